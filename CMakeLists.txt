@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.22)
+project(gputape VERSION 0.1.0 LANGUAGES CXX)
+
+option(GPUTAPE_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(GPUTAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(GPUTAPE_PRIVATE_DIR "lib/gputape" CACHE STRING "Where the simulator is installed")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(cmake/Dependencies.cmake)
+
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GPUTAPE_WARNINGS_AS_ERRORS}>:-Werror>)
+
+add_subdirectory(src)
+if(EXISTS ${PROJECT_SOURCE_DIR}/sim/CMakeLists.txt)
+  add_subdirectory(sim)
+endif()
+if(GPUTAPE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

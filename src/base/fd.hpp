@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace gputape {
+
+// Owns one file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(other.release()) {}
+  Fd& operator=(Fd&& other) noexcept {
+    reset(other.release());
+    return *this;
+  }
+  ~Fd() { reset(); }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  int release() { return std::exchange(fd_, -1); }
+  void reset(int fd = -1);
+
+ private:
+  int fd_ = -1;
+};
+
+// Writes until done or refused, removing what was written from `bytes`. Returns 0 or an errno.
+int write_draining(int fd, std::string_view& bytes);
+
+inline int write_all(int fd, std::string_view bytes) { return write_draining(fd, bytes); }
+
+// Everything up to the end of the stream; nothing on a read error.
+std::optional<std::string> read_all(int fd);
+std::optional<std::string> read_file(const std::string& path);
+
+}  // namespace gputape

@@ -1,0 +1,78 @@
+#include "base/system.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <random>
+
+#include "base/text.hpp"
+
+namespace gputape {
+
+std::optional<std::string> environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr) return std::nullopt;
+  return value;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::filesystem::path own_executable() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
+}
+
+std::optional<std::filesystem::path> find_on_path(const std::string& name) {
+  const std::string folders = environment_value("PATH").value_or("");
+  for (const std::string_view folder : split(folders, ':')) {
+    const auto candidate = std::filesystem::path(folder) / name;
+    std::error_code ignored;
+    if (!folder.empty() && std::filesystem::is_regular_file(candidate, ignored) &&
+        ::access(candidate.c_str(), X_OK) == 0) {
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string random_hex(size_t digits) {
+  std::random_device source;
+  std::string text;
+  while (text.size() < digits) text += "0123456789abcdef"[source() % 16];
+  return text;
+}
+
+std::string signal_name(int number) {
+  // glibc's sigabbrev_np is newer than the systems that clusters run.
+  static constexpr std::array<std::pair<int, const char*>, 19> kNames{{{SIGHUP, "SIGHUP"},
+                                                                       {SIGINT, "SIGINT"},
+                                                                       {SIGQUIT, "SIGQUIT"},
+                                                                       {SIGILL, "SIGILL"},
+                                                                       {SIGTRAP, "SIGTRAP"},
+                                                                       {SIGABRT, "SIGABRT"},
+                                                                       {SIGBUS, "SIGBUS"},
+                                                                       {SIGFPE, "SIGFPE"},
+                                                                       {SIGKILL, "SIGKILL"},
+                                                                       {SIGUSR1, "SIGUSR1"},
+                                                                       {SIGSEGV, "SIGSEGV"},
+                                                                       {SIGUSR2, "SIGUSR2"},
+                                                                       {SIGPIPE, "SIGPIPE"},
+                                                                       {SIGALRM, "SIGALRM"},
+                                                                       {SIGTERM, "SIGTERM"},
+                                                                       {SIGXCPU, "SIGXCPU"},
+                                                                       {SIGXFSZ, "SIGXFSZ"},
+                                                                       {SIGSYS, "SIGSYS"},
+                                                                       {SIGPWR, "SIGPWR"}}};
+  for (const auto& [known, name] : kNames) {
+    if (known == number) return name;
+  }
+  return "signal " + std::to_string(number);
+}
+
+}  // namespace gputape

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace gputape {
+
+std::optional<std::string> environment_value(const char* name);
+std::string host_name();
+std::filesystem::path own_executable();
+
+// The first executable file of that name on PATH.
+std::optional<std::filesystem::path> find_on_path(const std::string& name);
+
+std::string random_hex(size_t digits);
+
+// "SIGKILL"
+std::string signal_name(int number);
+
+}  // namespace gputape

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gputape {
+
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string ascii_lower(std::string_view text);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// The number that is all of `text`, in any locale.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+// Any bytes as valid UTF-8: each byte that is not part of a character becomes U+FFFD.
+std::string valid_utf8(std::string_view bytes);
+
+// Text that cannot command a terminal: controls and invalid bytes are spelt as \xNN.
+std::string printable(std::string_view bytes);
+
+// Terminal columns taken by printable text.
+size_t display_width(std::string_view text);
+
+// Printable text cut to `columns`, ending in "..." if anything was cut.
+std::string fit_width(std::string_view text, size_t columns);
+
+// Arguments as one would type them in a shell.
+std::string shell_words(const std::vector<std::string>& arguments);
+
+// "1 GPU", "2 GPUs"
+std::string counted(size_t count, std::string_view noun);
+
+}  // namespace gputape

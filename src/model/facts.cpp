@@ -1,0 +1,16 @@
+#include "model/facts.hpp"
+
+namespace gputape {
+
+std::string index_label(const Device& device) {
+  std::string label = device.index ? std::to_string(*device.index) : "?";
+  if (device.mig_index) label += ":" + std::to_string(*device.mig_index);
+  return label;
+}
+
+std::string_view method_name(JobMemoryMethod method) {
+  static constexpr std::array<std::string_view, 3> kNames{"", "process", "device_delta"};
+  return kNames[static_cast<size_t>(method)];
+}
+
+}  // namespace gputape

@@ -1,0 +1,98 @@
+#pragma once
+
+// What a tape knows besides its readings. Times count from the tape's start.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "model/metric.hpp"
+
+namespace gputape {
+
+// What a series describes, within one tape: the host, or a GPU numbered from 1.
+using SourceId = std::uint32_t;
+inline constexpr SourceId kHost = 0;
+inline constexpr SourceId kLastSource = 4096;
+
+struct Header {
+  std::string id;  // tells copies of one tape from different tapes
+  std::string writer;
+  std::string origin;  // "nvml" or "import"
+  std::string host;    // empty if unknown
+  Millis started_unix_ms = 0;
+};
+
+struct Driver {
+  std::string version;
+  std::string library;
+  bool simulated = false;
+};
+
+enum class JobMemoryMethod : std::uint8_t { unknown, process, device_delta };
+
+struct Device {
+  SourceId source = kHost;
+  std::optional<int> index;       // NVML's; a MIG instance has its parent's
+  std::optional<int> mig_index;   // only for a MIG instance
+  std::optional<int> cuda_index;  // as the job numbers it
+  std::string uuid;               // here and below: empty if unknown
+  std::string parent_uuid;
+  std::string name;
+  std::string pci_bus_id;
+  std::string power_reading;  // "instant", or "usual": a 1 s mean on recent GPUs
+  JobMemoryMethod job_memory_method = JobMemoryMethod::unknown;
+  std::optional<bool> used_by_job;
+  PerMetric<std::string> missing;    // why a metric could not be read
+  PerMetric<std::int64_t> rejected;  // readings outside the valid range
+
+  bool operator==(const Device&) const = default;
+};
+
+struct Job {
+  std::vector<std::string> command;
+  std::map<std::string, std::string> environment;
+  std::optional<int> rank;
+  // The rest is known once the job has ended.
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  std::optional<double> cpu_s;
+  std::optional<double> rss_peak_mib;
+};
+
+struct Event {
+  Millis time_ms = 0;
+  std::string kind;
+  SourceId source = kHost;
+  std::string message;
+  std::optional<int> code = std::nullopt;  // the number of an Xid
+};
+
+struct CallCost {
+  std::int64_t count = 0;
+  double total_s = 0;
+  double longest_s = 0;
+};
+
+struct Overhead {
+  double cpu_s = 0;
+  std::map<std::string, CallCost> calls;  // by driver function
+  Millis interval_ms = 0;                 // asked for
+};
+
+// Closes a tape: one without it is still being written, or was cut off.
+struct Ending {
+  Millis time_ms = 0;
+  std::optional<Overhead> overhead = std::nullopt;
+};
+
+// "3", or "3:1" for a MIG instance; "?" if unknown.
+std::string index_label(const Device& device);
+
+// Empty for unknown.
+std::string_view method_name(JobMemoryMethod method);
+
+}  // namespace gputape

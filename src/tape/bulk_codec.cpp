@@ -1,0 +1,162 @@
+#include "tape/bulk_codec.hpp"
+
+#include <climits>
+#include <utility>
+
+#include "base/text.hpp"
+#include "tape/bytes.hpp"
+
+namespace gputape {
+namespace {
+
+bool share_times(const Column& a, const Column& b) {
+  return a.key.source == b.key.source && a.interval_ms == b.interval_ms &&
+         std::equal(a.times_ms.begin(), a.times_ms.end(), b.times_ms.begin(), b.times_ms.end());
+}
+
+// Zero stands for unknown.
+template <class Number>
+std::uint64_t plus_one(std::optional<Number> value) {
+  return value ? static_cast<std::uint64_t>(*value) + 1 : 0;
+}
+
+template <class Number>
+std::optional<Number> minus_one(std::uint64_t coded) {
+  if (coded == 0) return std::nullopt;
+  return static_cast<Number>(coded - 1);
+}
+
+}  // namespace
+
+std::string encode_samples(std::span<const Column> columns) {
+  std::vector<std::vector<const Column*>> groups;
+  size_t first_of_source = 0;
+  for (const Column& column : columns) {
+    if (!groups.empty() && groups.back()[0]->key.source != column.key.source) {
+      first_of_source = groups.size();
+    }
+    size_t group = first_of_source;
+    while (group < groups.size() && !share_times(*groups[group][0], column)) ++group;
+    if (group == groups.size()) groups.emplace_back();
+    groups[group].push_back(&column);
+  }
+
+  ByteWriter out;
+  out.varint(groups.size());
+  for (const auto& group : groups) {
+    const Column& lead = *group[0];
+    out.varint(lead.key.source);
+    out.varint(static_cast<std::uint64_t>(lead.interval_ms));
+    out.varint(lead.size());
+    out.packed(lead.times_ms);
+    out.varint(group.size());
+    for (const Column* column : group) {
+      out.varint(static_cast<std::uint64_t>(column->key.metric));
+      out.packed(column->values);
+    }
+  }
+  return std::move(out.bytes);
+}
+
+void SampleDecoder::decode(std::string_view payload, const MetricNumbers& numbers,
+                           const std::function<void(const Column&)>& take) {
+  ByteReader in(payload);
+  for (size_t groups = in.item_count(); groups > 0; --groups) {
+    const auto source = static_cast<SourceId>(in.varint(kLastSource));
+    const Millis interval_ms = in.time();
+    const size_t count = in.varint(kLongestColumn);
+    if (count == 0) throw MalformedRecord();
+    in.packed(count, times_ms_);
+    if (times_ms_.front() < 0 || times_ms_.back() > kLongestTime ||
+        !std::is_sorted(times_ms_.begin(), times_ms_.end())) {
+      throw MalformedRecord();
+    }
+    for (size_t columns = in.item_count(); columns > 0; --columns) {
+      const auto metric = numbers.find(in.varint());
+      in.packed(count, values_);
+      if (metric != numbers.end())
+        take({{source, metric->second}, interval_ms, times_ms_, values_});
+    }
+  }
+}
+
+std::string encode(const ProcessList& list) {
+  ByteWriter out;
+  out.varint(static_cast<std::uint64_t>(list.time_ms));
+  out.varint(list.source);
+  out.varint(list.processes.size());
+  for (const GpuProcess& process : list.processes) {
+    out.varint(process.pid);
+    out.varint(plus_one(process.memory_mib));
+    out.varint(process.in_job ? 1 : 0);
+    out.text(valid_utf8(process.name));
+  }
+  return std::move(out.bytes);
+}
+
+ProcessList decode_processes(std::string_view payload) {
+  ByteReader in(payload);
+  ProcessList list;
+  list.time_ms = in.time();
+  list.source = static_cast<SourceId>(in.varint(kLastSource));
+  for (size_t count = in.item_count(); count > 0; --count) {
+    GpuProcess& process = list.processes.emplace_back();
+    process.pid = static_cast<std::uint32_t>(in.varint(UINT32_MAX));
+    process.memory_mib = minus_one<std::int64_t>(in.varint(UINT32_MAX));
+    process.in_job = (in.varint() & 1) != 0;
+    process.name = in.text();
+  }
+  return list;
+}
+
+std::string encode(const MarkBatch& batch) {
+  std::map<std::string_view, size_t> name_numbers;
+  ByteWriter names;
+  ByteWriter marks;
+  std::int64_t previous_us = 0;
+  for (const Mark& mark : batch.marks) {
+    marks.signed_varint(mark.time_us - std::exchange(previous_us, mark.time_us));
+    marks.varint(static_cast<std::uint64_t>(mark.kind));
+    marks.varint(mark.id);
+    if (mark.name.empty()) {
+      marks.varint(0);
+      continue;
+    }
+    const auto [entry, is_new] = name_numbers.try_emplace(mark.name, name_numbers.size() + 1);
+    if (is_new) names.text(valid_utf8(mark.name));
+    marks.varint(entry->second);
+  }
+
+  ByteWriter out;
+  out.varint(batch.pid);
+  out.varint(plus_one(batch.rank));
+  out.varint(batch.dropped);
+  out.varint(name_numbers.size());
+  out.bytes += names.bytes;
+  out.varint(batch.marks.size());
+  return out.bytes + marks.bytes;
+}
+
+MarkBatch decode_marks(std::string_view payload) {
+  constexpr std::int64_t kLatestUs = kLongestTime * 1000;
+  ByteReader in(payload);
+  MarkBatch batch;
+  batch.pid = static_cast<std::uint32_t>(in.varint(UINT32_MAX));
+  batch.rank = minus_one<int>(in.varint(INT_MAX));
+  batch.dropped = in.varint();
+  std::vector<std::string_view> names(1);
+  for (size_t count = in.item_count(); count > 0; --count) names.push_back(in.text());
+
+  std::int64_t time_us = 0;
+  for (size_t count = in.item_count(); count > 0; --count) {
+    const std::int64_t step_us = in.signed_varint();
+    if (step_us < -time_us || step_us > kLatestUs - time_us) throw MalformedRecord();
+    time_us += step_us;
+    const auto kind = static_cast<MarkKind>(in.varint(UINT8_MAX));
+    const std::uint64_t id = in.varint();
+    batch.marks.push_back({time_us, kind, id, std::string(names[in.varint(names.size() - 1)])});
+  }
+  return batch;
+}
+
+}  // namespace gputape

@@ -1,0 +1,233 @@
+#include "tape/facts_codec.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "tape/bytes.hpp"
+
+namespace gputape {
+namespace {
+
+using nlohmann::json;
+
+std::string dump(const json& object) {
+  return object.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+// What is unknown is left out.
+template <class Value>
+void put(json& object, const char* key, const std::optional<Value>& value) {
+  if (value) object[key] = *value;
+}
+
+void put(json& object, const char* key, std::string_view text) {
+  if (!text.empty()) object[key] = text;
+}
+
+template <class Value>
+void get(const json& object, const char* key, Value& value) {
+  if (const auto found = object.find(key); found != object.end()) found->get_to(value);
+}
+
+template <class Value>
+void get(const json& object, const char* key, std::optional<Value>& value) {
+  if (const auto found = object.find(key); found != object.end()) value = found->get<Value>();
+}
+
+template <class Value>
+void put_by_metric(json& object, const char* key, const PerMetric<Value>& values) {
+  for (const Metric metric : kAllMetrics) {
+    if (values[metric] != Value{}) object[key][std::string(info(metric).name)] = values[metric];
+  }
+}
+
+template <class Value>
+void get_by_metric(const json& object, const char* key, PerMetric<Value>& values) {
+  std::map<std::string, Value> by_name;
+  get(object, key, by_name);
+  for (const auto& [name, value] : by_name) {
+    if (const auto metric = metric_named(name)) values[*metric] = value;
+  }
+}
+
+std::int64_t bounded(const json& object, const char* key, std::int64_t highest) {
+  const json& number = object.at(key);
+  if (!number.is_number_unsigned() || number.get<std::uint64_t>() > std::uint64_t(highest)) {
+    throw MalformedRecord();
+  }
+  return number.get<std::int64_t>();
+}
+
+template <class Fact, class Fill>
+Fact decode(std::string_view payload, Fill fill) {
+  try {
+    const json object = json::parse(payload);
+    if (!object.is_object()) throw MalformedRecord();
+    Fact fact;
+    fill(object, fact);
+    return fact;
+  } catch (const json::exception&) {
+    throw MalformedRecord();
+  }
+}
+
+}  // namespace
+
+std::string encode(const Header& header) {
+  json object{{"id", header.id},
+              {"writer", header.writer},
+              {"origin", header.origin},
+              {"started_unix_ms", header.started_unix_ms}};
+  put(object, "host", header.host);
+  for (const MetricInfo& metric : kMetrics) {
+    object["metrics"].push_back(
+        json::array({metric.name, metric.unit, metric.decimals, kind_name(metric.kind)}));
+  }
+  return dump(object);
+}
+
+std::pair<Header, MetricNumbers> decode_header(std::string_view payload) {
+  return decode<std::pair<Header, MetricNumbers>>(payload, [](const json& object, auto& fact) {
+    auto& [header, numbers] = fact;
+    get(object, "id", header.id);
+    get(object, "writer", header.writer);
+    get(object, "origin", header.origin);
+    get(object, "host", header.host);
+    header.started_unix_ms = bounded(object, "started_unix_ms", kLongestTime);
+    std::uint64_t number = 0;
+    for (const json& entry : object.at("metrics")) {
+      const auto metric = metric_named(entry.at(0).get<std::string>());
+      if (metric && entry.at(2) == info(*metric).decimals) numbers[number] = *metric;
+      ++number;
+    }
+  });
+}
+
+std::string encode(const Driver& driver) {
+  json object{{"simulated", driver.simulated}};
+  put(object, "version", driver.version);
+  put(object, "library", driver.library);
+  return dump(object);
+}
+
+Driver decode_driver(std::string_view payload) {
+  return decode<Driver>(payload, [](const json& object, Driver& driver) {
+    get(object, "simulated", driver.simulated);
+    get(object, "version", driver.version);
+    get(object, "library", driver.library);
+  });
+}
+
+std::string encode(const Device& device) {
+  json object{{"source", device.source}};
+  put(object, "index", device.index);
+  put(object, "mig_index", device.mig_index);
+  put(object, "cuda_index", device.cuda_index);
+  put(object, "uuid", device.uuid);
+  put(object, "parent_uuid", device.parent_uuid);
+  put(object, "name", device.name);
+  put(object, "pci_bus_id", device.pci_bus_id);
+  put(object, "power_reading", device.power_reading);
+  put(object, "job_memory_method", method_name(device.job_memory_method));
+  put(object, "used_by_job", device.used_by_job);
+  put_by_metric(object, "missing", device.missing);
+  put_by_metric(object, "rejected", device.rejected);
+  return dump(object);
+}
+
+Device decode_device(std::string_view payload) {
+  return decode<Device>(payload, [](const json& object, Device& device) {
+    device.source = static_cast<SourceId>(bounded(object, "source", kLastSource));
+    if (device.source == kHost) throw MalformedRecord();
+    get(object, "index", device.index);
+    get(object, "mig_index", device.mig_index);
+    get(object, "cuda_index", device.cuda_index);
+    get(object, "uuid", device.uuid);
+    get(object, "parent_uuid", device.parent_uuid);
+    get(object, "name", device.name);
+    get(object, "pci_bus_id", device.pci_bus_id);
+    get(object, "power_reading", device.power_reading);
+    get(object, "used_by_job", device.used_by_job);
+    get_by_metric(object, "missing", device.missing);
+    get_by_metric(object, "rejected", device.rejected);
+    std::string method;
+    get(object, "job_memory_method", method);
+    for (const auto known : {JobMemoryMethod::process, JobMemoryMethod::device_delta}) {
+      if (method == method_name(known)) device.job_memory_method = known;
+    }
+  });
+}
+
+std::string encode(const Job& job) {
+  json object{{"command", job.command}, {"environment", job.environment}};
+  put(object, "rank", job.rank);
+  put(object, "exit_code", job.exit_code);
+  put(object, "signal", job.signal);
+  put(object, "cpu_s", job.cpu_s);
+  put(object, "rss_peak_mib", job.rss_peak_mib);
+  return dump(object);
+}
+
+Job decode_job(std::string_view payload) {
+  return decode<Job>(payload, [](const json& object, Job& job) {
+    get(object, "command", job.command);
+    get(object, "environment", job.environment);
+    get(object, "rank", job.rank);
+    get(object, "exit_code", job.exit_code);
+    get(object, "signal", job.signal);
+    get(object, "cpu_s", job.cpu_s);
+    get(object, "rss_peak_mib", job.rss_peak_mib);
+  });
+}
+
+std::string encode(const Event& event) {
+  json object{{"time_ms", event.time_ms},
+              {"kind", event.kind},
+              {"source", event.source},
+              {"message", event.message}};
+  put(object, "code", event.code);
+  return dump(object);
+}
+
+Event decode_event(std::string_view payload) {
+  return decode<Event>(payload, [](const json& object, Event& event) {
+    event.time_ms = bounded(object, "time_ms", kLongestTime);
+    event.source = static_cast<SourceId>(bounded(object, "source", kLastSource));
+    get(object, "kind", event.kind);
+    get(object, "message", event.message);
+    get(object, "code", event.code);
+  });
+}
+
+std::string encode(const Ending& ending) {
+  json object{{"time_ms", ending.time_ms}};
+  if (ending.overhead) {
+    json calls = json::object();
+    for (const auto& [name, cost] : ending.overhead->calls) {
+      calls[name] = {
+          {"count", cost.count}, {"total_s", cost.total_s}, {"longest_s", cost.longest_s}};
+    }
+    object["overhead"] = {{"cpu_s", ending.overhead->cpu_s},
+                          {"interval_ms", ending.overhead->interval_ms},
+                          {"calls", calls}};
+  }
+  return dump(object);
+}
+
+Ending decode_ending(std::string_view payload) {
+  return decode<Ending>(payload, [](const json& object, Ending& ending) {
+    ending.time_ms = bounded(object, "time_ms", kLongestTime);
+    if (!object.contains("overhead")) return;
+    const json& spent = object["overhead"];
+    Overhead& overhead = ending.overhead.emplace();
+    get(spent, "cpu_s", overhead.cpu_s);
+    overhead.interval_ms = bounded(spent, "interval_ms", kLongestTime);
+    for (const auto& call : spent.at("calls").items()) {
+      CallCost& cost = overhead.calls[call.key()];
+      cost.count = bounded(call.value(), "count", kLongestTime);
+      get(call.value(), "total_s", cost.total_s);
+      get(call.value(), "longest_s", cost.longest_s);
+    }
+  });
+}
+
+}  // namespace gputape

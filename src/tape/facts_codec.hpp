@@ -1,0 +1,28 @@
+#pragma once
+
+// The JSON payloads of fact records. Decoding throws MalformedRecord.
+
+#include <map>
+
+#include "model/facts.hpp"
+
+namespace gputape {
+
+// A tape's own metric numbers, for those of its metrics that this version knows.
+using MetricNumbers = std::map<std::uint64_t, Metric>;
+
+std::string encode(const Header& header);
+std::string encode(const Driver& driver);
+std::string encode(const Device& device);
+std::string encode(const Job& job);
+std::string encode(const Event& event);
+std::string encode(const Ending& ending);
+
+std::pair<Header, MetricNumbers> decode_header(std::string_view payload);
+Driver decode_driver(std::string_view payload);
+Device decode_device(std::string_view payload);
+Job decode_job(std::string_view payload);
+Event decode_event(std::string_view payload);
+Ending decode_ending(std::string_view payload);
+
+}  // namespace gputape

@@ -1,0 +1,211 @@
+#include "tape/reader.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "tape/bytes.hpp"
+
+namespace gputape {
+namespace {
+
+Fd open_for_reading(const std::string& path) {
+  Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) throw Error(fmt::format("cannot read {}: {}", path, errno_text(errno)));
+  return file;
+}
+
+// Whether `decode` got through its record.
+template <class Decode>
+bool well_formed(Decode decode) {
+  try {
+    decode();
+    return true;
+  } catch (const MalformedRecord&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+TapeReader::TapeReader(const std::string& path, Offset read_whole_bytes)
+    : TapeReader(open_for_reading(path), path, read_whole_bytes) {}
+
+TapeReader::TapeReader(Fd file, std::string name, Offset read_whole_bytes)
+    : file_(std::move(file), std::move(name)), end_(file_.size()) {
+  read_header();
+  if (end_ > read_whole_bytes) find_rollups();
+  read_facts();
+}
+
+void TapeReader::read_header() {
+  constexpr Offset kHeadersWithin = Offset{1} << 20;
+  const std::string preamble(file_.bytes_at(0, kPreambleBytes));
+  const bool has_magic = preamble.starts_with(kTapeMagic);
+  if (has_magic && preamble.size() == kPreambleBytes) {
+    const std::uint32_t version = ByteReader(preamble.substr(kTapeMagic.size())).u32();
+    if (version > kTapeVersion) {
+      throw Error(
+          fmt::format("{} is in tape format {}, and this gputape reads up to {}: upgrade it",
+                      name(), version, kTapeVersion));
+    }
+  }
+  for (Offset from = kPreambleBytes; const auto record = file_.next_record(from, kHeadersWithin);
+       from = record->end) {
+    if (record->type == RecordType::header &&
+        well_formed([&] { std::tie(facts_.header, numbers_) = decode_header(record->payload); })) {
+      if (preamble != tape_preamble()) note_damage(kPreambleBytes);
+      return;
+    }
+  }
+  if (preamble.empty()) throw Error(fmt::format("{} is empty: nothing was recorded on it", name()));
+  if (!has_magic) throw Error(fmt::format("{} is not a gputape tape", name()));
+  throw Error(
+      fmt::format("{} is cut off or damaged within its header, so none of it can be read", name()));
+}
+
+std::optional<Rollup> TapeReader::rollup_at(Offset offset) {
+  std::optional<Rollup> rollup;
+  if (const auto record = file_.record_at(offset)) {
+    well_formed([&] { rollup = decode_rollup(*record, numbers_); });
+  }
+  return rollup;
+}
+
+// The rollups that cover bytes from `begin` up to the one at `newest`, oldest first.
+std::optional<std::vector<Rollup>> TapeReader::rollups_back_to(Offset newest, Offset begin) {
+  std::vector<Rollup> chain;
+  for (Offset next = newest; next >= begin; next = chain.back().previous) {
+    auto rollup = rollup_at(next);
+    if (!rollup) return std::nullopt;
+    chain.push_back(std::move(*rollup));
+  }
+  if (chain.empty() || chain.back().begin != begin) return std::nullopt;
+  std::reverse(chain.begin(), chain.end());
+  return chain;
+}
+
+void TapeReader::find_rollups() {
+  constexpr Offset kStride = Offset{1} << 18;
+  Offset newest = 0;
+  Offset after_newest = 0;
+  for (Offset before = end_; newest == 0 && before > 0; before -= std::min(before, kStride)) {
+    for (Offset from = before - std::min(before, kStride);
+         const auto record = file_.next_record(from, before); from = record->end) {
+      if (record->type != RecordType::rollup) continue;
+      newest = record->begin;
+      after_newest = record->end;
+    }
+  }
+  if (auto chain = rollups_back_to(newest, kPreambleBytes)) {
+    rollups_ = std::move(*chain);
+    tail_ = after_newest;
+  }
+}
+
+void TapeReader::read_facts() {
+  for (const Rollup& rollup : rollups_) {
+    for (const Offset offset : rollup.facts) {
+      const auto record = file_.record_at(offset);
+      if (!record || !well_formed([&] { take_fact(*record); })) note_damage(1);
+    }
+    for (const auto& [key, tally] : rollup.series) note_series(key.source, tally.last->time_ms);
+  }
+
+  Offset from = tail_;
+  for (; const auto record = file_.next_record(from, end_); from = record->end) {
+    note_damage(record->begin - from);
+    const bool sound = well_formed([&] {
+      if (is_fact(record->type)) {
+        take_fact(*record);
+      } else if (record->type == RecordType::samples) {
+        decoder_.decode(record->payload, numbers_, [&](const Column& column) {
+          note_series(column.key.source, column.times_ms.back());
+        });
+      }
+    });
+    if (!sound) note_damage(record->end - record->begin);
+  }
+  // Past the header of another tape, as `cat` would append it, nothing is this tape's.
+  if (end_ < file_.size() || !file_.is_torn_tail(from)) note_damage(file_.size() - from);
+
+  if (damaged_bytes_ > 0) {
+    facts_.events.push_back({first_damage_ms_, "damaged", kHost,
+                             fmt::format("{} is damaged: skipped at least {}; the rest is sound",
+                                         name(), counted(damaged_bytes_, "byte"))});
+  }
+}
+
+void TapeReader::take_fact(const Record& record) {
+  switch (record.type) {
+    case RecordType::header:
+      if (decode_header(record.payload).first.id != facts_.header.id) end_ = record.begin;
+      break;
+    case RecordType::driver:
+      facts_.driver = decode_driver(record.payload);
+      break;
+    case RecordType::device: {
+      const Device device = decode_device(record.payload);
+      facts_.devices[device.source] = device;
+      break;
+    }
+    case RecordType::job:
+      facts_.job = decode_job(record.payload);
+      break;
+    case RecordType::event:
+      facts_.events.push_back(decode_event(record.payload));
+      note_series(facts_.events.back().source, facts_.events.back().time_ms);
+      break;
+    case RecordType::ending:
+      facts_.ending = decode_ending(record.payload);
+      note_series(kHost, facts_.ending->time_ms);
+      break;
+    default:
+      break;
+  }
+}
+
+// A GPU whose description was lost still has its readings.
+void TapeReader::note_series(SourceId source, Millis last_ms) {
+  if (source != kHost) facts_.devices[source].source = source;
+  facts_.length_ms = std::max(facts_.length_ms, last_ms);
+}
+
+void TapeReader::note_damage(Offset bytes) {
+  if (damaged_bytes_ == 0) first_damage_ms_ = facts_.length_ms;
+  damaged_bytes_ += bytes;
+}
+
+void TapeReader::visit(TapeVisitor& visitor) {
+  for (const Rollup& rollup : rollups_) visit_rollup(rollup, visitor);
+  visit_bytes(tail_, end_, visitor);
+}
+
+void TapeReader::visit_rollup(const Rollup& rollup, TapeVisitor& visitor) {
+  if (visitor.take_rollup(rollup)) return;
+  const auto children = rollups_back_to(rollup.last_child, rollup.begin);
+  const auto is_lower = [&](const Rollup& child) { return child.level < rollup.level; };
+  if (children && std::all_of(children->begin(), children->end(), is_lower)) {
+    for (const Rollup& child : *children) visit_rollup(child, visitor);
+  } else {
+    visit_bytes(rollup.begin, rollup.end, visitor);
+  }
+}
+
+void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
+  for (Offset from = begin; const auto record = file_.next_record(from, end); from = record->end) {
+    well_formed([&] {
+      if (record->type == RecordType::samples) {
+        decoder_.decode(record->payload, numbers_,
+                        [&](const Column& column) { visitor.take_column(column); });
+      } else if (record->type == RecordType::processes) {
+        visitor.take_processes(decode_processes(record->payload));
+      } else if (record->type == RecordType::marks) {
+        visitor.take_marks(decode_marks(record->payload));
+      }
+    });
+  }
+}
+
+}  // namespace gputape

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+
+#include "tape/bulk_codec.hpp"
+#include "tape/rollup.hpp"
+
+namespace gputape {
+
+struct TapeFacts {
+  Header header;
+  std::optional<Driver> driver;
+  std::map<SourceId, Device> devices;
+  std::optional<Job> job;
+  std::vector<Event> events;  // with one of kind "damaged" if bytes had to be skipped
+  std::optional<Ending> ending;
+  Millis length_ms = 0;  // up to the last thing on it
+};
+
+// Receives a tape's bulk records in the order they were written.
+class TapeVisitor {
+ public:
+  virtual ~TapeVisitor() = default;
+
+  // Returns true to accept the rollup in place of everything that it covers.
+  virtual bool take_rollup(const Rollup& /*rollup*/) { return false; }
+  virtual void take_column(const Column& /*column*/) {}
+  virtual void take_processes(const ProcessList& /*list*/) {}
+  virtual void take_marks(const MarkBatch& /*batch*/) {}
+};
+
+// Reads a tape as it was when opened, whether finished, growing, cut off or damaged. A file with
+// nothing to offer throws Error.
+class TapeReader {
+ public:
+  // A tape up to this size is read whole, which also finds any damage in it.
+  static constexpr Offset kReadWholeBytes = Offset{32} << 20;
+
+  explicit TapeReader(const std::string& path, Offset read_whole_bytes = kReadWholeBytes);
+  TapeReader(Fd file, std::string name, Offset read_whole_bytes = kReadWholeBytes);
+
+  const std::string& name() const { return file_.name(); }
+  const TapeFacts& facts() const { return facts_; }
+
+  void visit(TapeVisitor& visitor);
+
+ private:
+  void read_header();
+  void find_rollups();
+  void read_facts();
+  void take_fact(const Record& record);
+  void note_series(SourceId source, Millis last_ms);
+  void note_damage(Offset bytes);
+  std::optional<Rollup> rollup_at(Offset offset);
+  std::optional<std::vector<Rollup>> rollups_back_to(Offset newest, Offset begin);
+  void visit_rollup(const Rollup& rollup, TapeVisitor& visitor);
+  void visit_bytes(Offset begin, Offset end, TapeVisitor& visitor);
+
+  RecordFile file_;
+  Offset end_;
+  MetricNumbers numbers_;
+  SampleDecoder decoder_;
+  TapeFacts facts_;
+  std::vector<Rollup> rollups_;   // cover everything before tail_, oldest first
+  Offset tail_ = kPreambleBytes;  // from here on, every record is read
+  Offset damaged_bytes_ = 0;
+  Millis first_damage_ms_ = 0;
+};
+
+}  // namespace gputape

@@ -1,0 +1,121 @@
+#include "tape/record.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "tape/bytes.hpp"
+
+namespace gputape {
+namespace {
+
+// 0xFF never occurs in UTF-8, so no text on a tape can imitate a record.
+constexpr std::string_view kSync = "\xFFGTR";
+constexpr size_t kHeadBytes = kSync.size() + 1 + 4;
+constexpr size_t kChecksumBytes = 4;
+constexpr size_t kLargestPayload = size_t{1} << 24;
+constexpr size_t kWindowBytes = size_t{1} << 16;
+
+}  // namespace
+
+std::string tape_preamble() {
+  ByteWriter out{std::string(kTapeMagic)};
+  out.u32(kTapeVersion);
+  return out.bytes;
+}
+
+std::string frame_record(RecordType type, std::string_view payload) {
+  ByteWriter out{std::string(kSync)};
+  out.bytes += static_cast<char>(type);
+  out.u32(static_cast<std::uint32_t>(payload.size()));
+  out.bytes += payload;
+  out.u32(crc32(std::string_view(out.bytes).substr(kSync.size())));
+  return out.bytes;
+}
+
+RecordFile::RecordFile(Fd file, std::string name) : file_(std::move(file)), name_(std::move(name)) {
+  struct stat status{};
+  if (::fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    throw Error(fmt::format("cannot read {}: a tape must be a regular file", name_));
+  }
+  size_ = static_cast<Offset>(status.st_size);
+}
+
+std::string_view RecordFile::bytes_at(Offset offset, size_t count) {
+  if (offset >= size_) return {};
+  count = std::min<Offset>(count, size_ - offset);
+  if (offset < window_begin_ || offset + count > window_begin_ + window_.size()) {
+    window_begin_ = offset;
+    window_.resize(std::min<Offset>(std::max(count, kWindowBytes), size_ - offset));
+    for (size_t filled = 0; filled < window_.size();) {
+      const ssize_t got = ::pread(file_.get(), window_.data() + filled, window_.size() - filled,
+                                  static_cast<off_t>(offset + filled));
+      if (got > 0) {
+        filled += static_cast<size_t>(got);
+      } else if (got == 0) {
+        window_.resize(filled);
+        size_ = offset + filled;
+      } else if (errno != EINTR) {
+        throw Error(fmt::format("cannot read {}: {}", name_, errno_text(errno)));
+      }
+    }
+  }
+  return std::string_view(window_).substr(offset - window_begin_, count);
+}
+
+std::optional<size_t> RecordFile::framed_size_at(Offset offset) {
+  const std::string_view head = bytes_at(offset, kHeadBytes);
+  if (head.size() < kHeadBytes || !head.starts_with(kSync)) return std::nullopt;
+  const size_t length = ByteReader(head.substr(kSync.size() + 1)).u32();
+  if (length > kLargestPayload) return std::nullopt;
+  return kHeadBytes + length + kChecksumBytes;
+}
+
+std::optional<Record> RecordFile::record_at(Offset offset) {
+  const auto size = framed_size_at(offset);
+  if (!size || offset + *size > size_) return std::nullopt;
+  const std::string_view whole = bytes_at(offset, *size);
+  if (whole.size() != *size) return std::nullopt;
+  const std::string_view checked =
+      whole.substr(kSync.size(), *size - kSync.size() - kChecksumBytes);
+  if (crc32(checked) != ByteReader(whole.substr(*size - kChecksumBytes)).u32()) return std::nullopt;
+  return Record{static_cast<RecordType>(checked[0]), checked.substr(kHeadBytes - kSync.size()),
+                offset, offset + *size};
+}
+
+std::optional<Record> RecordFile::next_record(Offset from, Offset before) {
+  constexpr size_t kSearchBytes = 4096;
+  while (from < std::min(before, size_)) {
+    if (auto record = record_at(from)) return record;
+    const std::string_view ahead = bytes_at(from + 1, kSearchBytes);
+    from += 1 + std::min(ahead.find(kSync[0]), ahead.size());
+  }
+  return std::nullopt;
+}
+
+bool RecordFile::is_torn_tail(Offset offset) {
+  Offset written_end = size_;
+  while (written_end > offset) {
+    const size_t count = std::min<Offset>(kWindowBytes, written_end - offset);
+    const size_t last = bytes_at(written_end - count, count).find_last_not_of('\0');
+    written_end -= last == std::string_view::npos ? count : count - last - 1;
+    if (last != std::string_view::npos) break;
+  }
+  if (written_end - offset < kHeadBytes) return true;
+  const auto size = framed_size_at(offset);
+  return size && offset + *size > written_end;
+}
+
+bool is_tape_file(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string start(kPreambleBytes + kSync.size(), '\0');
+  if (::read(file.get(), start.data(), start.size()) < 0) return false;
+  // Either sign is enough, so that one damaged byte does not disown a tape.
+  return start.starts_with(kTapeMagic) || start.ends_with(kSync);
+}
+
+}  // namespace gputape

@@ -1,0 +1,119 @@
+#include "tape/rollup.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "tape/bytes.hpp"
+
+namespace gputape {
+namespace {
+
+void write_sample(ByteWriter& out, const Sample& sample) {
+  out.varint(static_cast<std::uint64_t>(sample.time_ms));
+  out.signed_varint(sample.value);
+  out.varint(static_cast<std::uint64_t>(sample.interval_ms));
+}
+
+Sample read_sample(ByteReader& in) { return {in.time(), in.signed_varint(), in.time()}; }
+
+void write_tally(ByteWriter& out, const Tally& tally) {
+  out.varint(static_cast<std::uint64_t>(tally.count));
+  write_sample(out, *tally.first);
+  write_sample(out, *tally.last);
+  out.signed_varint(tally.lowest);
+  out.signed_varint(tally.highest);
+  out.varint(static_cast<std::uint64_t>(tally.covered_ms));
+  out.f64(tally.plain_sum);
+  out.f64(tally.weighted_sum);
+  out.f64(tally.weighted_squares);
+  out.varint(tally.histogram.bins().size());
+  auto below = static_cast<std::uint64_t>(tally.lowest);
+  for (const Histogram::Bin& bin : tally.histogram.bins()) {
+    const auto top = static_cast<std::uint64_t>(bin.top);
+    out.varint(top - std::exchange(below, top));
+    out.varint(static_cast<std::uint64_t>(bin.weight_ms));
+  }
+}
+
+Tally read_tally(ByteReader& in) {
+  Tally tally;
+  tally.count = in.time();
+  tally.first = read_sample(in);
+  tally.last = read_sample(in);
+  tally.lowest = in.signed_varint();
+  tally.highest = in.signed_varint();
+  tally.covered_ms = in.time();
+  for (double* sum : {&tally.plain_sum, &tally.weighted_sum, &tally.weighted_squares}) {
+    *sum = in.f64();
+    if (!std::isfinite(*sum)) throw MalformedRecord();
+  }
+  auto top = static_cast<std::uint64_t>(tally.lowest);
+  for (size_t bins = in.item_count(); bins > 0; --bins) {
+    top += in.varint();
+    tally.histogram.add(static_cast<Stored>(top), in.time());
+  }
+  return tally;
+}
+
+}  // namespace
+
+TimeRange Rollup::time_range() const {
+  TimeRange range{TimeRange::kForever, -TimeRange::kForever};
+  for (const auto& [key, tally] : series) {
+    range.from_ms = std::min(range.from_ms, tally.first->time_ms);
+    range.to_ms = std::max(range.to_ms, tally.last->time_ms);
+  }
+  return range;
+}
+
+std::string encode(const Rollup& rollup) {
+  ByteWriter out;
+  for (const auto field :
+       {rollup.level, rollup.end, rollup.begin, rollup.previous, rollup.last_child}) {
+    out.varint(field);
+  }
+  out.varint(rollup.facts.size());
+  for (const Offset fact : rollup.facts) out.varint(fact);
+  out.varint(rollup.bulk_counts.size());
+  for (const auto& [type, count] : rollup.bulk_counts) {
+    out.varint(static_cast<std::uint64_t>(type));
+    out.varint(count);
+  }
+  out.varint(rollup.series.size());
+  for (const auto& [key, tally] : rollup.series) {
+    out.varint(key.source);
+    out.varint(static_cast<std::uint64_t>(key.metric));
+    write_tally(out, tally);
+  }
+  return std::move(out.bytes);
+}
+
+Rollup decode_rollup(const Record& record, const MetricNumbers& numbers) {
+  constexpr std::uint64_t kHighestLevel = 32;
+  ByteReader in(record.payload);
+  Rollup rollup;
+  rollup.level = in.varint(kHighestLevel);
+  rollup.end = in.varint();
+  if (record.type != RecordType::rollup || rollup.end != record.begin) throw MalformedRecord();
+  // Links only ever lead backwards, so following them ends.
+  rollup.begin = in.varint(rollup.end);
+  if (rollup.begin < kPreambleBytes) throw MalformedRecord();
+  rollup.previous = in.varint(rollup.begin - 1);
+  rollup.last_child = in.varint(rollup.end - 1);
+  for (size_t count = in.item_count(); count > 0; --count) {
+    rollup.facts.push_back(in.varint(rollup.end));
+  }
+  for (size_t count = in.item_count(); count > 0; --count) {
+    const auto type = static_cast<RecordType>(in.varint(UINT8_MAX));
+    rollup.bulk_counts[type] = in.varint();
+  }
+  for (size_t count = in.item_count(); count > 0; --count) {
+    const auto source = static_cast<SourceId>(in.varint(kLastSource));
+    const auto metric = numbers.find(in.varint());
+    Tally tally = read_tally(in);
+    if (metric != numbers.end()) rollup.series[{source, metric->second}] = std::move(tally);
+  }
+  return rollup;
+}
+
+}  // namespace gputape

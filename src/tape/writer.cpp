@@ -1,0 +1,114 @@
+#include "tape/writer.hpp"
+
+#include "base/system.hpp"
+#include "tape/bulk_codec.hpp"
+
+namespace gputape {
+
+Header new_header(std::string origin, std::string host, Millis started_unix_ms) {
+  return {random_hex(32), "gputape " GPUTAPE_VERSION, std::move(origin), std::move(host),
+          started_unix_ms};
+}
+
+TapeWriter::TapeWriter(TapeSink sink, const Header& header, RollupShape shape)
+    : sink_(std::move(sink)), shape_(shape), size_(kPreambleBytes), levels_(1) {
+  levels_[0].rollup.begin = size_;
+  sink_(tape_preamble(), RecordType::header);
+  // Nothing can be read without the header, so there is a spare.
+  const std::string payload = encode(header);
+  append(RecordType::header, payload);
+  append(RecordType::header, payload);
+}
+
+void TapeWriter::write(const Driver& driver) { append(RecordType::driver, encode(driver)); }
+void TapeWriter::write(const Device& device) { append(RecordType::device, encode(device)); }
+void TapeWriter::write(const Job& job) { append(RecordType::job, encode(job)); }
+void TapeWriter::write(const Event& event) { append(RecordType::event, encode(event)); }
+void TapeWriter::write(const ProcessList& list) { append(RecordType::processes, encode(list)); }
+void TapeWriter::write(const MarkBatch& batch) { append(RecordType::marks, encode(batch)); }
+
+void TapeWriter::add(SeriesKey key, const Sample& sample) {
+  if (key.source >= pending_.size()) pending_.resize(key.source + 1);
+  Pending& column = pending_[key.source][key.metric];
+  const bool changes_pace = !column.values.empty() && column.interval_ms != sample.interval_ms;
+  if (changes_pace || pending_count_ == kLongestColumn) flush();
+  column.interval_ms = sample.interval_ms;
+  column.times_ms.push_back(sample.time_ms);
+  column.values.push_back(sample.value);
+  ++pending_count_;
+}
+
+void TapeWriter::flush() {
+  if (pending_count_ == 0) return;
+  std::vector<Column> columns;
+  for (SourceId source = 0; source < pending_.size(); ++source) {
+    for (const Metric metric : kAllMetrics) {
+      const Pending& column = pending_[source][metric];
+      if (column.values.empty()) continue;
+      columns.push_back({{source, metric}, column.interval_ms, column.times_ms, column.values});
+    }
+  }
+  const bool written = append(RecordType::samples, encode_samples(columns));
+  for (const Column& column : columns) {
+    if (written) {
+      TallyBuilder& builder = levels_[0].builder(column.key);
+      for (size_t i = 0; i < column.size(); ++i) builder.add(column[i]);
+    }
+    Pending& done = pending_[column.key.source][column.key.metric];
+    done.times_ms.clear();
+    done.values.clear();
+  }
+  pending_count_ = 0;
+  if (written) ++levels_[0].members;
+  write_due_rollups();
+}
+
+void TapeWriter::finish(const Ending& ending) {
+  flush();
+  append(RecordType::ending, encode(ending));
+}
+
+TallyBuilder& TapeWriter::Level::builder(SeriesKey key) {
+  return builders.try_emplace(key, info(key.metric).kind).first->second;
+}
+
+bool TapeWriter::append(RecordType type, std::string_view payload) {
+  const std::string record = frame_record(type, payload);
+  if (!sink_(record, type)) return false;
+  if (is_fact(type)) {
+    levels_[0].rollup.facts.push_back(size_);
+  } else if (type != RecordType::rollup) {
+    ++levels_[0].rollup.bulk_counts[type];
+  }
+  size_ += record.size();
+  return true;
+}
+
+void TapeWriter::write_due_rollups() {
+  Offset newest = 0;
+  size_t level = 0;
+  for (; levels_[level].members >= (level == 0 ? shape_.blocks : shape_.children); ++level) {
+    Rollup done = levels_[level].rollup;
+    done.level = level;
+    done.end = size_;
+    done.last_child = newest;
+    for (const auto& [key, builder] : levels_[level].builders) done.series[key] = builder.tally();
+    // A refused rollup keeps gathering, and is offered again later.
+    if (!append(RecordType::rollup, encode(done))) break;
+    newest = done.end;
+
+    if (level + 1 == levels_.size()) levels_.emplace_back().rollup.begin = kPreambleBytes;
+    Level& parent = levels_[level + 1];
+    ++parent.members;
+    parent.rollup.facts.insert(parent.rollup.facts.end(), done.facts.begin(), done.facts.end());
+    for (const auto& [type, count] : done.bulk_counts) parent.rollup.bulk_counts[type] += count;
+    for (const auto& [key, tally] : done.series) parent.builder(key).add(tally);
+  }
+  for (size_t finished = 0; finished < level; ++finished) {
+    levels_[finished] = {};
+    levels_[finished].rollup.begin = size_;
+    levels_[finished].rollup.previous = newest;
+  }
+}
+
+}  // namespace gputape

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "tape/rollup.hpp"
+
+namespace gputape {
+
+// Takes whole records, in order. Returning false refuses one: the tape goes on without it.
+using TapeSink = std::function<bool(std::string_view bytes, RecordType type)>;
+
+struct RollupShape {
+  std::uint64_t blocks = 256;   // blocks of samples under a rollup of level 0
+  std::uint64_t children = 16;  // rollups under one of the next level
+};
+
+// A header for a new tape, with a fresh id.
+Header new_header(std::string origin, std::string host, Millis started_unix_ms);
+
+// Turns facts and readings into a tape's bytes. Not thread-safe.
+class TapeWriter {
+ public:
+  TapeWriter(TapeSink sink, const Header& header, RollupShape shape = {});
+
+  // Of a driver, a job or a device with the same source, the last one written counts.
+  void write(const Driver& driver);
+  void write(const Device& device);
+  void write(const Job& job);
+  void write(const Event& event);
+  void write(const ProcessList& list);
+  void write(const MarkBatch& batch);
+
+  // Buffers a reading until flush(). Times are not negative, and never go back within a series.
+  void add(SeriesKey key, const Sample& sample);
+
+  // Writes the buffered readings as one block.
+  void flush();
+
+  void finish(const Ending& ending);
+
+ private:
+  struct Pending {
+    Millis interval_ms = 0;
+    std::vector<Millis> times_ms;
+    std::vector<Stored> values;
+  };
+
+  // A rollup that is still gathering.
+  struct Level {
+    Rollup rollup;
+    std::map<SeriesKey, TallyBuilder> builders;
+    std::uint64_t members = 0;
+
+    TallyBuilder& builder(SeriesKey key);
+  };
+
+  bool append(RecordType type, std::string_view payload);
+  void write_due_rollups();
+
+  TapeSink sink_;
+  RollupShape shape_;
+  Offset size_ = 0;
+  std::vector<PerMetric<Pending>> pending_;  // by source
+  size_t pending_count_ = 0;
+  std::vector<Level> levels_;
+};
+
+}  // namespace gputape

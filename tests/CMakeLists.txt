@@ -1,0 +1,17 @@
+set(INSTALL_GTEST OFF)
+set(RC_ENABLE_GTEST ON)
+gputape_require(GTest 1.11 GTest::gmock_main google/googletest v1.14.0)
+gputape_require(rapidcheck "" rapidcheck emil-e/rapidcheck master)
+
+# One program for each folder of tests, which mirror the layers of src.
+foreach(layer base model tape sources recorder importers analysis views)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${layer}_test ${sources})
+  target_link_libraries(${layer}_test PRIVATE gputape_${layer} GTest::gmock_main rapidcheck)
+  target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(${layer}_test PRIVATE GPUTAPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
+endforeach()
