@@ -1,0 +1,109 @@
+#include "sim/job/workload.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <string>
+
+namespace gputape::sim {
+namespace {
+
+unsigned thread_id() { return static_cast<unsigned>(syscall(SYS_gettid)); }
+
+}  // namespace
+
+Target Workload::resolve(Target target) const {
+  const std::vector<Gpu>& gpus = machine_.scenario.gpus;
+  const std::string name = "GPU " + std::to_string(target.gpu);
+  if (target.gpu < 0 || target.gpu >= static_cast<int>(gpus.size())) {
+    throw std::runtime_error("the scenario has no " + name);
+  }
+  const auto instances = static_cast<int>(gpus[static_cast<std::size_t>(target.gpu)].mig.size());
+  if (target.instance >= instances) {
+    throw std::runtime_error(name + " has no MIG instance " + std::to_string(target.instance));
+  }
+  if (instances > 0) target.instance = std::max(target.instance, 0);
+  return target;
+}
+
+void Workload::hold(Target target, double mib) {
+  if (!std::isfinite(mib) || mib < 0) throw std::runtime_error("memory must be 0 MiB or more");
+  target = resolve(target);
+  LockedGpu gpu(machine_, target.gpu);
+  const Context* held = find(target);
+  const double held_mib = held == nullptr ? 0 : held->memory_mib;
+  const double free_mib = gpu.capacity_mib(target.instance) - gpu.used_mib(target.instance);
+  if (mib - held_mib > free_mib) {
+    throw std::runtime_error("out of memory on GPU " + std::to_string(target.gpu) + ": " +
+                             std::to_string(std::llround(free_mib)) + " MiB are free");
+  }
+  Context& context = find_or_open(target);
+  context.thread_id = thread_id();
+  context.memory_mib = mib;
+  commit(gpu, context);
+}
+
+void Workload::set_busy(Target target, double fraction) {
+  if (!(fraction >= 0 && fraction <= 1)) throw std::runtime_error("busy must be from 0 to 1");
+  target = resolve(target);
+  LockedGpu gpu(machine_, target.gpu);
+  Context& context = find_or_open(target);
+  context.busy = fraction;
+  commit(gpu, context);
+}
+
+void Workload::release_all() {
+  for (int index = 0; index < static_cast<int>(machine_.scenario.gpus.size()); ++index) {
+    LockedGpu gpu(machine_, index);
+    forget_parents_contexts();
+    for (Context* context : std::vector(contexts_)) {
+      if (context->gpu != index) continue;
+      context->memory_mib = 0;
+      context->busy = 0;
+      commit(gpu, *context);
+    }
+  }
+}
+
+void Workload::forget_parents_contexts() {
+  const auto pid = static_cast<unsigned>(getpid());
+  if (pid != pid_) contexts_.clear();
+  pid_ = pid;
+}
+
+Context* Workload::find(Target target) {
+  forget_parents_contexts();
+  for (Context* context : contexts_) {
+    if (context->gpu == target.gpu && context->instance == target.instance) return context;
+  }
+  return nullptr;
+}
+
+Context& Workload::find_or_open(Target target) {
+  if (Context* context = find(target)) return *context;
+  SharedState& state = machine_.state;
+  for (int number = 0; number < kMaxContexts; ++number) {
+    Context& context = state->contexts[static_cast<std::size_t>(number)];
+    if (context.open || !state.claim(number)) continue;
+    state->contexts_ever_used = std::max(state->contexts_ever_used, number + 1);
+    state->context_loads[static_cast<std::size_t>(number)].clear();
+    context = {true, target.gpu, target.instance, pid_, thread_id(), 0, 0};
+    contexts_.push_back(&context);
+    return context;
+  }
+  throw std::runtime_error("more than " + std::to_string(kMaxContexts) + " GPU contexts");
+}
+
+void Workload::commit(LockedGpu& gpu, Context& context) {
+  if (context.memory_mib == 0 && context.busy == 0) {
+    context.open = false;
+    machine_.state.disclaim(static_cast<int>(&context - machine_.state->contexts.data()));
+    std::erase(contexts_, &context);
+  }
+  gpu.apply_contexts();
+}
+
+}  // namespace gputape::sim

@@ -1,0 +1,39 @@
+// The calling process's use of the simulated GPUs.
+#pragma once
+
+#include <vector>
+
+#include "sim/model/machine.hpp"
+
+namespace gputape::sim {
+
+// On a MIG GPU, kWholeGpu means the first instance.
+struct Target {
+  int gpu = 0;
+  int instance = kWholeGpu;
+};
+
+// Failures throw std::runtime_error. A forked child starts with nothing held.
+class Workload {
+ public:
+  explicit Workload(Machine& machine) : machine_(machine) {}
+
+  Target resolve(Target target) const;
+  void hold(Target target, double mib);
+  void set_busy(Target target, double fraction);
+  // Ends the load at this instant; without it, it ends when another process next looks.
+  void release_all();
+
+ private:
+  void forget_parents_contexts();
+  Context* find(Target target);
+  Context& find_or_open(Target target);
+  void commit(LockedGpu& gpu, Context& context);
+
+  Machine& machine_;
+  // Both are guarded by the machine's lock.
+  unsigned pid_ = 0;
+  std::vector<Context*> contexts_;
+};
+
+}  // namespace gputape::sim

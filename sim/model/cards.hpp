@@ -1,0 +1,42 @@
+// What differs between GPU models.
+#pragma once
+
+#include <string_view>
+
+namespace gputape::sim {
+
+// The values are NVML's own.
+enum class Architecture : unsigned { kTuring = 6, kAmpere, kAda, kHopper, kBlackwell };
+
+enum class Family { kHbm, kPassiveGddr, kGeForce, kUnifiedMemory };
+
+struct Clocks {
+  unsigned sm_mhz;
+  unsigned memory_mhz;
+};
+
+struct Card {
+  std::string_view model;
+  std::string_view name;
+  Architecture architecture;
+  Family family;
+  unsigned pci_device_id;
+  unsigned compute_capability;  // 90 for 9.0
+  double memory_total_mib;
+  double reserved_mib;
+  double idle_w;
+  double busy_w;
+  double power_limit_w;
+  double usage_window_s;    // averaging window of nvmlDeviceGetPowerUsage
+  double instant_window_s;  // averaging window of the instant power field
+  double idle_c;
+  double busy_c;
+  Clocks idle_clocks;
+  Clocks busy_clocks;
+  unsigned nvlinks;
+};
+
+// Null for an unknown model.
+const Card* find_card(std::string_view model);
+
+}  // namespace gputape::sim

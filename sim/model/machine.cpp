@@ -1,0 +1,154 @@
+#include "sim/model/machine.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gputape::sim {
+namespace {
+
+constexpr double kThermalTimeConstantS = 8;
+
+// A GPU without MIG counts as one instance.
+std::size_t partition_of(int instance) { return static_cast<std::size_t>(std::max(instance, 0)); }
+
+}  // namespace
+
+double Process::mean_busy(double from_s, double to_s) const {
+  if (load != nullptr) return load->mean(from_s, to_s);
+  const double busy_s = neighbour->busy_seconds_until(to_s) - neighbour->busy_seconds_until(from_s);
+  return busy_s / (to_s - from_s);
+}
+
+template <typename Visit>
+void LockedGpu::for_each_context(Visit visit) const {
+  for (int number = 0; number < machine_.state->contexts_ever_used; ++number) {
+    Context& context = machine_.state->contexts[static_cast<std::size_t>(number)];
+    if (context.open && context.gpu == index_) visit(context, number);
+  }
+}
+
+LockedGpu::LockedGpu(Machine& machine, int index)
+    : machine_(machine), lock_(machine.state), index_(index), now_s_(machine.state.now_s()) {
+  while (state().settled_s < now_s_) {
+    advance_to(std::min(now_s_, next_scripted_change(state().settled_s)));
+  }
+  close_abandoned_contexts();
+}
+
+LockedGpu::Load LockedGpu::load_at(double time_s) const {
+  std::array<double, kMaxMigInstances> job{};
+  for_each_context(
+      [&](const Context& context, int) { job[partition_of(context.instance)] += context.busy; });
+  std::array<double, kMaxMigInstances> demand = job;
+  for (const Neighbour& neighbour : spec().neighbours) {
+    demand[partition_of(neighbour.instance)] += neighbour.phase_at(time_s).busy;
+  }
+  Load load;
+  const std::vector<MigInstance>& mig = spec().mig;
+  for (std::size_t i = 0; i < std::max<std::size_t>(mig.size(), 1); ++i) {
+    const double share = mig.empty() ? 1 : static_cast<double>(mig[i].slices) / kMaxMigInstances;
+    load.instances[i] = std::min(demand[i], 1.0);
+    load.gpu = std::min(load.gpu + share * load.instances[i], 1.0);
+    // Time slicing divides an oversubscribed GPU in proportion to demand.
+    load.job += share * job[i] / std::max(demand[i], 1.0);
+  }
+  return load;
+}
+
+double LockedGpu::next_scripted_change(double after_s) const {
+  double next_s = kNever;
+  const auto consider = [&](double at_s) {
+    if (at_s > after_s) next_s = std::min(next_s, at_s);
+  };
+  for (const Neighbour& neighbour : spec().neighbours) {
+    for (const Phase& phase : neighbour.timeline) consider(phase.at_s);
+  }
+  for (const Fault& fault : machine_.scenario.faults) {
+    if (fault.kind == FaultKind::kCounterReset) consider(fault.at_s);
+  }
+  return next_s;
+}
+
+// The load must be constant up to time_s.
+void LockedGpu::advance_to(double time_s) {
+  GpuState& gpu = state();
+  const double from_s = gpu.settled_s;
+  const double step_s = time_s - from_s;
+  const Load load = load_at(from_s);
+  gpu.load.set(from_s, load.gpu);
+  gpu.settled_s = time_s;
+  gpu.heat = load.gpu + (gpu.heat - load.gpu) * std::exp(-step_s / kThermalTimeConstantS);
+  gpu.job_busy_s += load.job * step_s;
+  for (std::size_t i = 0; i < load.instances.size(); ++i) {
+    gpu.instance_busy_s[i] += load.instances[i] * step_s;
+  }
+  for (const Fault& fault : machine_.scenario.faults) {
+    if (fault.kind == FaultKind::kCounterReset && fault.covers(index_) && fault.at_s >= from_s &&
+        fault.at_s <= time_s) {
+      gpu.energy_at_reset_j = energy_j(fault.at_s);
+      gpu.counter_was_reset = true;
+    }
+  }
+}
+
+void LockedGpu::close_abandoned_contexts() {
+  bool closed_any = false;
+  for_each_context([&](Context& context, int number) {
+    if (machine_.state.is_claimed(number)) return;
+    context.open = false;
+    closed_any = true;
+  });
+  if (closed_any) apply_contexts();
+}
+
+void LockedGpu::apply_contexts() {
+  double job_mib = 0;
+  for_each_context([&](const Context& context, int number) {
+    job_mib += context.memory_mib;
+    machine_.state->context_loads[static_cast<std::size_t>(number)].set(now_s_, context.busy);
+  });
+  state().job_memory_peak_mib = std::max(state().job_memory_peak_mib, job_mib);
+  state().load.set(now_s_, load_at(now_s_).gpu);
+}
+
+double LockedGpu::energy_j(double time_s) const {
+  const Card& card = spec().card;
+  return card.idle_w * time_s + (card.busy_w - card.idle_w) * state().load.busy_seconds(time_s);
+}
+
+double LockedGpu::capacity_mib(int instance) const {
+  if (instance != kWholeGpu) return spec().mig[partition_of(instance)].memory_total_mib;
+  return spec().card.memory_total_mib - spec().card.reserved_mib;
+}
+
+double LockedGpu::used_mib(int instance) const {
+  double used = spec().base_used_mib;
+  for_each_context([&](const Context& context, int) {
+    if (context.instance == instance) used += context.memory_mib;
+  });
+  for (const Neighbour& neighbour : spec().neighbours) {
+    if (neighbour.instance == instance) used += neighbour.phase_at(now_s_).memory_mib;
+  }
+  return std::min(used, capacity_mib(instance));
+}
+
+std::vector<Process> LockedGpu::listed_processes() const {
+  const PidView view = machine_.scenario.pids;
+  const unsigned offset = view == PidView::kHost ? machine_.scenario.pid_offset : 0;
+  std::vector<Process> processes;
+  for (const Neighbour& neighbour : spec().neighbours) {
+    const Phase phase = neighbour.phase_at(now_s_);
+    if (neighbour.hidden || (phase.memory_mib == 0 && phase.busy == 0)) continue;
+    processes.push_back({neighbour.pid + offset, neighbour.kind, neighbour.instance,
+                         phase.memory_mib, nullptr, &neighbour});
+  }
+  for_each_context([&](const Context& context, int number) {
+    const unsigned pid = view == PidView::kThread ? context.thread_id : context.pid + offset;
+    processes.push_back({pid, ProcessKind::kCompute, context.instance, context.memory_mib,
+                         &machine_.state->context_loads[static_cast<std::size_t>(number)],
+                         nullptr});
+  });
+  return processes;
+}
+
+}  // namespace gputape::sim

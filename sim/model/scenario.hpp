@@ -1,0 +1,125 @@
+// The script of a simulation: the machine, what else runs on it and what goes wrong.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sim/model/cards.hpp"
+
+namespace gputape::sim {
+
+inline constexpr double kNever = std::numeric_limits<double>::infinity();
+inline constexpr int kAnyGpu = -1;
+inline constexpr int kWholeGpu = -1;
+inline constexpr int kMaxGpus = 64;
+inline constexpr int kMaxMigInstances = 7;
+inline constexpr std::size_t kMaxFaults = 64;
+
+enum class InitOutcome { kOk, kNoDriver, kStub, kVersionMismatch, kHang, kCrash };
+enum class PidView { kLocal, kHost, kThread };
+enum class ProcessMemory { kExact, kZero, kUnavailable };
+enum class ProcessUtilization { kBoth, kInfoOnly, kNone };
+enum class ProcessKind { kCompute, kGraphics, kMps };
+enum class FaultKind {
+  kLost,
+  kHang,
+  kError,
+  kXid,
+  kCounterReset,
+  kCounterGlitch,
+  kValue,
+  kThrottle
+};
+enum class Metric {
+  kUtilization,
+  kMemoryUtilization,
+  kMemoryUsed,
+  kPower,
+  kPowerLimit,
+  kEnergy,
+  kTemperature,
+  kMemoryTemperature,
+  kFan,
+  kSmClock,
+  kMemoryClock,
+  kProcessMemory,
+  kProcessUtilization
+};
+
+// A neighbour's load from at_s until its next phase.
+struct Phase {
+  double at_s = 0;
+  double memory_mib = 0;
+  double busy = 0;
+};
+
+struct Neighbour {
+  unsigned pid = 1;
+  std::string name;
+  ProcessKind kind = ProcessKind::kCompute;
+  bool hidden = false;
+  int instance = kWholeGpu;
+  std::vector<Phase> timeline;
+
+  Phase phase_at(double time_s) const;
+  double busy_seconds_until(double time_s) const;
+};
+
+struct MigInstance {
+  std::string uuid;
+  double memory_total_mib = 0;
+  int slices = 1;  // sevenths of the GPU
+};
+
+struct Gpu {
+  Card card;  // with the scenario's overrides applied
+  std::string name;
+  std::string uuid;
+  double base_used_mib = 0;
+  std::vector<MigInstance> mig;
+  std::vector<Neighbour> neighbours;
+};
+
+struct Fault {
+  FaultKind kind = FaultKind::kLost;
+  int gpu = kAnyGpu;
+  double at_s = 0;
+  double until_s = kNever;
+  std::string call;
+  Metric metric = Metric::kUtilization;
+  std::uint64_t argument = 0;  // the code, Xid, value or reasons, by kind
+
+  bool covers(int gpu_index) const { return gpu == kAnyGpu || gpu == gpu_index; }
+  bool strikes(int gpu_index, std::string_view function, double time_s) const;
+};
+
+struct Latency {
+  std::string call;
+  double seconds = 0;
+};
+
+struct Scenario {
+  std::string driver_version;
+  InitOutcome init = InitOutcome::kOk;
+  double init_delay_s = 0;
+  std::vector<Latency> latencies;
+  PidView pids = PidView::kLocal;
+  unsigned pid_offset = 0;
+  ProcessMemory process_memory = ProcessMemory::kExact;
+  ProcessUtilization process_utilization = ProcessUtilization::kBoth;
+  std::vector<Gpu> gpus;
+  std::vector<Fault> faults;
+  std::vector<std::string> job;
+
+  double latency_s(std::string_view function) const;
+};
+
+// Both throw std::runtime_error with a message for the user.
+Scenario parse_scenario(const std::string& json_text);
+Scenario load_scenario_from_environment();
+
+}  // namespace gputape::sim

@@ -1,0 +1,131 @@
+// GPU performance monitoring: every metric is in proportion to the load between two samples.
+#include <algorithm>
+#include <cmath>
+
+#include "sim/nvml/driver.hpp"
+
+namespace gputape::sim {
+
+struct GpmSample {
+  const Device* device = nullptr;
+  double time_s = 0;
+  double busy_s = 0;
+  bool has_nvlink = false;
+};
+
+namespace {
+
+constexpr unsigned kGpmVersion = 1;
+constexpr double kShortestIntervalS = 0.1;
+
+enum class Source { kEngine, kPcie, kNvlink };
+
+struct MetricModel {
+  unsigned id;
+  const char* name;
+  Source source;
+  double at_full_load;
+};
+
+constexpr MetricModel kMetrics[] = {
+    {1, "graphics activity", Source::kEngine, 100},
+    {2, "SM activity", Source::kEngine, 90},
+    {3, "SM occupancy", Source::kEngine, 45},
+    {4, "integer activity", Source::kEngine, 8},
+    {5, "tensor activity", Source::kEngine, 60},
+    {7, "HMMA activity", Source::kEngine, 60},
+    {10, "DRAM bandwidth", Source::kEngine, 40},
+    {11, "FP64 activity", Source::kEngine, 0},
+    {12, "FP32 activity", Source::kEngine, 12},
+    {13, "FP16 activity", Source::kEngine, 4},
+    {20, "PCIe TX", Source::kPcie, 500},
+    {21, "PCIe RX", Source::kPcie, 2000},
+    {60, "NVLink RX", Source::kNvlink, 20000},
+    {61, "NVLink TX", Source::kNvlink, 18000},
+};
+
+bool supports_gpm(const DeviceCall& call) {
+  return call.card().architecture == Architecture::kHopper;
+}
+
+void fill_metric(GpmMetric& metric, const GpmSample& sample, double load) {
+  metric = {metric.id, kNotSupported, std::nan(""), "", "", ""};
+  for (const MetricModel& model : kMetrics) {
+    if (model.id != metric.id) continue;
+    if (model.source != Source::kEngine && sample.device->instance != kWholeGpu) return;
+    if (model.source == Source::kNvlink && !sample.has_nvlink) return;
+    const char* unit = model.source == Source::kEngine ? "%" : "MiB/sec";
+    metric = {model.id, kSuccess, model.at_full_load * load, model.name, model.name, unit};
+  }
+}
+
+}  // namespace
+
+GPUTAPE_SIM_EXPORT Status nvmlGpmQueryDeviceSupport(const Device* device, GpmSupport* support) {
+  return call_device(__func__, device, [=](DeviceCall& call) {
+    if (support == nullptr) return kInvalidArgument;
+    if (support->version != kGpmVersion) return kArgumentVersionMismatch;
+    support->is_supported = supports_gpm(call) ? 1 : 0;
+    return kSuccess;
+  });
+}
+
+GPUTAPE_SIM_EXPORT Status nvmlGpmSampleAlloc(GpmSample** sample) {
+  return call_system(__func__, [=](Machine&) {
+    if (sample == nullptr) return kInvalidArgument;
+    *sample = new GpmSample;
+    return kSuccess;
+  });
+}
+
+GPUTAPE_SIM_EXPORT Status nvmlGpmSampleFree(GpmSample* sample) {
+  return call_system(__func__, [=](Machine&) {
+    if (sample == nullptr) return kInvalidArgument;
+    delete sample;
+    return kSuccess;
+  });
+}
+
+GPUTAPE_SIM_EXPORT Status nvmlGpmSampleGet(const Device* device, GpmSample* sample) {
+  return call_device(__func__, device, [=](DeviceCall& call) {
+    if (sample == nullptr || call.is_instance()) return kInvalidArgument;
+    if (!supports_gpm(call)) return kNotSupported;
+    *sample = {device, call.now_s(), call.state().load.busy_seconds(call.now_s()),
+               call.card().nvlinks > 0 && !call.is_mig_parent()};
+    return kSuccess;
+  });
+}
+
+// Takes the parent's handle.
+GPUTAPE_SIM_EXPORT Status nvmlGpmMigSampleGet(const Device* device, unsigned instance_id,
+                                              GpmSample* sample) {
+  return call_device(__func__, device, [=](DeviceCall& call) {
+    if (sample == nullptr || call.is_instance()) return kInvalidArgument;
+    if (!supports_gpm(call)) return kNotSupported;
+    const unsigned position = instance_id - gpu_instance_id(0);
+    if (position >= call.spec().mig.size()) return kInvalidArgument;
+    *sample = {handle_of(call.index(), static_cast<int>(position)), call.now_s(),
+               call.state().instance_busy_s[position], false};
+    return kSuccess;
+  });
+}
+
+GPUTAPE_SIM_EXPORT Status nvmlGpmMetricsGet(GpmRequest* request) {
+  return call_system(__func__, [=](Machine&) {
+    if (request == nullptr) return kInvalidArgument;
+    if (request->version != kGpmVersion) return kArgumentVersionMismatch;
+    if (request->first == nullptr || request->second == nullptr) return kInvalidArgument;
+    const GpmSample& first = *request->first;
+    const GpmSample& second = *request->second;
+    const double interval_s = second.time_s - first.time_s;
+    if (first.device == nullptr || first.device != second.device ||
+        interval_s < kShortestIntervalS || request->count > std::size(request->metrics)) {
+      return kInvalidArgument;
+    }
+    const double load = std::clamp((second.busy_s - first.busy_s) / interval_s, 0.0, 1.0);
+    for (unsigned i = 0; i < request->count; ++i) fill_metric(request->metrics[i], second, load);
+    return kSuccess;
+  });
+}
+
+}  // namespace gputape::sim

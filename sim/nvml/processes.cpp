@@ -1,0 +1,63 @@
+#include "sim/nvml/processes.hpp"
+
+#include "sim/nvml/sensors.hpp"
+
+namespace gputape::sim {
+namespace {
+
+constexpr double kRingSpanS = 72 * kUtilizationPeriodS;
+
+std::uint64_t listed_bytes(const DeviceCall& call, const Process& process) {
+  const ProcessMemory mode = call.machine().scenario.process_memory;
+  if (mode == ProcessMemory::kUnavailable) return kValueNotAvailable;
+  if (mode == ProcessMemory::kZero) return 0;
+  return call.reported(Metric::kProcessMemory, process.memory_mib * kBytesPerMib);
+}
+
+}  // namespace
+
+std::vector<ProcessInfoV2> running_processes(const DeviceCall& call, ProcessKind kind) {
+  std::vector<ProcessInfoV2> entries;
+  for (const Process& process : call.listed_processes()) {
+    if (process.kind != kind || process.instance != call.instance()) continue;
+    entries.push_back({process.pid, listed_bytes(call, process), gpu_instance_id(call.instance()),
+                       call.is_instance() ? 0 : kNoInstanceId});
+  }
+  return entries;
+}
+
+std::vector<ProcessSample> process_samples(const DeviceCall& call, std::uint64_t last_seen_us) {
+  const SharedState& clock = call.machine().state;
+  const double end_s = last_update_s(call.now_s(), kUtilizationPeriodS);
+  const std::uint64_t timestamp_us = clock.epoch_us(end_s);
+  if (timestamp_us <= last_seen_us) return {};
+  // A sample newer than the caller's timestamp counts with its whole period.
+  constexpr double kRoundingS = 1e-6;
+  const double seen_s = last_update_s(clock.time_s(last_seen_us) + kRoundingS, kUtilizationPeriodS);
+  const double start_s =
+      std::min(std::max(seen_s, end_s - kRingSpanS), end_s - kUtilizationPeriodS);
+
+  std::vector<ProcessSample> samples;
+  for (const Process& process : call.listed_processes()) {
+    const double percent = 100 * process.mean_busy(start_s, end_s);
+    if (percent < 1e-6) continue;
+    const auto sm = static_cast<unsigned>(call.reported(Metric::kProcessUtilization, percent));
+    const auto memory = static_cast<unsigned>(percent * kMemoryActivity);
+    samples.push_back({process.pid, timestamp_us, sm, memory, 0, 0});
+  }
+  return samples;
+}
+
+GPUTAPE_SIM_EXPORT Status nvmlDeviceGetProcessUtilization(const Device* device,
+                                                          ProcessSample* entries, unsigned* count,
+                                                          std::uint64_t last_seen_us) {
+  return call_device(__func__, device, [=](DeviceCall& call) {
+    if (count == nullptr) return kInvalidArgument;
+    const bool yields = call.machine().scenario.process_utilization == ProcessUtilization::kBoth;
+    const auto samples =
+        yields ? process_samples(call, last_seen_us) : std::vector<ProcessSample>();
+    return list_samples(call, samples, *count, entries);
+  });
+}
+
+}  // namespace gputape::sim

@@ -1,0 +1,156 @@
+#include "sim/nvml/sensors.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gputape::sim {
+namespace {
+
+constexpr double kPowerPeriodS = 0.1;
+// A real counter runs from when the driver loaded, long before any job.
+constexpr double kEnergyAtStartJ = 22e6;
+constexpr std::uint64_t kGlitchedEnergyMj = 200'000;
+constexpr std::uint64_t kIdleReason = 0x1;
+constexpr std::uint64_t kSlowdownReasons = 0xEC;  // power cap, thermal, hardware, power brake
+constexpr double kSlowedClockShare = 0.7;
+
+enum Clock : unsigned { kGraphicsClock, kSmClock, kMemoryClock, kVideoClock };
+
+double recent_load(const DeviceCall& call, double period_s, double window_s) {
+  const double end_s = last_update_s(call.now_s(), period_s);
+  return call.state().load.mean(end_s - window_s, end_s);
+}
+
+// Clocks rise at once and fall a moment after the work ends.
+bool is_active(const DeviceCall& call) {
+  return call.state().load.level() > 0 || recent_load(call, kPowerPeriodS, kPowerPeriodS) > 1e-6;
+}
+
+std::uint64_t scripted_reasons(const DeviceCall& call) {
+  std::uint64_t reasons = 0;
+  for (const Fault& fault : call.machine().scenario.faults) {
+    if (call.suffers(fault, FaultKind::kThrottle)) reasons |= fault.argument;
+  }
+  return reasons;
+}
+
+// Each glitch spoils the first reading after its time, whoever takes it.
+bool spend_glitch(const DeviceCall& call) {
+  std::uint64_t bit = 1;
+  for (const Fault& fault : call.machine().scenario.faults) {
+    if (call.suffers(fault, FaultKind::kCounterGlitch) &&
+        (call.state().spent_glitches & bit) == 0) {
+      call.state().spent_glitches |= bit;
+      return true;
+    }
+    bit <<= 1;
+  }
+  return false;
+}
+
+double die_temperature_c(const DeviceCall& call) {
+  return std::lerp(call.card().idle_c, call.card().busy_c, call.state().heat);
+}
+
+Reading select_clock(const DeviceCall& call, Clocks clocks, unsigned clock) {
+  if (clock > kVideoClock) return kInvalidArgument;
+  if (call.is_instance()) return kNotSupported;
+  if (clock == kVideoClock) return std::max(clocks.sm_mhz * 3 / 4, 540U);
+  if (clock != kMemoryClock) return clocks.sm_mhz;
+  if (call.card().family == Family::kUnifiedMemory) return kNotSupported;
+  return clocks.memory_mhz;
+}
+
+std::uint64_t to_bytes(double mib) { return static_cast<std::uint64_t>(mib * kBytesPerMib); }
+
+}  // namespace
+
+double last_update_s(double now_s, double period_s) {
+  return std::floor(now_s / period_s) * period_s;
+}
+
+Status read_utilization(const DeviceCall& call, Utilization& out) {
+  if (!call.spec().mig.empty()) return kNotSupported;
+  const double percent = 100 * recent_load(call, kUtilizationPeriodS, kUtilizationPeriodS);
+  out.gpu = static_cast<unsigned>(call.reported(Metric::kUtilization, percent));
+  out.memory =
+      static_cast<unsigned>(call.reported(Metric::kMemoryUtilization, percent * kMemoryActivity));
+  return kSuccess;
+}
+
+Status read_memory(const DeviceCall& call, MemoryV2& out) {
+  if (call.card().family == Family::kUnifiedMemory) return kNotSupported;
+  if (call.is_mig_parent()) return kNoPermission;
+  const std::uint64_t capacity = to_bytes(call.capacity_mib(call.instance()));
+  const std::uint64_t used = to_bytes(call.used_mib(call.instance()));
+  out.reserved = call.is_instance() ? 0 : to_bytes(call.card().reserved_mib);
+  out.total = capacity + out.reserved;
+  out.free = capacity - used;
+  out.used = call.forced(Metric::kMemoryUsed).value_or(used);
+  return kSuccess;
+}
+
+Reading power_mw(const DeviceCall& call, double window_s) {
+  if (call.is_instance()) return kNotSupported;
+  const double load = recent_load(call, kPowerPeriodS, window_s);
+  return call.reported(Metric::kPower,
+                       1e3 * std::lerp(call.card().idle_w, call.card().busy_w, load));
+}
+
+Reading power_limit_mw(const DeviceCall& call) {
+  if (call.is_instance() || call.card().family == Family::kUnifiedMemory) return kNotSupported;
+  return call.reported(Metric::kPowerLimit, 1e3 * call.card().power_limit_w);
+}
+
+Reading energy_mj(const DeviceCall& call) {
+  if (call.is_instance()) return kNotSupported;
+  if (spend_glitch(call)) return kGlitchedEnergyMj;
+  const GpuState& state = call.state();
+  const double offset_j = state.counter_was_reset ? -state.energy_at_reset_j : kEnergyAtStartJ;
+  const double energy_j = call.energy_j(last_update_s(call.now_s(), kPowerPeriodS));
+  return call.reported(Metric::kEnergy, 1e3 * (offset_j + energy_j));
+}
+
+Reading temperature_c(const DeviceCall& call, unsigned sensor) {
+  if (sensor != 0) return kInvalidArgument;
+  if (call.is_instance()) return kNotSupported;
+  return call.reported(Metric::kTemperature, die_temperature_c(call));
+}
+
+Reading memory_temperature_c(const DeviceCall& call) {
+  if (call.is_instance() || call.card().family != Family::kHbm) return kNotSupported;
+  // HBM is warmer than the die at idle and cooler under load.
+  const double celsius = die_temperature_c(call) + std::lerp(6.0, -8.0, call.state().heat);
+  return call.reported(Metric::kMemoryTemperature, celsius);
+}
+
+Reading fan_pct(const DeviceCall& call) {
+  if (call.is_instance() || call.card().family != Family::kGeForce) return kNotSupported;
+  return call.reported(Metric::kFan, std::lerp(30.0, 75.0, call.state().heat));
+}
+
+Reading clock_mhz(const DeviceCall& call, unsigned clock) {
+  Clocks clocks = is_active(call) ? call.card().busy_clocks : call.card().idle_clocks;
+  const double share = (scripted_reasons(call) & kSlowdownReasons) != 0 ? kSlowedClockShare : 1;
+  clocks.sm_mhz = static_cast<unsigned>(call.reported(Metric::kSmClock, clocks.sm_mhz * share));
+  clocks.memory_mhz = static_cast<unsigned>(call.reported(Metric::kMemoryClock, clocks.memory_mhz));
+  return select_clock(call, clocks, clock);
+}
+
+Reading max_clock_mhz(const DeviceCall& call, unsigned clock) {
+  return select_clock(call, call.card().busy_clocks, clock);
+}
+
+Reading clock_event_reasons(const DeviceCall& call) {
+  if (call.is_instance()) return kNotSupported;
+  if (const std::uint64_t reasons = scripted_reasons(call)) return reasons;
+  return is_active(call) ? 0 : kIdleReason;
+}
+
+Reading performance_state(const DeviceCall& call) {
+  if (call.is_instance()) return kNotSupported;
+  if (call.card().family != Family::kGeForce) return 0U;
+  return is_active(call) ? 2U : 8U;
+}
+
+}  // namespace gputape::sim

@@ -1,0 +1,29 @@
+// How the sensors see the truth: late, averaged, in steps, or not at all.
+#pragma once
+
+#include "sim/nvml/driver.hpp"
+
+namespace gputape::sim {
+
+inline constexpr double kBytesPerMib = 1 << 20;
+inline constexpr double kUtilizationPeriodS = 1.0 / 6;
+// Memory utilization for each point of GPU utilization.
+inline constexpr double kMemoryActivity = 0.4;
+
+// When a sensor with this period last updated.
+double last_update_s(double now_s, double period_s);
+
+Status read_utilization(const DeviceCall& call, Utilization& out);
+Status read_memory(const DeviceCall& call, MemoryV2& out);
+Reading power_mw(const DeviceCall& call, double window_s);
+Reading power_limit_mw(const DeviceCall& call);
+Reading energy_mj(const DeviceCall& call);
+Reading temperature_c(const DeviceCall& call, unsigned sensor);
+Reading memory_temperature_c(const DeviceCall& call);
+Reading fan_pct(const DeviceCall& call);
+Reading clock_mhz(const DeviceCall& call, unsigned clock);
+Reading max_clock_mhz(const DeviceCall& call, unsigned clock);
+Reading clock_event_reasons(const DeviceCall& call);
+Reading performance_state(const DeviceCall& call);
+
+}  // namespace gputape::sim
