@@ -1,6 +1,6 @@
 #include "tape/bulk_codec.hpp"
 
-#include <climits>
+#include <limits>
 #include <utility>
 
 #include "base/text.hpp"
@@ -9,19 +9,22 @@
 namespace gputape {
 namespace {
 
+constexpr std::int64_t kLatestUs = kLongestTime * 1000;
+
 bool share_times(const Column& a, const Column& b) {
   return a.key.source == b.key.source && a.interval_ms == b.interval_ms &&
          std::equal(a.times_ms.begin(), a.times_ms.end(), b.times_ms.begin(), b.times_ms.end());
 }
 
-// Zero stands for unknown.
+// Zero stands for unknown, which is also what a launcher means by a negative rank.
 template <class Number>
 std::uint64_t plus_one(std::optional<Number> value) {
-  return value ? static_cast<std::uint64_t>(*value) + 1 : 0;
+  return value && *value >= 0 ? static_cast<std::uint64_t>(*value) + 1 : 0;
 }
 
 template <class Number>
-std::optional<Number> minus_one(std::uint64_t coded) {
+std::optional<Number> minus_one(ByteReader& in) {
+  const std::uint64_t coded = in.varint(std::uint64_t{std::numeric_limits<Number>::max()} + 1);
   if (coded == 0) return std::nullopt;
   return static_cast<Number>(coded - 1);
 }
@@ -74,15 +77,15 @@ void SampleDecoder::decode(std::string_view payload, const MetricNumbers& number
     for (size_t columns = in.item_count(); columns > 0; --columns) {
       const auto metric = numbers.find(in.varint());
       in.packed(count, values_);
-      if (metric != numbers.end())
-        take({{source, metric->second}, interval_ms, times_ms_, values_});
+      if (metric == numbers.end()) continue;
+      take({{source, metric->second}, interval_ms, times_ms_, values_});
     }
   }
 }
 
 std::string encode(const ProcessList& list) {
   ByteWriter out;
-  out.varint(static_cast<std::uint64_t>(list.time_ms));
+  out.varint(static_cast<std::uint64_t>(std::clamp<Millis>(list.time_ms, 0, kLongestTime)));
   out.varint(list.source);
   out.varint(list.processes.size());
   for (const GpuProcess& process : list.processes) {
@@ -102,7 +105,7 @@ ProcessList decode_processes(std::string_view payload) {
   for (size_t count = in.item_count(); count > 0; --count) {
     GpuProcess& process = list.processes.emplace_back();
     process.pid = static_cast<std::uint32_t>(in.varint(UINT32_MAX));
-    process.memory_mib = minus_one<std::int64_t>(in.varint(UINT32_MAX));
+    process.memory_mib = minus_one<std::int64_t>(in);
     process.in_job = (in.varint() & 1) != 0;
     process.name = in.text();
   }
@@ -115,7 +118,9 @@ std::string encode(const MarkBatch& batch) {
   ByteWriter marks;
   std::int64_t previous_us = 0;
   for (const Mark& mark : batch.marks) {
-    marks.signed_varint(mark.time_us - std::exchange(previous_us, mark.time_us));
+    // One mark from before the tape's start must not make its whole batch unreadable.
+    const auto time_us = std::clamp<std::int64_t>(mark.time_us, 0, kLatestUs);
+    marks.signed_varint(time_us - std::exchange(previous_us, time_us));
     marks.varint(static_cast<std::uint64_t>(mark.kind));
     marks.varint(mark.id);
     if (mark.name.empty()) {
@@ -138,11 +143,10 @@ std::string encode(const MarkBatch& batch) {
 }
 
 MarkBatch decode_marks(std::string_view payload) {
-  constexpr std::int64_t kLatestUs = kLongestTime * 1000;
   ByteReader in(payload);
   MarkBatch batch;
   batch.pid = static_cast<std::uint32_t>(in.varint(UINT32_MAX));
-  batch.rank = minus_one<int>(in.varint(INT_MAX));
+  batch.rank = minus_one<int>(in);
   batch.dropped = in.varint();
   std::vector<std::string_view> names(1);
   for (size_t count = in.item_count(); count > 0; --count) names.push_back(in.text());
@@ -152,9 +156,11 @@ MarkBatch decode_marks(std::string_view payload) {
     const std::int64_t step_us = in.signed_varint();
     if (step_us < -time_us || step_us > kLatestUs - time_us) throw MalformedRecord();
     time_us += step_us;
-    const auto kind = static_cast<MarkKind>(in.varint(UINT8_MAX));
+    const std::uint64_t kind = in.varint();
     const std::uint64_t id = in.varint();
-    batch.marks.push_back({time_us, kind, id, std::string(names[in.varint(names.size() - 1)])});
+    const std::string_view name = names[in.varint(names.size() - 1)];
+    if (kind == 0 || kind > static_cast<std::uint64_t>(MarkKind::span_end)) continue;
+    batch.marks.push_back({time_us, static_cast<MarkKind>(kind), id, std::string(name)});
   }
   return batch;
 }

@@ -1,5 +1,6 @@
 #include "tape/facts_codec.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "tape/bytes.hpp"
@@ -23,14 +24,20 @@ void put(json& object, const char* key, std::string_view text) {
   if (!text.empty()) object[key] = text;
 }
 
+// Null, which is how JSON spells a number that is not finite, counts as left out.
+bool has(const json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && !found->is_null();
+}
+
 template <class Value>
 void get(const json& object, const char* key, Value& value) {
-  if (const auto found = object.find(key); found != object.end()) found->get_to(value);
+  if (has(object, key)) object.at(key).get_to(value);
 }
 
 template <class Value>
 void get(const json& object, const char* key, std::optional<Value>& value) {
-  if (const auto found = object.find(key); found != object.end()) value = found->get<Value>();
+  if (has(object, key)) value = object.at(key).get<Value>();
 }
 
 template <class Value>
@@ -49,13 +56,17 @@ void get_by_metric(const json& object, const char* key, PerMetric<Value>& values
   }
 }
 
-std::int64_t bounded(const json& object, const char* key, std::int64_t highest) {
+std::int64_t bounded(const json& object, const char* key, std::int64_t highest,
+                     std::int64_t lowest = 0) {
   const json& number = object.at(key);
-  if (!number.is_number_unsigned() || number.get<std::uint64_t>() > std::uint64_t(highest)) {
+  if (!number.is_number_integer() || number.get<double>() < static_cast<double>(lowest) ||
+      number.get<double>() > static_cast<double>(highest)) {
     throw MalformedRecord();
   }
   return number.get<std::int64_t>();
 }
+
+Millis on_tape(Millis time_ms) { return std::clamp<Millis>(time_ms, 0, kLongestTime); }
 
 template <class Fact, class Fill>
 Fact decode(std::string_view payload, Fill fill) {
@@ -92,7 +103,7 @@ std::pair<Header, MetricNumbers> decode_header(std::string_view payload) {
     get(object, "writer", header.writer);
     get(object, "origin", header.origin);
     get(object, "host", header.host);
-    header.started_unix_ms = bounded(object, "started_unix_ms", kLongestTime);
+    header.started_unix_ms = bounded(object, "started_unix_ms", kLongestTime, -kLongestTime);
     std::uint64_t number = 0;
     for (const json& entry : object.at("metrics")) {
       const auto metric = metric_named(entry.at(0).get<std::string>());
@@ -180,7 +191,7 @@ Job decode_job(std::string_view payload) {
 }
 
 std::string encode(const Event& event) {
-  json object{{"time_ms", event.time_ms},
+  json object{{"time_ms", on_tape(event.time_ms)},
               {"kind", event.kind},
               {"source", event.source},
               {"message", event.message}};
@@ -199,7 +210,7 @@ Event decode_event(std::string_view payload) {
 }
 
 std::string encode(const Ending& ending) {
-  json object{{"time_ms", ending.time_ms}};
+  json object{{"time_ms", on_tape(ending.time_ms)}};
   if (ending.overhead) {
     json calls = json::object();
     for (const auto& [name, cost] : ending.overhead->calls) {
@@ -216,7 +227,7 @@ std::string encode(const Ending& ending) {
 Ending decode_ending(std::string_view payload) {
   return decode<Ending>(payload, [](const json& object, Ending& ending) {
     ending.time_ms = bounded(object, "time_ms", kLongestTime);
-    if (!object.contains("overhead")) return;
+    if (!has(object, "overhead")) return;
     const json& spent = object["overhead"];
     Overhead& overhead = ending.overhead.emplace();
     get(spent, "cpu_s", overhead.cpu_s);

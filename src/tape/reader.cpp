@@ -27,6 +27,17 @@ bool well_formed(Decode decode) {
   }
 }
 
+// Whether the header at `offset` opens a tape that was appended to this one, as by `cat`.
+bool follows_later_preamble(RecordFile& file, Offset offset) {
+  return offset > kPreambleBytes &&
+         file.bytes_at(offset - kPreambleBytes, kTapeMagic.size()) == kTapeMagic;
+}
+
+Event damage_event(Millis time_ms, const std::string& name, Offset bytes) {
+  return {time_ms, "damaged", kHost,
+          fmt::format("{} is damaged: skipped at least {}", name, counted(bytes, "byte"))};
+}
+
 }  // namespace
 
 TapeReader::TapeReader(const std::string& path, Offset read_whole_bytes)
@@ -51,10 +62,12 @@ void TapeReader::read_header() {
                       name(), version, kTapeVersion));
     }
   }
-  for (Offset from = kPreambleBytes; const auto record = file_.next_record(from, kHeadersWithin);
-       from = record->end) {
+  Offset from = kPreambleBytes;
+  while (const auto record = file_.next_record(from, kHeadersWithin)) {
+    from = record->end;
     if (record->type == RecordType::header &&
         well_formed([&] { std::tie(facts_.header, numbers_) = decode_header(record->payload); })) {
+      if (follows_later_preamble(file_, record->begin)) break;
       if (preamble != tape_preamble()) note_damage(kPreambleBytes);
       return;
     }
@@ -91,8 +104,9 @@ void TapeReader::find_rollups() {
   Offset newest = 0;
   Offset after_newest = 0;
   for (Offset before = end_; newest == 0 && before > 0; before -= std::min(before, kStride)) {
-    for (Offset from = before - std::min(before, kStride);
-         const auto record = file_.next_record(from, before); from = record->end) {
+    Offset from = before - std::min(before, kStride);
+    while (const auto record = file_.next_record(from, before)) {
+      from = record->end;
       if (record->type != RecordType::rollup) continue;
       newest = record->begin;
       after_newest = record->end;
@@ -114,8 +128,9 @@ void TapeReader::read_facts() {
   }
 
   Offset from = tail_;
-  for (; const auto record = file_.next_record(from, end_); from = record->end) {
+  while (const auto record = file_.next_record(from, end_)) {
     note_damage(record->begin - from);
+    from = record->end;
     const bool sound = well_formed([&] {
       if (is_fact(record->type)) {
         take_fact(*record);
@@ -123,6 +138,13 @@ void TapeReader::read_facts() {
         decoder_.decode(record->payload, numbers_, [&](const Column& column) {
           note_series(column.key.source, column.times_ms.back());
         });
+      } else if (record->type == RecordType::processes) {
+        const ProcessList list = decode_processes(record->payload);
+        note_series(list.source, list.time_ms);
+      } else if (record->type == RecordType::marks) {
+        for (const Mark& mark : decode_marks(record->payload).marks) {
+          note_series(kHost, mark.time_us / 1000);
+        }
       }
     });
     if (!sound) note_damage(record->end - record->begin);
@@ -131,16 +153,17 @@ void TapeReader::read_facts() {
   if (end_ < file_.size() || !file_.is_torn_tail(from)) note_damage(file_.size() - from);
 
   if (damaged_bytes_ > 0) {
-    facts_.events.push_back({first_damage_ms_, "damaged", kHost,
-                             fmt::format("{} is damaged: skipped at least {}; the rest is sound",
-                                         name(), counted(damaged_bytes_, "byte"))});
+    facts_.events.push_back(damage_event(first_damage_ms_, name(), damaged_bytes_));
   }
 }
 
 void TapeReader::take_fact(const Record& record) {
   switch (record.type) {
     case RecordType::header:
-      if (decode_header(record.payload).first.id != facts_.header.id) end_ = record.begin;
+      if (decode_header(record.payload).first.id != facts_.header.id ||
+          follows_later_preamble(file_, record.begin)) {
+        end_ = record.begin;
+      }
       break;
     case RecordType::driver:
       facts_.driver = decode_driver(record.payload);
@@ -194,18 +217,31 @@ void TapeReader::visit_rollup(const Rollup& rollup, TapeVisitor& visitor) {
 }
 
 void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
-  for (Offset from = begin; const auto record = file_.next_record(from, end); from = record->end) {
-    well_formed([&] {
+  Offset skipped = 0;
+  Millis sound_until_ms = 0;
+  Offset from = begin;
+  while (const auto record = file_.next_record(from, end)) {
+    skipped += record->begin - from;
+    from = record->end;
+    const bool sound = well_formed([&] {
       if (record->type == RecordType::samples) {
-        decoder_.decode(record->payload, numbers_,
-                        [&](const Column& column) { visitor.take_column(column); });
+        decoder_.decode(record->payload, numbers_, [&](const Column& column) {
+          if (skipped == 0 || sound_until_ms == 0) sound_until_ms = column.times_ms.back();
+          visitor.take_column(column);
+        });
       } else if (record->type == RecordType::processes) {
         visitor.take_processes(decode_processes(record->payload));
       } else if (record->type == RecordType::marks) {
         visitor.take_marks(decode_marks(record->payload));
       }
     });
+    if (!sound) skipped += record->end - record->begin;
   }
+  // What lies under rollups was not read on opening, so damage there only shows now.
+  if (begin >= tail_ || damaged_bytes_ > 0) return;
+  damaged_bytes_ = skipped + (end - std::min(from, end));
+  if (damaged_bytes_ > 0)
+    facts_.events.push_back(damage_event(sound_until_ms, name(), damaged_bytes_));
 }
 
 }  // namespace gputape

@@ -103,7 +103,7 @@ bool RecordFile::is_torn_tail(Offset offset) {
     written_end -= last == std::string_view::npos ? count : count - last - 1;
     if (last != std::string_view::npos) break;
   }
-  if (written_end - offset < kHeadBytes) return true;
+  if (written_end < offset + kHeadBytes) return true;
   const auto size = framed_size_at(offset);
   return size && offset + *size > written_end;
 }

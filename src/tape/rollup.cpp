@@ -40,6 +40,7 @@ Tally read_tally(ByteReader& in) {
   tally.count = in.time();
   tally.first = read_sample(in);
   tally.last = read_sample(in);
+  if (tally.last->time_ms < tally.first->time_ms) throw MalformedRecord();
   tally.lowest = in.signed_varint();
   tally.highest = in.signed_varint();
   tally.covered_ms = in.time();
@@ -48,9 +49,12 @@ Tally read_tally(ByteReader& in) {
     if (!std::isfinite(*sum)) throw MalformedRecord();
   }
   auto top = static_cast<std::uint64_t>(tally.lowest);
+  auto unspent_ms = static_cast<std::uint64_t>(tally.covered_ms);
   for (size_t bins = in.item_count(); bins > 0; --bins) {
     top += in.varint();
-    tally.histogram.add(static_cast<Stored>(top), in.time());
+    const std::uint64_t weight_ms = in.varint(unspent_ms);
+    unspent_ms -= weight_ms;
+    tally.histogram.add(static_cast<Stored>(top), static_cast<Millis>(weight_ms));
   }
   return tally;
 }

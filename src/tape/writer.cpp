@@ -2,6 +2,7 @@
 
 #include "base/system.hpp"
 #include "tape/bulk_codec.hpp"
+#include "tape/bytes.hpp"
 
 namespace gputape {
 
@@ -12,6 +13,9 @@ Header new_header(std::string origin, std::string host, Millis started_unix_ms) 
 
 TapeWriter::TapeWriter(TapeSink sink, const Header& header, RollupShape shape)
     : sink_(std::move(sink)), shape_(shape), size_(kPreambleBytes), levels_(1) {
+  // With less, each rollup would at once be due another above it, without end.
+  shape_.blocks = std::max<std::uint64_t>(shape_.blocks, 1);
+  shape_.children = std::max<std::uint64_t>(shape_.children, 2);
   levels_[0].rollup.begin = size_;
   sink_(tape_preamble(), RecordType::header);
   // Nothing can be read without the header, so there is a spare.
@@ -28,8 +32,24 @@ void TapeWriter::write(const ProcessList& list) { append(RecordType::processes, 
 void TapeWriter::write(const MarkBatch& batch) { append(RecordType::marks, encode(batch)); }
 
 void TapeWriter::add(SeriesKey key, const Sample& sample) {
+  // Readers reject a whole block over one reading that breaks the format, so it is left out.
+  constexpr TimeRange kStorable{0, kLongestTime};
+  if (key.source > kLastSource || !kStorable.holds(sample.time_ms) ||
+      !kStorable.holds(sample.interval_ms)) {
+    return;
+  }
   if (key.source >= pending_.size()) pending_.resize(key.source + 1);
   Pending& column = pending_[key.source][key.metric];
+  const auto latest_ms = [&]() -> Millis {
+    if (!column.times_ms.empty()) return column.times_ms.back();
+    for (const Level& level : levels_) {
+      const auto found = level.builders.find(key);
+      if (found != level.builders.end()) return found->second.tally().last->time_ms;
+    }
+    return 0;
+  };
+  if (sample.time_ms < latest_ms()) return;
+
   const bool changes_pace = !column.values.empty() && column.interval_ms != sample.interval_ms;
   if (changes_pace || pending_count_ == kLongestColumn) flush();
   column.interval_ms = sample.interval_ms;
