@@ -15,7 +15,8 @@ constexpr std::size_t kMaxNesting = 100;
 double parse_number(const std::string& text, long high) {
   char* end = nullptr;
   const double value = std::strtod(text.c_str(), &end);
-  if (text.empty() || *end != '\0' || !(value >= 0 && value <= static_cast<double>(high))) {
+  const bool in_range = value >= 0 && value <= static_cast<double>(high);
+  if (text.empty() || *end != '\0' || !in_range) {
     throw std::runtime_error("expected a number from 0 to " + std::to_string(high));
   }
   return value;

@@ -47,7 +47,9 @@ void Workload::hold(Target target, double mib) {
 }
 
 void Workload::set_busy(Target target, double fraction) {
-  if (!(fraction >= 0 && fraction <= 1)) throw std::runtime_error("busy must be from 0 to 1");
+  if (std::isnan(fraction) || fraction < 0 || fraction > 1) {
+    throw std::runtime_error("busy must be from 0 to 1");
+  }
   target = resolve(target);
   LockedGpu gpu(machine_, target.gpu);
   Context& context = find_or_open(target);

@@ -49,7 +49,8 @@ class JsonObject {
     const nlohmann::json* found = find(key);
     if (found == nullptr) return fallback;
     const double value = found->is_number() ? found->get<double>() : std::nan("");
-    if (!(value >= static_cast<double>(low) && value <= static_cast<double>(high))) {
+    if (std::isnan(value) || value < static_cast<double>(low) ||
+        value > static_cast<double>(high)) {
       fail_expecting(key, "a number from " + std::to_string(low) + " to " + std::to_string(high));
     }
     return value;

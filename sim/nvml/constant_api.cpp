@@ -66,10 +66,6 @@ GPUTAPE_SIM_EXPORT Status nvmlDeviceGetDriverModel(const Device* device, unsigne
   return refuse(__func__, device);
 }
 
-GPUTAPE_SIM_EXPORT Status nvmlDeviceGetBAR1MemoryInfo(const Device* device, Memory* /*memory*/) {
-  return refuse(__func__, device);
-}
-
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetPcieThroughput(const Device* device, unsigned /*direction*/,
                                                       unsigned* /*rate*/) {
   return refuse(__func__, device);

@@ -1,4 +1,6 @@
 // The calls that read a GPU's sensors.
+#include <bit>
+
 #include "sim/nvml/sensors.hpp"
 
 namespace gputape::sim {
@@ -61,6 +63,18 @@ GPUTAPE_SIM_EXPORT Status nvmlDeviceGetMemoryInfo(const Device* device, Memory* 
     const std::uint64_t used =
         call.forced(Metric::kMemoryUsed).value_or(detail.used + detail.reserved);
     if (status == kSuccess) *memory = {detail.total, detail.free, used};
+    return status;
+  });
+}
+
+// With a resizable BAR, the aperture maps all memory in use.
+GPUTAPE_SIM_EXPORT Status nvmlDeviceGetBAR1MemoryInfo(const Device* device, Memory* aperture) {
+  return call_device(__func__, device, [=](DeviceCall& call) {
+    if (aperture == nullptr) return kInvalidArgument;
+    MemoryV2 memory{};
+    const Status status = read_memory(call, memory);
+    const std::uint64_t total = std::bit_ceil(memory.total);
+    if (status == kSuccess) *aperture = {total, total - memory.used, memory.used};
     return status;
   });
 }

@@ -1,0 +1,230 @@
+"""What the simulated GPUs report while all is well."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from .simulation import (
+    BUSY_NEIGHBOUR,
+    MIB,
+    NO_PERMISSION,
+    NOT_FOUND,
+    NOT_SUPPORTED,
+    SIM,
+    Simulation,
+)
+
+
+@pytest.fixture
+def sim(tmp_path):
+    return Simulation(tmp_path)
+
+
+def exports(variant):
+    command = ["nm", "-D", "--defined-only", "-j", SIM / variant / "libnvidia-ml.so.1"]
+    return set(subprocess.check_output(command, text=True).split())
+
+
+def test_each_variant_exports_what_its_driver_series_does():
+    current, legacy, r535 = exports("."), exports("legacy"), exports("r535")
+    assert not (SIM / "libnvidia-ml.so.1").is_symlink()
+    assert {name for name in current if not name.startswith("nvml")} == {"gputapeSimulated"}
+    assert legacy < current and r535 < current
+    newer = ("Processes_v", "MemoryInfo_v2", "TemperatureV", "EventReasons", "Gpm", "Mig")
+    assert not [name for name in legacy if any(part in name for part in newer)]
+    assert {name[-3:] for name in r535 if "RunningProcess" in name} == {"_v3"}
+    assert "nvmlDeviceGetConfComputeMemSizeInfo" in r535
+
+
+@pytest.mark.parametrize("variant", [".", "legacy", "r535"])
+def test_nvitop_finds_the_process_layout_of_each_variant(sim, variant):
+    def probe(rig):
+        import nvitop
+
+        rig.hold(2048)
+        device = nvitop.Device(0)
+        held = {pid: process.gpu_memory() for pid, process in device.processes().items()}
+        return [held[77], held[os.getpid()], device.memory_used(), device.temperature() > 40]
+
+    sim.script(gpus=[{"neighbours": [BUSY_NEIGHBOUR]}])
+    sim.environment["LD_LIBRARY_PATH"] = str(SIM / variant)
+    reserved = 479 if variant == "legacy" else 0
+    assert sim.probe(probe) == [100 * MIB, 2048 * MIB, (2148 + reserved) * MIB, True]
+
+
+def test_gpustat_and_nvitop_show_the_scenario(sim):
+    sim.script(gpus=[{"neighbours": [{"timeline": [{"memory_mib": 4096}]}]}, {"model": "rtx4080"}])
+    gpus = json.loads(sim.output(sys.executable, "-m", "gpustat", "--json"))["gpus"]
+    keys = ("name", "memory.used", "memory.total", "power.draw", "fan.speed")
+    assert [[gpu[key] for key in keys] for gpu in gpus] == [
+        ["NVIDIA H100 80GB HBM3", 4096, 81559, 70, None],
+        ["NVIDIA GeForce RTX 4080 SUPER", 0, 16376, 26, 30],
+    ]
+    screen = sim.output(sys.executable, "-m", "nvitop", "-1")
+    assert "70W / 700W" in screen and "4096MiB" in screen
+
+
+def test_memory_versions_differ_by_the_reserve(sim):
+    def probe(rig):
+        rig.hold(1000)
+        v1, v2 = rig.get("MemoryInfo"), rig.get("MemoryInfo", rig.nvml.nvmlMemory_v2)
+        return [v1.used, v2.used, v2.reserved, v2.free, rig.get("MemoryInfo", 2), rig.hold(90000)]
+
+    assert sim.probe(probe) == [1479 * MIB, 1000 * MIB, 479 * MIB, 80080 * MIB, "error 25", -1]
+
+
+def test_sensors_follow_the_load_and_the_counter_moves_in_steps(sim):
+    def probe(rig):
+        idle = [rig.get("PowerUsage"), rig.get("ClockInfo", 1), rig.get("Temperature", 0)]
+        rig.busy(0.5)
+        rig.until(lambda: rig.get("PowerUsage") == 350_000)
+        first = rig.get("TotalEnergyConsumption")
+        step = rig.until(lambda: rig.get("TotalEnergyConsumption") - first)
+        busy = [rig.field(186), rig.get("ClockInfo", 1), rig.get("UtilizationRates").gpu]
+        return idle, busy, step, rig.get("Temperature", 0)
+
+    idle, busy, step_mj, celsius = sim.probe(probe)
+    assert idle == [70_000, 345, 41]
+    assert busy == [350_000, 1980, 50]
+    assert step_mj == pytest.approx(35_000 * max(1, round(step_mj / 35_000)), abs=1)
+    assert 42 <= celsius < 54
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        ("h200", [NOT_SUPPORTED, 34, 1, 1, True]),
+        ("a100", [NOT_SUPPORTED, 38, 1, 0, True]),
+        ("rtx2080", [30, NOT_SUPPORTED, NOT_SUPPORTED, 0, True]),
+        ("gb10", [NOT_SUPPORTED, NOT_SUPPORTED, NOT_SUPPORTED, 0, False]),
+    ],
+)
+def test_models_have_their_own_sensors(sim, model, expected):
+    def probe(rig):
+        rig.hold(64)
+        assert rig.processes() == [[os.getpid(), 64 << 20]]
+        gpm = rig.nvml.nvmlGpmQueryDeviceSupport(rig.gpu()).isSupportedDevice
+        has_memory = not isinstance(rig.get("MemoryInfo"), str)
+        return [rig.get("FanSpeed"), rig.field(82), rig.get("NvLinkState", 0), gpm, has_memory]
+
+    sim.script(gpus=[{"model": model}])
+    assert sim.probe(probe) == expected
+
+
+def test_mig_instances_have_memory_processes_and_gpm_only(sim):
+    def probe(rig):
+        import time
+
+        nvml, instance = rig.nvml, rig.get("MigDeviceHandleByIndex", 0)
+        rig.hold(512)
+        rig.busy(0.5)
+        request = nvml.c_nvmlGpmMetricsGet_t()
+        request.version, request.numMetrics, request.metrics[0].metricId = 1, 1, 2
+        instance_id = rig.get("GpuInstanceId", device=instance)
+        for name in ("sample1", "sample2"):
+            sample = nvml.nvmlGpmMigSampleGet(rig.gpu(), instance_id, nvml.nvmlGpmSampleAlloc())
+            setattr(request, name, sample)
+            time.sleep(0.11)
+        return {
+            "parent": [rig.get("MemoryInfo"), rig.processes(), rig.get("UtilizationRates")],
+            "empty slot": rig.get("MigDeviceHandleByIndex", 3),
+            "name": rig.get("Name", device=instance),
+            "memory": [
+                rig.get("MemoryInfo", device=instance).used,
+                rig.processes(device=instance)[0][1],
+            ],
+            "power": rig.get("PowerUsage", device=instance),
+            "sm activity": round(nvml.nvmlGpmMetricsGet(request).metrics[0].value, 3),
+        }
+
+    sim.environment["GPUTAPE_SIM_SCENARIO"] = "mig"
+    assert sim.probe(probe) == {
+        "parent": [NO_PERMISSION, NO_PERMISSION, NOT_SUPPORTED],
+        "empty slot": NOT_FOUND,
+        "name": "NVIDIA H100 80GB HBM3 MIG 3g.40gb",
+        "memory": [512 * MIB, 512 * MIB],
+        "power": NOT_SUPPORTED,
+        "sm activity": 45,
+    }
+
+
+@pytest.mark.parametrize("launcher", [(), ("unshare", "-Urpf", "--mount-proc")])
+def test_killed_jobs_leave_no_memory_and_no_lock(sim, launcher):
+    def probe(rig):
+        for _ in range(20):
+            # The loop spends much of its time holding the lock.
+            steps = ["hold=300", "repeat=1000000000", "busy=0.9", "busy=0.1", "end"]
+            job = subprocess.Popen([rig.tool, "job", *steps])
+            try:
+                assert rig.until(rig.processes) == [[job.pid, 300 << 20]]
+            finally:
+                job.kill()
+            os.waitid(os.P_PID, job.pid, os.WEXITED | os.WNOWAIT)
+            assert rig.processes() == []
+            job.wait()
+        return rig.get("MemoryInfo", rig.nvml.nvmlMemory_v2).used
+
+    if launcher and sim.run(*launcher, "true").returncode != 0:
+        pytest.skip("user namespaces are not available")
+    assert sim.probe(probe, launcher) == 0
+
+
+@pytest.mark.parametrize(
+    ("scenario", "expected"),
+    [
+        ({"pids": "host", "pid_offset": 30000}, ["host", 8 * MIB]),
+        ({"pids": "thread", "process_memory": "zero"}, ["thread", 0]),
+        ({"process_memory": "unavailable"}, ["local", None]),
+    ],
+)
+def test_process_identity_and_memory_can_be_distorted(sim, scenario, expected):
+    def probe(rig):
+        import threading
+
+        thread = threading.Thread(target=rig.hold, args=[8])
+        thread.start()
+        thread.join()
+        views = {os.getpid(): "local", os.getpid() + 30000: "host", thread.native_id: "thread"}
+        ((pid, memory),) = rig.processes()
+        return [views[pid], memory]
+
+    sim.script(**scenario)
+    assert sim.probe(probe) == expected
+
+
+def test_neighbours_are_listed_by_kind_unless_hidden(sim):
+    def probe(rig):
+        used = rig.get("MemoryInfo", rig.nvml.nvmlMemory_v2).used
+        return [used] + [rig.processes(kind) for kind in ("Compute", "Graphics", "MPSCompute")]
+
+    variants = [{"hidden": True}, {"pid": 2, "kind": "graphics"}, {"pid": 3, "kind": "mps"}]
+    sim.script(gpus=[{"neighbours": [BUSY_NEIGHBOUR | variant for variant in variants]}])
+    assert sim.probe(probe) == [300 * MIB, [], [[2, 100 * MIB]], [[3, 100 * MIB]]]
+
+
+@pytest.mark.parametrize(("support", "classic"), [("both", [[77, 25]]), ("info_only", NOT_FOUND)])
+def test_process_utilization_counts_from_the_last_timestamp(sim, support, classic):
+    def probe(rig):
+        import time
+
+        def samples(name, since):
+            found = rig.get(name, since)
+            return [] if isinstance(found, str) else found
+
+        seen = rig.until(lambda: samples("ProcessesUtilizationInfo", 0))[0].timeStamp
+        assert abs(seen / 1e6 - time.time()) < 30
+        info = rig.until(lambda: samples("ProcessesUtilizationInfo", seen))
+        found = [info, rig.get("ProcessUtilization", seen), rig.get("ProcessUtilization", 2 * seen)]
+        return [f if isinstance(f, str) else [[s.pid, s.smUtil] for s in f] for f in found]
+
+    sim.script(process_utilization=support, gpus=[{"neighbours": [BUSY_NEIGHBOUR]}])
+    assert sim.probe(probe) == [[[77, 25]], classic, NOT_FOUND]
+
+
+def test_nvitop_shows_mig_instances(sim):
+    sim.environment["GPUTAPE_SIM_SCENARIO"] = "mig"
+    screen = sim.output(sys.executable, "-m", "nvitop", "-1")
+    assert all(profile in screen for profile in ("3g.40gb", "2g.20gb", "1g.10gb"))
