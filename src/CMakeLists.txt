@@ -11,3 +11,5 @@ target_compile_definitions(gputape_base PUBLIC GPUTAPE_VERSION="${PROJECT_VERSIO
 
 gputape_layer(model gputape_base)
 gputape_layer(tape gputape_model nlohmann_json::nlohmann_json)
+gputape_layer(importers gputape_tape)
+gputape_layer(sources gputape_model ${CMAKE_DL_LIBS})

@@ -1,0 +1,74 @@
+#include "importers/cell_ledger.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace gputape {
+
+CellLedger::Source& CellLedger::source_at(SourceId source) {
+  if (source >= sources_.size()) sources_.resize(source + 1);
+  return sources_[source];
+}
+
+void CellLedger::add(SourceId source, const Reading& reading, const Row& row) {
+  Source& ledger = source_at(source);
+  Cells& cells = ledger.cells[reading.metric];
+  if (!reading.problem.empty()) {
+    cells.problems[reading.problem].add(row.line);
+    return;
+  }
+  cells.had_value = true;
+  if (reading.metric == Metric::power_w) ++ledger.power_readings[static_cast<size_t>(row.power)];
+}
+
+void CellLedger::complete(Device& device) {
+  const Source& ledger = source_at(device.source);
+  for (const Metric metric : kAllMetrics) {
+    const Cells& cells = ledger.cells[metric];
+    std::string_view reason = info(metric).role == MetricRole::gpu ? "not in the log" : "";
+    size_t commonest = 0;
+    for (const auto& [problem, seen] : cells.problems) {
+      if (problem == kOutOfRange) device.rejected[metric] = static_cast<std::int64_t>(seen.count);
+      if (seen.count > commonest) reason = problem;
+      commonest = std::max(commonest, seen.count);
+    }
+    if (!cells.had_value) device.missing[metric] = reason;
+  }
+  const size_t instant = ledger.power_readings[static_cast<size_t>(PowerReading::instant)];
+  const size_t usual = ledger.power_readings[static_cast<size_t>(PowerReading::usual)];
+  if (instant + usual > 0) device.power_reading = instant >= usual ? "instant" : "usual";
+}
+
+void CellLedger::add_notes(Notes& notes) const {
+  struct Skipped {
+    Occurrences cells;
+    std::set<Metric> metrics;
+  };
+  std::map<std::string_view, Skipped> by_problem;
+  for (const Source& source : sources_) {
+    for (const Metric metric : kAllMetrics) {
+      for (const auto& [problem, seen] : source.cells[metric].problems) {
+        // A sensor that the GPU does not have is no fault of the log.
+        const bool ordinary = problem == "not available" || problem == "not supported";
+        if (ordinary && !source.cells[metric].had_value) continue;
+        by_problem[problem].cells.add(seen.first_line, seen.count);
+        by_problem[problem].metrics.insert(metric);
+      }
+    }
+  }
+  constexpr size_t kMostNamed = 3;
+  for (const auto& [problem, skipped] : by_problem) {
+    std::vector<std::string> names;
+    for (const Metric metric : skipped.metrics) names.emplace_back(info(metric).name);
+    notes.push_back(
+        fmt::format("Left out {} of {}: {} ({}).", counted(skipped.cells.count, "cell"),
+                    names.size() > kMostNamed ? counted(names.size(), "metric") : join(names, ", "),
+                    problem, skipped.cells.place()));
+  }
+}
+
+}  // namespace gputape

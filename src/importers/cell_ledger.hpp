@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "importers/row.hpp"
+#include "model/facts.hpp"
+
+namespace gputape {
+
+// Accounts for the cells of a log: which metrics each source had, and why it lacked the others.
+class CellLedger {
+ public:
+  void add(SourceId source, const Reading& reading, const Row& row);
+
+  // Fills in what is missing and rejected, and which power was read.
+  void complete(Device& device);
+
+  void add_notes(Notes& notes) const;
+
+ private:
+  struct Cells {
+    bool had_value = false;
+    std::map<std::string_view, Occurrences> problems;
+  };
+
+  struct Source {
+    PerMetric<Cells> cells;
+    std::array<size_t, 3> power_readings{};  // by PowerReading
+  };
+
+  Source& source_at(SourceId source);
+
+  std::vector<Source> sources_;
+};
+
+}  // namespace gputape

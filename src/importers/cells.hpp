@@ -1,0 +1,46 @@
+#pragma once
+
+// The cells of a CSV line, as nvidia-smi writes them and as spreadsheets save them again.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gputape {
+
+inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+// Cells lose their quotes and surrounding space.
+void split_cells(std::string_view line, char separator, std::vector<std::string_view>& cells);
+
+struct Quantity {
+  double number = 0;
+  std::string_view unit;  // whatever follows the number
+};
+
+// "631.95 W", "631,95", "1.234,5". A lone mark before three digits ("19,818") separates thousands
+// if the number is known to be `whole`, and decimals otherwise.
+std::optional<Quantity> parse_quantity(std::string_view cell, bool whole);
+
+struct Unit {
+  std::string_view base;  // as in the metric table
+  double factor = 1;
+};
+
+std::optional<Unit> unit_named(std::string_view name);
+
+// "0x0000000000000004", or decimal.
+std::optional<std::uint64_t> parse_mask(std::string_view cell);
+
+// "Active" or "Not Active".
+std::optional<bool> parse_active(std::string_view cell);
+
+// Empty, "-", "N/A" or anything in brackets.
+bool is_placeholder(std::string_view cell);
+
+// "not supported" for "[Not Supported]".
+std::string placeholder_reason(std::string_view cell);
+
+}  // namespace gputape

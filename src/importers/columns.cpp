@@ -1,0 +1,171 @@
+#include "importers/columns.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "importers/cells.hpp"
+#include "importers/limits.hpp"
+#include "importers/timestamp.hpp"
+
+namespace gputape {
+namespace {
+
+// One spelling for all of a field's: people change case and punctuation, and drivers renamed one.
+std::string field_key(std::string_view name) {
+  std::string key = ascii_lower(trim(name));
+  for (char& letter : key) {
+    if (letter == '_' || letter == ' ' || letter == '-') letter = '.';
+  }
+  constexpr std::string_view kOldName = "clocks.throttle.";
+  if (key.starts_with(kOldName)) key.replace(0, kOldName.size(), "clocks.event.");
+  return key;
+}
+
+struct Field {
+  std::string key;
+  MetricColumn column;
+};
+
+// By metric, and for each in order of preference.
+std::vector<Field> list_fields() {
+  using enum Metric;
+  std::vector<Field> fields;
+  const auto add = [&](std::string_view name, MetricColumn column) {
+    if (info(column.metric).kind == MetricKind::mask) column.form = CellForm::mask;
+    if (!name.empty()) fields.push_back({field_key(name), column});
+  };
+  const auto add_reason = [&](std::string_view reason, Metric metric) {
+    add(fmt::format("clocks_event_reasons.{}", reason),
+        {.metric = metric, .form = CellForm::active});
+  };
+  add("power.draw.instant", {.metric = power_w, .power = PowerReading::instant});
+  for (const Metric metric : kAllMetrics) {
+    const auto power = metric == power_w ? PowerReading::usual : PowerReading::unknown;
+    add(info(metric).smi_name, {.metric = metric, .power = power});
+    add(info(metric).name, {.metric = metric});
+  }
+  add("power.draw.average", {.metric = power_w, .power = PowerReading::usual});
+  add("power.limit", {.metric = power_limit_w});
+  add("clocks.sm", {.metric = sm_clock_mhz});
+  add("clocks.mem", {.metric = memory_clock_mhz});
+  add(info(clock_event_reasons).smi_name,
+      {.metric = power_throttled_pct, .form = CellForm::reasons, .bits = kPowerThrottleReasons});
+  add(info(clock_event_reasons).smi_name, {.metric = thermal_throttled_pct,
+                                           .form = CellForm::reasons,
+                                           .bits = kThermalThrottleReasons});
+  add_reason("sw_power_cap", power_throttled_pct);
+  add_reason("hw_power_brake_slowdown", power_throttled_pct);
+  add_reason("sw_thermal_slowdown", thermal_throttled_pct);
+  add_reason("hw_thermal_slowdown", thermal_throttled_pct);
+  std::stable_sort(fields.begin(), fields.end(), [](const Field& left, const Field& right) {
+    return left.column.metric < right.column.metric;
+  });
+  return fields;
+}
+
+struct Heading {
+  size_t place = 0;
+  std::string_view unit;
+};
+
+class Headings {
+ public:
+  explicit Headings(const std::vector<std::string_view>& cells) {
+    for (size_t place = 0; place < cells.size(); ++place) {
+      std::string_view cell = cells[place];
+      if (cell.starts_with('#')) cell.remove_prefix(1);
+      const size_t open = cell.find_first_of("[(");
+      const bool has_unit =
+          open != std::string_view::npos && (cell.ends_with(']') || cell.ends_with(')'));
+      const std::string_view unit = has_unit ? cell.substr(open + 1, cell.size() - open - 2) : "";
+      by_key_.try_emplace(field_key(has_unit ? cell.substr(0, open) : cell),
+                          Heading{place, trim(unit)});
+    }
+  }
+
+  const Heading* find(std::string_view key) const {
+    const auto found = by_key_.find(key);
+    return found == by_key_.end() ? nullptr : &found->second;
+  }
+
+  std::optional<size_t> place_of(std::initializer_list<std::string_view> keys) const {
+    for (const std::string_view key : keys) {
+      if (const Heading* heading = find(key)) return heading->place;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::map<std::string, Heading, std::less<>> by_key_;
+};
+
+std::optional<double> factor_for(Metric metric, std::string_view unit_name) {
+  if (unit_name.empty() || unit_name == info(metric).unit) return 1;
+  const std::optional<Unit> unit = unit_named(unit_name);
+  if (!unit || unit->base != info(metric).unit) return std::nullopt;
+  return unit->factor;
+}
+
+std::optional<Layout> parse_header_cells(std::string_view line, Layout layout) {
+  static const std::vector<Field> fields = list_fields();
+  std::vector<std::string_view> cells;
+  split_cells(layout.wrapped ? unwrapped(line) : line, layout.separator, cells);
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  if (cells.size() > kMostLogColumns) {
+    throw LogError(
+        fmt::format("has a line of {} columns; the limit is {}, so keep only those needed",
+                    cells.size(), kMostLogColumns));
+  }
+  layout.width = cells.size();
+
+  const Headings headings(cells);
+  layout.timestamp = headings.place_of({"timestamp", "time", "datetime", "date"});
+  layout.driver_version = headings.place_of({"driver.version"});
+  layout.sparse = headings.find("elapsed.s") != nullptr;
+  layout.labels = {headings.place_of({"host", "hostname"}),
+                   headings.place_of({"index", "gpu.index"}),
+                   headings.place_of({"uuid", "gpu.uuid"}),
+                   headings.place_of({"pci.bus.id", "gpu.bus.id", "pci.bus"}),
+                   headings.place_of({"serial", "gpu.serial"}),
+                   headings.place_of({"name", "gpu.name"})};
+  for (const Field& field : fields) {
+    const Heading* heading = headings.find(field.key);
+    if (!heading) continue;
+    MetricColumn& column = layout.metrics.emplace_back(field.column);
+    column.place = heading->place;
+    column.factor = factor_for(column.metric, heading->unit);
+  }
+  const bool labelled = std::any_of(layout.labels.begin(), layout.labels.end(),
+                                    [](const auto& place) { return place.has_value(); });
+  const bool other_query =
+      layout.width > 1 && (labelled || headings.place_of({"timestamp", "pid"}));
+  if (layout.metrics.empty() && !other_query) return std::nullopt;
+  return layout;
+}
+
+}  // namespace
+
+std::optional<Layout> parse_header(std::string_view line) {
+  // The command that made the log names the same fields.
+  if (contains(line, "--query") || contains(line, "--format")) return std::nullopt;
+  Layout layout;
+  layout.prefixed = take_timestamp_prefix(line).has_value();
+  for (const char separator : {',', ';', '\t', '|'}) {
+    layout.separator = separator;
+    if (auto found = parse_header_cells(line, layout)) return found;
+  }
+  if (!line.starts_with('"')) return std::nullopt;
+  layout.separator = ',';
+  layout.wrapped = true;
+  return parse_header_cells(line, layout);
+}
+
+std::string_view unwrapped(std::string_view line) {
+  if (line.starts_with('"')) line.remove_prefix(1);
+  return line.substr(0, line.rfind('"'));
+}
+
+}  // namespace gputape

@@ -1,0 +1,54 @@
+#pragma once
+
+// What the columns of a log mean, from its header.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/metric.hpp"
+
+namespace gputape {
+
+enum class CellForm : std::uint8_t {
+  quantity,
+  mask,
+  reasons,  // a mask of clock event reasons, of which `MetricColumn::bits` count as 100%
+  active,   // one reason: 100% if it or another of the same metric is active
+};
+
+enum class PowerReading : std::uint8_t { unknown, instant, usual };
+
+struct MetricColumn {
+  size_t place = 0;
+  Metric metric{};
+  CellForm form = CellForm::quantity;
+  std::uint64_t bits = 0;
+  PowerReading power = PowerReading::unknown;
+  std::optional<double> factor = 1;  // for a cell with no unit; nothing if the header's is unknown
+};
+
+// The columns that say which GPU a row is of.
+enum class Label : std::uint8_t { host, index, uuid, bus_id, serial, name };
+inline constexpr size_t kLabelCount = static_cast<size_t>(Label::name) + 1;
+
+struct Layout {
+  char separator = ',';
+  bool prefixed = false;  // each line opens with a time that is no column
+  bool wrapped = false;   // each line is one quoted cell of a spreadsheet
+  bool sparse = false;    // gputape's export, where an empty cell means "not read then"
+  size_t width = 0;       // without empty cells at the end
+  std::optional<size_t> timestamp;
+  std::optional<size_t> driver_version;
+  std::array<std::optional<size_t>, kLabelCount> labels;
+  std::vector<MetricColumn> metrics;  // those of one metric are together, the best first
+};
+
+// Nothing if the line is not a header. A header of some other query has no metrics.
+std::optional<Layout> parse_header(std::string_view line);
+
+// What is inside the quotes of a wrapped line.
+std::string_view unwrapped(std::string_view line);
+
+}  // namespace gputape

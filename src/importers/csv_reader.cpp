@@ -1,0 +1,113 @@
+#include "importers/csv_reader.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "importers/foreign_formats.hpp"
+#include "importers/limits.hpp"
+
+namespace gputape {
+
+CsvReader::CsvReader(LineReader& lines) : lines_(lines) { find_header(); }
+
+void CsvReader::find_header() {
+  std::string other_header;
+  size_t bytes = 0;
+  while (held_.size() <= kMostLinesBeforeHeader && bytes <= kMostBytesBeforeHeader) {
+    const std::optional<Line> line = lines_.next();
+    if (!line) break;
+    if (trim(line->text).empty()) continue;
+    held_.push_back({std::string(line->text), line->number, line->unended});
+    bytes += line->text.size();
+    std::optional<Layout> layout = parse_header(line->text);
+    if (layout && !layout->metrics.empty()) {
+      layout_ = std::move(*layout);
+      return;
+    }
+    if (layout && other_header.empty()) other_header = excerpt(line->text, 100);
+  }
+  if (!other_header.empty()) {
+    throw LogError(
+        fmt::format("has no column of readings that gputape knows in its header {}; log "
+                    "--query-gpu fields such as utilization.gpu, memory.used and power.draw",
+                    other_header));
+  }
+  std::vector<std::string_view> texts;
+  texts.reserve(held_.size());
+  for (const HeldLine& line : held_) texts.emplace_back(line.text);
+  refuse_headerless(texts);
+}
+
+bool CsvReader::next(Row& row) {
+  using Outcome = RowParser::Outcome;
+  while (const std::optional<Line> line = next_line()) {
+    const Outcome outcome = parser_.parse(layout_, *line, row);
+    if (outcome == Outcome::blank) continue;
+    if (outcome == Outcome::row && !layout_.metrics.empty()) {
+      row.after_header = std::exchange(after_header_, false);
+      had_row_ = true;
+      return true;
+    }
+    if (!take_header(*line)) skip(*line, layout_.metrics.empty() ? Outcome::not_data : outcome);
+  }
+  if (had_row_) return false;
+  if (wrong_width_) {
+    throw LogError(fmt::format(
+        "has no row with as many cells as its header ({}); make the header match the rows, and "
+        "quote any cell that holds a '{}'",
+        wrong_width_.place(), printable({&layout_.separator, 1})));
+  }
+  throw LogError(not_data_ ? "has a header but no readings, only " + excerpt(first_not_data_, 300)
+                           : "has a header but no whole row; nvidia-smi may have been killed "
+                             "before it wrote any, which running it under stdbuf -oL prevents");
+}
+
+std::optional<Line> CsvReader::next_line() {
+  if (held_.empty()) return lines_.next();
+  current_ = std::move(held_.front());
+  held_.pop_front();
+  return Line{current_.text, current_.number, current_.unended};
+}
+
+bool CsvReader::take_header(const Line& line) {
+  if (line.text != header_text_) {
+    std::optional<Layout> layout = parse_header(line.text);
+    if (!layout) return false;
+    // A header that was cut short describes nothing after it.
+    if (line.unended) return true;
+    layout_ = std::move(*layout);
+    header_text_ = line.text;
+  }
+  after_header_ = true;
+  return true;
+}
+
+void CsvReader::skip(const Line& line, RowParser::Outcome outcome) {
+  using Outcome = RowParser::Outcome;
+  if (outcome == Outcome::cut) {
+    cut_.add(line.number);
+  } else if (outcome == Outcome::wrong_width) {
+    wrong_width_.add(line.number);
+  } else {
+    if (!not_data_) first_not_data_ = line.text;
+    not_data_.add(line.number);
+  }
+}
+
+void CsvReader::add_notes(Notes& notes) const {
+  if (not_data_) {
+    notes.push_back(fmt::format("Skipped {} with no readings ({}: {}).",
+                                counted(not_data_.count, "line"), not_data_.place(),
+                                excerpt(first_not_data_)));
+  }
+  if (wrong_width_) {
+    notes.push_back(fmt::format("Skipped {} with more or fewer cells than the header ({}).",
+                                counted(wrong_width_.count, "row"), wrong_width_.place()));
+  }
+  if (cut_) {
+    notes.push_back(
+        fmt::format("Skipped {} cut short ({}).", counted(cut_.count, "row"), cut_.place()));
+  }
+}
+
+}  // namespace gputape

@@ -1,0 +1,17 @@
+#pragma once
+
+// Recognises what cannot be imported, in order to say what it is and what to do instead.
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace gputape {
+
+// Throws LogError if a file's first bytes are those of an archive or a workbook.
+void refuse_if_packed(std::string_view first_bytes);
+
+// Throws LogError for these opening lines, in which there is no header.
+[[noreturn]] void refuse_headerless(std::span<const std::string_view> lines);
+
+}  // namespace gputape

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "importers/row.hpp"
+
+namespace gputape {
+
+// How rows that do not name their GPU fall into ticks, of one row for each GPU.
+struct TickShape {
+  size_t gpus = 1;
+  std::optional<Millis> pause_ms;  // rows further apart than this are usually of different ticks
+  std::string assumption;          // for the user; empty if there is no doubt
+};
+
+// Judges by the first such rows of a log. Throws LogError if they are of several GPUs, but it is
+// unclear how many.
+TickShape find_tick_shape(std::span<const Row* const> rows, std::optional<size_t> stated_gpus);
+
+}  // namespace gputape

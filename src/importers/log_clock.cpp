@@ -1,0 +1,68 @@
+#include "importers/log_clock.hpp"
+
+#include <fmt/format.h>
+
+namespace gputape {
+
+// Only one order gives a date, or only one gives the day after the previous row's.
+std::optional<bool> LogClock::day_first_shown(const Timestamp& stamp) const {
+  if (!stamp.wall_ms(false)) return true;
+  if (!stamp.wall_ms(true)) return false;
+  if (!previous_) return std::nullopt;
+  for (const bool day_first : {false, true}) {
+    const std::optional<Millis> before = previous_->wall_ms(day_first);
+    if (before && *stamp.wall_ms(day_first) / kDayMs == *before / kDayMs + 1) return day_first;
+  }
+  return std::nullopt;
+}
+
+void LogClock::survey(std::span<const Row> rows) {
+  for (const Row& row : rows) {
+    if (!row.stamp || !row.stamp->order_unknown) continue;
+    const std::optional<bool> shown = day_first_shown(*row.stamp);
+    day_first_ = shown.value_or(row.stamp->dotted || row.day_first_likely);
+    order_ = shown ? Order::known : Order::assumed;
+    previous_ = row.stamp;
+    if (shown) break;
+  }
+  previous_.reset();
+}
+
+std::optional<Millis> LogClock::unix_ms(const Row& row) {
+  if (!row.stamp) return std::nullopt;
+  const Timestamp& stamp = *row.stamp;
+  if (stamp.order_unknown && order_ == Order::irrelevant) survey({&row, 1});
+  if (stamp.order_unknown && order_ == Order::assumed) {
+    const std::optional<bool> shown = day_first_shown(stamp);
+    if (shown) order_ = Order::known;
+    if (shown && *shown != day_first_ && previous_) {
+      correction_ms_ =
+          previous_->wall_ms(day_first_).value_or(0) - previous_->wall_ms(*shown).value_or(0);
+      order_ = Order::corrected;
+      corrected_line_ = row.line;
+    }
+    day_first_ = shown.value_or(day_first_);
+    previous_ = stamp;
+  }
+  std::optional<Millis> wall_ms = stamp.wall_ms(day_first_);
+  if (!wall_ms) return std::nullopt;
+  *wall_ms += correction_ms_;
+  previous_unix_ms_ = stamp.utc_offset_ms ? *wall_ms - *stamp.utc_offset_ms
+                                          : zone_.to_unix_ms(*wall_ms, previous_unix_ms_);
+  return previous_unix_ms_;
+}
+
+void LogClock::add_notes(Notes& notes) const {
+  const char* order = day_first_ ? "day/month/year" : "month/day/year";
+  if (order_ == Order::assumed && previous_ && previous_->day != previous_->month) {
+    notes.push_back(
+        fmt::format("The dates can be read in either order; they are taken as {}.", order));
+  } else if (order_ == Order::corrected) {
+    notes.push_back(
+        fmt::format("Only line {} shows that the dates are {}: the start has its day and month "
+                    "swapped, but durations are right.",
+                    corrected_line_, order));
+  }
+}
+
+}  // namespace gputape

@@ -1,0 +1,49 @@
+#pragma once
+
+// What every format of log is reduced to.
+
+#include <span>
+
+#include "importers/columns.hpp"
+#include "importers/notes.hpp"
+#include "importers/timestamp.hpp"
+
+namespace gputape {
+
+// What a row says of its GPU, by Label: empty where it does not.
+struct GpuLabels {
+  std::array<std::string, kLabelCount> texts;
+
+  const std::string& operator[](Label label) const { return texts[static_cast<size_t>(label)]; }
+
+  // Whether they tell one GPU of a machine from another.
+  bool identify() const {
+    return !(*this)[Label::index].empty() || !(*this)[Label::uuid].empty() ||
+           !(*this)[Label::bus_id].empty() || !(*this)[Label::serial].empty();
+  }
+};
+
+inline constexpr std::string_view kOutOfRange = "outside the valid range";
+
+struct Reading {
+  Metric metric{};
+  Stored value = 0;
+  std::string_view problem;  // why there is no value; empty if there is one
+};
+
+// Labels and problems are owned by the reader that made the row.
+struct Row {
+  LineNumber line = 0;
+  bool after_header = false;
+  bool day_first_likely = false;  // the file is saved as is usual where dates open with the day
+  std::optional<Timestamp> stamp;
+  const GpuLabels* labels = nullptr;
+  PowerReading power = PowerReading::unknown;
+  std::vector<Reading> readings;
+
+  // Set on the way to the tape.
+  std::optional<Millis> unix_ms;
+  std::optional<size_t> gpu;
+};
+
+}  // namespace gputape

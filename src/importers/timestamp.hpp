@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/clock.hpp"
+
+namespace gputape {
+
+inline constexpr Millis kMinuteMs = 60'000;
+inline constexpr Millis kHourMs = 60 * kMinuteMs;
+inline constexpr Millis kDayMs = 24 * kHourMs;
+
+// A date and time as a log spells it.
+struct Timestamp {
+  int year = 0;
+  int month = 0;
+  int day = 0;
+  bool order_unknown = false;  // as in 01/02/2024: `month` is the first number, `day` the second
+  bool dotted = false;         // as in 01.02.2024
+  bool has_seconds = true;
+  Millis of_day_ms = 0;
+  std::optional<Millis> utc_offset_ms;
+
+  // From 1970 on the log's own clock. Nothing if there is no such date.
+  std::optional<Millis> wall_ms(bool day_first) const;
+};
+
+// nvidia-smi's "2026/07/14 08:12:53.353", ISO 8601, spreadsheets' spellings and Unix time.
+std::optional<Timestamp> parse_timestamp(std::string_view cell);
+
+// Removes the time that a tool such as ts put before a line, in brackets or not.
+std::optional<Timestamp> take_timestamp_prefix(std::string_view& line);
+
+// "Z", "UTC", "+02:00", "-0530"
+std::optional<Millis> parse_utc_offset(std::string_view text);
+
+}  // namespace gputape

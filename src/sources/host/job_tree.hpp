@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "sources/host/proc.hpp"
+
+namespace gputape::host {
+
+struct JobUsage {
+  double cpu_s = 0;  // since the job began, its ended processes included
+  double rss_mib = 0;
+  std::optional<ProcessIo> io;
+};
+
+// The job's processes: everything below its first process, and the orphans that the wrapper adopts.
+// Thread-safe.
+class JobTree {
+ public:
+  // `wrapper` is a subreaper. The children that it has now, before the job, are not the job's.
+  explicit JobTree(pid_t wrapper);
+
+  void begin(pid_t first_process);
+  bool has_begun() const;
+
+  // Whether the first process still runs.
+  bool is_running() const;
+
+  bool contains(pid_t pid) const;
+
+  // Walks the tree. Nothing if /proc cannot show it.
+  std::optional<JobUsage> measure();
+
+ private:
+  struct State {
+    pid_t first = 0;
+    // PID to start time. Should the wrapper be killed, these are what is left to go by.
+    std::map<pid_t, std::uint64_t> members;
+  };
+
+  std::optional<ProcessStat> wrapper_stat() const;
+  State state() const;
+
+  const bool usable_;
+  const pid_t wrapper_;
+  const std::optional<ProcessStat> wrapper_before_;
+  const std::optional<ProcessIo> wrapper_io_before_;
+  std::set<pid_t> bystanders_;
+  mutable std::mutex mutex_;
+  State state_;
+};
+
+}  // namespace gputape::host

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model/facts.hpp"
+
+namespace gputape::host {
+
+// A job as a tape may keep it: its command with secrets masked, its rank, and a fixed short list of
+// this process's environment variables.
+Job describe_job(const std::vector<std::string>& command);
+
+// The values of options, assignments and URL passwords that look secret become "***".
+std::vector<std::string> mask_secrets(const std::vector<std::string>& command);
+
+// This process's rank, if a launcher started it as one of several.
+std::optional<int> launcher_rank();
+
+}  // namespace gputape::host
