@@ -1,7 +1,19 @@
 set(INSTALL_GTEST OFF)
-set(RC_ENABLE_GTEST ON)
 gputape_require(GTest 1.11 GTest::gmock_main google/googletest v1.14.0)
-gputape_require(rapidcheck "" rapidcheck emil-e/rapidcheck master)
+
+# RapidCheck has no tags, and a commit can be neither listed nor cloned shallowly. The first
+# declaration of a name wins, so this one pins the commit and HEAD only checks the address.
+FetchContent_Declare(rapidcheck GIT_REPOSITORY ${GPUTAPE_GIT_BASE}/emil-e/rapidcheck.git
+  GIT_TAG ff6af6fc683159deb51c543b065eba14dfcf329b SOURCE_SUBDIR none)
+gputape_require(rapidcheck "" rapidcheck emil-e/rapidcheck HEAD)
+get_target_property(installed rapidcheck IMPORTED)
+if(NOT installed)
+  # Its warnings are not ours. Its GoogleTest header lies apart until it is installed.
+  target_compile_options(rapidcheck PRIVATE -w)
+  target_include_directories(rapidcheck SYSTEM INTERFACE
+    $<BUILD_INTERFACE:${rapidcheck_SOURCE_DIR}/include>
+    $<BUILD_INTERFACE:${rapidcheck_SOURCE_DIR}/extras/gtest/include>)
+endif()
 
 # One program for each folder of tests, which mirror the layers of src.
 foreach(layer base model tape sources recorder importers analysis views)
@@ -14,4 +26,5 @@ foreach(layer base model tape sources recorder importers analysis views)
   target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${layer}_test PRIVATE GPUTAPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
+  set_tests_properties(${layer} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()

@@ -65,6 +65,7 @@ std::string format_energy(double joules) {
 
 std::string grouped_digits(double value) {
   std::string digits = fmt::format("{:.0f}", value);
+  if (digits == "-0") return "0";
   const size_t sign = digits.starts_with('-') ? 1 : 0;
   for (size_t end = digits.size(); end > 3 + sign; end -= 3) digits.insert(end - 3, ",");
   return digits;

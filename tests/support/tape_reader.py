@@ -1,0 +1,240 @@
+"""A reader of tapes that follows docs/tape-format.md and shares no code with gputape."""
+
+from __future__ import annotations
+
+import json
+import struct
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MAGIC = b"\x89GPUTAPE"
+PREAMBLE = MAGIC + struct.pack("<I", 1)
+SYNC = b"\xffGTR"
+LARGEST_PAYLOAD = 2**24
+LONGEST_TIME = 2**46
+MARK_KINDS = {1: "wait_begin", 2: "step_begin", 3: "step_end", 4: "span_begin", 5: "span_end"}
+MALFORMED = (ValueError, LookupError, TypeError)
+
+
+@dataclass
+class Tape:
+    """Facts are their JSON objects. The other dicts take their keys from the format's page."""
+
+    header: dict = field(default_factory=dict)
+    driver: dict | None = None
+    devices: dict[int, dict] = field(default_factory=dict)
+    job: dict | None = None
+    events: list[dict] = field(default_factory=list)
+    ending: dict | None = None
+    # (source, metric name) -> [(time_ms, value in the metric's unit)]
+    series: dict[tuple[int, str], list[tuple[int, float]]] = field(default_factory=dict)
+    # {time_ms, source, processes: [{pid, memory_mib, in_job, name}]}
+    processes: list[dict] = field(default_factory=list)
+    # {pid, rank, dropped, marks: [{time_us, kind, id, name}]}, with the kind by name
+    marks: list[dict] = field(default_factory=list)
+    # Their tallies, under "series", hold stored integers.
+    rollups: list[dict] = field(default_factory=list)
+    damaged: bool = False
+
+
+def wrap(value):
+    return (value + 2**63) % 2**64 - 2**63
+
+
+class Payload:
+    def __init__(self, data):
+        self.data, self.at = data, 0
+
+    def take(self, count):
+        self.at += count
+        if self.at > len(self.data):
+            raise ValueError("the payload ends early")
+        return self.data[self.at - count : self.at]
+
+    def uvar(self, highest=2**64 - 1):
+        value = 0
+        for shift in range(0, 70, 7):
+            byte = self.take(1)[0]
+            value |= (byte & 0x7F) << shift
+            if value > highest:
+                break
+            if byte < 0x80:
+                return value
+        raise ValueError("a number is too large")
+
+    def svar(self):
+        value = self.uvar()
+        return (value >> 1) ^ -(value & 1)
+
+    def opt(self):
+        value = self.uvar()
+        return value - 1 if value else None
+
+    def time(self):
+        return self.uvar(LONGEST_TIME)
+
+    def text(self):
+        return self.take(self.uvar()).decode()
+
+    def items(self):
+        return range(self.uvar())
+
+    def packed(self, count):
+        values = [self.svar()]
+        if count > 1:
+            base, width = self.svar(), self.uvar(64)
+            data = self.take(((count - 1) * width + 7) // 8)
+            for i in range(count - 1):
+                start, shift = divmod(i * width, 8)
+                bits = int.from_bytes(data[start : start + 9], "little") >> shift
+                values.append(wrap(values[-1] + base + bits % 2**width))
+        return values
+
+
+def read_samples(tape, payload):
+    metrics = tape.header["metrics"]
+    for _ in payload.items():
+        source, _interval, count = payload.uvar(4096), payload.time(), payload.uvar(65536)
+        times = payload.packed(count)
+        if not count or times[0] < 0 or times[-1] > LONGEST_TIME or times != sorted(times):
+            raise ValueError("impossible times")
+        for _ in payload.items():
+            number, stored = payload.uvar(), payload.packed(count)
+            if number < len(metrics):
+                name, _unit, decimals = metrics[number][:3]
+                values = [value / 10**decimals for value in stored] if decimals else stored
+                tape.series.setdefault((source, name), []).extend(zip(times, values))
+
+
+def read_processes(payload):
+    listing = {"time_ms": payload.time(), "source": payload.uvar(4096), "processes": []}
+    for _ in payload.items():
+        pid, memory, flags, name = payload.uvar(), payload.opt(), payload.uvar(), payload.text()
+        process = {"pid": pid, "memory_mib": memory, "in_job": bool(flags & 1), "name": name}
+        listing["processes"].append(process)
+    return listing
+
+
+def read_marks(payload):
+    batch = {"pid": payload.uvar(), "rank": payload.opt(), "dropped": payload.uvar(), "marks": []}
+    names = ["", *(payload.text() for _ in payload.items())]
+    time_us = 0
+    for _ in payload.items():
+        time_us += payload.svar()
+        if not 0 <= time_us <= LONGEST_TIME * 1000:
+            raise ValueError("impossible time")
+        kind, span, name = MARK_KINDS.get(payload.uvar()), payload.uvar(), names[payload.uvar()]
+        if kind:
+            batch["marks"].append({"time_us": time_us, "kind": kind, "id": span, "name": name})
+    return batch
+
+
+def read_tally(payload):
+    tally = {"count": payload.uvar()}
+    for key in ("first", "last"):
+        tally[key] = (payload.time(), payload.svar(), payload.time())
+    tally.update(lowest=payload.svar(), highest=payload.svar(), covered=payload.time())
+    sums = struct.unpack("<3d", payload.take(24))
+    tally.update(zip(("plain_sum", "weighted_sum", "weighted_squares"), sums), bins=[])
+    top = tally["lowest"]
+    for _ in payload.items():
+        top = wrap(top + payload.uvar())
+        tally["bins"].append((top, payload.time()))
+    return tally
+
+
+def read_rollup(tape, payload, offset):
+    metrics = tape.header["metrics"]
+    rollup = {key: payload.uvar() for key in ("level", "end", "begin", "previous", "last_child")}
+    rollup["facts"] = [payload.uvar() for _ in payload.items()]
+    rollup["counts"] = dict((payload.uvar(), payload.uvar()) for _ in payload.items())
+    rollup["series"] = {}
+    for _ in payload.items():
+        source, number, tally = payload.uvar(4096), payload.uvar(), read_tally(payload)
+        if number < len(metrics):
+            rollup["series"][source, metrics[number][0]] = tally
+    if rollup["end"] == offset:
+        tape.rollups.append(rollup)
+
+
+def read_fact(data, *required):
+    fact = json.loads(data.decode())
+    if not isinstance(fact, dict) or any(fact.get(key) is None for key in required):
+        raise ValueError("a required key is missing")
+    return fact
+
+
+def read_record(tape, kind, data, offset):
+    if kind == 2:
+        tape.driver = read_fact(data)
+    elif kind == 3:
+        device = read_fact(data, "source")
+        tape.devices[device["source"]] = device
+    elif kind == 4:
+        tape.job = read_fact(data)
+    elif kind == 5:
+        tape.events.append(read_fact(data, "time_ms", "source"))
+    elif kind == 6:
+        tape.ending = read_fact(data, "time_ms")
+    elif kind == 16:
+        read_samples(tape, Payload(data))
+    elif kind == 17:
+        tape.processes.append(read_processes(Payload(data)))
+    elif kind == 18:
+        tape.marks.append(read_marks(Payload(data)))
+    elif kind == 19:
+        read_rollup(tape, Payload(data), offset)
+
+
+def claimed_end(data, offset):
+    """Where a record at `offset` says that it ends; None if it has no valid marker and length."""
+    length = int.from_bytes(data[offset + 5 : offset + 9], "little")
+    valid = data.startswith(SYNC, offset) and length <= LARGEST_PAYLOAD
+    return offset + 13 + length if valid else None
+
+
+def sound_records(data):
+    """Yields (offset, end, type, payload)."""
+    at = len(PREAMBLE)
+    while (at := data.find(SYNC, at)) >= 0:
+        end = claimed_end(data, at)
+        whole = end is not None and end <= len(data)
+        if whole and struct.pack("<I", zlib.crc32(data[at + 4 : end - 4])) == data[end - 4 : end]:
+            yield at, end, data[at + 4], data[at + 9 : end - 4]
+            at = end
+        else:
+            at += 1
+
+
+def is_torn(tail):
+    tail = tail.rstrip(b"\0")
+    return len(tail) < 9 or (claimed_end(tail, 0) or 0) > len(tail)
+
+
+def read_tape(path) -> Tape:
+    """Raises ValueError if the file is no tape, or is of a later format."""
+    data = Path(path).read_bytes()
+    if data.startswith(MAGIC) and int.from_bytes(data[8:12], "little") > 1:
+        raise ValueError(f"{path} is in a later tape format: upgrade the reader")
+    tape = Tape(damaged=not data.startswith(PREAMBLE))
+    read_to = len(PREAMBLE)
+    for offset, end, kind, payload in sound_records(data):
+        tape.damaged |= offset != read_to
+        read_to = end
+        try:
+            if kind == 1:
+                header = read_fact(payload, "started_unix_ms", "metrics")
+                appended = offset > 12 and data.startswith(MAGIC, offset - 12)
+                if appended or (tape.header or header).get("id") != header.get("id"):
+                    tape.damaged = True
+                    break
+                tape.header = header
+            elif tape.header:
+                read_record(tape, kind, payload, offset)
+        except MALFORMED:
+            tape.damaged |= kind != 19
+    if not tape.header:
+        raise ValueError(f"{path} is not a tape, or has lost its header")
+    tape.damaged |= not is_torn(data[read_to:])
+    return tape
