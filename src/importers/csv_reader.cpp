@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/text.hpp"
 #include "importers/foreign_formats.hpp"
 #include "importers/limits.hpp"
