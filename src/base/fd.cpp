@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <array>
 #include <cerrno>
 
@@ -12,6 +14,25 @@ namespace gputape {
 void Fd::reset(int fd) {
   if (fd_ >= 0) ::close(fd_);
   fd_ = fd;
+}
+
+Fd duplicate_high(int fd) { return Fd(::fcntl(fd, F_DUPFD_CLOEXEC, 10)); }
+
+std::vector<int> open_descriptors() {
+  std::vector<int> candidates;
+  std::error_code no_proc;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", no_proc)) {
+    candidates.push_back(std::stoi(entry.path().filename()));
+  }
+  for (int fd = 0; no_proc && fd < 1024; ++fd) candidates.push_back(fd);
+  std::erase_if(candidates, [](int fd) { return ::fcntl(fd, F_GETFD) < 0; });
+  return candidates;
+}
+
+void close_descriptors(int first, std::initializer_list<int> kept) {
+  for (const int fd : open_descriptors()) {
+    if (fd >= first && std::find(kept.begin(), kept.end(), fd) == kept.end()) ::close(fd);
+  }
 }
 
 int write_draining(int fd, std::string_view& bytes) {

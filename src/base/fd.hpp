@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace gputape {
 
@@ -27,6 +28,14 @@ class Fd {
  private:
   int fd_ = -1;
 };
+
+// A copy that is closed on exec, and numbered above those that a spawned child is handed.
+Fd duplicate_high(int fd);
+
+// Closes every descriptor from `first` on, except those in `kept`.
+void close_descriptors(int first, std::initializer_list<int> kept = {});
+
+std::vector<int> open_descriptors();
 
 // Writes until done or refused, removing what was written from `bytes`. Returns 0 or an errno.
 int write_draining(int fd, std::string_view& bytes);

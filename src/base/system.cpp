@@ -5,11 +5,21 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 #include <random>
 
 #include "base/text.hpp"
 
 namespace gputape {
+namespace {
+
+double seconds_on(clockid_t clock) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+}  // namespace
 
 std::optional<std::string> environment_value(const char* name) {
   const char* value = std::getenv(name);
@@ -40,6 +50,9 @@ std::optional<std::filesystem::path> find_on_path(const std::string& name) {
   }
   return std::nullopt;
 }
+
+double process_cpu_s() { return seconds_on(CLOCK_PROCESS_CPUTIME_ID); }
+double thread_cpu_s() { return seconds_on(CLOCK_THREAD_CPUTIME_ID); }
 
 std::string random_hex(size_t digits) {
   std::random_device source;

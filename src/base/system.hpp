@@ -13,6 +13,10 @@ std::filesystem::path own_executable();
 // The first executable file of that name on PATH.
 std::optional<std::filesystem::path> find_on_path(const std::string& name);
 
+// CPU time used so far.
+double process_cpu_s();
+double thread_cpu_s();
+
 std::string random_hex(size_t digits);
 
 // "SIGKILL"

@@ -94,7 +94,7 @@ Positions chosen_by_flag(std::span<const Selectable> devices, std::string_view l
         });
     if (found.empty()) {
       warnings.push_back(
-          fmt::format("--gpus: \"{}\" names no GPU here; `gputape status` lists them", entry));
+          fmt::format("--gpus: \"{}\" names no GPU here; `gputape doctor` lists them", entry));
     }
     for (const size_t position : found) {
       if (std::find(chosen.begin(), chosen.end(), position) == chosen.end()) {

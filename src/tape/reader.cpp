@@ -229,6 +229,7 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
           if (skipped == 0 || sound_until_ms == 0) sound_until_ms = column.times_ms.back();
           visitor.take_column(column);
         });
+        visitor.end_block();
       } else if (record->type == RecordType::processes) {
         visitor.take_processes(decode_processes(record->payload));
       } else if (record->type == RecordType::marks) {

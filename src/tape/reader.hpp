@@ -25,6 +25,7 @@ class TapeVisitor {
   // Returns true to accept the rollup in place of everything that it covers.
   virtual bool take_rollup(const Rollup& /*rollup*/) { return false; }
   virtual void take_column(const Column& /*column*/) {}
+  virtual void end_block() {}
   virtual void take_processes(const ProcessList& /*list*/) {}
   virtual void take_marks(const MarkBatch& /*batch*/) {}
 };

@@ -55,6 +55,7 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
   stat.name = text->substr(name_begin, name_end - name_begin);
   // A process whose first thread has ended shows as a zombie while its other threads run.
   stat.ended = (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1;
+  stat.stopped = fields[0] == "T";
   stat.parent = static_cast<pid_t>(field(4));
   stat.own_cpu_s = (field(14) + field(15)) / ticks_per_s;
   stat.reaped_cpu_s = (field(16) + field(17)) / ticks_per_s;

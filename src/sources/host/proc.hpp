@@ -15,6 +15,7 @@ struct ProcessStat {
   pid_t parent = 0;
   std::string name;
   bool ended = false;             // a zombie
+  bool stopped = false;
   std::uint64_t start_ticks = 0;  // with the PID, identifies a process
   double own_cpu_s = 0;
   double reaped_cpu_s = 0;  // of the children that it has waited for

@@ -1,0 +1,63 @@
+#include "link/protocol.hpp"
+
+#include "base/text.hpp"
+
+namespace gputape {
+namespace {
+
+constexpr size_t kFixedFields = 6;
+
+template <class Number>
+std::string field(const std::optional<Number>& number) {
+  return number ? std::to_string(*number) : "";
+}
+
+}  // namespace
+
+Message begin_message(const RecordingRequest& request) {
+  Message message{"begin",
+                  request.to_descriptor ? "1" : "",
+                  request.output,
+                  field(request.interval_ms),
+                  request.gpus.value_or(""),
+                  request.driver_failure};
+  // A message has to fit the socket's buffer, which a command line need not.
+  size_t room = size_t{32} << 10;
+  for (const std::string& argument : request.command) {
+    if (argument.size() >= room) {
+      message.push_back(argument.substr(0, room) + "...");
+      break;
+    }
+    message.push_back(argument);
+    room -= argument.size() + 1;
+  }
+  return message;
+}
+
+std::optional<RecordingRequest> read_begin(const Message& message) {
+  if (message.size() < kFixedFields || message[0] != "begin") return std::nullopt;
+  return RecordingRequest{!message[1].empty(),
+                          message[2],
+                          parse_number<Millis>(message[3]),
+                          message[4].empty() ? std::nullopt : std::optional(message[4]),
+                          message[5],
+                          {message.begin() + kFixedFields, message.end()}};
+}
+
+Message finish_message(const JobOutcome& outcome) {
+  return {"finish",
+          field(outcome.exit_code),
+          field(outcome.signal),
+          std::to_string(outcome.cpu_ms),
+          std::to_string(outcome.largest_rss_kib),
+          std::to_string(outcome.owner_cpu_ms)};
+}
+
+std::optional<JobOutcome> read_finish(const Message& message) {
+  if (message.size() < kFixedFields || message[0] != "finish") return std::nullopt;
+  const auto amount = [&](size_t i) { return parse_number<std::int64_t>(message[i]).value_or(0); };
+  return JobOutcome{parse_number<int>(message[1]), parse_number<int>(message[2]), amount(3),
+                    amount(4), amount(5)};
+}
+
+}  // namespace gputape

@@ -1,0 +1,44 @@
+#pragma once
+
+// What an owner and its recorder say to each other.
+//
+//   owner:     begin REQUEST...   job PID   finish OUTCOME...
+//   recorder:  ready   warn TEXT   tape PATH   done, or stalled if the disk does not answer
+
+#include "link/channel.hpp"
+
+namespace gputape {
+
+// The hidden command that turns the executable into a recorder, and what it finds open.
+inline constexpr const char* kRecorderCommand = "--recorder";
+inline constexpr int kControlDescriptor = 3;
+inline constexpr int kTapeDescriptor = 4;
+
+inline constexpr Millis kDefaultIntervalMs = 100;
+
+struct RecordingRequest {
+  bool to_descriptor = false;         // write to kTapeDescriptor, not to a named file
+  std::string output;                 // a tape or a folder; empty for the usual place
+  std::optional<Millis> interval_ms;  // if given, it is kept whatever the driver's calls cost
+  std::optional<std::string> gpus;
+  std::string driver_failure;        // if not empty: why the driver is to be left alone
+  std::vector<std::string> command;  // empty if there is no job
+};
+
+// What only the job's parent can know.
+struct JobOutcome {
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  Millis cpu_ms = 0;
+  std::int64_t largest_rss_kib = 0;
+  Millis owner_cpu_ms = 0;
+};
+
+Message begin_message(const RecordingRequest& request);
+Message finish_message(const JobOutcome& outcome);
+
+// Nothing if the message is of another kind.
+std::optional<RecordingRequest> read_begin(const Message& message);
+std::optional<JobOutcome> read_finish(const Message& message);
+
+}  // namespace gputape

@@ -1,0 +1,113 @@
+#include "link/recorder_process.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/system.hpp"
+
+namespace gputape {
+namespace {
+
+// In a session of its own and with every signal blocked, so that nothing meant for the job ends it.
+pid_t spawn_recorder(int control, int tape) {
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    ::posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+  }
+  ::posix_spawn_file_actions_adddup2(&files, control, kControlDescriptor);
+  ::posix_spawn_file_actions_adddup2(&files, tape >= 0 ? tape : STDIN_FILENO, kTapeDescriptor);
+
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  sigset_t all;
+  ::sigfillset(&all);
+  ::posix_spawnattr_setsigmask(&attributes, &all);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+
+  std::string program = own_executable();
+  std::string command = kRecorderCommand;
+  char* const arguments[] = {program.data(), command.data(), nullptr};
+  pid_t pid = 0;
+  const int failure = ::posix_spawn(&pid, program.c_str(), &files, &attributes, arguments, environ);
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&files);
+  if (failure != 0) throw Error("cannot start the recorder: " + errno_text(failure));
+  return pid;
+}
+
+// A recorder that is stuck in the driver may never end, so the wait is short.
+void reap(pid_t pid) {
+  for (int attempt = 0; attempt < 100 && ::waitpid(pid, nullptr, WNOHANG) == 0; ++attempt) {
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+  }
+}
+
+}  // namespace
+
+RecorderProcess::RecorderProcess(RecordingRequest request, Millis wait_ms, Warn warn, int tape)
+    : warn_(std::move(warn)) {
+  const SteadyTime started = steady_now();
+  spawn(request, tape);
+  wait_for(ready_, wait_ms);
+  if (ready_ || channel_.is_open()) return;
+  reap(pid_);
+  request.driver_failure = "the NVIDIA library crashed as it started; see whether nvidia-smi works";
+  spawn(request, tape);
+  wait_for(ready_, wait_ms - millis_between(started, steady_now()));
+}
+
+RecorderProcess::~RecorderProcess() {
+  channel_ = Channel();
+  reap(pid_);
+}
+
+void RecorderProcess::spawn(const RecordingRequest& request, int tape) {
+  auto [ours, theirs] = Channel::open_pair();
+  const Fd high_tape = tape >= 0 ? duplicate_high(tape) : Fd();
+  ours.send(begin_message(request));
+  pid_ = spawn_recorder(theirs.descriptor(), high_tape.get());
+  channel_ = std::move(ours);
+}
+
+void RecorderProcess::job_started(pid_t pid) const { channel_.send({"job", std::to_string(pid)}); }
+
+void RecorderProcess::take_messages() {
+  while (const auto message = channel_.receive(0)) take(*message);
+  if (!channel_.is_open() && !done_ && !std::exchange(loss_reported_, true)) {
+    warn_("the recorder was killed or has crashed, so the tape ends here");
+  }
+}
+
+bool RecorderProcess::finish(const JobOutcome& outcome) {
+  channel_.send(finish_message(outcome));
+  wait_for(done_, 2000);
+  if (!done_) take_messages();
+  return done_ ? !disk_stalled_ : !channel_.is_open();
+}
+
+void RecorderProcess::wait_for(const bool& condition, Millis wait_ms) {
+  const SteadyTime started = steady_now();
+  Millis left_ms = wait_ms;
+  while (!condition && channel_.is_open() && left_ms > 0) {
+    if (const auto message = channel_.receive(left_ms)) take(*message);
+    left_ms = wait_ms - millis_between(started, steady_now());
+  }
+}
+
+void RecorderProcess::take(const Message& message) {
+  const std::string& verb = message.front();
+  ready_ |= verb == "ready";
+  disk_stalled_ |= verb == "stalled";
+  done_ |= verb == "done" || disk_stalled_;
+  if (verb == "warn") warn_(message.back());
+  if (verb == "tape") tape_path_ = message.back();
+}
+
+}  // namespace gputape

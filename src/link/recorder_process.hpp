@@ -1,0 +1,50 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+
+#include "link/protocol.hpp"
+
+namespace gputape {
+
+// A recorder, as its owner sees it. No method waits longer than it is told to or says.
+class RecorderProcess {
+ public:
+  using Warn = std::function<void(const std::string& text)>;
+
+  // Starts it and waits for its first sample. `tape` is the file for `request.to_descriptor`.
+  // Throws Error if no process can be started.
+  RecorderProcess(RecordingRequest request, Millis wait_ms, Warn warn, int tape = -1);
+  RecorderProcess(const RecorderProcess&) = delete;
+  RecorderProcess& operator=(const RecorderProcess&) = delete;
+  ~RecorderProcess();
+
+  void job_started(pid_t pid) const;
+
+  // Readable when take_messages() has something to do.
+  int descriptor() const { return channel_.descriptor(); }
+  void take_messages();
+
+  // Waits up to 2 s. False if the tape cannot be read yet without the risk of hanging.
+  bool finish(const JobOutcome& outcome);
+
+  // Empty if no file could be made.
+  const std::string& tape_path() const { return tape_path_; }
+
+ private:
+  void spawn(const RecordingRequest& request, int tape);
+  void wait_for(const bool& condition, Millis wait_ms);
+  void take(const Message& message);
+
+  Warn warn_;
+  Channel channel_;
+  pid_t pid_ = 0;
+  bool ready_ = false;
+  bool done_ = false;
+  bool disk_stalled_ = false;
+  bool loss_reported_ = false;
+  std::string tape_path_;
+};
+
+}  // namespace gputape

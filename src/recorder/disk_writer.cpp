@@ -1,0 +1,140 @@
+#include "recorder/disk_writer.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/error.hpp"
+
+namespace gputape {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMostWaitingBytes = size_t{4} << 20;
+constexpr Millis kSyncEveryMs = 5000;
+
+void copy_contents(int from, int to) {
+  std::string buffer(size_t{64} << 10, '\0');
+  for (off_t offset = 0;;) {
+    const ssize_t count = ::pread(from, buffer.data(), buffer.size(), offset);
+    if (count == 0) return;
+    const int failure =
+        count < 0 ? errno : write_all(to, {buffer.data(), static_cast<size_t>(count)});
+    if (failure != 0) throw Error(errno_text(failure));
+    offset += count;
+  }
+}
+
+}  // namespace
+
+DiskWriter::DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner)
+    : choose_path_(std::move(choose_path)), owner_(owner), tape_{std::move(file), {}} {
+  std::thread([this] { work(); }).detach();
+}
+
+bool DiskWriter::take(std::string_view bytes, RecordType type) {
+  const std::lock_guard lock(mutex_);
+  if (closing_ || (unwritten_bytes_ > kMostWaitingBytes && !is_fact(type))) return false;
+  queue_ += bytes;
+  unwritten_bytes_ += bytes.size();
+  return true;
+}
+
+void DiskWriter::wake() {
+  const std::lock_guard lock(mutex_);
+  woken_ = true;
+  changed_.notify_all();
+}
+
+bool DiskWriter::close(Millis wait_ms) {
+  std::unique_lock lock(mutex_);
+  closing_ = woken_ = true;
+  changed_.notify_all();
+  return changed_.wait_for(lock, std::chrono::milliseconds(wait_ms), [&] { return closed_; });
+}
+
+void DiskWriter::work() {
+  std::string batch;
+  std::unique_lock lock(mutex_);
+  while (!closed_) {
+    changed_.wait(lock, [&] { return woken_; });
+    woken_ = false;
+    const bool is_last = closing_;
+    batch += queue_;
+    queue_.clear();
+    lock.unlock();
+
+    std::string_view left = batch;
+    if (!left.empty()) store(left, is_last);
+    if (is_last) tell_path();
+    const size_t written = batch.size() - left.size();
+    batch.erase(0, written);
+
+    lock.lock();
+    unwritten_bytes_ -= written;
+    closed_ = is_last;
+  }
+  changed_.notify_all();
+}
+
+void DiskWriter::store(std::string_view& bytes, bool is_last) {
+  std::string trouble;
+  try {
+    write_or_throw(bytes, is_last);
+    return;
+  } catch (const Error& error) {
+    trouble = fmt::format("cannot write {}: {}", tape_.path.string(), error.what());
+  }
+  // Copying a long tape every second to a disk that is just as full would hurt the job.
+  if (warned_ && !is_last) return;
+  try {
+    move_to_temporary_folder(bytes);
+    trouble += fmt::format("; recording to {} instead", tape_.path.string());
+  } catch (const Error&) {
+    trouble += "; the job goes on, and so will the tape once it can be written";
+  }
+  if (!std::exchange(warned_, true)) owner_.send({"warn", trouble});
+}
+
+void DiskWriter::write_or_throw(std::string_view& bytes, bool is_last) {
+  if (!tape_.file) {
+    if (tape_.path.empty()) tape_.path = choose_path_();
+    tape_ = create_tape(tape_.path);
+    tell_path();
+  }
+  if (const int failure = write_draining(tape_.file.get(), bytes)) throw Error(errno_text(failure));
+  // The job's exit does not wait for a sync.
+  if (is_last || millis_between(synced_at_, steady_now()) < kSyncEveryMs) return;
+  synced_at_ = steady_now();
+  // NFS reports a full disk only here.
+  if (::fdatasync(tape_.file.get()) != 0 && errno != EINVAL) throw Error(errno_text(errno));
+}
+
+void DiskWriter::move_to_temporary_folder(std::string_view& bytes) {
+  TapeFile moved = create_temporary_tape(tape_.path);
+  try {
+    if (tape_.file) copy_contents(tape_.file.get(), moved.file.get());
+    if (const int failure = write_all(moved.file.get(), bytes)) throw Error(errno_text(failure));
+  } catch (const Error&) {
+    ::unlink(moved.path.c_str());
+    ::rmdir(moved.path.parent_path().c_str());
+    throw;
+  }
+  bytes.remove_prefix(bytes.size());
+  tape_ = std::move(moved);
+  tell_path();
+}
+
+// A later run with the same -o moves this tape to another name.
+void DiskWriter::tell_path() const {
+  if (!tape_.file || tape_.path.empty()) return;
+  const fs::path open_file = fmt::format("/proc/self/fd/{}", tape_.file.get());
+  std::error_code failure;
+  const bool in_place = fs::equivalent(open_file, tape_.path, failure);
+  const fs::path actual = fs::canonical(open_file, failure);
+  owner_.send({"tape", in_place || failure ? tape_.path : actual});
+}
+
+}  // namespace gputape

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+
+#include "link/channel.hpp"
+#include "recorder/tape_place.hpp"
+#include "tape/record.hpp"
+
+namespace gputape {
+
+// Puts a tape's bytes in a file from a thread of its own, so that no disk can delay sampling. If
+// the file cannot be written, the whole tape moves to a temporary folder, with one warning.
+// Its thread can be stuck for good, so it must live until the process ends.
+class DiskWriter {
+ public:
+  using ChoosePath = std::function<std::filesystem::path()>;
+
+  // Uses `file` if it is open, and else creates one when the first bytes come.
+  DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner);
+
+  // Refuses readings, but never facts, while too much is waiting.
+  bool take(std::string_view bytes, RecordType type);
+
+  // Has what was taken written soon.
+  void wake();
+
+  // False if the disk did not answer in time.
+  bool close(Millis wait_ms);
+
+ private:
+  void work();
+  void store(std::string_view& bytes, bool is_last);
+  void write_or_throw(std::string_view& bytes, bool is_last);
+  void move_to_temporary_folder(std::string_view& bytes);
+  void tell_path() const;
+
+  const ChoosePath choose_path_;
+  const Channel& owner_;
+
+  // The thread's own.
+  TapeFile tape_;
+  SteadyTime synced_at_ = steady_now();
+  bool warned_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::string queue_;
+  size_t unwritten_bytes_ = 0;  // with those that the thread has taken from the queue
+  bool woken_ = false;
+  bool closing_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace gputape

@@ -1,0 +1,262 @@
+#include "recorder/gpu_track.hpp"
+
+#include <fmt/format.h>
+
+namespace gputape {
+namespace {
+
+using nvml::Sensor;
+using nvml::Status;
+
+constexpr Millis kRetryRefusedMs = 60'000;
+constexpr Millis kRetryLostMs = 5'000;
+constexpr size_t kFastSensors = 3;  // utilization, memory and power
+
+}  // namespace
+
+GpuTrack::GpuTrack(nvml::Library& library, const nvml::Gpu& gpu, const SamplingPlan& plan,
+                   Journal& journal)
+    : gpu_(gpu),
+      plan_(plan),
+      journal_(journal),
+      sensors_(library, gpu),
+      processes_(library, gpu.own),
+      attribution_(plan.pid_rules, [&plan](std::uint32_t id) { return find_owner(id, plan.job); }) {
+  for (size_t probe = 0; probe < kProbeCount; ++probe) {
+    const bool is_fast = probe < kFastSensors;
+    const Millis wanted_ms = is_fast ? plan.interval_ms : plan.slow_interval_ms;
+    paces_[probe] = {is_fast, wanted_ms, 0, wanted_ms};
+  }
+}
+
+void GpuTrack::record_as(SourceId source) {
+  gpu_.device.source = source;
+  probes_[kList].asked_ms.reset();
+  if (gpu_.own != nullptr) return;
+  const bool hung = gpu_.status == Status::timeout;
+  const std::string reason = hung ? "the driver did not answer" : nvml::reason_for(gpu_.status);
+  for (const Metric metric : kAllMetrics) {
+    if (info(metric).role == MetricRole::gpu) note_missing(metric, reason);
+  }
+  report(hung ? "driver_stall" : "gpu_lost", "cannot be opened: " + reason);
+}
+
+bool GpuTrack::may_ask(const Shift& shift, Tick tick) const {
+  return gpu_.own != nullptr && !is_in_call_ && !shift.is_relieved &&
+         (!lost_ms_ || tick.time_ms - *lost_ms_ >= kRetryLostMs);
+}
+
+bool GpuTrack::is_due(size_t probe, Tick tick) const {
+  const Probe& state = probes_[probe];
+  if (!state.asked_ms || (tick.is_last && !state.is_refused)) return true;
+  const Millis interval_ms = state.is_refused ? kRetryRefusedMs : paces_[probe].interval_ms;
+  return tick.time_ms - *state.asked_ms >= interval_ms;
+}
+
+template <class Ask>
+void GpuTrack::ask(Shift& shift, size_t probe, Tick tick, Ask question) {
+  probes_[probe].asked_ms = tick.time_ms;
+  is_in_call_ = true;
+  probes_[probe].cost.add(shift.call(&gpu_.device, question));
+  is_in_call_ = false;
+}
+
+void GpuTrack::note_status(size_t probe, Status status, Tick tick) {
+  Probe& state = probes_[probe];
+  state.has_worked |= status == Status::success;
+  state.is_refused =
+      !state.has_worked && (nvml::is_unsupported(status) || status == Status::no_permission);
+  paces_[probe].cost_s = state.is_refused ? 0 : state.cost.seconds();
+  if (!nvml::is_lost(status)) return;
+  if (!lost_ms_) report("gpu_lost", "stopped answering: " + nvml::reason_for(status));
+  lost_ms_ = tick.time_ms;
+  used_mib_ = job_memory_mib_ = rise_mib_ = std::nullopt;
+  for (const Metric metric : kAllMetrics) {
+    const bool is_unexplained = info(metric).role == MetricRole::gpu && !latest_[metric] &&
+                                gpu_.device.missing[metric].empty();
+    if (is_unexplained) note_missing(metric, nvml::reason_for(status));
+  }
+}
+
+void GpuTrack::sample_fast(Shift& shift, Tick tick) {
+  if (!may_ask(shift, tick)) return;
+  for (size_t probe = 0; probe < kFastSensors && is_recorded(); ++probe) {
+    if (may_ask(shift, tick) && is_due(probe, tick)) {
+      read_sensor(shift, static_cast<Sensor>(probe), tick);
+    }
+  }
+  // Without the device's own figure, only the list can show a change.
+  const bool may_have_changed = is_recorded() && (!used_mib_ || used_mib_ != used_when_listed_mib_);
+  if (may_ask(shift, tick) &&
+      (is_due(kList, tick) ||
+       (may_have_changed && !probes_[kList].is_refused && can_afford_extra_list(tick)))) {
+    list_processes(shift, tick);
+  }
+  if (!may_ask(shift, tick)) return;
+
+  const bool was_lost = std::exchange(lost_ms_, std::nullopt).has_value();
+  if (std::exchange(is_stalled_, false) || was_lost) report("recovered", "answers again");
+  if (plan_.job == nullptr) return;
+  if (!std::exchange(has_baseline_, true)) {
+    attribution_.set_baseline(used_mib_, latest_[Metric::utilization_pct], plan_.job->has_begun());
+  }
+  rise_mib_ = used_mib_ ? attribution_.take_memory(*used_mib_) : std::nullopt;
+  if (rise_mib_) {
+    rise_.offer(journal_, {gpu_.device.source, Metric::memory_rise_mib}, *rise_mib_,
+                plan_.slow_interval_ms, tick.is_last);
+  }
+}
+
+void GpuTrack::sample_slow(Shift& shift, Tick tick) {
+  for (size_t probe = kFastSensors; probe < nvml::kSensorCount && is_recorded(); ++probe) {
+    if (may_ask(shift, tick) && is_due(probe, tick)) {
+      read_sensor(shift, static_cast<Sensor>(probe), tick);
+    }
+  }
+  if (plan_.job != nullptr && is_recorded() && may_ask(shift, tick) && is_due(kLoads, tick)) {
+    read_loads(shift, tick);
+  }
+  if (plan_.allowance) fit_budget(paces_, *plan_.allowance);
+}
+
+void GpuTrack::read_sensor(Shift& shift, Sensor sensor, Tick tick) {
+  const auto probe = static_cast<size_t>(sensor);
+  std::span<const nvml::Reading> readings;
+  ask(shift, probe, tick, [&] { readings = sensors_.read(sensor); });
+  if (sensor == Sensor::memory) used_mib_.reset();
+  if (sensor == Sensor::power) gpu_.device.power_reading = sensors_.power_reading();
+
+  const Millis time_ms = journal_.now_ms();
+  Status best = readings.empty() ? Status::not_ready : readings.front().status;
+  for (const nvml::Reading& reading : readings) {
+    take(reading, time_ms, paces_[probe].interval_ms);
+    if (reading.status == Status::success) best = Status::success;
+  }
+  note_status(probe, best, tick);
+}
+
+void GpuTrack::take(const nvml::Reading& reading, Millis time_ms, Millis interval_ms) {
+  const Metric metric = reading.metric;
+  if (reading.status != Status::success) {
+    note_missing(metric, nvml::reason_for(reading.status));
+    return;
+  }
+  if (!to_stored(metric, reading.value)) {
+    ++gpu_.device.rejected[metric];
+    note_missing(metric, "the driver's values are impossible");
+    return;
+  }
+  double value = reading.value;
+  if (metric == Metric::energy_j) {
+    const auto step = energy_.take(value, time_ms, latest_[Metric::power_w]);
+    if (step.was_reset) report("counter_reset", "restarted its energy counter");
+    if (!step.total_j) return;
+    value = *step.total_j;
+  }
+  if (metric == Metric::memory_used_mib) used_mib_ = static_cast<std::int64_t>(value);
+  if (metric == Metric::utilization_pct) {
+    least_utilization_pct_ = std::min(least_utilization_pct_, value);
+  }
+  journal_.add({gpu_.device.source, metric}, value, time_ms, interval_ms);
+  latest_[metric] = value;
+  gpu_.device.missing[metric].clear();
+}
+
+// Lists beyond the regular ones get a quarter of the allowance, and can be spent in a burst.
+bool GpuTrack::can_afford_extra_list(Tick tick) {
+  constexpr double kBurst = 20;
+  if (!plan_.allowance) return true;
+  const Millis passed_ms = tick.time_ms - std::exchange(list_debt_at_ms_, tick.time_ms);
+  list_debt_s_ = std::max(0.0, list_debt_s_ - *plan_.allowance / 4 * to_seconds(passed_ms));
+  const double cost_s = paces_[kList].cost_s;
+  if (list_debt_s_ > kBurst * cost_s) return false;
+  list_debt_s_ += cost_s;
+  return true;
+}
+
+void GpuTrack::list_processes(Shift& shift, Tick tick) {
+  Attribution::Census census;
+  for (int look = 0; look == 0 || (look == 1 && census.is_unsettled && !shift.is_relieved);
+       ++look) {
+    nvml::Listing listing;
+    used_when_listed_mib_ = used_mib_;
+    ask(shift, kList, tick, [&] { listing = processes_.list(used_when_listed_mib_); });
+    note_status(kList, listing.status, tick);
+    if (listing.status != Status::success) {
+      note_missing(Metric::job_memory_mib, "no process list: " + nvml::reason_for(listing.status));
+      return;
+    }
+    census = attribution_.take(listing, journal_.now_ms());
+  }
+  if (!is_recorded()) return;
+
+  const SourceId source = gpu_.device.source;
+  const Millis time_ms = journal_.now_ms();
+  if (census.processes != written_processes_) {
+    journal_.write(ProcessList{time_ms, source, census.processes});
+    written_processes_ = std::move(census.processes);
+  }
+  if (plan_.job == nullptr) return;
+  const auto put = [&](Metric metric, std::int64_t value) {
+    take({metric, Status::success, static_cast<double>(value)}, time_ms, paces_[kList].interval_ms);
+  };
+  put(Metric::other_processes, census.others);
+  job_memory_mib_ = census.job_memory_mib;
+  if (job_memory_mib_) put(Metric::job_memory_mib, *job_memory_mib_);
+}
+
+void GpuTrack::read_loads(Shift& shift, Tick tick) {
+  constexpr Metric kMetric = Metric::job_utilization_pct;
+  if (plan_.pid_rules.loads_are_foreign) {
+    note_missing(kMetric, "this driver gives a container the host's PIDs");
+    return;
+  }
+  const bool was_busy = std::exchange(least_utilization_pct_, 100) > 0 &&
+                        latest_[Metric::utilization_pct].value_or(0) > 0;
+  nvml::ProcessLoads loads;
+  ask(shift, kLoads, tick, [&] { loads = processes_.loads(was_busy); });
+  note_status(kLoads, loads.status, tick);
+  // A job that has ended is in no list, whatever it did in its last moments.
+  if (tick.is_last) return;
+  take({kMetric, loads.status, attribution_.job_utilization_pct(loads)}, journal_.now_ms(),
+       paces_[kLoads].interval_ms);
+  silent_loads_ += loads.status == Status::not_found ? 1 : 0;
+  telling_loads_ += loads.utilization_pct.empty() ? 0 : 1;
+  // Only the zeros of idle moments would be left, so a reason here overrules the readings.
+  if (silent_loads_ > telling_loads_) {
+    gpu_.device.missing[kMetric] = nvml::reason_for(Status::not_found);
+  }
+}
+
+void GpuTrack::note_missing(Metric metric, const std::string& reason) {
+  if (!latest_[metric]) gpu_.device.missing[metric] = reason;
+}
+
+void GpuTrack::note_stall() {
+  if (!std::exchange(is_stalled_, true)) report("driver_stall", "has a driver call that hangs");
+}
+
+void GpuTrack::report(const std::string& kind, const std::string& what) {
+  // A GPU that keeps failing and recovering must not fill the tape with saying so.
+  constexpr int kMostEvents = 100;
+  if (++events_reported_ > kMostEvents) return;
+  journal_.event(kind, gpu_.device.source,
+                 fmt::format("GPU {} {}", index_label(gpu_.device), what));
+}
+
+void GpuTrack::describe(bool pids_match, bool is_last) {
+  if (!is_recorded()) return;
+  Device& device = gpu_.device;
+  if (plan_.job != nullptr) {
+    const Attribution::Verdict verdict = attribution_.verdict(pids_match);
+    device.job_memory_method = verdict.method;
+    device.used_by_job = verdict.used_by_job;
+  }
+  // The counts can change all the time, and are not worth a record each second.
+  if (described_ && !is_last) described_->rejected = device.rejected;
+  if (described_ == device && (!is_last || device.rejected == PerMetric<std::int64_t>{})) return;
+  journal_.write(device);
+  described_ = device;
+}
+
+}  // namespace gputape

@@ -1,0 +1,107 @@
+#pragma once
+
+#include "recorder/attribution.hpp"
+#include "recorder/budget.hpp"
+#include "recorder/energy_counter.hpp"
+#include "recorder/journal.hpp"
+#include "recorder/shift.hpp"
+#include "sources/nvml/sensors.hpp"
+
+namespace gputape {
+
+struct SamplingPlan {
+  Millis interval_ms = 0;
+  Millis slow_interval_ms = 0;      // about a second, in whole ticks
+  std::optional<double> allowance;  // of the driver's time, for each GPU; nothing if unlimited
+  PidRules pid_rules;
+  const host::JobTree* job = nullptr;
+};
+
+struct Tick {
+  Millis time_ms = 0;  // a multiple of the interval
+  bool is_last = false;
+};
+
+// Samples one GPU. Until it is given a source, it only looks for the job there and writes nothing.
+class GpuTrack {
+ public:
+  GpuTrack(nvml::Library& library, const nvml::Gpu& gpu, const SamplingPlan& plan,
+           Journal& journal);
+
+  void record_as(SourceId source);
+  bool is_recorded() const { return gpu_.device.source != kHost; }
+  bool is_answering() const { return gpu_.own != nullptr && !is_in_call_ && !lost_ms_; }
+  const nvml::Gpu& gpu() const { return gpu_; }
+
+  // Each does what is due, and nothing while an earlier call about this GPU has not returned.
+  void sample_fast(Shift& shift, Tick tick);
+  void sample_slow(Shift& shift, Tick tick);
+
+  // Reports a stall, unless it is the same one.
+  void note_stall();
+
+  bool has_seen_job() const { return attribution_.has_seen_job(); }
+  std::optional<std::int64_t> job_memory_mib() const { return job_memory_mib_; }
+  std::optional<std::int64_t> memory_rise_mib() const { return rise_mib_; }
+
+  // Writes the device's record if it has changed.
+  void describe(bool pids_match, bool is_last);
+
+ private:
+  static constexpr size_t kList = nvml::kSensorCount;
+  static constexpr size_t kLoads = kList + 1;
+  static constexpr size_t kProbeCount = kLoads + 1;
+
+  struct Probe {
+    RecentCost cost;
+    std::optional<Millis> asked_ms;
+    bool has_worked = false;
+    bool is_refused = false;  // and never worked
+  };
+
+  bool may_ask(const Shift& shift, Tick tick) const;
+  bool is_due(size_t probe, Tick tick) const;
+  template <class Ask>
+  void ask(Shift& shift, size_t probe, Tick tick, Ask question);
+  void note_status(size_t probe, nvml::Status status, Tick tick);
+  void read_sensor(Shift& shift, nvml::Sensor sensor, Tick tick);
+  void take(const nvml::Reading& reading, Millis time_ms, Millis interval_ms);
+  bool can_afford_extra_list(Tick tick);
+  void list_processes(Shift& shift, Tick tick);
+  void read_loads(Shift& shift, Tick tick);
+  void note_missing(Metric metric, const std::string& reason);
+  void report(const std::string& kind, const std::string& what);
+
+  nvml::Gpu gpu_;
+  const SamplingPlan& plan_;
+  Journal& journal_;
+  nvml::Sensors sensors_;
+  nvml::Processes processes_;
+  Attribution attribution_;
+  EnergyCounter energy_;
+
+  std::array<Probe, kProbeCount> probes_;
+  std::array<Pace, kProbeCount> paces_;
+  double list_debt_s_ = 0;
+  Millis list_debt_at_ms_ = 0;
+
+  PerMetric<std::optional<double>> latest_;
+  std::optional<std::int64_t> used_mib_;  // nothing if the last look failed
+  std::optional<std::int64_t> used_when_listed_mib_;
+  std::optional<std::int64_t> job_memory_mib_;
+  std::optional<std::int64_t> rise_mib_;
+  SparseLevel rise_;
+  double least_utilization_pct_ = 0;  // since the processes' loads were last asked for
+  int silent_loads_ = 0;
+  int telling_loads_ = 0;
+
+  std::optional<Device> described_;
+  std::optional<std::vector<GpuProcess>> written_processes_;
+  std::optional<Millis> lost_ms_;  // when it was last found lost
+  bool is_in_call_ = false;
+  bool is_stalled_ = false;
+  bool has_baseline_ = false;
+  int events_reported_ = 0;
+};
+
+}  // namespace gputape

@@ -1,0 +1,51 @@
+#include "recorder/host_meter.hpp"
+
+#include "base/system.hpp"
+
+namespace gputape {
+
+void HostMeter::sample() {
+  constexpr double kShareOfCore = 0.01;
+  if (++calls_since_measured_ < interval_s_) return;
+  calls_since_measured_ = 0;
+  const double cpu_before_s = thread_cpu_s();
+  measure();
+  const auto affordable_s = static_cast<Millis>((thread_cpu_s() - cpu_before_s) / kShareOfCore);
+  interval_s_ = std::clamp<Millis>(affordable_s, 1, 10);
+}
+
+void HostMeter::measure() {
+  constexpr double kMib = 1 << 20;
+  const auto usage = tree_.measure();
+  if (!usage) return;
+  const Millis time_ms = journal_.now_ms();
+  const auto put = [&](Metric metric, double value) {
+    highest_[metric] = std::max(highest_[metric].value_or(0), value);
+    // A process can be missed for one reading. Its return must not count as new work.
+    if (info(metric).kind == MetricKind::counter) value = *highest_[metric];
+    journal_.add({kHost, metric}, value, time_ms, interval_s_ * 1000);
+  };
+  put(Metric::job_cpu_s, usage->cpu_s);
+  put(Metric::job_rss_mib, usage->rss_mib);
+  if (!usage->io) return;
+  put(Metric::job_read_mib, usage->io->read / kMib);
+  put(Metric::job_write_mib, usage->io->written / kMib);
+  put(Metric::job_disk_read_mib, usage->io->disk_read / kMib);
+  put(Metric::job_disk_write_mib, usage->io->disk_written / kMib);
+}
+
+void HostMeter::finish(const std::optional<JobOutcome>& outcome, Job& job) {
+  measure();
+  job.cpu_s = highest_[Metric::job_cpu_s];
+  job.rss_peak_mib = highest_[Metric::job_rss_mib];
+  if (!outcome) return;
+  // The kernel's own account is finer, but leaves out processes that are still running, and knows
+  // the peak of one process at a time.
+  job.cpu_s = std::max(job.cpu_s.value_or(0), to_seconds(outcome->cpu_ms));
+  job.rss_peak_mib =
+      std::max(job.rss_peak_mib.value_or(0), static_cast<double>(outcome->largest_rss_kib) / 1024);
+  job.exit_code = outcome->exit_code;
+  job.signal = outcome->signal;
+}
+
+}  // namespace gputape

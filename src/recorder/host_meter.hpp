@@ -1,0 +1,30 @@
+#pragma once
+
+#include "link/protocol.hpp"
+#include "recorder/journal.hpp"
+#include "sources/host/job_tree.hpp"
+
+namespace gputape {
+
+// Records the job's CPU time, resident memory and I/O.
+class HostMeter {
+ public:
+  HostMeter(host::JobTree& tree, Journal& journal) : tree_(tree), journal_(journal) {}
+
+  // Meant for once a second. A tree that is costly to walk is passed over on some of the calls.
+  void sample();
+
+  // Takes a last sample, and fills in the job's totals.
+  void finish(const std::optional<JobOutcome>& outcome, Job& job);
+
+ private:
+  void measure();
+
+  host::JobTree& tree_;
+  Journal& journal_;
+  PerMetric<std::optional<double>> highest_;
+  Millis interval_s_ = 1;
+  Millis calls_since_measured_ = 0;
+};
+
+}  // namespace gputape

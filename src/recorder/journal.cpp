@@ -1,0 +1,49 @@
+#include "recorder/journal.hpp"
+
+#include "base/system.hpp"
+
+namespace gputape {
+
+TapeWriter& Journal::writer() {
+  if (!writer_) {
+    started_at_ = steady_now();
+    writer_.emplace(sink_, new_header("nvml", host_name(), unix_now_ms()));
+  }
+  return *writer_;
+}
+
+SteadyTime Journal::started_at() {
+  const std::lock_guard lock(mutex_);
+  writer();
+  return started_at_;
+}
+
+bool Journal::add(SeriesKey key, double value, Millis time_ms, Millis interval_ms) {
+  const auto stored = to_stored(key.metric, value);
+  const std::lock_guard lock(mutex_);
+  if (stored) writer().add(key, {time_ms, *stored, interval_ms});
+  return stored.has_value();
+}
+
+void Journal::flush() {
+  const std::lock_guard lock(mutex_);
+  if (writer_) writer_->flush();
+}
+
+void Journal::finish(const Overhead& overhead) {
+  const Millis time_ms = now_ms();
+  const std::lock_guard lock(mutex_);
+  writer().finish({time_ms, overhead});
+}
+
+void SparseLevel::offer(Journal& journal, SeriesKey key, std::int64_t value, Millis interval_ms,
+                        bool is_last) {
+  const Millis now_ms = journal.now_ms();
+  const bool is_news =
+      !written_ || written_->value != value || now_ms - written_->time_ms >= interval_ms;
+  if (!is_news && !is_last) return;
+  journal.add(key, static_cast<double>(value), now_ms, interval_ms);
+  written_ = {now_ms, value, interval_ms};
+}
+
+}  // namespace gputape

@@ -1,0 +1,108 @@
+#include "recorder/tape_place.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cctype>
+#include <cstdlib>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/system.hpp"
+#include "tape/folder.hpp"
+#include "tape/record.hpp"
+
+namespace gputape {
+namespace {
+
+namespace fs = std::filesystem;
+
+// "train" for `python -u train.py`.
+std::string job_name(const std::vector<std::string>& command) {
+  if (command.empty()) return "machine";
+  fs::path program = command.front();
+  for (const std::string& word : command) {
+    if (word.find_first_of("= ") != std::string::npos) continue;
+    if (!word.ends_with(".py") && !word.ends_with(".sh")) continue;
+    program = word;
+    break;
+  }
+  std::string name = program.stem().string().substr(0, 32);
+  for (char& letter : name) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '_';
+  }
+  return name;
+}
+
+fs::path with_infix(const fs::path& path, const std::string& infix) {
+  return path.parent_path() / (path.stem().string() + "." + infix + path.extension().string());
+}
+
+Fd create_new(const fs::path& path) {
+  return Fd(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+}
+
+// Creating the numbered name first claims it, on any file system, against other runs.
+void move_aside(const fs::path& path) {
+  for (int number = 1;; ++number) {
+    const fs::path aside = with_infix(path, std::to_string(number));
+    if (!create_new(aside)) {
+      if (errno == EEXIST) continue;
+      throw Error(errno_text(errno));
+    }
+    if (::rename(path.c_str(), aside.c_str()) == 0) return;
+    const int failure = errno;
+    ::unlink(aside.c_str());
+    if (failure == ENOENT) return;
+    throw Error(errno_text(failure));
+  }
+}
+
+}  // namespace
+
+fs::path choose_tape_path(const std::string& output, const std::vector<std::string>& command,
+                          std::optional<int> rank) {
+  std::error_code ignored;
+  fs::path path = output;
+  if (output.empty() || output.ends_with('/') || fs::is_directory(path, ignored)) {
+    path = (output.empty() ? usual_tape_folder() : path) /
+           fmt::format("{}-{}-{}.tape", local_time(unix_now_ms(), "%Y%m%d-%H%M%S"),
+                       job_name(command), random_hex(6));
+  }
+  return rank ? with_infix(path, fmt::format("rank{}", *rank)) : path;
+}
+
+TapeFile create_tape(const fs::path& path) {
+  std::error_code no_folder;
+  if (path.has_parent_path()) fs::create_directories(path.parent_path(), no_folder);
+  if (no_folder) throw Error(no_folder.message());
+  // Other runs may be after the same name, so each step can have to be repeated.
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (Fd file = create_new(path)) return {std::move(file), path};
+    if (errno != EEXIST) throw Error(errno_text(errno));
+    struct stat found{};
+    if (::stat(path.c_str(), &found) != 0) continue;
+    if (!S_ISREG(found.st_mode) || (found.st_size > 0 && !is_tape_file(path))) break;
+    // Even an empty file is kept: it may be a tape that another run has only just created.
+    move_aside(path);
+  }
+  throw Error("something that is not a tape is there");
+}
+
+TapeFile create_temporary_tape(const fs::path& path) {
+  int failure = 0;
+  for (const std::string& parent : {environment_value("TMPDIR").value_or(""), {"/tmp"}}) {
+    if (parent.empty()) continue;
+    std::string folder = fs::path(parent) / "gputape-XXXXXX";
+    if (::mkdtemp(folder.data()) != nullptr) {
+      const std::string name = path.stem().string().substr(0, 100);
+      return create_tape(fs::path(folder) / (name + ".tape"));
+    }
+    failure = errno;
+  }
+  throw Error(errno_text(failure));
+}
+
+}  // namespace gputape

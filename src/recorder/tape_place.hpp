@@ -1,0 +1,28 @@
+#pragma once
+
+// Where a new tape goes. No existing file is ever overwritten.
+
+#include <filesystem>
+
+#include "base/fd.hpp"
+
+namespace gputape {
+
+struct TapeFile {
+  Fd file;  // open for reading too
+  std::filesystem::path path;
+};
+
+// `output` is a tape, a folder, or empty for the usual folder. In a folder the name is made from
+// the time and the job's command; in a given name, each rank of a launcher gets its number.
+std::filesystem::path choose_tape_path(const std::string& output,
+                                       const std::vector<std::string>& command,
+                                       std::optional<int> rank);
+
+// An older tape at `path` moves to a numbered name. Throws Error, saying only why.
+TapeFile create_tape(const std::filesystem::path& path);
+
+// Under the same name, in a new private folder below $TMPDIR or /tmp. Throws Error.
+TapeFile create_temporary_tape(const std::filesystem::path& path);
+
+}  // namespace gputape

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace gputape {
+
+// $GPUTAPE_DIR, else ./gputape-runs.
+std::filesystem::path usual_tape_folder();
+
+// The tapes directly in a folder, the one that was written last at the end. Throws Error.
+std::vector<std::filesystem::path> tapes_in(const std::filesystem::path& folder);
+
+}  // namespace gputape
