@@ -11,6 +11,7 @@
 namespace gputape {
 
 inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+inline bool starts_with_digit(std::string_view text) { return !text.empty() && is_digit(text[0]); }
 
 // Cells lose their quotes and surrounding space.
 void split_cells(std::string_view line, char separator, std::vector<std::string_view>& cells);

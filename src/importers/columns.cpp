@@ -66,6 +66,11 @@ std::vector<Field> list_fields() {
   return fields;
 }
 
+const std::vector<Field>& metric_fields() {
+  static const std::vector<Field> fields = list_fields();
+  return fields;
+}
+
 struct Heading {
   size_t place = 0;
   std::string_view unit;
@@ -109,8 +114,29 @@ std::optional<double> factor_for(Metric metric, std::string_view unit_name) {
   return unit->factor;
 }
 
+void find_columns(const Headings& headings, Layout& layout) {
+  layout.timestamp = headings.place_of({"timestamp", "time", "datetime", "date"});
+  layout.driver_version = headings.place_of({"driver.version"});
+  layout.sparse = headings.find("elapsed.s") != nullptr;
+  layout.labels = {
+      headings.place_of({"host", "hostname"}), headings.place_of({"index", "gpu.index"}),
+      headings.place_of({"uuid", "gpu.uuid"}), headings.place_of({"pci.bus.id", "gpu.bus.id"}),
+      headings.place_of({"name", "gpu.name"})};
+  for (const Field& field : metric_fields()) {
+    const Heading* heading = headings.find(field.key);
+    if (!heading) continue;
+    MetricColumn& column = layout.metrics.emplace_back(field.column);
+    column.place = heading->place;
+    column.factor = factor_for(column.metric, heading->unit);
+  }
+}
+
+bool has_labels(const Layout& layout) {
+  return std::any_of(layout.labels.begin(), layout.labels.end(),
+                     [](const auto& place) { return place.has_value(); });
+}
+
 std::optional<Layout> parse_header_cells(std::string_view line, Layout layout) {
-  static const std::vector<Field> fields = list_fields();
   std::vector<std::string_view> cells;
   split_cells(layout.wrapped ? unwrapped(line) : line, layout.separator, cells);
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
@@ -122,26 +148,9 @@ std::optional<Layout> parse_header_cells(std::string_view line, Layout layout) {
   layout.width = cells.size();
 
   const Headings headings(cells);
-  layout.timestamp = headings.place_of({"timestamp", "time", "datetime", "date"});
-  layout.driver_version = headings.place_of({"driver.version"});
-  layout.sparse = headings.find("elapsed.s") != nullptr;
-  layout.labels = {headings.place_of({"host", "hostname"}),
-                   headings.place_of({"index", "gpu.index"}),
-                   headings.place_of({"uuid", "gpu.uuid"}),
-                   headings.place_of({"pci.bus.id", "gpu.bus.id", "pci.bus"}),
-                   headings.place_of({"serial", "gpu.serial"}),
-                   headings.place_of({"name", "gpu.name"})};
-  for (const Field& field : fields) {
-    const Heading* heading = headings.find(field.key);
-    if (!heading) continue;
-    MetricColumn& column = layout.metrics.emplace_back(field.column);
-    column.place = heading->place;
-    column.factor = factor_for(column.metric, heading->unit);
-  }
-  const bool labelled = std::any_of(layout.labels.begin(), layout.labels.end(),
-                                    [](const auto& place) { return place.has_value(); });
+  find_columns(headings, layout);
   const bool other_query =
-      layout.width > 1 && (labelled || headings.place_of({"timestamp", "pid"}));
+      layout.width > 1 && (has_labels(layout) || headings.place_of({"timestamp", "pid"}));
   if (layout.metrics.empty() && !other_query) return std::nullopt;
   return layout;
 }
@@ -161,6 +170,19 @@ std::optional<Layout> parse_header(std::string_view line) {
   layout.separator = ',';
   layout.wrapped = true;
   return parse_header_cells(line, layout);
+}
+
+size_t first_field_at(std::string_view line, char separator) {
+  constexpr size_t kLongestHeading = 80;
+  constexpr size_t kFurthest = 8192;
+  for (size_t at = 0; at < std::min(line.size(), kFurthest); ++at) {
+    if (line[at] == ' ') continue;
+    const std::string_view rest = line.substr(at, kLongestHeading);
+    Layout layout;
+    find_columns(Headings({trim(rest.substr(0, rest.find(separator)))}), layout);
+    if (layout.timestamp || has_labels(layout) || !layout.metrics.empty()) return at;
+  }
+  return 0;
 }
 
 std::string_view unwrapped(std::string_view line) {

@@ -29,8 +29,9 @@ struct MetricColumn {
   std::optional<double> factor = 1;  // for a cell with no unit; nothing if the header's is unknown
 };
 
-// The columns that say which GPU a row is of.
-enum class Label : std::uint8_t { host, index, uuid, bus_id, serial, name };
+// The columns that say which GPU a row is of. `serial` and `pci.bus` are not among them: the GPUs
+// of one board share the first, and those of a virtual machine the second.
+enum class Label : std::uint8_t { host, index, uuid, bus_id, name };
 inline constexpr size_t kLabelCount = static_cast<size_t>(Label::name) + 1;
 
 struct Layout {
@@ -47,6 +48,9 @@ struct Layout {
 
 // Nothing if the line is not a header. A header of some other query has no metrics.
 std::optional<Layout> parse_header(std::string_view line);
+
+// Where in a header's line the first known field's name begins, even in the middle of a cell.
+size_t first_field_at(std::string_view line, char separator);
 
 // What is inside the quotes of a wrapped line.
 std::string_view unwrapped(std::string_view line);

@@ -2,13 +2,45 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.hpp"
+#include "importers/cells.hpp"
 #include "importers/foreign_formats.hpp"
 #include "importers/limits.hpp"
 
 namespace gputape {
+namespace {
+
+// A prefix such as pdsh's "node1: " would hide the first column, and may mean several hosts.
+void refuse_if_prefixed(const Line& header, const Layout& layout) {
+  std::string_view text = header.text;
+  take_timestamp_prefix(text);
+  const std::string_view before = text.substr(0, first_field_at(text, layout.separator));
+  const std::string_view prefix = trim(before);
+  if (prefix.empty() || !before.ends_with(' ') || contains(before, {&layout.separator, 1})) return;
+  if (!is_digit(prefix.back()) && prefix.back() != ':' && prefix.back() != ']') return;
+  throw LogError(fmt::format(
+      "has {} before its header (line {}), which is not a date and time; remove such text from "
+      "every line, and keep each host's rows in a log of their own",
+      excerpt(prefix), header.number));
+}
+
+// How much of a header's line is the start of a row; 0 if none is.
+size_t length_of_cut_row(std::string_view line, char separator, std::string_view old_header) {
+  size_t length = first_field_at(line, separator);
+  if (line.ends_with(old_header) && line.size() - old_header.size() <= length) {
+    length = line.size() - old_header.size();
+    // With no separator before it, the old header's first name is no cell of its own.
+    if (!trim(line.substr(0, length)).ends_with(separator)) return length;
+  }
+  std::vector<std::string_view> cells;
+  split_cells(line.substr(0, length), separator, cells);
+  return std::any_of(cells.begin(), cells.end(), starts_with_digit) ? length : 0;
+}
+
+}  // namespace
 
 CsvReader::CsvReader(LineReader& lines) : lines_(lines) { find_header(); }
 
@@ -23,6 +55,7 @@ void CsvReader::find_header() {
     bytes += line->text.size();
     std::optional<Layout> layout = parse_header(line->text);
     if (layout && !layout->metrics.empty()) {
+      refuse_if_prefixed(*line, *layout);
       layout_ = std::move(*layout);
       return;
     }
@@ -71,14 +104,23 @@ std::optional<Line> CsvReader::next_line() {
   return Line{current_.text, current_.number, current_.unended};
 }
 
+// A killed nvidia-smi stops within a row, so the header of a run that is appended may share its
+// line.
 bool CsvReader::take_header(const Line& line) {
   if (line.text != header_text_) {
+    const bool may_be_joined = !header_text_.empty() && !layout_.prefixed;
+    const bool repeats = may_be_joined && line.text.ends_with(header_text_);
     std::optional<Layout> layout = parse_header(line.text);
-    if (!layout) return false;
+    if (!layout && !repeats) return false;
     // A header that was cut short describes nothing after it.
     if (line.unended) return true;
+    size_t cut = 0;
+    if (may_be_joined) cut = length_of_cut_row(line.text, layout_.separator, header_text_);
+    if (cut > 0) layout = parse_header(line.text.substr(cut));
+    if (!layout) return false;
+    if (cut > 0) cut_.add(line.number);
     layout_ = std::move(*layout);
-    header_text_ = line.text;
+    header_text_ = line.text.substr(cut);
   }
   after_header_ = true;
   return true;

@@ -18,7 +18,8 @@ constexpr std::string_view kHowToLog =
     "--format=csv -l 1";
 
 bool is_dmon_header(std::string_view line) {
-  return contains(line, "#") && contains(line, " gpu ") && contains(line, " sm ");
+  // Its columns vary, but are padded with spaces.
+  return contains(line, "#") && contains(line, " gpu  ") && !contains(line, ",");
 }
 
 bool is_dcgmi_header(std::string_view line) {

@@ -131,6 +131,13 @@ std::optional<size_t> gpus_by_headers(Rows rows) {
   return usual.size;
 }
 
+// Whether the step after every `gpus` rows is clearly longer than the others.
+bool rests_after(const std::vector<Millis>& steps, size_t gpus) {
+  std::array<std::vector<Millis>, 2> kinds;
+  for (size_t i = 0; i < steps.size(); ++i) kinds[(i + 1) % gpus == 0 ? 1 : 0].push_back(steps[i]);
+  return 2 * median(kinds[1]) > 3 * median(kinds[0]);
+}
+
 TickShape assumed(size_t gpus, std::optional<Millis> pause_ms, std::string_view evidence) {
   const std::string what =
       gpus == 1 ? "all are taken as one GPU's"
@@ -164,13 +171,23 @@ TickShape find_tick_shape(Rows rows, std::optional<size_t> stated_gpus) {
     return shape;
   }
   if (steps.empty()) return {};
+  const std::optional<size_t> gpus = gpus_by_values(rows);
+  // With its milliseconds lost, one GPU that is read ten times a second looks like ten.
+  const bool whole_seconds = std::none_of(rows.begin(), rows.end(),
+                                          [](const Row* row) { return row->stamp->has_fraction; });
+  if (bursts && whole_seconds && gpus && *gpus != bursts->usual.size) {
+    throw LogError(fmt::format(
+        "has {} rows to a second, which do not name their GPU and have no milliseconds; say how "
+        "many GPUs they are of with --gpu-count",
+        bursts->usual.size));
+  }
   if (bursts && bursts->usual.share > 0.5) {
     return assumed(bursts->usual.size, bursts->pause_ms, "by their timing");
   }
   const Millis step_ms = median(steps);
-  if (!bursts && step_ms > kSlowRowMs) return {1, kUsualRowMs, ""};
-
-  const std::optional<size_t> gpus = gpus_by_values(rows);
+  // Without persistence mode, each row of a tick can take half a second.
+  const bool slow_ticks = gpus > 1U && rests_after(steps, *gpus);
+  if (!bursts && step_ms > kSlowRowMs && !slow_ticks) return {1, kUsualRowMs, ""};
   if (gpus == 1U) return {};
   if (gpus) return assumed(*gpus, std::nullopt, "by their values");
   if (bursts) {

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "importers/gpu_count.hpp"
+#include "importers/tick_walker.hpp"
 #include "model/facts.hpp"
 
 namespace gputape {
@@ -24,9 +24,8 @@ class GpuRoster {
   void add_notes(Notes& notes) const;
 
  private:
-  size_t by_labels(const GpuLabels& labels);
-  size_t by_position(std::span<const Row> rows);
-  bool opens_whole_tick(std::span<const Row> rows) const;
+  size_t by_labels(const Row& row);
+  std::optional<size_t> by_position(std::span<const Row> rows);
   void learn(size_t gpu, const GpuLabels& labels);
 
   std::optional<size_t> stated_gpus_;
@@ -34,13 +33,8 @@ class GpuRoster {
   std::unordered_map<const GpuLabels*, size_t> known_;
   bool naming_ = false;  // whether rows have named their GPU since the last header
   Occurrences nameless_;
-
-  std::optional<TickShape> shape_;
-  size_t position_ = 0;  // within its tick, of the next row
-  std::optional<Millis> previous_ms_;
-  size_t stalled_ticks_ = 0;  // in succession
-  bool stalled_ = false;
-  Occurrences odd_ticks_;
+  Occurrences renamed_;
+  std::optional<TickWalker> ticks_;
 };
 
 }  // namespace gputape

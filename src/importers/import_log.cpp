@@ -102,7 +102,7 @@ class Importer {
       row.gpu = roster_.identify(std::span(window_).subspan(i, filled_ - i));
       if (timed_ && !row.unix_ms) {
         untimed_.add(row.line);
-      } else if (row.gpu || has_host_reading(row)) {
+      } else if (row.gpu || row.is_of_host()) {
         row.unix_ms = timeline_->place(row) + (timed_ ? 0 : start_unix_ms_);
       } else {
         row.unix_ms.reset();
@@ -110,18 +110,22 @@ class Importer {
     }
   }
 
-  static bool has_host_reading(const Row& row) {
-    return !row.readings.empty() && info(row.readings.back().metric).role == MetricRole::host;
+  void note_host(const Row& row) {
+    const std::string& host = (*row.labels)[Label::host];
+    if (host_.empty()) host_ = host;
+    if (!host.empty() && host != host_ && !other_host_line_) other_host_line_ = row.line;
   }
 
   void start_tape(size_t count) {
     std::optional<Millis> earliest;
     for (const Row& row : std::span(window_).first(count)) {
-      if (row.unix_ms && (!earliest || row.unix_ms < earliest)) earliest = row.unix_ms;
+      if (!row.unix_ms) continue;
+      if (!earliest || row.unix_ms < earliest) earliest = row.unix_ms;
+      note_host(row);
     }
     if (!earliest) throw LogError("has no row with both a time and a reading");
     start_unix_ms_ = *earliest;
-    tape_.emplace(sink_, new_header("import", "", start_unix_ms_));
+    tape_.emplace(sink_, new_header("import", other_host_line_ ? "" : host_, start_unix_ms_));
     series_.emplace(*tape_);
   }
 
@@ -132,15 +136,17 @@ class Importer {
       early_.add(row.line);
       return;
     }
+    note_host(row);
     // A tape that is read while it grows, or was cut off, should know its GPUs.
     for (; announced_ < roster_.size(); ++announced_) tape_->write(device(announced_));
     for (const Reading& reading : row.readings) {
-      const bool of_host = info(reading.metric).role == MetricRole::host;
+      const bool of_host = reading.is_of_host();
       if (!of_host && !row.gpu) continue;
       const SourceId source = of_host ? kHost : source_of(*row.gpu);
       if (of_host && !takes_host_reading(reading.metric, time_ms)) continue;
       ledger_.add(source, reading, row);
-      if (reading.problem.empty()) series_->add({source, reading.metric}, time_ms, reading.value);
+      series_->add({source, reading.metric}, time_ms,
+                   reading.problem.empty() ? std::optional(reading.value) : std::nullopt);
     }
     length_ms_ = std::max(length_ms_, time_ms);
     ++report_.rows;
@@ -151,8 +157,9 @@ class Importer {
   }
 
   // The host's readings can be on any GPU's rows, which need not be in order among themselves.
+  // Those of several hosts cannot share one series.
   bool takes_host_reading(Metric metric, Millis time_ms) {
-    if (time_ms < next_host_ms_[metric]) return false;
+    if (other_host_line_ || time_ms < next_host_ms_[metric]) return false;
     next_host_ms_[metric] = time_ms + 1;
     return true;
   }
@@ -185,6 +192,15 @@ class Importer {
     clock_.add_notes(notes);
     timeline_->add_notes(notes);
     reader_.add_notes(notes);
+    if (!timed_ && start_unix_ms_ == 0) {
+      notes.emplace_back("The log's date is unknown, so the tape starts at 1970-01-01.");
+    }
+    if (other_host_line_) {
+      notes.push_back(fmt::format(
+          "The log is of several hosts (from line {}), but a tape is of one: GPUs are kept apart "
+          "without their host's name, and the job's CPU, RAM and I/O are left out.",
+          *other_host_line_));
+    }
     if (untimed_) {
       notes.push_back(fmt::format("Skipped {} with no readable timestamp ({}).",
                                   counted(untimed_.count, "row"), untimed_.place()));
@@ -213,6 +229,8 @@ class Importer {
   std::optional<TapeWriter> tape_;
   std::optional<SeriesWriter> series_;
 
+  std::string host_;
+  std::optional<LineNumber> other_host_line_;
   size_t announced_ = 0;
   size_t block_rows_ = 0;
   Millis length_ms_ = 0;

@@ -23,7 +23,8 @@ struct ImportReport {
 };
 
 // Reads an nvidia-smi CSV log from `fd`, which may be a pipe, and writes a finished tape to `sink`.
-// A log that cannot be understood throws Error, naming `name` and the cure.
+// A log that cannot be understood throws Error, naming `name` and the cure, perhaps after part of
+// the tape was written. A bad option throws UsageError. A sink that cannot write should throw.
 ImportReport import_log(int fd, const std::string& name, const ImportOptions& options,
                         const TapeSink& sink);
 

@@ -31,6 +31,7 @@ void LogClock::survey(std::span<const Row> rows) {
 std::optional<Millis> LogClock::unix_ms(const Row& row) {
   if (!row.stamp) return std::nullopt;
   const Timestamp& stamp = *row.stamp;
+  if (stamp.year_assumed && !assumed_year_) assumed_year_ = stamp.year;
   if (stamp.order_unknown && order_ == Order::irrelevant) survey({&row, 1});
   if (stamp.order_unknown && order_ == Order::assumed) {
     const std::optional<bool> shown = day_first_shown(stamp);
@@ -53,6 +54,9 @@ std::optional<Millis> LogClock::unix_ms(const Row& row) {
 }
 
 void LogClock::add_notes(Notes& notes) const {
+  if (assumed_year_) {
+    notes.push_back(fmt::format("The dates have no year; it is taken as {}.", *assumed_year_));
+  }
   const char* order = day_first_ ? "day/month/year" : "month/day/year";
   if (order_ == Order::assumed && previous_ && previous_->day != previous_->month) {
     notes.push_back(

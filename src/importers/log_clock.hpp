@@ -24,6 +24,7 @@ class LogClock {
   TimeZone zone_;
   Order order_ = Order::irrelevant;
   bool day_first_ = false;
+  std::optional<int> assumed_year_;
   Millis correction_ms_ = 0;  // keeps time running on after a wrong assumption
   LineNumber corrected_line_ = 0;
   std::optional<Timestamp> previous_;

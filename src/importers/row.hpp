@@ -1,6 +1,6 @@
 #pragma once
 
-// What every format of log is reduced to.
+// What a line of a log is reduced to.
 
 #include <span>
 
@@ -19,7 +19,7 @@ struct GpuLabels {
   // Whether they tell one GPU of a machine from another.
   bool identify() const {
     return !(*this)[Label::index].empty() || !(*this)[Label::uuid].empty() ||
-           !(*this)[Label::bus_id].empty() || !(*this)[Label::serial].empty();
+           !(*this)[Label::bus_id].empty();
   }
 };
 
@@ -29,6 +29,8 @@ struct Reading {
   Metric metric{};
   Stored value = 0;
   std::string_view problem;  // why there is no value; empty if there is one
+
+  bool is_of_host() const { return info(metric).role == MetricRole::host; }
 };
 
 // Labels and problems are owned by the reader that made the row.
@@ -44,6 +46,10 @@ struct Row {
   // Set on the way to the tape.
   std::optional<Millis> unix_ms;
   std::optional<size_t> gpu;
+
+  // Readings are in the metric table's order, which ends with the host's.
+  bool is_of_gpu() const { return !readings.empty() && !readings.front().is_of_host(); }
+  bool is_of_host() const { return !readings.empty() && readings.back().is_of_host(); }
 };
 
 }  // namespace gputape

@@ -45,7 +45,7 @@ bool is_vital(const Layout& layout, size_t place, std::string_view cell) {
   if (holds(Label::uuid)) return cell.size() < kUuidLength;
   if (holds(Label::bus_id)) return cell.size() < kBusIdLength;
   if (holds(Label::index)) return cell.empty() || cell == "1";  // 10 to 15 exist; 20 does not
-  return holds(Label::host) || holds(Label::serial);
+  return holds(Label::host);
 }
 
 Reading ranged(Metric metric, double value) {
@@ -81,8 +81,7 @@ RowParser::Outcome RowParser::parse(const Layout& layout, const Line& line, Row&
   const bool doubtful = line.unended && cells_.size() == layout.width && !text.ends_with('"');
   while (cells_.size() > layout.width && cells_.back().empty()) cells_.pop_back();
   if (cells_.size() != layout.width) {
-    const auto is_number = [](std::string_view cell) { return !cell.empty() && is_digit(cell[0]); };
-    if (std::none_of(cells_.begin(), cells_.end(), is_number)) return Outcome::not_data;
+    if (std::none_of(cells_.begin(), cells_.end(), starts_with_digit)) return Outcome::not_data;
     return line.unended ? Outcome::cut : Outcome::wrong_width;
   }
   const size_t last = layout.width - 1;
@@ -125,8 +124,9 @@ bool RowParser::read_metrics(const Layout& layout, std::optional<size_t> doubtfu
     } else if (Reading& held = row.readings.back(); valid && !held.problem.empty()) {
       held = reading;
     } else {
-      if (valid && column.form == CellForm::active)
+      if (valid && column.form == CellForm::active) {
         held.value = std::max(held.value, reading.value);
+      }
       continue;
     }
     if (valid && column.metric == Metric::power_w) row.power = column.power;

@@ -4,9 +4,9 @@
 
 namespace gputape {
 
-void SeriesWriter::add(SeriesKey key, Millis time_ms, Stored value) {
+void SeriesWriter::add(SeriesKey key, Millis time_ms, std::optional<Stored> value) {
   if (key.source >= series_.size()) series_.resize(key.source + 1);
-  series_[key.source][key.metric].held.push_back({time_ms, value, 0});
+  series_[key.source][key.metric].held.push_back({time_ms, value});
 }
 
 void SeriesWriter::advance() {
@@ -16,10 +16,10 @@ void SeriesWriter::advance() {
       Series& series = series_[source][metric];
       for (size_t i = 0; i < series.due; ++i) {
         series.follow_pace(i);
-        Sample& sample = series.held[i];
-        sample.interval_ms = series.interval_ms > 0 ? series.interval_ms : kLoneReadingMs;
-        tape_.add({source, metric}, sample);
-        series.written_ms = sample.time_ms;
+        const auto& [time_ms, value] = series.held[i];
+        const Millis interval_ms = series.interval_ms > 0 ? series.interval_ms : kLoneReadingMs;
+        if (value) tape_.add({source, metric}, {time_ms, *value, interval_ms});
+        series.written_ms = time_ms;
       }
       series.held.erase(series.held.begin(),
                         series.held.begin() + static_cast<std::ptrdiff_t>(series.due));

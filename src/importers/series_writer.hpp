@@ -10,14 +10,20 @@ class SeriesWriter {
  public:
   explicit SeriesWriter(TapeWriter& tape) : tape_(tape) {}
 
-  void add(SeriesKey key, Millis time_ms, Stored value);
+  // A reading with no value is not written, but shows how often the series was meant to be read.
+  void add(SeriesKey key, Millis time_ms, std::optional<Stored> value);
 
   // Writes, as a block, what was added before the previous call.
   void advance();
 
  private:
+  struct Held {
+    Millis time_ms = 0;
+    std::optional<Stored> value;
+  };
+
   struct Series {
-    std::vector<Sample> held;
+    std::vector<Held> held;
     size_t due = 0;
     std::optional<Millis> written_ms;
     Millis interval_ms = 0;  // 0 until there are two readings

@@ -57,7 +57,7 @@ TimeZone::TimeZone(const std::optional<std::string>& name) : name_(name) {
   if (!name) return;
   fixed_offset_ms_ = ascii_lower(*name) == "utc" ? 0 : parse_utc_offset(*name);
   if (fixed_offset_ms_ || is_installed(*name)) return;
-  throw Error(
+  throw UsageError(
       fmt::format("unknown time zone {}; give --timezone a name such as Europe/Berlin "
                   "(which needs the tzdata package), UTC, or an offset such as +02:00",
                   excerpt(*name)));

@@ -11,7 +11,8 @@ namespace gputape {
 // a named zone sets that variable for a moment: no other thread may use the environment meanwhile.
 class TimeZone {
  public:
-  // "Europe/Berlin", "UTC" or "+02:00"; this machine's without a name. Throws Error if unknown.
+  // "Europe/Berlin", "UTC" or "+02:00"; this machine's without a name. Throws UsageError if
+  // unknown.
   explicit TimeZone(const std::optional<std::string>& name);
 
   // In the hour that clocks show twice, the instant nearer to `previous_unix_ms`, else the first.

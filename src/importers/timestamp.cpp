@@ -1,5 +1,6 @@
 #include "importers/timestamp.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -54,6 +55,23 @@ struct Scanner {
     return 0;
   }
 
+  bool weekday() {
+    static constexpr auto kDays =
+        std::to_array<std::string_view>({"Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun "});
+    return !starts_with_digit(rest) &&
+           std::any_of(kDays.begin(), kDays.end(), [this](auto day) { return take(day); });
+  }
+
+  // "CEST" names no one offset, so it is passed over.
+  void zone_name() {
+    if (rest.size() < 2 || rest[0] != ' ' || rest[1] < 'A' || rest[1] > 'Z') return;
+    rest.remove_prefix(std::min(rest.size(), rest.find_first_of(" ,]", 1)));
+  }
+
+  void spaces() {
+    while (rest.starts_with(' ')) rest.remove_prefix(1);
+  }
+
   bool date_mark() {
     const bool found = take('/') || take('-') || take('.') || take(',');
     return take(' ') || found;
@@ -105,6 +123,7 @@ bool take_time(Scanner& in, Timestamp& stamp) {
   if (in.rest.size() > 1 && is_digit(in.rest[1]) && (in.take('.') || in.take(','))) {
     for (fraction = in.digits(3); fraction.count < 3; ++fraction.count) fraction.value *= 10;
     in.digits(9);
+    stamp.has_fraction = true;
   }
   if (!in.rest.empty()) {
     Scanner ahead = in;
@@ -123,13 +142,47 @@ bool take_time(Scanner& in, Timestamp& stamp) {
   return hour.value < 24 && minute.value < 60 && second.value <= 60;
 }
 
+// The latest year in which that date has come, give or take a zone.
+void assume_year(Timestamp& stamp) {
+  constexpr int kYearsToLeapDay = 8;
+  const Millis tomorrow_ms = unix_now_ms() + kDayMs;
+  const std::chrono::sys_days tomorrow{std::chrono::days{tomorrow_ms / kDayMs}};
+  const int latest = static_cast<int>(std::chrono::year_month_day{tomorrow}.year());
+  stamp.year_assumed = true;
+  for (stamp.year = latest; stamp.year > latest - kYearsToLeapDay; --stamp.year) {
+    if (stamp.wall_ms(false).value_or(tomorrow_ms) < tomorrow_ms) return;
+  }
+}
+
+// "Jul 14 08:12:53" from ts. After a weekday, as from date, the zone and the year follow.
+std::optional<Timestamp> take_unix_style(Scanner& in, bool after_weekday) {
+  Timestamp stamp;
+  stamp.month = in.month_name();
+  if (stamp.month == 0) return std::nullopt;
+  in.spaces();
+  stamp.day = in.digits(2).value;
+  if (!in.take(' ') || !take_time(in, stamp)) return std::nullopt;
+  if (after_weekday) {
+    in.zone_name();
+    in.spaces();
+    stamp.year = in.digits(4).value;
+  } else {
+    assume_year(stamp);
+  }
+  return stamp;
+}
+
 std::optional<Timestamp> take_timestamp(Scanner& in) {
+  const bool after_weekday = in.weekday();
+  const Scanner start = in;
+  if (std::optional<Timestamp> stamp = take_unix_style(in, after_weekday)) return stamp;
+  in = start;
   Timestamp stamp;
   if (!take_date(in, stamp)) return std::nullopt;
   if (!in.take('T') && !in.take('_')) in.take(',');
-  while (in.take(' ')) {
-  }
+  in.spaces();
   if (!take_time(in, stamp)) return std::nullopt;
+  if (after_weekday && !stamp.utc_offset_ms) in.zone_name();
   return stamp;
 }
 
@@ -151,6 +204,7 @@ std::optional<Timestamp> parse_counted_time(std::string_view cell) {
     stamp.year = 1970;
     stamp.month = stamp.day = 1;
     stamp.of_day_ms = std::llround(ms);
+    stamp.has_fraction = stamp.of_day_ms % 1000 != 0;
     if (count.utc) stamp.utc_offset_ms = 0;
     return stamp;
   }

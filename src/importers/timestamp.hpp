@@ -18,7 +18,9 @@ struct Timestamp {
   int day = 0;
   bool order_unknown = false;  // as in 01/02/2024: `month` is the first number, `day` the second
   bool dotted = false;         // as in 01.02.2024
+  bool year_assumed = false;
   bool has_seconds = true;
+  bool has_fraction = false;  // of a second
   Millis of_day_ms = 0;
   std::optional<Millis> utc_offset_ms;
 
@@ -26,7 +28,8 @@ struct Timestamp {
   std::optional<Millis> wall_ms(bool day_first) const;
 };
 
-// nvidia-smi's "2026/07/14 08:12:53.353", ISO 8601, spreadsheets' spellings and Unix time.
+// nvidia-smi's "2026/07/14 08:12:53.353", ISO 8601, the spellings of spreadsheets, date and ts, and
+// Unix time.
 std::optional<Timestamp> parse_timestamp(std::string_view cell);
 
 // Removes the time that a tool such as ts put before a line, in brackets or not.

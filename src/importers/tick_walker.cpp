@@ -1,0 +1,94 @@
+#include "importers/tick_walker.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace gputape {
+namespace {
+
+// Takes from `rows` those up to the next pause or header, and counts the GPUs' among them.
+size_t take_burst(std::span<const Row>& rows, const TickShape& shape) {
+  size_t count = 0;
+  std::optional<Millis> previous_ms;
+  for (; !rows.empty(); rows = rows.subspan(1)) {
+    const Row& row = rows.front();
+    if (!row.is_of_gpu()) continue;
+    // Beside a row with no time, a tick's end is told by counting.
+    const bool paused = previous_ms && row.unix_ms
+                            ? std::abs(*row.unix_ms - *previous_ms) > *shape.pause_ms
+                            : count % shape.gpus == 0;
+    if (count > 0 && (paused || row.after_header)) break;
+    previous_ms = row.unix_ms;
+    ++count;
+  }
+  return count;
+}
+
+// Stalls are rare, so ticks that never come in one piece have changed their size. If the rows run
+// out first, the answer is `otherwise`.
+bool whole_tick_follows(std::span<const Row> rows, const TickShape& shape, bool otherwise) {
+  constexpr int kBurstsToTry = 8;
+  for (int i = 0; i < kBurstsToTry; ++i) {
+    if (rows.empty()) return otherwise;
+    if (take_burst(rows, shape) == shape.gpus) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<size_t> TickWalker::place(std::span<const Row> rows) {
+  const Row& row = rows.front();
+  if (row.after_header) position_ = left_in_stretch_ = 0;
+  if (shape_.pause_ms) {
+    if (left_in_stretch_ == 0) plan_stretch(rows);
+    --left_in_stretch_;
+  }
+  if (skipping_) {
+    skipped_.add(row.line);
+    return std::nullopt;
+  }
+  return std::exchange(position_, (position_ + 1) % shape_.gpus);
+}
+
+void TickWalker::plan_stretch(std::span<const Row> rows) {
+  const LineNumber line = rows.front().line;
+  const size_t first = take_burst(rows, shape_);
+  const auto run_ends = [&] { return rows.empty() || rows.front().after_header; };
+  size_t count = first;
+  while (count % shape_.gpus != 0 && !run_ends()) {
+    std::span<const Row> later = rows;
+    const size_t burst = take_burst(later, shape_);
+    if (burst % shape_.gpus == 0 || count > 2 * shape_.gpus) break;
+    count += burst;
+    rows = later;
+  }
+  const bool whole = count % shape_.gpus == 0;
+  // A run may stop within a tick, which then holds the first GPUs.
+  const bool fits = whole ? count == first || whole_tick_follows(rows, shape_, was_whole_)
+                          : was_whole_ && run_ends() && count < shape_.gpus;
+  if (fits && count == first && count > shape_.gpus) crowded_.add(line);
+  position_ = 0;
+  skipping_ = !fits;
+  was_whole_ = fits && whole;
+  left_in_stretch_ = fits ? count : first;
+}
+
+void TickWalker::add_notes(Notes& notes) const {
+  if (!shape_.assumption.empty()) notes.push_back(shape_.assumption);
+  if (skipped_) {
+    notes.push_back(
+        fmt::format("Skipped {} in ticks that do not have {} ({}); add index to --query-gpu.",
+                    counted(skipped_.count, "row"), counted(shape_.gpus, "row"), skipped_.place()));
+  }
+  if (crowded_) {
+    notes.push_back(fmt::format(
+        "{} had more than {} ({}), so GPUs may be mixed up; add index to --query-gpu.",
+        counted(crowded_.count, "tick"), counted(shape_.gpus, "row"), crowded_.place()));
+  }
+}
+
+}  // namespace gputape

@@ -1,0 +1,78 @@
+#include <random>
+
+#include "importers/fixtures.hpp"
+#include "importers/limits.hpp"
+
+namespace gputape::fixtures {
+namespace {
+
+TEST(Refusal, NamesTheLogAndTheCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "is empty"},
+      {"No devices were found\n", "only an error: \"No devices were found\""},
+      {"timestamp, power.draw [W]\nFailed to initialize NVML\n", "Failed to initialize NVML"},
+      {"timestamp, power.draw [W]\n", "no whole row"},
+      {"index, power.draw [W]\n0, 1, 2\n", "as many cells as its header (line 2)"},
+      {"timestamp, pid, used_gpu_memory [MiB]\n", "no column of readings"},
+      {"55.10 W, 40, 3 %\n", "no header"},
+      {"# gpu    pwr  gtemp     sm\n    0     50     40     10\n", "nvidia-smi dmon"},
+      {"#Entity   SMACT\nGPU 0     0.5\n", "dcgmi dmon"},
+      {"| NVIDIA-SMI 550.1   Driver Version: 550.1 |\n", "display for people"},
+      {"\x1F\x8B\x08 more", "zcat LOG | gputape import -"},
+      {"PK\x03\x04 more", "save it as CSV"},
+      {"Dear diary\n", "not an nvidia-smi CSV log"},
+      {"n1: index, power.draw\nn1: 0, 50\n", "has \"n1:\" before its header"},
+      {"00:00:01 index, power.draw\n00:00:01 0, 50\n", "has \"00:00:01\" before its header"},
+  };
+  for (const auto& [log, cause] : cases) {
+    const std::string message = refusal(log);
+    EXPECT_THAT(message, testing::StartsWith("gpu.csv "));
+    EXPECT_THAT(message, HasSubstr(cause));
+  }
+}
+
+TEST(Refusal, QuotesNoControlCharacters) {
+  EXPECT_THAT(refusal("\x1B[2Jerror\n"), testing::Not(HasSubstr("\x1B")));
+}
+
+TEST(Refusal, BadOptionsAreUsageErrors) {
+  for (const ImportOptions& options :
+       {every(0), of_gpus(0), of_gpus(5000), in_zone("Mars/Olympus"), in_zone("")}) {
+    EXPECT_THROW(imported("power.draw\n50\n", options), UsageError);
+  }
+}
+
+TEST(Refusal, PastTheLimits) {
+  EXPECT_THAT(refusal(std::string(kLongestLogLine + 1, 'x')), HasSubstr("limit of 1 MiB"));
+  std::string wide = "power.draw";
+  for (size_t i = 0; i < kMostLogColumns; ++i) wide += ",x";
+  EXPECT_THAT(refusal(wide + "\n"), HasSubstr("the limit is 4096"));
+  std::string many = "index, power.draw\n";
+  for (size_t i = 0; i < kMostLogGpus; ++i) many += fmt::format("{}, 50\n", i);
+  EXPECT_EQ(imported(many).report.gpus, kMostLogGpus);
+  EXPECT_THAT(refusal(many + "9999, 50\n"), HasSubstr("limit of 1024 GPUs"));
+}
+
+TEST(Refusal, ADamagedLogIsRefusedOrGivesASoundTape) {
+  std::mt19937 random(1);
+  const std::string letters("019,;\"\n\0 .:/-[]e\xFF", 17);
+  for (int round = 0; round < 1000; ++round) {
+    const bool named = round % 2 == 0;
+    std::string log;
+    for (Millis i = 0; i < 24; ++i) {
+      if (i % 12 == 0) log += fmt::format("timestamp, {}, power.draw [W]\n", named ? "index" : "x");
+      log += fmt::format("{}, {}, 50.25 W\n", at(i / 3 * 1000 + i % 3), i % 3);
+    }
+    for (int i = 0; i <= round % 12; ++i) {
+      log.replace(random() % log.size(), random() % 4, 1, letters[random() % letters.size()]);
+    }
+    try {
+      EXPECT_FALSE(damaged(imported(log).facts)) << printable(log);
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), testing::StartsWith("gpu.csv "));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gputape::fixtures

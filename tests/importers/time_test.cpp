@@ -1,0 +1,118 @@
+#include <filesystem>
+
+#include "base/system.hpp"
+#include "importers/fixtures.hpp"
+
+namespace gputape::fixtures {
+namespace {
+
+std::string log_at(const std::vector<std::string>& stamps) {
+  std::string log = "timestamp, index, utilization.gpu\n";
+  for (const std::string& stamp : stamps) log += fmt::format("\"{}\", 0, 50\n", stamp);
+  return log;
+}
+
+TEST(Time, Spellings) {
+  for (const char* stamp :
+       {"2024/03/14 15:04:05.000", "2024-03-14T16:04:05+01:00", "14.03.2024 15:04:05",
+        "3/14/2024 3:04:05 PM", "14-Mar-24 15:04:05", "March 14, 2024 15:04:05", "1710428645",
+        "1710428645000", "45365.62783564815", "Thu Mar 14 15:04:05 UTC 2024",
+        "Thu Mar 14 15:04:05 2024", "Thu 14 Mar 2024 03:04:05 PM CET"}) {
+    EXPECT_EQ(imported(log_at({stamp})).start(), "2024-03-14T15:04:05.000Z") << stamp;
+  }
+}
+
+TEST(Time, APrefixServesAsTheTime) {
+  const Imported log = imported(
+      "Jan  1 00:00:00 memory.used, utilization.gpu\n"
+      "Jan  1 00:00:00 2010, 5\n"
+      "Jan  1 00:00:02 2011, 6\n");
+  EXPECT_THAT(log.times(), ElementsAre(0, 2000));
+  EXPECT_THAT(log.values(Metric::memory_used_mib), ElementsAre(2010, 2011));
+  EXPECT_THAT(log.notes, HasSubstr("no year"));
+}
+
+TEST(Time, DateOrderIsShownOrStated) {
+  const Imported unclear = imported(log_at({"02/03/2024 10:00:00"}));
+  EXPECT_EQ(unclear.start(), "2024-02-03T10:00:00.000Z");
+  EXPECT_THAT(unclear.notes, HasSubstr("taken as month/day/year"));
+  const Imported shown = imported(log_at({"02/03/2024 23:59:59", "03/03/2024 00:00:00"}));
+  EXPECT_EQ(shown.start(), "2024-03-02T23:59:59.000Z");
+  EXPECT_EQ(shown.notes, "");
+}
+
+TEST(Time, DateOrderShownLateKeepsDurations) {
+  std::vector<std::string> stamps;
+  for (Millis second = 80'000; second <= 86'400; ++second) {
+    stamps.push_back(replaced(replaced(at(second * 1000), "2024/03/14", "02/03/2024"), "2024/03/15",
+                              "03/03/2024"));
+  }
+  const Imported log = imported(log_at(stamps));
+  EXPECT_EQ(log.times().back(), 6'400'000);
+  EXPECT_THAT(log.notes, HasSubstr("durations are right"));
+}
+
+std::string across_daylight_saving() {
+  return log_at({"2024/10/27 02:59:58.000", "2024/10/27 02:59:59.000", "2024/10/27 02:00:00.000",
+                 "2024/10/27 02:00:01.000"});
+}
+
+TEST(Time, AClockThatGoesBackRunsOn) {
+  const Imported log = imported(across_daylight_saving());
+  EXPECT_THAT(log.times(), ElementsAre(0, 1000, 2000, 3000));
+  EXPECT_THAT(log.notes, HasSubstr("The clock went back once (line 4"));
+}
+
+TEST(Time, ANamedZoneKnowsItsChanges) {
+  if (!std::filesystem::exists("/usr/share/zoneinfo/Europe/Berlin")) GTEST_SKIP() << "no tzdata";
+  const std::optional<std::string> own_zone = environment_value("TZ");
+  const Imported autumn = imported(across_daylight_saving(), in_zone("Europe/Berlin"));
+  EXPECT_EQ(autumn.start(), "2024-10-27T00:59:58.000Z");
+  EXPECT_THAT(autumn.times(), ElementsAre(0, 1000, 2000, 3000));
+  EXPECT_EQ(autumn.notes, "");
+  const std::string spring = log_at({"2024/03/31 01:59:59.000", "2024/03/31 03:00:00.000"});
+  EXPECT_THAT(imported(spring, in_zone("Europe/Berlin")).times(), ElementsAre(0, 1000));
+  EXPECT_EQ(environment_value("TZ"), own_zone);
+}
+
+TEST(Time, AGapIsNotCoveredButASlowerPaceIs) {
+  std::vector<std::string> stamps;
+  for (Millis i = 0; i <= 5000; ++i) stamps.push_back(at(100 * i));
+  for (Millis i = 0; i <= 100; ++i) stamps.push_back(at(7'200'000 + 10'000 * i));
+  EXPECT_EQ(imported(log_at(stamps)).tally(Metric::utilization_pct).covered_ms, 1'500'000);
+}
+
+TEST(Time, AGapAfterOneReadingIsNotCovered) {
+  const std::string log = log_at({at(0), at(7'200'000), at(7'201'000), at(7'202'000)});
+  EXPECT_EQ(imported(log).tally(Metric::utilization_pct).covered_ms, 2000);
+}
+
+TEST(Time, ASensorThatSeldomAnswersDoesNotCoverTheTimeBetween) {
+  std::string log = "timestamp, index, power.draw\n";
+  for (Millis i = 0; i <= 100; ++i) {
+    log += fmt::format("{}, 0, {}\n", at(1000 * i), i % 50 == 0 ? "300" : "[Unknown Error]");
+  }
+  const Tally power = imported(log).tally(Metric::power_w);
+  EXPECT_EQ(power.count, 3);
+  EXPECT_EQ(power.covered_ms, 0);
+}
+
+TEST(Time, NoTimeBaseNeedsAnInterval) {
+  const std::string untimed = "index, utilization.gpu\n0, 1\n0, 2\n";
+  const std::string minutes = log_at({"3/14/2024 10:00", "3/14/2024 10:00"});
+  const std::string mangled = log_at({"04:05.3", "04:05.8"});
+  for (const std::string& log : {untimed, minutes, mangled}) {
+    EXPECT_THAT(refusal(log), HasSubstr("--interval 1s"));
+    EXPECT_THAT(imported(log, every(500)).times(), ElementsAre(0, 500));
+  }
+  EXPECT_THAT(imported(untimed, every(500)).notes, HasSubstr("date is unknown"));
+  EXPECT_THAT(imported(log_at({at(0)}), every(500)).notes, HasSubstr("--interval is ignored"));
+}
+
+TEST(Time, NewestFirstIsRefused) {
+  EXPECT_THAT(refusal(log_at({at(4000), at(3000), at(2000), at(1000), at(0)})),
+              HasSubstr("sort them"));
+}
+
+}  // namespace
+}  // namespace gputape::fixtures
