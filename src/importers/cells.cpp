@@ -128,7 +128,8 @@ std::optional<Unit> unit_named(std::string_view name) {
       {"c", {"C", 1}},
       {"°c", {"C", 1}},
   });
-  const std::string lower = ascii_lower(name);
+  std::string lower = ascii_lower(name);
+  std::erase(lower, ' ');
   for (const auto& [spelling, unit] : kUnits) {
     if (spelling == lower) return unit;
   }

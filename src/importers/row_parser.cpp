@@ -113,7 +113,9 @@ bool RowParser::read_metrics(const Layout& layout, std::optional<size_t> doubtfu
     const std::string_view cell = cells_[column.place];
     if (cell.empty() && layout.sparse) continue;
     Reading reading = read_cell(column, cell);
-    if (!cell.empty() && reading.problem != kUnreadable) has_data = true;
+    // A row of units under the header must not take a GPU's turn.
+    const bool is_unit = cell.starts_with('[') && unit_named(reading.problem);
+    if (!cell.empty() && reading.problem != kUnreadable && !is_unit) has_data = true;
     if (column.place == doubtful_place && !(is_placeholder(cell) && cell.size() > 1) &&
         !is_whole(column, cell)) {
       reading.problem = kPerhapsCut;
@@ -162,8 +164,11 @@ const GpuLabels* RowParser::read_labels(const Layout& layout) {
   for (size_t label = 0; label < kLabelCount; ++label) {
     const std::optional<size_t> place = layout.labels[label];
     if (!place) continue;
-    const std::string_view cell = cells_[*place];
+    std::string_view cell = cells_[*place];
     if (is_placeholder(cell) || cell == "?") continue;
+    // pandas saves a column of whole numbers as "3.0" if one of them is missing.
+    const bool is_index = label == static_cast<size_t>(Label::index);
+    if (is_index && (cell.ends_with(".0") || cell.ends_with(",0"))) cell.remove_suffix(2);
     texts[label] = cell.substr(0, kLongestLabel);
     labels_key_ += static_cast<char>(label);
     labels_key_ += texts[label];

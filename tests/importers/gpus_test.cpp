@@ -141,6 +141,15 @@ TEST(UnnamedGpus, ARowWithNoTimeKeepsItsTurn) {
   }
 }
 
+TEST(UnnamedGpus, ARowOfUnitsTakesNoTurn) {
+  for (const char* units : {",[%],[C]\n", "-,%,C\n", ",(%),\n"}) {
+    Unnamed log;
+    log.text += units;
+    log.ticks(10, 3);
+    expect_apart(imported(log.text), 3, 30);
+  }
+}
+
 TEST(UnnamedGpus, WholeSecondsMayHideOneFastGpu) {
   std::string log = Unnamed::kHeader;
   for (Millis i = 0; i < 200; ++i) {

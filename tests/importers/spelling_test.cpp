@@ -90,6 +90,7 @@ TEST(Spelling, Spreadsheets) {
         replaced(german, "2024/03/14", "14.03.2024"), replaced(clean(), "2024/03/14", "3/14/24"),
         replaced(clean(), ", ", "\t"), each_line(replaced(clean(), ", ", "\",\""), "\"", "\""),
         each_line(clean(), "\"", "\""), each_line(clean(), ",", ",,") + ",,,,\n",
+        replaced(without_units(), "[MiB]", "[Mi B]"), replaced(clean(), ", 1, ", ", 1.0, "),
         replaced(clean(), "utilization.gpu [%]", "Utilization GPU (%)")}) {
     EXPECT_EQ(expect_as_clean(log), "");
   }
