@@ -2,6 +2,11 @@
 
 namespace gputape {
 
+bool is_timeless(const Event& event) {
+  return event.kind == "no_driver" || event.kind == "import" || event.kind == "warning" ||
+         event.kind == "damaged";
+}
+
 std::string index_label(const Device& device) {
   std::string label = device.index ? std::to_string(*device.index) : "?";
   if (device.mig_index) label += ":" + std::to_string(*device.mig_index);

@@ -89,6 +89,9 @@ struct Ending {
   std::optional<Overhead> overhead = std::nullopt;
 };
 
+// Whether it says something about the whole tape, whenever it was noted.
+bool is_timeless(const Event& event);
+
 // "3", or "3:1" for a MIG instance; "?" if unknown.
 std::string index_label(const Device& device);
 

@@ -1,6 +1,7 @@
 #include "recorder/attribution.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gputape {
 namespace {

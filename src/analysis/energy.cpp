@@ -1,0 +1,55 @@
+#include "analysis/energy.hpp"
+
+namespace gputape {
+
+std::optional<Figure> energy_of(const Tally& counter, const Tally& power) {
+  if (counter.weighted_sum > 0 && counter.covered_ms * 5 >= power.covered_ms * 4) {
+    return Figure{from_stored(Metric::energy_j, counter.weighted_sum), kByCounter};
+  }
+  if (power.covered_ms == 0) return std::nullopt;
+  return Figure{from_stored(Metric::power_w, power.weighted_sum) / 1000, kByPower};
+}
+
+std::optional<Figure> job_energy_of(const GpuSummary& gpu) {
+  const Device& device = gpu.device;
+  if (!gpu.energy_j || !device.used_by_job) return std::nullopt;
+  if (!*device.used_by_job) return Figure{0, kByShare};
+  // A MIG instance has only the figure of its whole board.
+  if (device.mig_index) return std::nullopt;
+  if (!gpu.is_shared) return Figure{gpu.energy_j->value, kWholeGpu};
+  const auto& job = gpu.metrics[Metric::job_utilization_pct];
+  const auto& all = gpu.metrics[Metric::utilization_pct];
+  if (!job || job->covered_s == 0 || !all || all->mean == 0) return std::nullopt;
+  return Figure{gpu.energy_j->value * std::min(1.0, job->mean / all->mean), kByShare};
+}
+
+std::optional<double> total_energy_j(const std::vector<GpuSummary>& gpus) {
+  std::optional<double> total_j;
+  std::map<std::string, double> by_board_j;
+  for (const GpuSummary& gpu : gpus) {
+    if (!gpu.counts_in_total()) continue;
+    if (!gpu.energy_j) return std::nullopt;
+    double new_j = gpu.energy_j->value;
+    if (!gpu.device.parent_uuid.empty()) {
+      double& board_j = by_board_j[gpu.device.parent_uuid];
+      new_j = std::max(0.0, new_j - board_j);
+      board_j += new_j;
+    }
+    total_j = total_j.value_or(0) + new_j;
+  }
+  return total_j;
+}
+
+std::optional<Figure> total_job_energy_j(const std::vector<GpuSummary>& gpus) {
+  std::optional<Figure> total;
+  for (const GpuSummary& gpu : gpus) {
+    if (!gpu.counts_in_total()) continue;
+    if (!gpu.job_energy_j) return std::nullopt;
+    if (!total) total = Figure{0, kWholeGpu};
+    total->value += gpu.job_energy_j->value;
+    if (gpu.job_energy_j->method == kByShare) total->method = kByShare;
+  }
+  return total;
+}
+
+}  // namespace gputape

@@ -1,0 +1,158 @@
+#include "analysis/gpu_figures.hpp"
+
+#include "analysis/energy.hpp"
+
+namespace gputape {
+namespace {
+
+bool is_about_job(Metric metric) {
+  return metric == Metric::job_memory_mib || metric == Metric::job_utilization_pct ||
+         metric == Metric::memory_rise_mib || metric == Metric::other_processes;
+}
+
+// What two jobs' tapes say of their use of one GPU, as if they were one job.
+void join_use(Device& joined, const Device& other) {
+  if (other.used_by_job == false) return;
+  if (joined.used_by_job == false) {
+    joined.job_memory_method = other.job_memory_method;
+    joined.used_by_job = other.used_by_job;
+    joined.cuda_index = other.cuda_index;
+    return;
+  }
+  if (other.used_by_job) joined.used_by_job = true;
+  // An estimate from device memory would include the other job.
+  if (joined.job_memory_method != JobMemoryMethod::process ||
+      other.job_memory_method != JobMemoryMethod::process) {
+    joined.job_memory_method = JobMemoryMethod::unknown;
+  }
+}
+
+}  // namespace
+
+std::optional<Metric> job_memory_series(JobMemoryMethod method) {
+  if (method == JobMemoryMethod::unknown) return std::nullopt;
+  return method == JobMemoryMethod::process ? Metric::job_memory_mib : Metric::memory_rise_mib;
+}
+
+GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, TimeRange range,
+                       size_t trace_buckets, SeriesScan& scan)
+    : range_(range),
+      trace_buckets_(trace_buckets),
+      host_(gpu.host),
+      device_(tapes.device(gpu.appearances.front())) {
+  std::vector<const Appearance*> with_job;
+  for (const Appearance& on : gpu.appearances) {
+    is_imported_ |= tapes.facts(on.tape).header.origin == "import";
+    for (const Metric metric : kAllMetrics) {
+      if (info(metric).role == MetricRole::host || is_about_job(metric)) continue;
+      series_[metric].push_back(
+          &scan.want(on.tape, {on.source, metric}, on.stretch.within(range), new_trace(metric)));
+    }
+    if (!tapes.facts(on.tape).job) continue;
+    if (!std::exchange(has_job_, true)) device_.used_by_job = false;
+    join_use(device_, tapes.device(on));
+    with_job.push_back(&on);
+  }
+  if (!has_job_) {
+    device_.used_by_job.reset();
+    device_.job_memory_method = JobMemoryMethod::unknown;
+  }
+  if (device_.used_by_job == false) {
+    device_.job_memory_method = tapes.device(*with_job.front()).job_memory_method;
+    with_job.resize(1);
+  } else {
+    std::erase_if(with_job, [&](auto* on) { return tapes.device(*on).used_by_job == false; });
+  }
+
+  jobs_present_ = with_job.size();
+  for (const Appearance* on : with_job) {
+    const auto want = [&](Metric metric, Metric stored_as) -> Series& {
+      Series& series = scan.want(on->tape, {on->source, stored_as}, range, new_trace(metric));
+      series_[metric].push_back(&series);
+      return series;
+    };
+    want(Metric::other_processes, Metric::other_processes);
+    if (const auto stored_as = job_memory_series(device_.job_memory_method)) {
+      Series& memory = want(Metric::job_memory_mib, *stored_as);
+      if (jobs_present_ > 1) memory.keep_changes();
+    }
+    if (jobs_present_ > 1) continue;
+    const std::string& objection = tapes.device(*on).missing[Metric::job_utilization_pct];
+    device_.missing[Metric::job_utilization_pct] = objection;
+    if (objection.empty() && device_.job_memory_method == JobMemoryMethod::process) {
+      want(Metric::job_utilization_pct, Metric::job_utilization_pct);
+    }
+  }
+}
+
+Trace GpuFigures::new_trace(Metric metric) const {
+  const bool is_traced =
+      std::find(kTracedMetrics.begin(), kTracedMetrics.end(), metric) != kTracedMetrics.end();
+  return is_traced ? Trace(metric, range_, trace_buckets_) : Trace();
+}
+
+GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
+  GpuSummary gpu;
+  gpu.host = host_;
+  gpu.device = device_;
+  for (const Metric metric : kAllMetrics) {
+    for (const Series* series : series_[metric]) {
+      tallies[metric].pool(info(metric).kind, series->tally());
+      gpu.traces[metric].merge(series->trace());
+      if (metric == Metric::utilization_pct || metric == Metric::memory_used_mib ||
+          metric == Metric::power_w) {
+        gpu.kept_interval_ms = std::max(gpu.kept_interval_ms, series->longest_interval_ms());
+      }
+    }
+  }
+  add_job_memory(gpu, tallies);
+  for (const Metric metric : kAllMetrics) {
+    if (info(metric).role != MetricRole::gpu) continue;
+    gpu.metrics[metric] = statistics_of(metric, tallies[metric]);
+  }
+  explain_missing(gpu);
+
+  // Under an estimate the job's own processes look like others', and so do its other ranks.
+  gpu.is_shared = device_.job_memory_method != JobMemoryMethod::device_delta &&
+                  tallies[Metric::other_processes].highest > 0;
+  gpu.energy_j = energy_of(tallies[Metric::energy_j], tallies[Metric::power_w]);
+  gpu.job_energy_j = job_energy_of(gpu);
+  if (jobs_present_ > 1) gpu.is_shared = false;
+  return gpu;
+}
+
+void GpuFigures::add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const {
+  constexpr Metric kMetric = Metric::job_memory_mib;
+  if (jobs_present_ > 1) {
+    Series sum(kMetric, range_, new_trace(kMetric));
+    sum_levels(series_[kMetric], sum);
+    const std::int64_t readings = tallies[kMetric].count;
+    tallies[kMetric] = sum.tally();
+    tallies[kMetric].count = readings;
+    gpu.traces[kMetric] = sum.trace();
+  }
+  if (tallies[kMetric].empty()) return;
+  gpu.job_memory_peak_mib = {static_cast<double>(tallies[kMetric].highest),
+                             method_name(device_.job_memory_method)};
+}
+
+void GpuFigures::explain_missing(GpuSummary& gpu) const {
+  for (const Metric metric : kAllMetrics) {
+    std::string& reason = gpu.device.missing[metric];
+    if (info(metric).role != MetricRole::gpu || gpu.metrics[metric]) {
+      reason.clear();
+    } else if (is_about_job(metric) && !has_job_) {
+      reason = "no job was recorded";
+    } else if (!reason.empty()) {
+      continue;
+    } else if (is_about_job(metric) && device_.job_memory_method != JobMemoryMethod::process) {
+      reason = "the job cannot be told from other processes";
+    } else if (is_about_job(metric) && jobs_present_ > 1) {
+      reason = "the job is on several tapes";
+    } else {
+      reason = is_imported_ ? "not in the log" : "no reading in this time";
+    }
+  }
+}
+
+}  // namespace gputape

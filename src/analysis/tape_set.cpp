@@ -1,0 +1,45 @@
+#include "analysis/tape_set.hpp"
+
+#include <set>
+
+namespace gputape {
+
+TapeSet::TapeSet(std::vector<TapeReader> tapes) {
+  // Of two copies, the longer is kept.
+  std::stable_sort(tapes.begin(), tapes.end(), [](const TapeReader& a, const TapeReader& b) {
+    return std::pair(a.facts().header.started_unix_ms, -a.facts().length_ms) <
+           std::pair(b.facts().header.started_unix_ms, -b.facts().length_ms);
+  });
+  std::set<std::string> ids;
+  for (TapeReader& tape : tapes) {
+    const std::string& id = tape.facts().header.id;
+    if (id.empty() || ids.insert(id).second) tapes_.push_back(std::move(tape));
+  }
+
+  struct Seen {
+    size_t position = 0;
+    Millis covered_to_ms = -1;
+  };
+  std::map<std::string, Seen> by_uuid;
+  for (size_t tape = 0; tape < tapes_.size(); ++tape) {
+    for (const auto& [source, device] : facts(tape).devices) {
+      Seen unnamed{gpus_.size()};
+      Seen& seen =
+          device.uuid.empty() ? unnamed : by_uuid.try_emplace(device.uuid, unnamed).first->second;
+      if (seen.position == gpus_.size()) gpus_.push_back({facts(tape).header.host, {}});
+      const TimeRange stretch = span(tape).within({seen.covered_to_ms + 1, TimeRange::kForever});
+      gpus_[seen.position].appearances.push_back({tape, source, stretch});
+      seen.covered_to_ms = std::max(seen.covered_to_ms, span(tape).to_ms);
+    }
+  }
+}
+
+TimeRange TapeSet::span() const {
+  TimeRange whole{0, 0};
+  for (size_t tape = 0; tape < size(); ++tape) {
+    whole.to_ms = std::max(whole.to_ms, span(tape).to_ms);
+  }
+  return whole;
+}
+
+}  // namespace gputape

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "tape/reader.hpp"
+
+namespace gputape {
+
+// One GPU on one tape of a set.
+struct Appearance {
+  size_t tape = 0;
+  SourceId source = kHost;
+  // When the GPU's device readings are taken from this tape; empty if others cover all of it.
+  TimeRange stretch;
+};
+
+struct SetGpu {
+  std::string host;
+  std::vector<Appearance> appearances;
+};
+
+// Tapes on one time line, which starts with the earliest of them. Copies of a tape count once.
+class TapeSet {
+ public:
+  // `tapes` is not empty.
+  explicit TapeSet(std::vector<TapeReader> tapes);
+
+  size_t size() const { return tapes_.size(); }
+  TapeReader& reader(size_t tape) { return tapes_[tape]; }
+  const TapeFacts& facts(size_t tape) const { return tapes_[tape].facts(); }
+  const Device& device(const Appearance& on) const { return facts(on.tape).devices.at(on.source); }
+
+  Millis started_unix_ms() const { return facts(0).header.started_unix_ms; }
+  Millis offset_ms(size_t tape) const {
+    return facts(tape).header.started_unix_ms - started_unix_ms();
+  }
+  TimeRange span(size_t tape) const {
+    return {offset_ms(tape), offset_ms(tape) + facts(tape).length_ms};
+  }
+  TimeRange span() const;
+
+  const std::vector<SetGpu>& gpus() const { return gpus_; }
+
+ private:
+  std::vector<TapeReader> tapes_;  // by their start
+  std::vector<SetGpu> gpus_;
+};
+
+}  // namespace gputape

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "analysis/summary.hpp"
+#include "base/output_file.hpp"
+
+namespace gputape {
+
+// Text as one cell that no spreadsheet will take for a formula.
+std::string csv_cell(std::string_view text);
+
+// A row for each GPU and tick, with a column for each metric. What was not read is empty.
+void write_samples_csv(TapeSet& tapes, TimeRange range, OutputFile& out);
+
+// The memory-log layout: `time,device_id,GPU_memory_usage`, and its max.json.
+void write_memory_log(TapeSet& tapes, OutputFile& out);
+std::string memory_log_maxima(const Summary& summary);
+
+}  // namespace gputape

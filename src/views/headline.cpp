@@ -1,0 +1,180 @@
+#include "views/headline.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "views/phrases.hpp"
+
+namespace gputape {
+namespace {
+
+using Gpus = std::vector<const GpuSummary*>;
+
+bool has_failed(const JobSummary& of) { return of.job.signal || of.job.exit_code.value_or(0) != 0; }
+
+std::string ending_of(const JobSummary& of) {
+  if (of.job.signal) return "Killed by " + signal_name(*of.job.signal);
+  if (of.job.exit_code) return fmt::format("Exited with code {}", *of.job.exit_code);
+  return of.has_ended ? "Ended, with its exit code unknown," : "Still running, or cut off,";
+}
+
+std::string place_of(const Summary& summary) {
+  std::set<std::string> hosts;
+  for (const JobSummary& job : summary.jobs) hosts.insert(job.host);
+  for (const GpuSummary& gpu : summary.gpus) hosts.insert(gpu.host);
+  hosts.erase("");
+  if (hosts.empty()) return "";
+  return " on " + (hosts.size() == 1 ? printable(*hosts.begin()) : counted(hosts.size(), "host"));
+}
+
+// The first reason that any of these GPUs gives.
+std::string unknown(const Gpus& gpus, Metric metric) {
+  for (const GpuSummary* gpu : gpus) {
+    const std::string& reason = gpu->device.missing[metric];
+    if (!reason.empty()) return fmt::format("unknown ({})", printable(reason));
+  }
+  return "unknown";
+}
+
+std::string of_capacity(double mib, const GpuSummary& gpu) {
+  const auto& capacity = gpu.metrics[Metric::memory_total_mib];
+  if (!capacity) return format_mib(mib);
+  return fmt::format("{} of {} ({:.0f}%)", format_mib(mib), format_mib(capacity->max),
+                     100 * mib / capacity->max);
+}
+
+std::string device_memory(const Summary& summary, const Gpus& gpus) {
+  const GpuSummary* fullest = nullptr;
+  const auto peak = [](const GpuSummary* gpu) { return gpu->metrics[Metric::memory_used_mib]->max; };
+  for (const GpuSummary* gpu : gpus) {
+    if (!gpu->metrics[Metric::memory_used_mib]) continue;
+    if (fullest == nullptr || peak(gpu) > peak(fullest)) fullest = gpu;
+  }
+  if (fullest == nullptr) return unknown(gpus, Metric::memory_used_mib);
+  return of_capacity(peak(fullest), *fullest) +
+         (gpus.size() > 1 ? " on GPU " + gpu_label(summary, *fullest) : "") + ", all processes";
+}
+
+std::string job_memory(const Gpus& gpus, const std::optional<Figure>& peak) {
+  if (!peak) return unknown(gpus, Metric::job_memory_mib);
+  std::string text = of_capacity(peak->value, *gpus.front());
+  if (gpus.size() > 1) {
+    double most_mib = 0;
+    for (const GpuSummary* gpu : gpus) most_mib = std::max(most_mib, gpu->job_memory_peak_mib->value);
+    text = fmt::format("{} on {} GPUs, at most {} on one", format_mib(peak->value), gpus.size(),
+                       format_mib(most_mib));
+  }
+  const bool is_estimate = peak->method == method_name(JobMemoryMethod::device_delta);
+  return is_estimate ? text + ", an estimate from the rise in device memory" : text;
+}
+
+std::string utilization(const Summary& summary, const Gpus& gpus) {
+  const auto& metrics = summary.total.metrics;
+  const Metric metric = activity_metric(metrics);
+  if (!metrics[metric]) return unknown(gpus, Metric::utilization_pct);
+  std::string text = fmt::format("{:.0f}% mean", metrics[metric]->mean);
+  if (metrics[metric]->p95) text += fmt::format(", {:.0f}% p95", *metrics[metric]->p95);
+  if (metric != Metric::utilization_pct) return text + " (SM activity)";
+  if (std::any_of(gpus.begin(), gpus.end(), [](const GpuSummary* gpu) { return gpu->is_shared; })) {
+    const auto& own = metrics[Metric::job_utilization_pct];
+    text += own && own->covered_s > 0 ? fmt::format("; shared, the job's own {:.0f}%", own->mean)
+                                      : "; shared with other processes";
+  }
+  return text;
+}
+
+std::string energy(const Summary& summary, const Gpus& gpus) {
+  const TotalSummary& total = summary.total;
+  if (!total.energy_j) return unknown(gpus, Metric::power_w);
+  std::string text = format_energy(*total.energy_j);
+  if (const auto& power = total.metrics[Metric::power_w]) {
+    text += fmt::format(", {:.0f} W mean{}", power->mean, gpus.size() > 1 ? " a GPU" : "");
+  }
+  if (summary.jobs.empty()) return text;
+  if (!total.job_energy_j) return text + "; the job's share is unknown";
+  if (total.job_energy_j->method == kWholeGpu) return text;
+  return fmt::format("{}; the job's {}, an estimate by utilization", text,
+                     format_energy(total.job_energy_j->value));
+}
+
+std::string host(const Summary& summary) {
+  std::optional<double> cpu_s;
+  std::optional<double> rss_mib;
+  double read_mib = 0;
+  double written_mib = 0;
+  for (const JobSummary& of : summary.jobs) {
+    if (of.job.cpu_s) cpu_s = cpu_s.value_or(0) + *of.job.cpu_s;
+    if (of.job.rss_peak_mib) rss_mib = std::max(rss_mib.value_or(0), *of.job.rss_peak_mib);
+    read_mib += of.read_mib.value_or(0);
+    written_mib += of.written_mib.value_or(0);
+  }
+  std::vector<std::string> parts;
+  if (cpu_s) parts.push_back(format_duration(*cpu_s) + " CPU");
+  if (rss_mib) {
+    parts.push_back(format_mib(*rss_mib) + (summary.jobs.size() > 1 ? " peak RAM a job" : " peak RAM"));
+  }
+  if (read_mib >= 1) parts.push_back("read " + format_mib(read_mib));
+  if (written_mib >= 1) parts.push_back("wrote " + format_mib(written_mib));
+  return parts.empty() ? "unknown" : join(parts, ", ");
+}
+
+}  // namespace
+
+Metric activity_metric(const PerMetric<std::optional<Statistics>>& metrics) {
+  return !metrics[Metric::utilization_pct] && metrics[Metric::sm_active_pct]
+             ? Metric::sm_active_pct
+             : Metric::utilization_pct;
+}
+
+Outcome outcome_of(const Summary& summary) {
+  const auto length = [](Millis ms) { return format_duration(to_seconds(ms)); };
+  const std::string began = local_time(summary.started_unix_ms, "%Y-%m-%d %H:%M");
+  const auto& jobs = summary.jobs;
+  Outcome outcome;
+  if (jobs.empty()) {
+    outcome.sentence = fmt::format("{} of {}{} from {}{}", length(summary.length_ms),
+                                   counted(summary.gpus.size(), "GPU"), place_of(summary), began,
+                                   summary.complete ? "" : "; still being written, or cut off");
+  } else {
+    const auto failed = std::find_if(jobs.begin(), jobs.end(), has_failed);
+    const auto open = std::find_if(jobs.begin(), jobs.end(), [](auto& of) { return !of.has_ended; });
+    const JobSummary& telling = failed != jobs.end() ? *failed : open != jobs.end() ? *open : jobs[0];
+    outcome.is_bad = has_failed(telling);
+    outcome.sentence = fmt::format("{} after {}{}, started {}", ending_of(telling),
+                                   length(summary.length_ms), place_of(summary), began);
+    if (jobs.size() > 1) {
+      outcome.sentence += fmt::format("; {} of {} jobs failed",
+                                      std::count_if(jobs.begin(), jobs.end(), has_failed), jobs.size());
+    }
+  }
+  if (summary.range.length_ms() < summary.length_ms) {
+    outcome.sentence += fmt::format(". Figures are for {} to {}", length(summary.range.from_ms),
+                                    length(summary.range.to_ms));
+  }
+  return outcome;
+}
+
+std::vector<std::pair<std::string, std::string>> headlines_of(const Summary& summary) {
+  Gpus gpus;
+  for (const GpuSummary& gpu : summary.gpus) {
+    if (gpu.counts_in_total()) gpus.push_back(&gpu);
+  }
+  std::vector<std::pair<std::string, std::string>> lines;
+  if (!gpus.empty()) {
+    lines.emplace_back("Peak memory", summary.jobs.empty()
+                                          ? device_memory(summary, gpus)
+                                          : job_memory(gpus, summary.total.job_memory_peak_mib));
+    lines.emplace_back("Utilization", utilization(summary, gpus));
+    lines.emplace_back("Energy", energy(summary, gpus));
+  } else if (!summary.gpus.empty()) {
+    lines.emplace_back("GPU", "the job was not seen on any");
+  }
+  if (!summary.jobs.empty()) lines.emplace_back("Host", host(summary));
+  return lines;
+}
+
+}  // namespace gputape

@@ -1,0 +1,23 @@
+#pragma once
+
+// The sentences that a text summary leads with.
+
+#include "analysis/summary.hpp"
+
+namespace gputape {
+
+struct Outcome {
+  std::string sentence;
+  bool is_bad = false;
+};
+
+// How it ended, after how long, and where.
+Outcome outcome_of(const Summary& summary);
+
+// Label and text: memory, utilization, energy and host, as far as they apply.
+std::vector<std::pair<std::string, std::string>> headlines_of(const Summary& summary);
+
+// A MIG instance has no utilization, but may have SM activity.
+Metric activity_metric(const PerMetric<std::optional<Statistics>>& metrics);
+
+}  // namespace gputape

@@ -1,0 +1,36 @@
+#include "views/phrases.hpp"
+
+#include "base/text.hpp"
+
+namespace gputape {
+
+std::string title_of(const Summary& summary) {
+  if (summary.jobs.empty()) {
+    return summary.tapes.size() == 1 ? printable(summary.tapes.front())
+                                     : counted(summary.tapes.size(), "tape");
+  }
+  const auto& command = summary.jobs.front().job.command;
+  const bool is_one_command =
+      std::all_of(summary.jobs.begin(), summary.jobs.end(),
+                  [&](const JobSummary& other) { return other.job.command == command; });
+  return is_one_command ? printable(shell_words(command))
+                        : counted(summary.jobs.size(), "different job") + ", added together";
+}
+
+std::string gpu_label(const Summary& summary, const GpuSummary& gpu) {
+  const bool is_one_host = std::all_of(summary.gpus.begin(), summary.gpus.end(),
+                                       [&](const GpuSummary& other) { return other.host == gpu.host; });
+  const std::string host = gpu.host.substr(0, gpu.host.find('.'));
+  return (is_one_host || host.empty() ? "" : fit_width(printable(host), 16) + "/") +
+         index_label(gpu.device);
+}
+
+std::string short_name(const Device& device) {
+  std::string_view name = device.name;
+  for (const std::string_view brand : {"NVIDIA ", "GeForce ", "Tesla "}) {
+    if (name.starts_with(brand)) name.remove_prefix(brand.size());
+  }
+  return printable(name);
+}
+
+}  // namespace gputape

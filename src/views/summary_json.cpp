@@ -1,0 +1,139 @@
+#include "views/summary_json.hpp"
+
+#include "base/text.hpp"
+#include "views/json.hpp"
+#include "views/phrases.hpp"
+
+namespace gputape {
+namespace {
+
+OrderedJson metrics_json(const PerMetric<std::optional<Statistics>>& metrics) {
+  OrderedJson all = OrderedJson::object();
+  for (const Metric metric : kAllMetrics) {
+    const auto& of = metrics[metric];
+    if (!of) continue;
+    all[std::string(info(metric).name)] = {
+        {"mean", json_number(of->mean)}, {"min", json_number(of->min)},
+        {"max", json_number(of->max)},   {"sd", json_number(of->sd)},
+        {"p50", json_number(of->p50)},   {"p95", json_number(of->p95)},
+        {"last", json_number(of->last)}, {"count", of->count},
+        {"covered_s", json_number(of->covered_s)}};
+  }
+  return all;
+}
+
+void put(OrderedJson& into, const char* key, const char* method_key,
+         const std::optional<Figure>& figure) {
+  into[key] = figure ? json_number(figure->value) : OrderedJson();
+  into[method_key] = figure ? OrderedJson(figure->method) : OrderedJson();
+}
+
+OrderedJson gpu_json(const GpuSummary& gpu) {
+  OrderedJson json = identity_json(gpu);
+  const auto& used = gpu.device.used_by_job;
+  json["used_by_job"] = used ? OrderedJson(*used) : OrderedJson();
+  put(json, "energy_j", "energy_method", gpu.energy_j);
+  put(json, "job_memory_peak_mib", "job_memory_method", gpu.job_memory_peak_mib);
+  put(json, "job_energy_j", "job_energy_method", gpu.job_energy_j);
+  json["power_reading"] = json_text_or_null(gpu.device.power_reading);
+  json["metrics"] = metrics_json(gpu.metrics);
+  json["missing"] = missing_json(gpu);
+  json["rejected"] = OrderedJson::object();
+  for (const Metric metric : kAllMetrics) {
+    const std::int64_t count = gpu.device.rejected[metric];
+    if (count > 0) json["rejected"][std::string(info(metric).name)] = count;
+  }
+  return json;
+}
+
+OrderedJson job_json(const JobSummary& of) {
+  return {{"host", json_text_or_null(of.host)},
+          {"rank", json_number(of.job.rank)},
+          {"command", of.job.command},
+          {"exit_code", json_number(of.job.exit_code)},
+          {"signal", json_number(of.job.signal)},
+          {"cpu_s", json_number(of.job.cpu_s)},
+          {"rss_peak_mib", json_number(of.job.rss_peak_mib)},
+          {"read_mib", json_number(of.read_mib)},
+          {"write_mib", json_number(of.written_mib)},
+          {"disk_read_mib", json_number(of.disk_read_mib)},
+          {"disk_write_mib", json_number(of.disk_written_mib)}};
+}
+
+OrderedJson overhead_json(const Summary& summary) {
+  if (!summary.overhead) return nullptr;
+  const CallCost cost = total_cost(*summary.overhead);
+  const auto kept_ms = kept_interval_ms(summary);
+  return {{"cpu_s", json_number(summary.overhead->cpu_s)},
+          {"driver_calls", cost.count},
+          {"driver_s", json_number(cost.total_s)},
+          {"interval_ms", summary.overhead->interval_ms},
+          {"kept_interval_ms", kept_ms ? OrderedJson(*kept_ms) : OrderedJson()}};
+}
+
+OrderedJson trace_json(const Trace& trace) {
+  OrderedJson buckets = OrderedJson::array();
+  for (size_t i = 0; i < trace.size(); ++i) {
+    const auto bucket = trace[i];
+    buckets.push_back(bucket ? OrderedJson::array({json_number(bucket->mean),
+                                                   json_number(bucket->lowest),
+                                                   json_number(bucket->highest)})
+                             : OrderedJson());
+  }
+  return buckets;
+}
+
+}  // namespace
+
+std::string summary_json(const Summary& summary) {
+  OrderedJson json{{"schema", 1},
+                   {"source", summary.source},
+                   {"simulated", summary.simulated},
+                   {"started_at", iso_utc(summary.started_unix_ms + summary.range.from_ms)},
+                   {"duration_s", json_number(to_seconds(summary.range.length_ms()))},
+                   {"complete", summary.complete},
+                   {"jobs", OrderedJson::array()},
+                   {"gpus", OrderedJson::array()}};
+  for (const JobSummary& job : summary.jobs) json["jobs"].push_back(job_json(job));
+  for (const GpuSummary& gpu : summary.gpus) json["gpus"].push_back(gpu_json(gpu));
+  OrderedJson total{{"energy_j", json_number(summary.total.energy_j)}};
+  put(total, "job_memory_peak_mib", "job_memory_method", summary.total.job_memory_peak_mib);
+  put(total, "job_energy_j", "job_energy_method", summary.total.job_energy_j);
+  total["metrics"] = metrics_json(summary.total.metrics);
+  json["total"] = std::move(total);
+  json["steps"] = nullptr;
+  json["spans"] = OrderedJson::array();
+  json["events"] = events_json(summary);
+  json["findings"] = OrderedJson::array();
+  json["overhead"] = overhead_json(summary);
+  return json_text(json);
+}
+
+std::string plot_json(const Summary& summary) {
+  OrderedJson json{{"title", fit_width(title_of(summary), 100)},
+                   {"simulated", summary.simulated},
+                   {"from_s", to_seconds(summary.range.from_ms)},
+                   {"to_s", to_seconds(summary.range.to_ms)},
+                   {"gpus", OrderedJson::array()}};
+  for (const GpuSummary& gpu : summary.gpus) {
+    OrderedJson traces = OrderedJson::object();
+    for (const Metric metric : kTracedMetrics) {
+      if (!gpu.metrics[metric]) continue;
+      traces[std::string(info(metric).name)] = trace_json(gpu.traces[metric]);
+    }
+    OrderedJson events = OrderedJson::array();
+    for (const EventSummary& of : summary.events) {
+      if (of.event.source == kHost || of.gpu_uuid != gpu.device.uuid) continue;
+      events.push_back({{"time_s", to_seconds(of.event.time_ms)}, {"kind", of.event.kind}});
+    }
+    json["gpus"].push_back(
+        {{"label", "GPU " + gpu_label(summary, gpu) + "\n" + fit_width(short_name(gpu.device), 20)},
+         {"used", gpu.counts_in_total()},
+         {"job_memory_is_estimate", gpu.device.job_memory_method == JobMemoryMethod::device_delta},
+         {"traces", std::move(traces)},
+         {"events", std::move(events)}});
+  }
+  return json.dump(-1, ' ', true, OrderedJson::error_handler_t::replace);
+}
+
+}  // namespace gputape

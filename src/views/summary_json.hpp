@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/summary.hpp"
+
+namespace gputape {
+
+// The public summary of docs/summary.md.
+std::string summary_json(const Summary& summary);
+
+// What the plotting helper draws: the summary's traces, with labels. Private to one release.
+std::string plot_json(const Summary& summary);
+
+}  // namespace gputape

@@ -1,0 +1,134 @@
+#include "views/summary_text.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "views/headline.hpp"
+#include "views/phrases.hpp"
+
+namespace gputape {
+namespace {
+
+constexpr size_t kMostEvents = 5;
+
+std::string title_line(const Summary& summary, const TextStyle& style) {
+  const std::string badge = summary.simulated ? " [simulated GPUs]" : "";
+  return style.bold(fit_width("gputape: " + title_of(summary), style.columns - badge.size())) +
+         (badge.empty() ? "" : style.notable(badge)) + "\n";
+}
+
+std::string headline_lines(const Summary& summary, const TextStyle& style) {
+  constexpr size_t kIndent = 15;
+  std::string lines;
+  for (const auto& [label, text] : headlines_of(summary)) {
+    const std::string line = wrap(fmt::format("  {:<13}{}", label, text), style.columns, kIndent);
+    lines += style.bold(line.substr(0, kIndent)) + line.substr(kIndent) + "\n";
+  }
+  return lines;
+}
+
+std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, double top_mib,
+                                 const TextStyle& style) {
+  const size_t width = style.columns >= 120 ? 24 : style.columns >= 100 ? 15 : 10;
+  const Metric memory = summary.jobs.empty() ? Metric::memory_used_mib : Metric::job_memory_mib;
+  const Metric activity = activity_metric(gpu.metrics);
+  const auto& metrics = gpu.metrics;
+  const auto line = [&](Metric metric, Plotted plotted, double top) {
+    return metrics[metric] ? sparkline(gpu.traces[metric], width, plotted, top, style) : "";
+  };
+  const bool is_estimate = gpu.device.job_memory_method == JobMemoryMethod::device_delta;
+  const auto& power = metrics[Metric::power_w];
+  const auto& heat = metrics[Metric::temperature_c];
+  return {gpu_label(summary, gpu),
+          fit_width(short_name(gpu.device), style.columns >= 100 ? 24 : 14),
+          metrics[memory] ? (is_estimate ? "~" : "") + grouped_digits(metrics[memory]->max) : "-",
+          line(memory, Plotted::highest, top_mib),
+          metrics[activity] ? fmt::format("{:.0f}%", metrics[activity]->mean) : "-",
+          line(activity, Plotted::mean, 100),
+          power ? fmt::format("{:.0f} W", power->mean) : "-",
+          heat ? fmt::format("{:.0f} C", heat->max) : "-",
+          gpu.energy_j ? format_energy(gpu.energy_j->value) : "-"};
+}
+
+std::string gpu_table(const Summary& summary, const TextStyle& style) {
+  const Metric memory = summary.jobs.empty() ? Metric::memory_used_mib : Metric::job_memory_mib;
+  double top_mib = 0;
+  std::vector<const GpuSummary*> shown;
+  std::vector<std::string> unused;
+  for (const GpuSummary& gpu : summary.gpus) {
+    if (!gpu.counts_in_total()) {
+      unused.push_back(gpu_label(summary, gpu));
+      continue;
+    }
+    shown.push_back(&gpu);
+    if (gpu.metrics[memory]) top_mib = std::max(top_mib, gpu.metrics[memory]->max);
+  }
+  Table table({{"GPU"},
+               {"Name", false, 4},
+               {"Peak MiB", true},
+               {"", false, 2},
+               {"Util", true},
+               {"", false, 1},
+               {"Power", true, 3},
+               {"Temp", true, 5},
+               {"Energy", true}});
+  for (const GpuSummary* gpu : shown) table.add(gpu_row(summary, *gpu, top_mib, style));
+  std::string lines = shown.empty() ? "" : "\n" + table.text(style);
+  if (!unused.empty()) {
+    lines += style.dim(fit_width(fmt::format("Not used by the job: GPU {}", join(unused, ", ")),
+                                 style.columns)) +
+             "\n";
+  }
+  return lines;
+}
+
+// What would make the figures above mean less than they seem to.
+std::vector<std::string> caveats(const Summary& summary) {
+  std::vector<std::string> notes;
+  const auto kept_ms = kept_interval_ms(summary);
+  if (summary.overhead && kept_ms > summary.overhead->interval_ms) {
+    notes.push_back(fmt::format(
+        "The driver is slow, so readings were up to {} apart, not {}; --interval overrides this.",
+        format_duration(to_seconds(*kept_ms)),
+        format_duration(to_seconds(summary.overhead->interval_ms))));
+  }
+  std::int64_t rejected = 0;
+  for (const GpuSummary& gpu : summary.gpus) {
+    for (const Metric metric : kAllMetrics) rejected += gpu.device.rejected[metric];
+  }
+  if (rejected > 0 && summary.source == "nvml") {
+    notes.push_back(fmt::format("Left out {}; --json has them by metric.",
+                                counted(static_cast<size_t>(rejected), "impossible reading")));
+  }
+  return notes;
+}
+
+std::string note_lines(const Summary& summary, const TextStyle& style) {
+  std::string lines;
+  const auto add = [&](const std::string& note) {
+    lines += style.notable(wrap(printable(note), style.columns, 2)) + "\n";
+  };
+  size_t timed = 0;
+  for (const EventSummary& of : summary.events) {
+    if (is_timeless(of.event)) {
+      add("Note: " + of.event.message);
+    } else if (++timed <= kMostEvents) {
+      add(fmt::format("At {}: {}", format_duration(to_seconds(of.event.time_ms)), of.event.message));
+    }
+  }
+  if (timed > kMostEvents) add(fmt::format("{} more; --json has them all.", timed - kMostEvents));
+  for (const std::string& caveat : caveats(summary)) add(caveat);
+  return lines.empty() ? "" : "\n" + lines;
+}
+
+}  // namespace
+
+std::string summary_text(const Summary& summary, const TextStyle& style) {
+  const Outcome outcome = outcome_of(summary);
+  const std::string sentence = wrap(outcome.sentence, style.columns, 0);
+  return title_line(summary, style) + (outcome.is_bad ? style.bad(sentence) : sentence) + "\n\n" +
+         headline_lines(summary, style) + gpu_table(summary, style) + note_lines(summary, style);
+}
+
+}  // namespace gputape
