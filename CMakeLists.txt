@@ -3,7 +3,13 @@ project(gputape VERSION 0.1.0 LANGUAGES CXX)
 
 option(GPUTAPE_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(GPUTAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
-set(GPUTAPE_PRIVATE_DIR "lib/gputape" CACHE STRING "Where the simulator is installed")
+
+# `gputape demo` looks for the simulator in ../lib/gputape, from the executable.
+if(SKBUILD)
+  set(GPUTAPE_PRIVATE_DIR ${SKBUILD_DATA_DIR}/lib/gputape)
+else()
+  set(GPUTAPE_PRIVATE_DIR lib/gputape)
+endif()
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -16,6 +22,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/Dependencies.cmake)
 
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ GPUTAPE_HAS_STATIC_LIBSTDCXX)
+
+add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GPUTAPE_WARNINGS_AS_ERRORS}>:-Werror>)
 
 add_subdirectory(src)

@@ -1,10 +1,4 @@
 # The simulated NVML library, its test job and its scenarios.
-include(CheckLinkerFlag)
-find_package(Threads REQUIRED)
-
-if(NOT DEFINED GPUTAPE_PRIVATE_DIR)
-  set(GPUTAPE_PRIVATE_DIR lib/gputape)
-endif()
 set(sim_output ${CMAKE_BINARY_DIR}/lib/gputape/sim)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -20,7 +14,6 @@ add_library(sim_model STATIC
   model/scenario_parser.cpp
   model/shared_state.cpp)
 target_compile_features(sim_model PUBLIC cxx_std_20)
-target_compile_options(sim_model PUBLIC -ffunction-sections -fdata-sections)
 target_include_directories(sim_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(sim_model PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -30,8 +23,6 @@ function(add_sim_objects target)
 endfunction()
 
 # Loading libstdc++.so would add over 1 MiB to the monitor whose memory is being measured.
-check_linker_flag(CXX -static-libstdc++ GPUTAPE_SIM_HAS_STATIC_LIBSTDCXX)
-
 function(add_sim_library target name directory)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES
@@ -43,7 +34,7 @@ function(add_sim_library target name directory)
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
     LINKER:--gc-sections
     LINKER:-z,nodelete
-    $<$<BOOL:${GPUTAPE_SIM_HAS_STATIC_LIBSTDCXX}>:-static-libstdc++>)
+    $<$<BOOL:${GPUTAPE_HAS_STATIC_LIBSTDCXX}>:-static-libstdc++>)
 endfunction()
 
 add_sim_objects(sim_nvml_common
@@ -74,6 +65,8 @@ target_link_libraries(sim_job_library PRIVATE sim_workload)
 
 add_executable(gputape-sim job/main.cpp job/step_parser.cpp job/step_runner.cpp job/truth.cpp)
 target_link_libraries(gputape-sim PRIVATE sim_workload nlohmann_json::nlohmann_json)
+target_link_options(gputape-sim PRIVATE
+  LINKER:--gc-sections $<$<BOOL:${GPUTAPE_HAS_STATIC_LIBSTDCXX}>:-static-libstdc++>)
 set_target_properties(gputape-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${sim_output})
 
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.json)

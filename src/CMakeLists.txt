@@ -17,3 +17,23 @@ gputape_layer(link gputape_model)
 gputape_layer(recorder gputape_sources gputape_link gputape_tape Threads::Threads)
 gputape_layer(analysis gputape_tape)
 gputape_layer(views gputape_analysis)
+
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(gputape ${cli_sources})
+target_link_libraries(gputape PRIVATE gputape_recorder gputape_importers gputape_views CLI11::CLI11)
+set_target_properties(gputape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_link_options(gputape PRIVATE LINKER:--gc-sections)
+# A conda environment's LD_LIBRARY_PATH can put an older C++ runtime first.
+if(GPUTAPE_HAS_STATIC_LIBSTDCXX)
+  target_link_options(gputape PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+configure_file(${PROJECT_SOURCE_DIR}/cmake/gputape-plot.in ${PROJECT_BINARY_DIR}/bin/gputape-plot
+  @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+  WORLD_EXECUTE)
+
+if(SKBUILD)
+  install(TARGETS gputape DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS gputape DESTINATION bin)
+  install(PROGRAMS ${PROJECT_SOURCE_DIR}/python/gputape/_plot.py DESTINATION bin RENAME gputape-plot)
+endif()

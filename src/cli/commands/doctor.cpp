@@ -1,0 +1,116 @@
+#include "views/doctor.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/output_file.hpp"
+#include "base/subprocess.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/glance.hpp"
+#include "cli/inputs.hpp"
+#include "cli/outputs.hpp"
+#include "cli/plot.hpp"
+#include "recorder/pid_rules.hpp"
+#include "tape/folder.hpp"
+
+namespace gputape::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Returns what to say about nvidia-smi.
+std::string ask_smi(std::optional<Summary>& answer) {
+  constexpr Millis kPatienceMs = 10'000;
+  const auto program = find_on_path("nvidia-smi");
+  if (!program) return "not on PATH, so there is nothing to compare with";
+  std::string query = "--query-gpu=timestamp,index,uuid";
+  for (const MetricInfo& metric : kMetrics) {
+    if (metric.role != MetricRole::gpu || metric.smi_name.empty()) continue;
+    query.append(",").append(metric.smi_name);
+  }
+  try {
+    const ProgramResult result = run_program({*program, query, "--format=csv"}, "", kPatienceMs);
+    if (result.timed_out) return "did not answer within 10 s";
+    TapeSet tapes = set_of(read_log(memory_file(result.output).get(), "its answer", {}));
+    answer = summarize(tapes);
+    return *program;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+std::string about_pids(const std::string& driver_version) {
+  if (!host::proc_is_ours()) return "/proc is missing or another namespace's: no figures of the job";
+  const bool in_container = host::in_nested_pid_namespace();
+  const PidRules rules = pid_rules(driver_version, in_container, host::on_wsl());
+  if (driver_version.empty()) return in_container ? "in a container" : "the host's";
+  if (rules.are_foreign || rules.may_be_foreign) {
+    return "this driver may not name a container's or WSL's processes, so a job's memory may be an "
+           "estimate";
+  }
+  return in_container ? "in a container; this driver translates them" : "the host's";
+}
+
+std::string about_tapes() {
+  std::error_code absent;
+  const fs::path folder = fs::absolute(usual_tape_folder(), absent);
+  fs::path nearest = folder;
+  while (nearest.has_relative_path() && !fs::exists(nearest, absent)) nearest = nearest.parent_path();
+  return ::access(nearest.c_str(), W_OK) == 0
+             ? folder.string()
+             : folder.string() + " cannot be written; set GPUTAPE_DIR, or give -o";
+}
+
+std::string about_plots() {
+  try {
+    const ProgramResult result = run_program({find_plot_helper(), "--version"}, "", 30'000);
+    return std::string(split(trim(result.succeeded ? result.output : result.errors), '\n').back());
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
+
+int doctor(Arguments arguments) {
+  Options options("doctor [OPTIONS]",
+                  "Record every GPU for a moment, and show what can be measured and why the rest "
+                  "cannot, what each driver call costs, and nvidia-smi's figures beside gputape's.");
+  Outputs outputs;
+  options.value("--json", "FILE", outputs.json, "write the same as JSON; - is standard output");
+  if (!options.parse(arguments)) return 0;
+  for (const std::string& reason : outputs.drop_impossible({})) throw UsageError(reason);
+
+  Checkup checkup;
+  std::string about_smi;
+  TapeSet tapes = glance("all", [&] {
+    // Long enough for two readings of the metrics that are asked for once a second.
+    const SteadyTime enough = steady_now() + std::chrono::milliseconds(1200);
+    about_smi = ask_smi(checkup.smi);
+    std::this_thread::sleep_until(enough);
+  });
+  checkup.own = summarize(tapes);
+  const Driver driver = tapes.facts(0).driver.value_or(Driver{});
+  checkup.machine = {
+      {"driver", "Driver", driver.version.empty() ? "none" : driver.version},
+      {"library", "Library", driver.library.empty() ? "none" : driver.library},
+      {"nvidia_smi", "nvidia-smi", about_smi},
+      {"visible", "Visible",
+       "CUDA_VISIBLE_DEVICES is " + environment_value("CUDA_VISIBLE_DEVICES").value_or("not set")},
+      {"pids", "PIDs", about_pids(driver.version)},
+      {"tapes", "Tapes", about_tapes()},
+      {"plots", "Plots", about_plots()},
+  };
+  if (!outputs.uses_standard_output()) {
+    write_output("-", doctor_text(checkup, TextStyle::of(STDOUT_FILENO)));
+  }
+  if (outputs.json) write_output(*outputs.json, doctor_json(checkup));
+  return 0;
+}
+
+}  // namespace gputape::cli

@@ -1,0 +1,44 @@
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/inputs.hpp"
+#include "recorder/tape_place.hpp"
+
+namespace gputape::cli {
+
+int import_command(Arguments arguments) {
+  Options options("import [OPTIONS] LOG -o TAPE",
+                  "Turn a log of `nvidia-smi --query-gpu=... --format=csv` into a tape. LOG may be "
+                  "- for standard input.");
+  std::vector<std::string> logs;
+  std::optional<std::string> output;
+  options.operands(logs);
+  options.value("-o,--output", "TAPE", output, "an older tape of that name is kept, numbered");
+  const LogOptions log_options(options);
+  if (!options.parse(arguments)) return 0;
+  if (logs.size() != 1) throw UsageError("name one log, or - for standard input");
+  if (!output || output == "-") throw UsageError("name the tape to write, with -o TAPE");
+  const ImportOptions import_options = log_options.checked();
+
+  const Fd log = open_log(logs[0]);
+  // Made at the first bytes, so that a log that is refused leaves nothing behind.
+  TapeFile tape{{}, choose_tape_path(*output, logs, std::nullopt)};
+  const auto write = [&](std::string_view bytes, RecordType /*type*/) {
+    try {
+      if (!tape.file) tape = create_tape(tape.path);
+      if (const int failure = write_all(tape.file.get(), bytes)) throw Error(errno_text(failure));
+    } catch (const Error& error) {
+      throw Error(fmt::format("cannot write {}: {}", tape.path.string(), error.what()));
+    }
+    return true;
+  };
+  const ImportReport imported = import_log(log.get(), log_name(logs[0]), import_options, write);
+  for (const std::string& note : imported.notes) tell(note);
+  tell(fmt::format("wrote {} of {} to {}", counted(static_cast<size_t>(imported.rows), "row"),
+                   counted(imported.gpus, "GPU"), tape.path.string()));
+  return 0;
+}
+
+}  // namespace gputape::cli

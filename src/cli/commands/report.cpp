@@ -1,0 +1,52 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/output_file.hpp"
+#include "base/units.hpp"
+#include "cli/commands.hpp"
+#include "cli/inputs.hpp"
+#include "cli/outputs.hpp"
+#include "views/summary_text.hpp"
+
+namespace gputape::cli {
+
+int report(Arguments arguments) {
+  Options options("report [OPTIONS] [TAPE|FOLDER|LOG...]",
+                  "Summarise tapes, or an nvidia-smi CSV log. Several are taken as one job. With "
+                  "none, the newest tape in ./gputape-runs (or $GPUTAPE_DIR) is read.");
+  std::vector<std::string> paths;
+  Outputs outputs;
+  std::optional<Millis> from_ms;
+  std::optional<Millis> to_ms;
+  std::optional<Millis> last_ms;
+  options.operands(paths);
+  outputs.add_options(options);
+  options.duration("--from", from_ms, "begin this long after the start, such as 90s or 1h30m");
+  options.duration("--to", to_ms, "end this long after the start");
+  options.duration("--last", last_ms, "only this much of the end");
+  const LogOptions log_options(options);
+  if (!options.parse(arguments)) return 0;
+
+  if (last_ms && (from_ms || to_ms)) throw UsageError("give either --last, or --from and --to");
+  if (last_ms == 0) throw UsageError("--last must be at least 1ms");
+  if (to_ms && *to_ms <= from_ms.value_or(0)) throw UsageError("--to must be later than --from");
+  for (const std::string& reason : outputs.drop_impossible(paths)) throw UsageError(reason);
+
+  TapeSet tapes = open_inputs(paths, log_options.checked());
+  TimeRange range = tapes.span();
+  if (from_ms > range.to_ms) {
+    throw Error(fmt::format("--from is past the end: the recording is {} long",
+                            format_duration(to_seconds(range.to_ms))));
+  }
+  if (last_ms) from_ms = range.to_ms - *last_ms;
+  range = range.within({from_ms.value_or(0), to_ms.value_or(range.to_ms)});
+
+  const Summary summary = summarize(tapes, range, kSparklineBuckets);
+  if (!outputs.uses_standard_output()) {
+    write_output("-", summary_text(summary, TextStyle::of(STDOUT_FILENO)));
+  }
+  return outputs.write(tapes, summary) ? 0 : 1;
+}
+
+}  // namespace gputape::cli

@@ -1,0 +1,24 @@
+#include "cli/glance.hpp"
+
+#include "base/subprocess.hpp"
+#include "cli/inputs.hpp"
+#include "link/recorder_process.hpp"
+
+namespace gputape::cli {
+
+TapeSet glance(const std::optional<std::string>& gpus, const std::function<void()>& meanwhile) {
+  // No job is waiting, and a driver without persistence mode takes seconds to start.
+  constexpr Millis kPatienceMs = 8000;
+  RecordingRequest request;
+  request.to_descriptor = true;
+  request.interval_ms = kDefaultIntervalMs;
+  request.gpus = gpus;
+  Fd tape = memory_file();
+  // Whatever it warns of is on the tape too.
+  RecorderProcess recorder(request, kPatienceMs, [](const std::string& /*text*/) {}, tape.get());
+  meanwhile();
+  recorder.finish({});
+  return set_of({std::move(tape), "the recorder's answer"});
+}
+
+}  // namespace gputape::cli

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+
+#include "analysis/tape_set.hpp"
+
+namespace gputape::cli {
+
+// A recording in memory of the GPUs as they are now, which lasts as long as `meanwhile`. It goes
+// through a recorder, so that a driver that hangs cannot take this process with it.
+TapeSet glance(const std::optional<std::string>& gpus, const std::function<void()>& meanwhile);
+
+}  // namespace gputape::cli

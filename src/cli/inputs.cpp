@@ -1,0 +1,116 @@
+#include "cli/inputs.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/subprocess.hpp"
+#include "base/text.hpp"
+#include "tape/folder.hpp"
+
+namespace gputape::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string newest_tape() {
+  const fs::path folder = usual_tape_folder();
+  std::error_code absent;
+  const auto tapes = fs::is_directory(folder, absent) ? tapes_in(folder) : std::vector<fs::path>();
+  if (!tapes.empty()) return tapes.back();
+  throw Error("there is no tape in " + folder.string() +
+              "; name a tape or a log, or record one with `gputape run`");
+}
+
+TapeReader open_file(const std::string& path, const ImportOptions& options) {
+  std::error_code absent;
+  if (path != "-" && fs::is_regular_file(path, absent)) {
+    // A tape whose first bytes are damaged shows what it is only on being read.
+    try {
+      return TapeReader(path);
+    } catch (const Error&) {
+      if (path.ends_with(".tape") || is_tape_file(path)) throw;
+    }
+  }
+  return read_log(open_log(path).get(), log_name(path), options);
+}
+
+// One tape that cannot be read does not keep the others from being reported.
+void open_folder(const std::string& folder, std::vector<TapeReader>& tapes) {
+  // A cluster's job leaves more tapes than the usual limit on open files.
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+  const size_t before = tapes.size();
+  for (const fs::path& path : tapes_in(folder)) {
+    try {
+      tapes.emplace_back(path.string());
+    } catch (const Error& error) {
+      tell(std::string(error.what()) + "; it is left out");
+    }
+  }
+  if (tapes.size() == before) throw Error("there is no readable tape in " + folder);
+}
+
+}  // namespace
+
+LogOptions::LogOptions(Options& options) {
+  options.duration("--interval", interval_ms_, "for a log without timestamps: time between readings");
+  options.value("--gpu-count", "N", gpu_count_, "for a log whose rows do not name their GPU");
+  options.value("--timezone", "ZONE", timezone_, "of a log's timestamps (default: this machine's)");
+}
+
+ImportOptions LogOptions::checked() const {
+  const auto count = gpu_count_ ? parse_number<int>(*gpu_count_) : std::nullopt;
+  if (gpu_count_ && count.value_or(0) < 1) {
+    throw UsageError("--gpu-count takes a whole number from 1, not \"" + *gpu_count_ + "\"");
+  }
+  if (interval_ms_ == 0) throw UsageError("--interval must be at least 1ms");
+  ImportOptions options;
+  options.interval_ms = interval_ms_;
+  options.gpu_count = count;
+  options.timezone = timezone_;
+  return options;
+}
+
+Fd open_log(const std::string& path) {
+  Fd log = path == "-" ? duplicate_high(STDIN_FILENO) : Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!log) throw Error("cannot read " + log_name(path) + ": " + errno_text(errno));
+  return log;
+}
+
+std::string log_name(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+TapeReader read_log(int log, const std::string& name, const ImportOptions& options) {
+  Fd tape = memory_file();
+  import_log(log, name, options, [&](std::string_view bytes, RecordType /*type*/) {
+    const int failure = write_all(tape.get(), bytes);
+    if (failure == 0) return true;
+    throw Error("cannot hold " + name + " in memory (" + errno_text(failure) +
+                "); `gputape import` writes it to a tape");
+  });
+  return {std::move(tape), name};
+}
+
+TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& options) {
+  if (paths.empty()) return set_of(TapeReader(newest_tape()));
+  std::vector<TapeReader> tapes;
+  for (const std::string& path : paths) {
+    if (std::error_code absent; fs::is_directory(path, absent)) {
+      open_folder(path, tapes);
+    } else {
+      tapes.push_back(open_file(path, options));
+    }
+  }
+  return TapeSet(std::move(tapes));
+}
+
+TapeSet set_of(TapeReader tape) {
+  std::vector<TapeReader> tapes;
+  tapes.push_back(std::move(tape));
+  return TapeSet(std::move(tapes));
+}
+
+}  // namespace gputape::cli

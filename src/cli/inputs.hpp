@@ -1,0 +1,36 @@
+#pragma once
+
+// Opening what the user names: tapes, folders of tapes, and logs. Failures throw Error.
+
+#include "analysis/tape_set.hpp"
+#include "cli/options.hpp"
+#include "importers/import_log.hpp"
+
+namespace gputape::cli {
+
+// What a log cannot say about itself, as the command line gives it.
+class LogOptions {
+ public:
+  explicit LogOptions(Options& options);
+
+  // Throws UsageError.
+  ImportOptions checked() const;
+
+ private:
+  std::optional<Millis> interval_ms_;
+  std::optional<std::string> gpu_count_;
+  std::optional<std::string> timezone_;
+};
+
+// "-" is standard input.
+Fd open_log(const std::string& path);
+std::string log_name(const std::string& path);
+
+TapeReader read_log(int log, const std::string& name, const ImportOptions& options);
+
+// With no path, the newest tape in the usual folder.
+TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& options);
+
+TapeSet set_of(TapeReader tape);
+
+}  // namespace gputape::cli

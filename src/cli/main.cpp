@@ -1,0 +1,74 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/output_file.hpp"
+#include "cli/commands.hpp"
+#include "link/protocol.hpp"
+#include "recorder/recorder.hpp"
+
+namespace gputape::cli {
+namespace {
+
+struct Command {
+  std::string_view name;
+  int (*perform)(Arguments);
+  std::string_view purpose;
+};
+
+constexpr std::array<Command, 6> kCommands{{
+    {"run", run, "run a command and record what its GPUs do"},
+    {"report", report, "summarise tapes or an nvidia-smi log"},
+    {"status", status, "take one look at the GPUs"},
+    {"import", import_command, "turn an nvidia-smi log into a tape"},
+    {"doctor", doctor, "show what this machine can measure, and why not the rest"},
+    {"demo", demo, "record a job on simulated GPUs"},
+}};
+
+std::string overview() {
+  std::string text = "Usage: gputape COMMAND [OPTIONS]\n\nA flight recorder for GPU jobs.\n\n";
+  for (const Command& command : kCommands) {
+    text += fmt::format("  {:<8}{}\n", command.name, command.purpose);
+  }
+  return text + "\nStart with `gputape run python train.py`. Each command has --help.\n";
+}
+
+int perform(std::string_view name, Arguments arguments) {
+  if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
+    write_output("-", name == "--version" ? "gputape " GPUTAPE_VERSION "\n" : overview());
+    return 0;
+  }
+  for (const Command& command : kCommands) {
+    if (command.name != name) continue;
+    try {
+      return command.perform(arguments);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}; see `gputape {} --help`", error.what(), name));
+    }
+  }
+  throw UsageError(fmt::format(
+      "there is no command \"{0}\"; see `gputape --help`, or record it with `gputape run {0}`",
+      name));
+}
+
+}  // namespace
+}  // namespace gputape::cli
+
+int main(int argc, char** argv) {
+  using namespace gputape;
+  const std::string_view name = argc > 1 ? argv[1] : "";
+  // The codes below 125 are the job's.
+  const bool is_wrapper = name == "run";
+  try {
+    if (name == kRecorderCommand) run_recorder();
+    if (argc > 1) return cli::perform(name, {argv + 2, argv + argc});
+    write_all(STDERR_FILENO, cli::overview());
+    return 2;
+  } catch (const UsageError& error) {
+    cli::tell(error.what());
+    return is_wrapper ? 125 : 2;
+  } catch (const std::exception& error) {
+    cli::tell(error.what());
+    return is_wrapper ? 125 : 1;
+  }
+}

@@ -1,0 +1,136 @@
+#include "cli/options.hpp"
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+
+#include "base/error.hpp"
+#include "base/output_file.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "sources/selection.hpp"
+#include "views/terminal.hpp"
+
+namespace gputape::cli {
+namespace {
+
+constexpr size_t kHelpColumns = 80;
+constexpr size_t kHelpIndent = 26;
+
+}  // namespace
+
+struct Options::Parser {
+  CLI::App app;
+  std::string help;
+  std::vector<std::string>* operands = nullptr;
+
+  void describe(const std::string& names, const std::string& placeholder, const std::string& text) {
+    const auto spellings = split(names, ',');
+    std::string line = "  " + join({spellings.begin(), spellings.end()}, ", ") + " " + placeholder;
+    line.resize(std::max(line.size() + 1, kHelpIndent), ' ');
+    help += wrap(line + text, kHelpColumns, kHelpIndent) + "\n";
+  }
+};
+
+Options::Options(const std::string& usage, const std::string& description)
+    : parser_(std::make_unique<Parser>()) {
+  parser_->app.allow_extras();
+  parser_->app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  parser_->help = "Usage: gputape " + usage + "\n\n" + wrap(description, kHelpColumns, 0) + "\n\n";
+}
+
+Options::~Options() = default;
+
+void Options::flag(const std::string& names, bool& target, const std::string& help) {
+  parser_->app.add_flag(names, target);
+  parser_->describe(names, "", help);
+}
+
+void Options::value(const std::string& names, const std::string& placeholder,
+                    std::optional<std::string>& target, const std::string& help) {
+  const auto take = [names, placeholder, &target](const std::string& text) {
+    if (text.empty() || (text.size() > 1 && text.starts_with('-'))) {
+      throw UsageError(std::string(split(names, ',').back()) + " needs a " + placeholder +
+                       " after it, not \"" + text + "\"");
+    }
+    target = text;
+  };
+  parser_->app.add_option_function<std::string>(names, take)->type_name(placeholder);
+  parser_->describe(names, placeholder, help);
+}
+
+void Options::duration(const std::string& names, std::optional<Millis>& target,
+                       const std::string& help) {
+  const auto take = [names, &target](const std::string& text) {
+    target = parse_duration(text);
+    if (target) return;
+    throw UsageError(std::string(split(names, ',').back()) +
+                     " takes a length of time such as 100ms, 30s or 1h30m, not \"" + text + "\"");
+  };
+  parser_->app.add_option_function<std::string>(names, take)->type_name("TIME");
+  parser_->describe(names, "TIME", help);
+}
+
+void Options::operands(std::vector<std::string>& target) { parser_->operands = &target; }
+
+bool Options::parse(Arguments arguments) {
+  const auto end = std::find(arguments.begin(), arguments.end(), std::string_view("--"));
+  std::vector<std::string> reversed(std::make_reverse_iterator(end), arguments.rend());
+  try {
+    parser_->app.parse(reversed);
+  } catch (const CLI::CallForHelp&) {
+    write_output("-", parser_->help);
+    return false;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  std::vector<std::string> rest = parser_->app.remaining();
+  for (const std::string& word : rest) {
+    if (word.size() > 1 && word.starts_with('-')) throw UsageError("unknown option " + word);
+  }
+  if (end != arguments.end()) rest.insert(rest.end(), end + 1, arguments.end());
+  if (parser_->operands != nullptr) {
+    *parser_->operands = std::move(rest);
+  } else if (!rest.empty()) {
+    throw UsageError("unexpected argument \"" + rest.front() + "\"");
+  }
+  return true;
+}
+
+size_t Options::find_command(Arguments arguments) const {
+  const auto takes_value = [&](const std::string& name) {
+    const CLI::Option* option = parser_->app.get_option_no_throw(name);
+    return option != nullptr && option->get_items_expected_min() > 0;
+  };
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string word = arguments[i];
+    if (word == "--") return i + 1;
+    if (word.size() < 2 || word[0] != '-') return i;
+    if (word[1] == '-') {
+      i += takes_value(word) ? 1 : 0;
+      continue;
+    }
+    // In "-qo FILE" the value is the next word; in "-i1s" it is the rest of this one.
+    size_t letter = 1;
+    while (letter < word.size() && !takes_value({'-', word[letter]})) ++letter;
+    i += letter + 1 == word.size() ? 1 : 0;
+  }
+  return arguments.size();
+}
+
+void add_gpus_option(Options& options, std::optional<std::string>& target) {
+  options.value("--gpus", "LIST", target,
+                "nvidia-smi's indices, UUID prefixes or \"all\" (default: those that "
+                "CUDA_VISIBLE_DEVICES shows)");
+}
+
+void check_gpus_option(const std::optional<std::string>& list) {
+  if (!list || is_gpu_list(*list)) return;
+  throw UsageError("--gpus takes a list such as 0,2 or GPU-8f6b or all, not \"" + *list + "\"");
+}
+
+void tell(const std::string& text) {
+  write_all(STDERR_FILENO, "gputape: " + printable(text) + "\n");
+}
+
+}  // namespace gputape::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+// Command lines. Only options.cpp includes CLI11, which is slow to compile.
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/clock.hpp"
+
+namespace gputape::cli {
+
+// What follows the command's name, viewed in the process's own argv.
+using Arguments = std::span<char*>;
+
+class Options {
+ public:
+  Options(const std::string& usage, const std::string& description);
+  ~Options();
+
+  // `names` is like "-o,--output".
+  void flag(const std::string& names, bool& target, const std::string& help);
+  void value(const std::string& names, const std::string& placeholder,
+             std::optional<std::string>& target, const std::string& help);
+  void duration(const std::string& names, std::optional<Millis>& target, const std::string& help);
+  void operands(std::vector<std::string>& target);
+
+  // False if it printed the help instead. Throws UsageError.
+  bool parse(Arguments arguments);
+
+  // Where a command that follows the options begins.
+  size_t find_command(Arguments arguments) const;
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+// --gpus, checked for its form.
+void add_gpus_option(Options& options, std::optional<std::string>& target);
+void check_gpus_option(const std::optional<std::string>& list);
+
+// One line on standard error, safe for a terminal whatever `text` holds.
+void tell(const std::string& text);
+
+}  // namespace gputape::cli

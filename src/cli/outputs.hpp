@@ -1,0 +1,29 @@
+#pragma once
+
+#include "analysis/summary.hpp"
+#include "cli/options.hpp"
+
+namespace gputape::cli {
+
+// The files that `run` and `report` can write besides their text.
+struct Outputs {
+  std::optional<std::string> json;
+  std::optional<std::string> csv;
+  std::optional<std::string> plot;
+  std::optional<std::string> memory_log;
+  std::optional<std::string> memory_plot;
+  bool show_plot = false;
+
+  void add_options(Options& options);
+
+  std::vector<std::string> paths() const;
+  bool uses_standard_output() const;
+
+  // Gives up those that are sure to fail or would destroy data, and says why of each.
+  std::vector<std::string> drop_impossible(const std::vector<std::string>& inputs);
+
+  // Tells of each failure and goes on with the rest. False if there was any.
+  bool write(TapeSet& tapes, const Summary& summary) const;
+};
+
+}  // namespace gputape::cli

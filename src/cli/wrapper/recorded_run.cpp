@@ -1,0 +1,133 @@
+#include "cli/wrapper/recorded_run.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "base/error.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "cli/inputs.hpp"
+#include "cli/wrapper/signal_relay.hpp"
+#include "link/recorder_process.hpp"
+#include "views/summary_text.hpp"
+
+namespace gputape::cli {
+namespace {
+
+// Keeps gputape's own files off a standard stream that is closed, and leaves it closed for the job.
+void reserve_standard_streams() {
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
+// Whoever is at the other end of a pipe must see it close when the job closes it.
+void let_go_of(const std::vector<int>& inherited, const Outputs& outputs) {
+  for (const std::string& path : outputs.paths()) {
+    if (path.starts_with("/dev/") || path.starts_with("/proc/")) return;
+  }
+  const Fd nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int fd : inherited) {
+    if (fd > STDERR_FILENO) {
+      ::close(fd);
+    } else if (fd == STDIN_FILENO || (fd == STDOUT_FILENO && !outputs.uses_standard_output())) {
+      ::dup2(nothing.get(), fd);
+    }
+  }
+}
+
+void supervise(JobProcess& job, SignalRelay& signals, std::optional<RecorderProcess>& recorder) {
+  while (!job.has_ended()) {
+    pollfd waiting[] = {{signals.descriptor(), POLLIN, 0},
+                        {recorder ? recorder->descriptor() : -1, POLLIN, 0}};
+    ::poll(waiting, 2, signals.descriptor() >= 0 ? -1 : 100);
+    if (waiting[1].revents != 0) recorder->take_messages();
+    signals.pass_on_to(job.pid());
+    if (const auto stopped_by = job.collect()) signals.stop_like(job.pid(), *stopped_by);
+  }
+}
+
+void report_on(const std::string& path, const RunSettings& settings,
+               const std::set<std::string>& already_told) {
+  TapeSet tapes = set_of(TapeReader(path));
+  const Summary summary = summarize(tapes, {}, kSparklineBuckets);
+  if (!settings.quiet) {
+    Summary news = summary;
+    std::erase_if(news.events,
+                  [&](const EventSummary& of) { return already_told.contains(of.event.message); });
+    const TextStyle style = TextStyle::of(STDERR_FILENO);
+    write_all(STDERR_FILENO,
+              "\n" + summary_text(news, style) + style.dim("Tape: " + printable(path)) + "\n");
+  }
+  settings.outputs.write(tapes, summary);
+}
+
+}  // namespace
+
+void RunSettings::add_options(Options& options) {
+  options.value("-o,--output", "TAPE", output,
+                "a file, or a folder ending in / (default: ./gputape-runs/ or $GPUTAPE_DIR)");
+  options.duration("-i,--interval", interval_ms,
+                   "time between readings (default: 100ms, or longer if the driver is slow)");
+  options.flag("-q,--quiet", quiet, "print no summary");
+  outputs.add_options(options);
+}
+
+void RunSettings::check() const {
+  if (interval_ms && (*interval_ms < 1 || *interval_ms > 3'600'000)) {
+    throw UsageError("--interval must be from 1ms to 1h");
+  }
+  if (output == "-") throw UsageError("a tape cannot go to standard output; give -o a file");
+  check_gpus_option(gpus);
+}
+
+JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
+                        const char* command_in_argv) {
+  reserve_standard_streams();
+  const std::vector<int> inherited = open_descriptors();
+  SignalRelay signals(command_in_argv);
+  for (const std::string& reason : settings.outputs.drop_impossible({})) tell(reason);
+
+  std::set<std::string> told;
+  std::optional<RecorderProcess> recorder;
+  try {
+    recorder.emplace(RecordingRequest{false, settings.output.value_or(""), settings.interval_ms,
+                                      settings.gpus, "", command},
+                     1000, [&told](const std::string& text) {
+                       if (told.insert(text).second) tell(text);
+                     });
+  } catch (const Error& error) {
+    tell(std::string(error.what()) + "; the job runs unrecorded");
+  }
+
+  signals.begin();
+  JobProcess job(std::move(command), [&signals] { signals.restore_in_child(); });
+  if (recorder && job.pid() > 0) recorder->job_started(job.pid());
+  let_go_of(inherited, settings.outputs);
+  supervise(job, signals, recorder);
+
+  JobOutcome outcome = job.outcome();
+  if (!recorder) return outcome;
+  outcome.owner_cpu_ms = static_cast<Millis>(process_cpu_s() * 1000);
+  const bool is_readable = recorder->finish(outcome);
+  signals.end();
+  const std::string& path = recorder->tape_path();
+  settings.quiet |= !job.has_started();
+  try {
+    if (!is_readable) {
+      tell("no summary, as the disk or the recorder does not answer; try `gputape report` later");
+    } else if (!path.empty()) {
+      // The tape itself may have been given the name of an output.
+      for (const std::string& reason : settings.outputs.drop_impossible({path})) tell(reason);
+      report_on(path, settings, told);
+    }
+  } catch (const std::exception& error) {
+    tell(std::string("no summary: ") + error.what());
+  }
+  return outcome;
+}
+
+}  // namespace gputape::cli

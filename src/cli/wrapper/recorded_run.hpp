@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cli/outputs.hpp"
+#include "cli/wrapper/job_process.hpp"
+
+namespace gputape::cli {
+
+struct RunSettings {
+  std::optional<std::string> output;
+  std::optional<Millis> interval_ms;
+  std::optional<std::string> gpus;
+  bool quiet = false;
+  Outputs outputs;
+
+  void add_options(Options& options);
+
+  // Throws UsageError.
+  void check() const;
+};
+
+// Runs the job under a recorder, then reports on it. Nothing that fails here stops the job.
+// `command_in_argv` is where the command begins among this process's own arguments, if it does.
+JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
+                        const char* command_in_argv);
+
+}  // namespace gputape::cli
