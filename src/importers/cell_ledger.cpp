@@ -63,6 +63,7 @@ void CellLedger::add_notes(Notes& notes) const {
   constexpr size_t kMostNamed = 3;
   for (const auto& [problem, skipped] : by_problem) {
     std::vector<std::string> names;
+    names.reserve(skipped.metrics.size());
     for (const Metric metric : skipped.metrics) names.emplace_back(info(metric).name);
     notes.push_back(
         fmt::format("Left out {} of {}: {} ({}).", counted(skipped.cells.count, "cell"),

@@ -35,7 +35,9 @@ std::vector<Field> list_fields() {
   std::vector<Field> fields;
   const auto add = [&](std::string_view name, MetricColumn column) {
     if (info(column.metric).kind == MetricKind::mask) column.form = CellForm::mask;
-    if (!name.empty()) fields.push_back({field_key(name), column});
+    const auto later = [&](const Field& field) { return field.column.metric > column.metric; };
+    const auto place = std::find_if(fields.begin(), fields.end(), later);
+    if (!name.empty()) fields.insert(place, {field_key(name), column});
   };
   const auto add_reason = [&](std::string_view reason, Metric metric) {
     add(fmt::format("clocks_event_reasons.{}", reason),
@@ -60,9 +62,6 @@ std::vector<Field> list_fields() {
   add_reason("hw_power_brake_slowdown", power_throttled_pct);
   add_reason("sw_thermal_slowdown", thermal_throttled_pct);
   add_reason("hw_thermal_slowdown", thermal_throttled_pct);
-  std::stable_sort(fields.begin(), fields.end(), [](const Field& left, const Field& right) {
-    return left.column.metric < right.column.metric;
-  });
   return fields;
 }
 

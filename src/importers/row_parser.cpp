@@ -19,6 +19,7 @@ constexpr size_t kLongestLabel = 200;
 // Whether a cell at the end of an unended line cannot be the start of a longer value.
 bool is_whole(const MetricColumn& column, std::string_view cell) {
   constexpr size_t kMaskLength = 18;
+  if (cell.size() > 1 && is_placeholder(cell)) return true;
   if (column.form == CellForm::active) return parse_active(cell).has_value();
   if (column.form != CellForm::quantity) return cell.size() == kMaskLength;
   const MetricInfo& metric = info(column.metric);
@@ -114,12 +115,10 @@ bool RowParser::read_metrics(const Layout& layout, std::optional<size_t> doubtfu
     if (cell.empty() && layout.sparse) continue;
     Reading reading = read_cell(column, cell);
     // A row of units under the header must not take a GPU's turn.
-    const bool is_unit = cell.starts_with('[') && unit_named(reading.problem);
+    const bool is_unit =
+        (cell.starts_with('[') && unit_named(reading.problem)) || (cell == "-" && layout.timestamp);
     if (!cell.empty() && reading.problem != kUnreadable && !is_unit) has_data = true;
-    if (column.place == doubtful_place && !(is_placeholder(cell) && cell.size() > 1) &&
-        !is_whole(column, cell)) {
-      reading.problem = kPerhapsCut;
-    }
+    if (column.place == doubtful_place && !is_whole(column, cell)) reading.problem = kPerhapsCut;
     const bool valid = reading.problem.empty();
     if (row.readings.empty() || row.readings.back().metric != column.metric) {
       row.readings.push_back(reading);

@@ -142,7 +142,7 @@ TEST(UnnamedGpus, ARowWithNoTimeKeepsItsTurn) {
 }
 
 TEST(UnnamedGpus, ARowOfUnitsTakesNoTurn) {
-  for (const char* units : {",[%],[C]\n", "-,%,C\n", ",(%),\n"}) {
+  for (const char* units : {",[%],[C]\n", ",%,-\n", ",(%),\n"}) {
     Unnamed log;
     log.text += units;
     log.ticks(10, 3);
