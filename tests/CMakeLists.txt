@@ -28,3 +28,11 @@ foreach(layer base model tape sources recorder importers analysis views)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
   set_tests_properties(${layer} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()
+
+# NVIDIA's header comes from the nvidia-nvml-dev wheel or a CUDA toolkit. Its macros stay in one file.
+file(GLOB nvml_folders ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/include)
+find_path(GPUTAPE_NVML_INCLUDE_DIR nvml.h HINTS ${nvml_folders} PATHS /usr/local/cuda/include)
+if(GPUTAPE_NVML_INCLUDE_DIR)
+  target_include_directories(sources_test SYSTEM PRIVATE ${GPUTAPE_NVML_INCLUDE_DIR})
+endif()
+set_source_files_properties(sources/abi_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -14,9 +14,9 @@ std::optional<Metric> shown_as(Metric stored_as, const Device& device, bool is_i
     if (stored_as != job_memory_series(device.job_memory_method)) return std::nullopt;
     return Metric::job_memory_mib;
   }
-  const bool is_void = stored_as == Metric::job_utilization_pct &&
-                       (device.job_memory_method != JobMemoryMethod::process ||
-                        !device.missing[stored_as].empty());
+  const bool is_void =
+      stored_as == Metric::job_utilization_pct &&
+      (device.job_memory_method != JobMemoryMethod::process || !device.missing[stored_as].empty());
   return is_void ? std::nullopt : std::optional(stored_as);
 }
 

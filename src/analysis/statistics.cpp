@@ -36,7 +36,8 @@ std::optional<Statistics> statistics_of(Metric metric, const Tally& tally) {
 
 std::optional<Millis> kept_interval_ms(const Summary& summary) {
   Millis longest_ms = 0;
-  for (const GpuSummary& gpu : summary.gpus) longest_ms = std::max(longest_ms, gpu.kept_interval_ms);
+  for (const GpuSummary& gpu : summary.gpus)
+    longest_ms = std::max(longest_ms, gpu.kept_interval_ms);
   return longest_ms > 0 ? std::optional(longest_ms) : std::nullopt;
 }
 

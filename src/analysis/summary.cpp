@@ -141,6 +141,7 @@ void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
 Summary summarize(TapeSet& tapes, TimeRange range, size_t trace_buckets) {
   Summary summary;
   summary.source = "none";
+  summary.is_dated = tapes.is_dated();
   summary.started_unix_ms = tapes.started_unix_ms();
   summary.range = range.within(tapes.span());
   summary.length_ms = tapes.span().to_ms;

@@ -77,8 +77,9 @@ struct Summary {
   bool complete = true;
   std::string driver_version;
   std::vector<std::string> tapes;
+  bool is_dated = true;
   Millis started_unix_ms = 0;  // of the first tape
-  Millis length_ms = 0;  // of all the tapes, whatever the range
+  Millis length_ms = 0;        // of all the tapes, whatever the range
   TimeRange range;
 
   std::vector<JobSummary> jobs;

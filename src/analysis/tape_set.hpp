@@ -29,6 +29,8 @@ class TapeSet {
   const Device& device(const Appearance& on) const { return facts(on.tape).devices.at(on.source); }
 
   Millis started_unix_ms() const { return facts(0).header.started_unix_ms; }
+  // A log without dates starts at 0.
+  bool is_dated() const { return started_unix_ms() != 0; }
   Millis offset_ms(size_t tape) const {
     return facts(tape).header.started_unix_ms - started_unix_ms();
   }

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 
 namespace gputape {
 

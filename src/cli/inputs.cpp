@@ -57,7 +57,8 @@ void open_folder(const std::string& folder, std::vector<TapeReader>& tapes) {
 }  // namespace
 
 LogOptions::LogOptions(Options& options) {
-  options.duration("--interval", interval_ms_, "for a log without timestamps: time between readings");
+  options.duration("--interval", interval_ms_,
+                   "for a log without timestamps: time between readings");
   options.value("--gpu-count", "N", gpu_count_, "for a log whose rows do not name their GPU");
   options.value("--timezone", "ZONE", timezone_, "of a log's timestamps (default: this machine's)");
 }
@@ -76,7 +77,8 @@ ImportOptions LogOptions::checked() const {
 }
 
 Fd open_log(const std::string& path) {
-  Fd log = path == "-" ? duplicate_high(STDIN_FILENO) : Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Fd log =
+      path == "-" ? duplicate_high(STDIN_FILENO) : Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!log) throw Error("cannot read " + log_name(path) + ": " + errno_text(errno));
   return log;
 }

@@ -18,13 +18,16 @@ namespace fs = std::filesystem;
 void check_target(const std::string& option, const std::string& path,
                   const std::vector<std::string>& inputs) {
   std::error_code absent;
-  const auto is_target = [&](const std::string& input) { return fs::equivalent(input, path, absent); };
+  const auto is_target = [&](const std::string& input) {
+    return fs::equivalent(input, path, absent);
+  };
   const fs::path extension = fs::path(path).extension();
   const bool is_other_data = option == "--json" && fs::exists(path, absent) &&
                              (extension == ".csv" || extension == ".log" || extension == ".py");
   if (is_tape_file(path) || is_other_data || std::any_of(inputs.begin(), inputs.end(), is_target)) {
-    throw Error(fmt::format("{} would overwrite {}; give it a file of its own, or - for standard output",
-                            option, path));
+    throw Error(
+        fmt::format("{} would overwrite {}; give it a file of its own, or - for standard output",
+                    option, path));
   }
 }
 

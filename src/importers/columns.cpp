@@ -116,6 +116,7 @@ std::optional<double> factor_for(Metric metric, std::string_view unit_name) {
 void find_columns(const Headings& headings, Layout& layout) {
   layout.timestamp = headings.place_of({"timestamp", "time", "datetime", "date"});
   layout.driver_version = headings.place_of({"driver.version"});
+  layout.simulated = headings.place_of({"simulated"});
   layout.sparse = headings.find("elapsed.s") != nullptr;
   layout.labels = {
       headings.place_of({"host", "hostname"}), headings.place_of({"index", "gpu.index"}),

@@ -42,6 +42,7 @@ struct Layout {
   size_t width = 0;       // without empty cells at the end
   std::optional<size_t> timestamp;
   std::optional<size_t> driver_version;
+  std::optional<size_t> simulated;
   std::array<std::optional<size_t>, kLabelCount> labels;
   std::vector<MetricColumn> metrics;  // those of one metric are together, the best first
 };

@@ -173,8 +173,8 @@ class Importer {
   ImportReport finish() {
     series_->advance();
     series_->advance();
-    const std::string& version = reader_.parser().driver_version();
-    if (!version.empty()) tape_->write(Driver{version, "", false});
+    const Driver& driver = reader_.parser().driver();
+    if (!driver.version.empty() || driver.simulated) tape_->write(driver);
     for (size_t gpu = 0; gpu < roster_.size(); ++gpu) {
       Device described = device(gpu);
       ledger_.complete(described);

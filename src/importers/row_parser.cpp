@@ -95,9 +95,10 @@ RowParser::Outcome RowParser::parse(const Layout& layout, const Line& line, Row&
   if (layout.timestamp && !row.stamp && unreadable_timestamp_.empty()) {
     unreadable_timestamp_ = excerpt(cells_[*layout.timestamp]);
   }
-  if (layout.driver_version && driver_version_.empty() && !doubtful) {
+  driver_.simulated |= layout.simulated && ascii_lower(cells_[*layout.simulated]) == "true";
+  if (layout.driver_version && driver_.version.empty() && !doubtful) {
     const std::string_view version = cells_[*layout.driver_version];
-    if (!is_placeholder(version)) driver_version_ = valid_utf8(version.substr(0, kLongestLabel));
+    if (!is_placeholder(version)) driver_.version = valid_utf8(version.substr(0, kLongestLabel));
   }
   row.line = line.number;
   row.day_first_likely = layout.separator == ';';

@@ -15,7 +15,7 @@ class RowParser {
   Outcome parse(const Layout& layout, const Line& line, Row& row);
 
   // The first that were seen; empty if none.
-  const std::string& driver_version() const { return driver_version_; }
+  const Driver& driver() const { return driver_; }
   const std::string& unreadable_timestamp() const { return unreadable_timestamp_; }
 
  private:
@@ -28,7 +28,7 @@ class RowParser {
   std::string labels_key_;
   std::map<std::string, GpuLabels> labels_;
   std::map<std::string, std::string, std::less<>> reasons_;  // by placeholder
-  std::string driver_version_;
+  Driver driver_;
   std::string unreadable_timestamp_;
 };
 

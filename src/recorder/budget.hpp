@@ -9,7 +9,8 @@
 
 namespace gputape {
 
-// The median of the last five calls, so that one slow call changes nothing. 0 until there are three.
+// The median of the last five calls, so that one slow call changes nothing. 0 until there are
+// three.
 class RecentCost {
  public:
   void add(double seconds);

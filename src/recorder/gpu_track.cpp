@@ -232,16 +232,18 @@ void GpuTrack::note_missing(Metric metric, const std::string& reason) {
   if (!latest_[metric]) gpu_.device.missing[metric] = reason;
 }
 
-void GpuTrack::note_stall() {
-  if (!std::exchange(is_stalled_, true)) report("driver_stall", "has a driver call that hangs");
+void GpuTrack::note_stall(Millis since_ms) {
+  if (std::exchange(is_stalled_, true)) return;
+  report("driver_stall", "stopped answering: a driver call hangs", since_ms);
 }
 
-void GpuTrack::report(const std::string& kind, const std::string& what) {
+void GpuTrack::report(const std::string& kind, const std::string& what,
+                      std::optional<Millis> time_ms) {
   // A GPU that keeps failing and recovering must not fill the tape with saying so.
   constexpr int kMostEvents = 100;
   if (++events_reported_ > kMostEvents) return;
-  journal_.event(kind, gpu_.device.source,
-                 fmt::format("GPU {} {}", index_label(gpu_.device), what));
+  journal_.write(Event{time_ms.value_or(journal_.now_ms()), kind, gpu_.device.source,
+                       fmt::format("GPU {} {}", index_label(gpu_.device), what)});
 }
 
 void GpuTrack::describe(bool pids_match, bool is_last) {

@@ -38,7 +38,7 @@ class GpuTrack {
   void sample_slow(Shift& shift, Tick tick);
 
   // Reports a stall, unless it is the same one.
-  void note_stall();
+  void note_stall(Millis since_ms);
 
   bool has_seen_job() const { return attribution_.has_seen_job(); }
   std::optional<std::int64_t> job_memory_mib() const { return job_memory_mib_; }
@@ -70,7 +70,7 @@ class GpuTrack {
   void list_processes(Shift& shift, Tick tick);
   void read_loads(Shift& shift, Tick tick);
   void note_missing(Metric metric, const std::string& reason);
-  void report(const std::string& kind, const std::string& what);
+  void report(const std::string& kind, const std::string& what, std::optional<Millis> time_ms = {});
 
   nvml::Gpu gpu_;
   const SamplingPlan& plan_;

@@ -26,12 +26,14 @@ class Recorder {
   Recorder(Channel& owner, const RecordingRequest& request)
       : owner_(owner),
         request_(request),
-        disk_(request.to_descriptor ? Fd(kTapeDescriptor) : Fd(),
-              [&request] {
-                return choose_tape_path(request.output, request.command, host::launcher_rank());
-              },
-              owner),
-        journal_([this](std::string_view bytes, RecordType type) { return disk_.take(bytes, type); }),
+        disk_(
+            request.to_descriptor ? Fd(kTapeDescriptor) : Fd(),
+            [&request] {
+              return choose_tape_path(request.output, request.command, host::launcher_rank());
+            },
+            owner),
+        journal_(
+            [this](std::string_view bytes, RecordType type) { return disk_.take(bytes, type); }),
         tree_(::getppid()),
         host_(tree_, journal_),
         sampler_(request, has_job() ? &tree_ : nullptr, journal_, owner) {}

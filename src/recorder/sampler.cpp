@@ -24,8 +24,8 @@ Selection select_among(const std::vector<nvml::Gpu>& gpus, const RecordingReques
   for (const nvml::Gpu& gpu : gpus) {
     Selectable& candidate = candidates.emplace_back(Selectable{gpu.device, ""});
     if (!gpu.device.mig_index) continue;
-    candidate.legacy_mig_name = fmt::format("MIG-{}/{}/{}", gpu.device.parent_uuid,
-                                            gpu.gpu_instance, gpu.compute_instance);
+    candidate.legacy_mig_name =
+        fmt::format("MIG-{}/{}/{}", gpu.device.parent_uuid, gpu.gpu_instance, gpu.compute_instance);
   }
   return select_devices(candidates, {request.gpus, environment_value("CUDA_VISIBLE_DEVICES"),
                                      environment_value("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"});
@@ -243,7 +243,7 @@ void Sampler::note_stall(const Shift::Call& call) {
   if (!has_selected_) return;
   for (GpuTrack& track : tracks_) {
     if (&track.gpu().device != call.about) continue;
-    track.note_stall();
+    track.note_stall(millis_between(journal_.started_at(), call.started_at));
     return;
   }
   journal_.event("driver_stall", kHost, "the driver's error reports hang, so Xids may be missed");

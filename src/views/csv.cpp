@@ -40,7 +40,8 @@ void write_samples_csv(TapeSet& tapes, TimeRange range, OutputFile& out) {
                              row.device->index ? index_label(*row.device) : "",
                              csv_cell(row.device->uuid));
     }
-    line = fmt::format("{},{:.3f},{}", iso_utc(tapes.started_unix_ms() + row.time_ms),
+    line = fmt::format("{},{:.3f},{}",
+                       tapes.is_dated() ? iso_utc(tapes.started_unix_ms() + row.time_ms) : "",
                        to_seconds(row.time_ms), identity);
     bool has_value = false;
     for (const Metric metric : kAllMetrics) {

@@ -79,7 +79,8 @@ std::string doctor_text(const Checkup& checkup, const TextStyle& style) {
   std::string lines = style.bold("gputape " GPUTAPE_VERSION) +
                       (own.simulated ? style.notable(" [simulated GPUs]") : "") + "\n";
   for (const Checkup::Item& item : checkup.machine) {
-    lines += wrap(printable(fmt::format("  {:<12}{}", item.label, item.text)), style.columns, 14) + "\n";
+    lines +=
+        wrap(printable(fmt::format("  {:<12}{}", item.label, item.text)), style.columns, 14) + "\n";
   }
   for (const EventSummary& of : own.events) {
     lines += "\n" + style.bad(wrap(printable(of.event.message), style.columns, 2)) + "\n";

@@ -49,7 +49,9 @@ std::string of_capacity(double mib, const GpuSummary& gpu) {
 
 std::string device_memory(const Summary& summary, const Gpus& gpus) {
   const GpuSummary* fullest = nullptr;
-  const auto peak = [](const GpuSummary* gpu) { return gpu->metrics[Metric::memory_used_mib]->max; };
+  const auto peak = [](const GpuSummary* gpu) {
+    return gpu->metrics[Metric::memory_used_mib]->max;
+  };
   for (const GpuSummary* gpu : gpus) {
     if (!gpu->metrics[Metric::memory_used_mib]) continue;
     if (fullest == nullptr || peak(gpu) > peak(fullest)) fullest = gpu;
@@ -64,7 +66,8 @@ std::string job_memory(const Gpus& gpus, const std::optional<Figure>& peak) {
   std::string text = of_capacity(peak->value, *gpus.front());
   if (gpus.size() > 1) {
     double most_mib = 0;
-    for (const GpuSummary* gpu : gpus) most_mib = std::max(most_mib, gpu->job_memory_peak_mib->value);
+    for (const GpuSummary* gpu : gpus)
+      most_mib = std::max(most_mib, gpu->job_memory_peak_mib->value);
     text = fmt::format("{} on {} GPUs, at most {} on one", format_mib(peak->value), gpus.size(),
                        format_mib(most_mib));
   }
@@ -115,7 +118,8 @@ std::string host(const Summary& summary) {
   std::vector<std::string> parts;
   if (cpu_s) parts.push_back(format_duration(*cpu_s) + " CPU");
   if (rss_mib) {
-    parts.push_back(format_mib(*rss_mib) + (summary.jobs.size() > 1 ? " peak RAM a job" : " peak RAM"));
+    parts.push_back(format_mib(*rss_mib) +
+                    (summary.jobs.size() > 1 ? " peak RAM a job" : " peak RAM"));
   }
   if (read_mib >= 1) parts.push_back("read " + format_mib(read_mib));
   if (written_mib >= 1) parts.push_back("wrote " + format_mib(written_mib));
@@ -132,23 +136,28 @@ Metric activity_metric(const PerMetric<std::optional<Statistics>>& metrics) {
 
 Outcome outcome_of(const Summary& summary) {
   const auto length = [](Millis ms) { return format_duration(to_seconds(ms)); };
-  const std::string began = local_time(summary.started_unix_ms, "%Y-%m-%d %H:%M");
+  const std::string began =
+      summary.is_dated ? local_time(summary.started_unix_ms, ", started %Y-%m-%d %H:%M") : "";
   const auto& jobs = summary.jobs;
   Outcome outcome;
   if (jobs.empty()) {
-    outcome.sentence = fmt::format("{} of {}{} from {}{}", length(summary.length_ms),
+    outcome.sentence = fmt::format("{} of {}{}{}{}", length(summary.length_ms),
                                    counted(summary.gpus.size(), "GPU"), place_of(summary), began,
                                    summary.complete ? "" : "; still being written, or cut off");
   } else {
     const auto failed = std::find_if(jobs.begin(), jobs.end(), has_failed);
-    const auto open = std::find_if(jobs.begin(), jobs.end(), [](auto& of) { return !of.has_ended; });
-    const JobSummary& telling = failed != jobs.end() ? *failed : open != jobs.end() ? *open : jobs[0];
+    const auto open =
+        std::find_if(jobs.begin(), jobs.end(), [](auto& of) { return !of.has_ended; });
+    const JobSummary& telling = failed != jobs.end() ? *failed
+                                : open != jobs.end() ? *open
+                                                     : jobs[0];
     outcome.is_bad = has_failed(telling);
-    outcome.sentence = fmt::format("{} after {}{}, started {}", ending_of(telling),
-                                   length(summary.length_ms), place_of(summary), began);
+    outcome.sentence = fmt::format("{} after {}{}{}", ending_of(telling), length(summary.length_ms),
+                                   place_of(summary), began);
     if (jobs.size() > 1) {
-      outcome.sentence += fmt::format("; {} of {} jobs failed",
-                                      std::count_if(jobs.begin(), jobs.end(), has_failed), jobs.size());
+      outcome.sentence +=
+          fmt::format("; {} of {} jobs failed", std::count_if(jobs.begin(), jobs.end(), has_failed),
+                      jobs.size());
     }
   }
   if (summary.range.length_ms() < summary.length_ms) {

@@ -18,8 +18,9 @@ std::string title_of(const Summary& summary) {
 }
 
 std::string gpu_label(const Summary& summary, const GpuSummary& gpu) {
-  const bool is_one_host = std::all_of(summary.gpus.begin(), summary.gpus.end(),
-                                       [&](const GpuSummary& other) { return other.host == gpu.host; });
+  const bool is_one_host =
+      std::all_of(summary.gpus.begin(), summary.gpus.end(),
+                  [&](const GpuSummary& other) { return other.host == gpu.host; });
   const std::string host = gpu.host.substr(0, gpu.host.find('.'));
   return (is_one_host || host.empty() ? "" : fit_width(printable(host), 16) + "/") +
          index_label(gpu.device);

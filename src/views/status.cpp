@@ -49,11 +49,12 @@ std::string status_text(const Summary& summary, const ProcessesBySource& process
   bool has_users = false;
   for (const GpuSummary& gpu : summary.gpus) {
     const std::string label = gpu_label(summary, gpu);
-    gpus.add({label, fit_width(short_name(gpu.device), 20), shown(gpu, Metric::utilization_pct, "%"),
-              shown(gpu, Metric::memory_used_mib) + " / " + shown(gpu, Metric::memory_total_mib),
-              shown(gpu, Metric::power_w) + " / " + shown(gpu, Metric::power_limit_w),
-              shown(gpu, Metric::temperature_c, " C"),
-              gpu.metrics[Metric::fan_pct] ? shown(gpu, Metric::fan_pct, "%") : "", throttling(gpu)});
+    gpus.add(
+        {label, fit_width(short_name(gpu.device), 20), shown(gpu, Metric::utilization_pct, "%"),
+         shown(gpu, Metric::memory_used_mib) + " / " + shown(gpu, Metric::memory_total_mib),
+         shown(gpu, Metric::power_w) + " / " + shown(gpu, Metric::power_limit_w),
+         shown(gpu, Metric::temperature_c, " C"),
+         gpu.metrics[Metric::fan_pct] ? shown(gpu, Metric::fan_pct, "%") : "", throttling(gpu)});
     const auto listed = processes.find(gpu.device.source);
     if (listed == processes.end()) continue;
     for (const GpuProcess& process : listed->second) {

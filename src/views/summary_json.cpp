@@ -12,12 +12,15 @@ OrderedJson metrics_json(const PerMetric<std::optional<Statistics>>& metrics) {
   for (const Metric metric : kAllMetrics) {
     const auto& of = metrics[metric];
     if (!of) continue;
-    all[std::string(info(metric).name)] = {
-        {"mean", json_number(of->mean)}, {"min", json_number(of->min)},
-        {"max", json_number(of->max)},   {"sd", json_number(of->sd)},
-        {"p50", json_number(of->p50)},   {"p95", json_number(of->p95)},
-        {"last", json_number(of->last)}, {"count", of->count},
-        {"covered_s", json_number(of->covered_s)}};
+    all[std::string(info(metric).name)] = {{"mean", json_number(of->mean)},
+                                           {"min", json_number(of->min)},
+                                           {"max", json_number(of->max)},
+                                           {"sd", json_number(of->sd)},
+                                           {"p50", json_number(of->p50)},
+                                           {"p95", json_number(of->p95)},
+                                           {"last", json_number(of->last)},
+                                           {"count", of->count},
+                                           {"covered_s", json_number(of->covered_s)}};
   }
   return all;
 }
@@ -75,10 +78,10 @@ OrderedJson trace_json(const Trace& trace) {
   OrderedJson buckets = OrderedJson::array();
   for (size_t i = 0; i < trace.size(); ++i) {
     const auto bucket = trace[i];
-    buckets.push_back(bucket ? OrderedJson::array({json_number(bucket->mean),
-                                                   json_number(bucket->lowest),
-                                                   json_number(bucket->highest)})
-                             : OrderedJson());
+    buckets.push_back(
+        bucket ? OrderedJson::array({json_number(bucket->mean), json_number(bucket->lowest),
+                                     json_number(bucket->highest)})
+               : OrderedJson());
   }
   return buckets;
 }
@@ -86,14 +89,17 @@ OrderedJson trace_json(const Trace& trace) {
 }  // namespace
 
 std::string summary_json(const Summary& summary) {
-  OrderedJson json{{"schema", 1},
-                   {"source", summary.source},
-                   {"simulated", summary.simulated},
-                   {"started_at", iso_utc(summary.started_unix_ms + summary.range.from_ms)},
-                   {"duration_s", json_number(to_seconds(summary.range.length_ms()))},
-                   {"complete", summary.complete},
-                   {"jobs", OrderedJson::array()},
-                   {"gpus", OrderedJson::array()}};
+  OrderedJson json{
+      {"schema", 1},
+      {"source", summary.source},
+      {"simulated", summary.simulated},
+      {"started_at",
+       json_text_or_null(summary.is_dated ? iso_utc(summary.started_unix_ms + summary.range.from_ms)
+                                          : "")},
+      {"duration_s", json_number(to_seconds(summary.range.length_ms()))},
+      {"complete", summary.complete},
+      {"jobs", OrderedJson::array()},
+      {"gpus", OrderedJson::array()}};
   for (const JobSummary& job : summary.jobs) json["jobs"].push_back(job_json(job));
   for (const GpuSummary& gpu : summary.gpus) json["gpus"].push_back(gpu_json(gpu));
   OrderedJson total{{"energy_j", json_number(summary.total.energy_j)}};

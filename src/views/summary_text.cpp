@@ -30,7 +30,7 @@ std::string headline_lines(const Summary& summary, const TextStyle& style) {
 
 std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, double top_mib,
                                  const TextStyle& style) {
-  const size_t width = style.columns >= 120 ? 24 : style.columns >= 100 ? 15 : 10;
+  const size_t width = style.columns >= 120 ? 24 : style.columns >= 100 ? 15 : 9;
   const Metric memory = summary.jobs.empty() ? Metric::memory_used_mib : Metric::job_memory_mib;
   const Metric activity = activity_metric(gpu.metrics);
   const auto& metrics = gpu.metrics;
@@ -114,7 +114,8 @@ std::string note_lines(const Summary& summary, const TextStyle& style) {
     if (is_timeless(of.event)) {
       add("Note: " + of.event.message);
     } else if (++timed <= kMostEvents) {
-      add(fmt::format("At {}: {}", format_duration(to_seconds(of.event.time_ms)), of.event.message));
+      add(fmt::format("At {}: {}", format_duration(to_seconds(of.event.time_ms)),
+                      of.event.message));
     }
   }
   if (timed > kMostEvents) add(fmt::format("{} more; --json has them all.", timed - kMostEvents));

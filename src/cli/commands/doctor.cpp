@@ -45,7 +45,8 @@ std::string ask_smi(std::optional<Summary>& answer) {
 }
 
 std::string about_pids(const std::string& driver_version) {
-  if (!host::proc_is_ours()) return "/proc is missing or another namespace's: no figures of the job";
+  if (!host::proc_is_ours())
+    return "/proc is missing or another namespace's: no figures of the job";
   const bool in_container = host::in_nested_pid_namespace();
   const PidRules rules = pid_rules(driver_version, in_container, host::on_wsl());
   if (driver_version.empty()) return in_container ? "in a container" : "the host's";
@@ -60,7 +61,8 @@ std::string about_tapes() {
   std::error_code absent;
   const fs::path folder = fs::absolute(usual_tape_folder(), absent);
   fs::path nearest = folder;
-  while (nearest.has_relative_path() && !fs::exists(nearest, absent)) nearest = nearest.parent_path();
+  while (nearest.has_relative_path() && !fs::exists(nearest, absent))
+    nearest = nearest.parent_path();
   return ::access(nearest.c_str(), W_OK) == 0
              ? folder.string()
              : folder.string() + " cannot be written; set GPUTAPE_DIR, or give -o";
@@ -78,9 +80,10 @@ std::string about_plots() {
 }  // namespace
 
 int doctor(Arguments arguments) {
-  Options options("doctor [OPTIONS]",
-                  "Record every GPU for a moment, and show what can be measured and why the rest "
-                  "cannot, what each driver call costs, and nvidia-smi's figures beside gputape's.");
+  Options options(
+      "doctor [OPTIONS]",
+      "Record every GPU for a moment, and show what can be measured and why the rest "
+      "cannot, what each driver call costs, and nvidia-smi's figures beside gputape's.");
   Outputs outputs;
   options.value("--json", "FILE", outputs.json, "write the same as JSON; - is standard output");
   if (!options.parse(arguments)) return 0;

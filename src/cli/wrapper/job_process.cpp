@@ -22,7 +22,8 @@ int code_for(int exec_failure) { return exec_failure == ENOENT ? 127 : 126; }
 std::string why_not_run(const std::string& program, int failure) {
   if (failure != ENOENT) return errno_text(failure);
   if (program.find('/') == std::string::npos) return "command not found";
-  return ::access(program.c_str(), F_OK) == 0 ? "its interpreter was not found" : errno_text(failure);
+  return ::access(program.c_str(), F_OK) == 0 ? "its interpreter was not found"
+                                              : errno_text(failure);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace gputape::host {
 struct ProcessStat {
   pid_t parent = 0;
   std::string name;
-  bool ended = false;             // a zombie
+  bool ended = false;  // a zombie
   bool stopped = false;
   std::uint64_t start_ticks = 0;  // with the PID, identifies a process
   double own_cpu_s = 0;

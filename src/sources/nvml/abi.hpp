@@ -169,6 +169,5 @@ inline constexpr unsigned kMostNvLinks = 36;
 inline constexpr unsigned kTextBytes = 96;
 inline constexpr unsigned kNoInstance = 0xFFFFFFFF;
 inline constexpr std::uint64_t kEventXid = 0x8;
-inline constexpr std::uint64_t kMemoryUnavailable = ~std::uint64_t{0};
 
 }  // namespace gputape::nvml
