@@ -57,7 +57,10 @@ def draw_panel(axes: Axes, title: str, gpu: Any, span: tuple[float, float], unit
     if not lines:
         axes.text(0.5, 0.5, "not measured", transform=axes.transAxes, ha="center", color=DEVICE)
     for event in gpu["events"][:20]:
-        axes.axvline(event["time_s"] / unit_s, color=EVENT, linestyle=":", label=event["kind"])
+        axes.axvline(event["time_s"] / unit_s, color=EVENT, linestyle=":")
+    if gpu["events"]:
+        kinds = ", ".join(dict.fromkeys(event["kind"] for event in gpu["events"]))
+        axes.text(0.99, 0.97, kinds, transform=axes.transAxes, ha="right", va="top", color=EVENT)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -66,10 +69,11 @@ def finish_column(column: list[Axes], title: str) -> None:
     labels = {
         label: handle for axes in column for handle, label in zip(*axes.get_legend_handles_labels())
     }
-    top = 100 if "%" in title else max(1.0, *(axes.dataLim.ymax for axes in column))
+    highest = [axes.dataLim.ymax for axes in column if math.isfinite(axes.dataLim.ymax)]
+    top = 100 if "%" in title else max([1.0, *highest])
     column[0].set_ylim(-0.02 * top, 1.05 * top)
     column[0].set_title(title, loc="left", fontsize=10, fontweight="bold", pad=20)
-    if labels and list(labels) != ["power"]:
+    if list(labels) not in ([], ["power"], ["whole GPU"]):
         column[0].legend(
             labels.values(),
             labels.keys(),
@@ -85,8 +89,11 @@ def finish_column(column: list[Axes], title: str) -> None:
 
 
 def draw(figure: Figure, data: Any, layout: str) -> None:
-    titles = list(PANELS) if layout == "full" else list(PANELS)[:1]
     gpus = [gpu for gpu in data["gpus"] if gpu["used"] or layout != "full"] or data["gpus"]
+    measured = {metric for gpu in gpus for metric in gpu["traces"]}
+    titles = [title for title, lines in PANELS.items() if measured & {line[0] for line in lines}]
+    if layout != "full" or not titles:
+        titles = list(PANELS)[:1]
     heading = data["title"] + (" [simulated GPUs]" if data["simulated"] else "")
     if len(gpus) > MOST_GPUS:
         heading += f" (the first {MOST_GPUS} of {len(gpus)} GPUs)"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 
 namespace gputape::sim {
@@ -54,8 +54,7 @@ Status play_init(InitOutcome outcome) {
       break;
     case InitOutcome::kCrash:
       prctl(PR_SET_DUMPABLE, 0);  // a scripted crash needs no core file
-      std::signal(SIGSEGV, SIG_DFL);
-      std::raise(SIGSEGV);
+      std::abort();
   }
   return kUnknownError;
 }

@@ -129,8 +129,18 @@ void GpuTrack::read_sensor(Shift& shift, Sensor sensor, Tick tick) {
   const Millis time_ms = journal_.now_ms();
   Status best = readings.empty() ? Status::not_ready : readings.front().status;
   for (const nvml::Reading& reading : readings) {
+    // A series covers only the time after its first reading, which here has a whole window behind
+    // it.
+    if (sensor == Sensor::gpm && gpm_opened_ms_ && !latest_[reading.metric] &&
+        to_stored(reading.metric, reading.value)) {
+      take(reading, *gpm_opened_ms_, paces_[probe].interval_ms);
+    }
     take(reading, time_ms, paces_[probe].interval_ms);
     if (reading.status == Status::success) best = Status::success;
+  }
+  if (sensor == Sensor::gpm) {
+    gpm_opened_ms_ =
+        readings.empty() ? std::optional(gpm_opened_ms_.value_or(time_ms)) : std::nullopt;
   }
   note_status(probe, best, tick);
 }

@@ -91,7 +91,8 @@ class GpuTrack {
   std::optional<std::int64_t> job_memory_mib_;
   std::optional<std::int64_t> rise_mib_;
   SparseLevel rise_;
-  double least_utilization_pct_ = 0;  // since the processes' loads were last asked for
+  std::optional<Millis> gpm_opened_ms_;  // while its first window is open
+  double least_utilization_pct_ = 0;     // since the processes' loads were last asked for
   int silent_loads_ = 0;
   int telling_loads_ = 0;
 

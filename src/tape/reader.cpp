@@ -78,19 +78,20 @@ void TapeReader::read_header() {
       fmt::format("{} is cut off or damaged within its header, so none of it can be read", name()));
 }
 
-std::optional<Rollup> TapeReader::rollup_at(Offset offset) {
+std::optional<Rollup> TapeReader::rollup_at(Offset offset, Offset end) {
   std::optional<Rollup> rollup;
-  if (const auto record = file_.record_at(offset)) {
+  if (const auto record = file_.record_at(offset); record && record->end == end) {
     well_formed([&] { rollup = decode_rollup(*record, numbers_); });
   }
   return rollup;
 }
 
-// The rollups that cover bytes from `begin` up to the one at `newest`, oldest first.
-std::optional<std::vector<Rollup>> TapeReader::rollups_back_to(Offset newest, Offset begin) {
+// The rollups that cover bytes [begin, end) with no hole, oldest first. The last is at `newest`.
+std::optional<std::vector<Rollup>> TapeReader::rollups_back_to(Offset newest, Offset begin,
+                                                               Offset end) {
   std::vector<Rollup> chain;
   for (Offset next = newest; next >= begin; next = chain.back().previous) {
-    auto rollup = rollup_at(next);
+    auto rollup = rollup_at(next, chain.empty() ? end : chain.back().begin);
     if (!rollup) return std::nullopt;
     chain.push_back(std::move(*rollup));
   }
@@ -112,7 +113,7 @@ void TapeReader::find_rollups() {
       after_newest = record->end;
     }
   }
-  if (auto chain = rollups_back_to(newest, kPreambleBytes)) {
+  if (auto chain = rollups_back_to(newest, kPreambleBytes, after_newest)) {
     rollups_ = std::move(*chain);
     tail_ = after_newest;
   }
@@ -207,7 +208,7 @@ void TapeReader::visit(TapeVisitor& visitor) {
 
 void TapeReader::visit_rollup(const Rollup& rollup, TapeVisitor& visitor) {
   if (visitor.take_rollup(rollup)) return;
-  const auto children = rollups_back_to(rollup.last_child, rollup.begin);
+  const auto children = rollups_back_to(rollup.last_child, rollup.begin, rollup.end);
   const auto is_lower = [&](const Rollup& child) { return child.level < rollup.level; };
   if (children && std::all_of(children->begin(), children->end(), is_lower)) {
     for (const Rollup& child : *children) visit_rollup(child, visitor);

@@ -52,8 +52,8 @@ class TapeReader {
   void take_fact(const Record& record);
   void note_series(SourceId source, Millis last_ms);
   void note_damage(Offset bytes);
-  std::optional<Rollup> rollup_at(Offset offset);
-  std::optional<std::vector<Rollup>> rollups_back_to(Offset newest, Offset begin);
+  std::optional<Rollup> rollup_at(Offset offset, Offset end);
+  std::optional<std::vector<Rollup>> rollups_back_to(Offset newest, Offset begin, Offset end);
   void visit_rollup(const Rollup& rollup, TapeVisitor& visitor);
   void visit_bytes(Offset begin, Offset end, TapeVisitor& visitor);
 

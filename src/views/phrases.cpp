@@ -18,6 +18,8 @@ std::string title_of(const Summary& summary) {
 }
 
 std::string gpu_label(const Summary& summary, const GpuSummary& gpu) {
+  // A log of one GPU need not say which it is.
+  if (!gpu.device.index && summary.gpus.size() == 1) return "-";
   const bool is_one_host =
       std::all_of(summary.gpus.begin(), summary.gpus.end(),
                   [&](const GpuSummary& other) { return other.host == gpu.host; });

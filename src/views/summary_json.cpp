@@ -132,8 +132,9 @@ std::string plot_json(const Summary& summary) {
       if (of.event.source == kHost || of.gpu_uuid != gpu.device.uuid) continue;
       events.push_back({{"time_s", to_seconds(of.event.time_ms)}, {"kind", of.event.kind}});
     }
+    const std::string label = gpu.device.index ? "GPU " + gpu_label(summary, gpu) : "GPU";
     json["gpus"].push_back(
-        {{"label", "GPU " + gpu_label(summary, gpu) + "\n" + fit_width(short_name(gpu.device), 20)},
+        {{"label", label + "\n" + fit_width(short_name(gpu.device), 20)},
          {"used", gpu.counts_in_total()},
          {"job_memory_is_estimate", gpu.device.job_memory_method == JobMemoryMethod::device_delta},
          {"traces", std::move(traces)},

@@ -188,9 +188,10 @@ def test_on_a_full_disk_the_tape_moves_with_one_warning(machine, namespaces):
 
 def test_with_no_room_anywhere_the_job_goes_on_with_one_warning(machine):
     def small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    del machine.env["GPUTAPE_SIM_STATE"]
+    # The simulator could not make its own file under that limit.
+    machine.truth()
     result = machine.gputape("run", "-q", "sh", "-c", "sleep 2.5; exit 4", preexec_fn=small_files)
     assert result.returncode == 4
     (warning,) = warnings(result.stderr)

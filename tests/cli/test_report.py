@@ -54,7 +54,7 @@ def test_a_log_from_a_real_gpu(machine):
         pytest.skip("the real logs are not beside this checkout")
     with path.open() as file:
         rows = list(csv.DictReader(file, skipinitialspace=True))
-    power = [float(row["power.draw [W]"]) for row in rows]
+    power = [float(row["power.draw.instant [W]"]) for row in rows]
     (gpu,) = machine.report(str(path))["gpus"]
     assert gpu["metrics"]["power_w"]["max"] == max(power)
     assert gpu["metrics"]["power_w"]["mean"] == pytest.approx(sum(power) / len(power), rel=0.02)
@@ -96,6 +96,12 @@ def test_plot_formats(machine, log, name, begins):
     result = machine.gputape("report", log, "--plot", name)
     assert result.returncode == 0, result.stderr
     assert (machine.folder / name).read_bytes().startswith(begins)
+
+
+def test_a_plot_can_lack_any_metric(machine):
+    log = "timestamp, temperature.gpu\n2026/01/05 09:30:00.000, 40\n"
+    assert machine.gputape("report", "-", "--plot", "a.svg", input=log).returncode == 0
+    assert "not measured" in (machine.folder / "a.svg").read_text()
 
 
 def test_the_memory_log_options(machine):

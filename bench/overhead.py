@@ -1,0 +1,132 @@
+"""Measures what `gputape run` costs on 8 simulated GPUs. Exits with 1 if a target is missed."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+GPUS = 8
+SAMPLE_EVERY_S = 2
+
+
+class Bench:
+    def __init__(self, build: Path, folder: Path) -> None:
+        self.gputape = str(build / "bin/gputape")
+        self.sim = build / "lib/gputape/sim"
+        self.folder = folder
+        self.missed = False
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "GPUTAPE_DIR": str(folder),
+            "GPUTAPE_NVML_LIBRARY": str(self.sim / "libnvidia-ml.so.1"),
+            "GPUTAPE_SIM_SCENARIO": str(folder / "scenario.json"),
+            "GPUTAPE_SIM_STATE": str(folder / "state"),
+        }
+
+    def script(self, **more: object) -> None:
+        scenario = {"gpus": [{"model": "h100", "count": GPUS}], **more}
+        (self.folder / "scenario.json").write_text(json.dumps(scenario))
+        (self.folder / "state").unlink(missing_ok=True)
+
+    def show(self, name: str, value: float, unit: str, at_most: float | None = None) -> None:
+        verdict = ""
+        if at_most is not None:
+            self.missed |= value > at_most
+            verdict = f"target {at_most:g}: " + ("met" if value <= at_most else "MISSED")
+        print(f"{name:<46}{value:>9.2f} {unit:<6}{verdict}")
+
+    def job(self, seconds: float) -> list[str]:
+        """A worker on each GPU, whose load keeps changing and whose memory does every second."""
+        busy = ["busy=0.9", "sleep=0.4", "busy=0.3", "sleep=0.6"]
+        loop = [f"repeat={int(seconds / 2)}", "hold=9000", *busy, "hold=9500", *busy, "end"]
+        workers = [step for gpu in range(GPUS) for step in ("fork", f"gpu={gpu}", *loop, "end")]
+        return [str(self.sim / "gputape-sim"), "job", *workers, "wait"]
+
+    def start_up(self) -> None:
+        self.script()
+        times_ms = []
+        for _ in range(100):
+            started = time.perf_counter()
+            command = [self.gputape, "run", "--", "true"]
+            subprocess.run(command, env=self.env, stderr=subprocess.DEVNULL, check=True)
+            times_ms.append(1000 * (time.perf_counter() - started))
+        self.show("gputape run -- true, median of 100", statistics.median(times_ms), "ms", 50)
+
+    def steady(self, seconds: float) -> None:
+        self.script()
+        tape, summary_file = self.folder / "steady.tape", self.folder / "steady.json"
+        options = ["-q", "-o", str(tape), "--json", str(summary_file)]
+        wrapper = subprocess.Popen(
+            [self.gputape, "run", *options, *self.job(seconds)], env=self.env
+        )
+        memory_mib = []
+        for _ in range(int(seconds / SAMPLE_EVERY_S) - 1):
+            time.sleep(SAMPLE_EVERY_S)
+            memory_mib.append(sum(map(pss_mib, own_processes(wrapper.pid))))
+        wrapper.wait()
+        summary = json.loads(summary_file.read_text())
+        duration_s, overhead = summary["duration_s"], summary["overhead"]
+        self.show("Driver calls a GPU", overhead["driver_calls"] / GPUS / duration_s, "/s", 50)
+        self.show("CPU, of one core", 100 * overhead["cpu_s"] / duration_s, "%")
+        self.show("Memory (PSS) of all its processes, highest", max(memory_mib), "MiB", 12)
+        growth_mib = memory_mib[-1] - memory_mib[len(memory_mib) // 4]
+        self.show("  growth over the last three quarters", growth_mib, "MiB", 0.5)
+        self.show(
+            "Tape, a GPU and day", tape.stat().st_size / GPUS / duration_s * 86400 / 2**20, "MiB"
+        )
+
+    def slow_driver(self, seconds: float) -> None:
+        self.script(latency_ms=5)
+        wrapper = subprocess.Popen([self.gputape, "run", "-q", "sleep", str(seconds)], env=self.env)
+        time.sleep(seconds / 6)
+        before_s, started = self.driver_s(), time.monotonic()
+        time.sleep(seconds * 2 / 3)
+        share = (self.driver_s() - before_s) / (time.monotonic() - started)
+        wrapper.wait()
+        self.show("Time in the driver, with 5 ms a call", 100 * share, "%")
+
+    def driver_s(self) -> float:
+        truth = subprocess.check_output([self.sim / "gputape-sim", "truth"], env=self.env)
+        return sum(float(gpu["driver_s"]) for gpu in json.loads(truth)["gpus"])
+
+
+def own_processes(wrapper: int) -> list[int]:
+    children = map(int, Path(f"/proc/{wrapper}/task/{wrapper}/children").read_text().split())
+    names = ("gputape-record\n", "signal-witness\n")
+    return [wrapper, *(pid for pid in children if Path(f"/proc/{pid}/comm").read_text() in names)]
+
+
+def pss_mib(pid: int) -> float:
+    try:
+        field, text = "Pss:", Path(f"/proc/{pid}/smaps_rollup").read_text()
+    except PermissionError:
+        # Only root may read the witness's, so its resident size stands in as an upper bound.
+        field, text = "VmRSS:", Path(f"/proc/{pid}/status").read_text()
+    return int(text.split(field)[1].split()[0]) / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--seconds", type=float, default=60, help="of each long measurement")
+    arguments = parser.parse_args()
+    if arguments.seconds < 10:
+        parser.error("--seconds must be at least 10")
+    print(f"On {GPUS} simulated GPUs:")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments.build, Path(folder))
+        bench.start_up()
+        bench.steady(arguments.seconds)
+        bench.slow_driver(arguments.seconds)
+    sys.exit(bench.missed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Each way of installing gives a working `gputape` outside the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+from machine import BUILD, REPO
+
+pytestmark = pytest.mark.timeout(1500)
+
+
+def check_works(machine, prefix):
+    machine.env = {"PATH": "/usr/bin:/bin", "HOME": str(machine.folder)}
+    machine.script(job=["hold=700", "sleep=0.6"])
+    result = machine.call(prefix / "bin/gputape", "demo", "scenario.json", "--json", "-")
+    assert json.loads(result.stdout)["total"]["job_memory_peak_mib"] == 700, result.stderr
+
+
+def check_pip_install(machine, source):
+    venv = machine.folder / "venv"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    # It borrows matplotlib from the tests' own environment, to save downloading it.
+    (packages,) = venv.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    subprocess.run([venv / "bin/pip", "install", source], env=build_environment(), check=True)
+    check_works(machine, venv)
+    result = machine.call(venv / "bin/gputape", "report", "--plot", "a.png")
+    assert (machine.folder / "a.png").exists(), result.stderr
+
+
+def build_environment():
+    environment = {**os.environ, "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count())}
+    # What is tested is the packaging, and optimising would take most of the time.
+    environment["SKBUILD_CMAKE_DEFINE"] = "CMAKE_CXX_FLAGS_RELEASE=-O0"
+    return environment
+
+
+@pytest.fixture
+def checkout(machine):
+    """A repository of the working tree, with nothing that git ignores."""
+    copy = machine.folder / "checkout"
+    listed = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listed, cwd=REPO, text=True).splitlines():
+        if (REPO / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPO / name, copy / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for step in (["init"], ["add", "."], [*identity, "commit", "-m", "All"]):
+        subprocess.run(["git", *step], cwd=copy, check=True, capture_output=True)
+    return copy
+
+
+def test_cmake_install_needs_only_the_c_runtime(machine):
+    prefix = machine.folder / "prefix"
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix], check=True)
+    check_works(machine, prefix)
+    dynamic = subprocess.check_output(["readelf", "-d", prefix / "bin/gputape"], text=True)
+    needed = re.findall(r"Shared library: \[(\w+)", dynamic)
+    assert "libc" in needed
+    assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "ld"}
+
+
+@pytest.mark.packaging
+def test_a_wheel_built_from_the_source_archive(machine, checkout):
+    subprocess.run([sys.executable, "-m", "build", checkout], env=build_environment(), check=True)
+    (wheel,) = checkout.glob("dist/*.whl")
+    check_pip_install(machine, wheel)
+
+
+@pytest.mark.packaging
+def test_pip_install_from_git(machine, checkout):
+    check_pip_install(machine, f"git+file://{checkout}")
