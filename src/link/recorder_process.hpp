@@ -29,7 +29,7 @@ class RecorderProcess {
   // Waits up to 2 s. False if the tape cannot be read yet without the risk of hanging.
   bool finish(const JobOutcome& outcome);
 
-  // Empty if no file could be made.
+  // Empty if nothing could be written.
   const std::string& tape_path() const { return tape_path_; }
 
  private:

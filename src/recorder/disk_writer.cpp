@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/system.hpp"
 
 namespace gputape {
 namespace {
@@ -13,7 +14,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMostWaitingBytes = size_t{4} << 20;
+constexpr off_t kMostBytesInMemory = off_t{32} << 20;
+constexpr off_t kHeaderBytes = 2048;
 constexpr Millis kSyncEveryMs = 5000;
+
+off_t size_of(const Fd& file) { return ::lseek(file.get(), 0, SEEK_CUR); }
 
 void copy_contents(int from, int to) {
   std::string buffer(size_t{64} << 10, '\0');
@@ -69,6 +74,8 @@ void DiskWriter::work() {
     std::string_view left = batch;
     if (!left.empty()) store(left, is_last);
     if (is_last) tell_path();
+    // The user has been told why there is nothing to read.
+    if (is_last && !left.empty() && size_of(tape_.file) < kHeaderBytes) owner_.send({"tape", ""});
     const size_t written = batch.size() - left.size();
     batch.erase(0, written);
 
@@ -89,10 +96,9 @@ void DiskWriter::store(std::string_view& bytes, bool is_last) {
   }
   // Copying a long tape every second to a disk that is just as full would hurt the job.
   if (warned_ && !is_last) return;
-  try {
-    move_to_temporary_folder(bytes);
+  if (move_elsewhere(bytes, is_last)) {
     trouble += fmt::format("; recording to {} instead", tape_.path.string());
-  } catch (const Error&) {
+  } else {
     trouble += "; the job goes on, and so will the tape once it can be written";
   }
   if (!std::exchange(warned_, true)) owner_.send({"warn", trouble});
@@ -112,8 +118,24 @@ void DiskWriter::write_or_throw(std::string_view& bytes, bool is_last) {
   if (::fdatasync(tape_.file.get()) != 0 && errno != EINVAL) throw Error(errno_text(errno));
 }
 
-void DiskWriter::move_to_temporary_folder(std::string_view& bytes) {
-  TapeFile moved = create_temporary_tape(tape_.path);
+bool DiskWriter::move_elsewhere(std::string_view& bytes, bool is_last) {
+  std::vector<std::string> folders{environment_value("TMPDIR").value_or(""), "/tmp"};
+  // Shared memory is the job's for as long as it runs, and no place for a long tape.
+  if (is_last && size_of(tape_.file) < kMostBytesInMemory) folders.emplace_back("/dev/shm");
+  for (const std::string& folder : folders) {
+    try {
+      if (folder.empty()) continue;
+      move_below(folder, bytes);
+      return true;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return false;
+}
+
+void DiskWriter::move_below(const fs::path& folder, std::string_view& bytes) {
+  TapeFile moved = create_temporary_tape(folder, tape_.path);
   try {
     if (tape_.file) copy_contents(tape_.file.get(), moved.file.get());
     if (const int failure = write_all(moved.file.get(), bytes)) throw Error(errno_text(failure));

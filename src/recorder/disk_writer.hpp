@@ -33,7 +33,8 @@ class DiskWriter {
   void work();
   void store(std::string_view& bytes, bool is_last);
   void write_or_throw(std::string_view& bytes, bool is_last);
-  void move_to_temporary_folder(std::string_view& bytes);
+  bool move_elsewhere(std::string_view& bytes, bool is_last);
+  void move_below(const std::filesystem::path& folder, std::string_view& bytes);
   void tell_path() const;
 
   const ChoosePath choose_path_;

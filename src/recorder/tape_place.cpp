@@ -91,18 +91,15 @@ TapeFile create_tape(const fs::path& path) {
   throw Error("something that is not a tape is there");
 }
 
-TapeFile create_temporary_tape(const fs::path& path) {
-  int failure = 0;
-  for (const std::string& parent : {environment_value("TMPDIR").value_or(""), {"/tmp"}}) {
-    if (parent.empty()) continue;
-    std::string folder = fs::path(parent) / "gputape-XXXXXX";
-    if (::mkdtemp(folder.data()) != nullptr) {
-      const std::string name = path.stem().string().substr(0, 100);
-      return create_tape(fs::path(folder) / (name + ".tape"));
-    }
-    failure = errno;
+TapeFile create_temporary_tape(const fs::path& parent, const fs::path& path) {
+  std::string folder = parent / "gputape-XXXXXX";
+  if (::mkdtemp(folder.data()) == nullptr) throw Error(errno_text(errno));
+  try {
+    return create_tape(fs::path(folder) / (path.stem().string().substr(0, 100) + ".tape"));
+  } catch (const Error&) {
+    ::rmdir(folder.c_str());
+    throw;
   }
-  throw Error(errno_text(failure));
 }
 
 }  // namespace gputape

@@ -22,7 +22,8 @@ std::filesystem::path choose_tape_path(const std::string& output,
 // An older tape at `path` moves to a numbered name. Throws Error, saying only why.
 TapeFile create_tape(const std::filesystem::path& path);
 
-// Under the same name, in a new private folder below $TMPDIR or /tmp. Throws Error.
-TapeFile create_temporary_tape(const std::filesystem::path& path);
+// Under the same name, in a new private folder below `parent`. Throws Error.
+TapeFile create_temporary_tape(const std::filesystem::path& parent,
+                               const std::filesystem::path& path);
 
 }  // namespace gputape

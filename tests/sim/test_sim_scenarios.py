@@ -76,7 +76,7 @@ def test_an_xid_arrives_once(sim):
 
 @pytest.mark.parametrize(
     ("init", "status"),
-    [("no_driver", 9), ("stub", 9), ("version_mismatch", 18), ("crash", -signal.SIGSEGV)],
+    [("no_driver", 9), ("stub", 9), ("version_mismatch", 18), ("crash", -signal.SIGABRT)],
 )
 def test_initialisation_can_fail(sim, init, status):
     sim.script(init=init)
