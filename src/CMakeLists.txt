@@ -25,7 +25,7 @@ set_target_properties(gputape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 target_link_options(gputape PRIVATE LINKER:--gc-sections)
 # A conda environment's LD_LIBRARY_PATH can put an older C++ runtime first.
 if(GPUTAPE_HAS_STATIC_LIBSTDCXX)
-  target_link_options(gputape PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_options(gputape PRIVATE -static-libstdc++)
 endif()
 configure_file(${PROJECT_SOURCE_DIR}/cmake/gputape-plot.in ${PROJECT_BINARY_DIR}/bin/gputape-plot
   @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ

@@ -1,5 +1,6 @@
 #include "base/system.hpp"
 
+#include <sys/random.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <ctime>
 #include <random>
 
+#include "base/clock.hpp"
 #include "base/text.hpp"
 
 namespace gputape {
@@ -55,7 +57,11 @@ double process_cpu_s() { return seconds_on(CLOCK_PROCESS_CPUTIME_ID); }
 double thread_cpu_s() { return seconds_on(CLOCK_THREAD_CPUTIME_ID); }
 
 std::string random_hex(size_t digits) {
-  std::random_device source;
+  // std::random_device would tie the executable to glibc 2.36.
+  std::uint64_t entropy = 0;
+  [[maybe_unused]] const ssize_t got = ::getrandom(&entropy, sizeof entropy, GRND_NONBLOCK);
+  const auto now = static_cast<std::uint64_t>(steady_now().time_since_epoch().count());
+  std::mt19937_64 source(entropy ^ now ^ (static_cast<std::uint64_t>(::getpid()) << 40));
   std::string text;
   while (text.size() < digits) text += "0123456789abcdef"[source() % 16];
   return text;

@@ -55,14 +55,14 @@ def checkout(machine):
     return copy
 
 
-def test_cmake_install_needs_only_the_c_runtime(machine):
+def test_cmake_install_needs_only_the_system_runtime(machine):
     prefix = machine.folder / "prefix"
     subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix], check=True)
     check_works(machine, prefix)
     dynamic = subprocess.check_output(["readelf", "-d", prefix / "bin/gputape"], text=True)
     needed = re.findall(r"Shared library: \[(\w+)", dynamic)
     assert "libc" in needed
-    assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "ld"}
+    assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "libgcc_s", "ld"}
 
 
 @pytest.mark.packaging
