@@ -61,7 +61,7 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, TimeRange range,
     device_.job_memory_method = tapes.device(*with_job.front()).job_memory_method;
     with_job.resize(1);
   } else {
-    std::erase_if(with_job, [&](auto* on) { return tapes.device(*on).used_by_job == false; });
+    std::erase_if(with_job, [&](auto* on) { return !tapes.device(*on).used_by_job.value_or(true); });
   }
 
   jobs_present_ = with_job.size();

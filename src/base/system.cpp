@@ -43,7 +43,7 @@ std::filesystem::path own_executable() {
 std::optional<std::filesystem::path> find_on_path(const std::string& name) {
   const std::string folders = environment_value("PATH").value_or("");
   for (const std::string_view folder : split(folders, ':')) {
-    const auto candidate = std::filesystem::path(folder) / name;
+    auto candidate = std::filesystem::path(folder) / name;
     std::error_code ignored;
     if (!folder.empty() && std::filesystem::is_regular_file(candidate, ignored) &&
         ::access(candidate.c_str(), X_OK) == 0) {
