@@ -1,0 +1,62 @@
+"""A callback for Keras 3, on any backend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from keras.callbacks import Callback
+
+from gputape import _core, _devices
+from gputape._guard import guarded
+from gputape._monitor import DEFAULT_METRICS, Monitor, Place
+
+__all__ = ["GpuMonitor"]
+
+
+class GpuMonitor(Callback):
+    """Records `fit`, marks its steps, epochs and validation, and logs `metrics` of the rank's GPU.
+
+    It adds `gpu/METRIC` to each batch's logs and `gpu_epoch/METRIC` to each epoch's, so list it
+    before the callbacks that write them.
+    """
+
+    def __init__(self, metrics: Sequence[str] = DEFAULT_METRICS) -> None:
+        super().__init__()
+        self._monitor = Monitor(metrics)
+
+    @guarded
+    def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
+        self._monitor.start(Place(local_rank=_devices.launcher_local_rank()))
+
+    @guarded
+    def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        self._monitor.begin_epoch()
+
+    @guarded
+    def on_train_batch_begin(self, batch: int, logs: dict[str, Any] | None = None) -> None:
+        self._monitor.begin_step()
+
+    @guarded
+    def on_train_batch_end(self, batch: int, logs: dict[str, Any] | None = None) -> None:
+        _core.wait_begin()
+        if logs is not None:
+            logs.update(self._monitor.step_values())
+
+    @guarded
+    def on_test_begin(self, logs: dict[str, Any] | None = None) -> None:
+        self._monitor.begin_validation()
+
+    @guarded
+    def on_test_end(self, logs: dict[str, Any] | None = None) -> None:
+        self._monitor.end_validation()
+
+    @guarded
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        values = self._monitor.end_epoch()
+        if logs is not None:
+            logs.update(values)
+
+    @guarded
+    def on_train_end(self, logs: dict[str, Any] | None = None) -> None:
+        self._monitor.stop()

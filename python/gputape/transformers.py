@@ -1,0 +1,114 @@
+"""A callback for the Hugging Face `Trainer`."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from transformers.trainer_callback import CallbackHandler, DefaultFlowCallback, TrainerCallback
+
+from gputape import _core
+from gputape._guard import guarded
+from gputape._monitor import DEFAULT_METRICS, Monitor, Place
+
+__all__ = ["GpuMonitor"]
+
+
+class GpuMonitor(TrainerCallback):
+    """Records `train`, marks steps, epochs and evaluation, and logs `metrics` of the rank's GPU.
+
+    It logs `gpu/METRIC` with each logged loss, and `gpu_epoch/METRIC` after each epoch.
+    """
+
+    def __init__(self, metrics: Sequence[str] = DEFAULT_METRICS) -> None:
+        self._monitor = Monitor(metrics)
+
+    @guarded
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._monitor.start(_place(args))
+        if handler := _calling_handler():
+            _move_before_reporters(self, handler.callbacks)
+
+    @guarded
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._monitor.begin_epoch()
+
+    @guarded
+    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._monitor.begin_step()
+
+    @guarded
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        _core.step_end()
+        # No hook comes before an evaluation, so the trainer's intent stands in for one.
+        if control.should_evaluate:
+            self._monitor.begin_validation()
+        elif not control.should_save:
+            _core.wait_begin()
+
+    @guarded
+    def on_prediction_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # An evaluation that another callback asked for is first seen here.
+        if self._monitor.is_started:
+            self._monitor.begin_validation()
+
+    @guarded
+    def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._monitor.end_validation()
+
+    @guarded
+    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        logs = kwargs["logs"]
+        if "loss" in logs and self._monitor.is_started:
+            values = self._monitor.step_values()
+            logs.update(values)
+            # The trainer has already copied the logs.
+            state.log_history[-1].update(values)
+
+    @guarded
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if values := self._monitor.end_epoch():
+            values["epoch"] = state.epoch
+            state.log_history.append({**values, "step": state.global_step})
+            # Setting `should_log` instead would change the steps over which the loss is averaged.
+            if handler := _calling_handler():
+                handler.call_event("on_log", args, state, control, logs=values)
+        if control.should_evaluate:
+            self._monitor.begin_validation()
+
+    @guarded
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._monitor.stop()
+
+
+def _calling_handler() -> Any:
+    """The trainer hands a callback neither itself nor its loggers, but they are up the stack."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_code is CallbackHandler.call_event.__code__:
+            return frame.f_locals["self"]
+        frame = frame.f_back
+    return None
+
+
+def _move_before_reporters(callback: GpuMonitor, callbacks: list[Any]) -> None:
+    """TensorBoard and its like come before the user's callbacks, and would miss what those add.
+
+    The list is being iterated over, which a move of its current item towards the front survives.
+    """
+    here = callbacks.index(callback)
+    flows = [at for at in range(here) if isinstance(callbacks[at], DefaultFlowCallback)]
+    callbacks.insert(flows[-1] + 1 if flows else 0, callbacks.pop(here))
+
+
+def _place(args: Any) -> Place:
+    is_distributed = args.world_size > 1
+    has_peers = is_distributed and args.process_index == 0
+    return Place(
+        rank=args.process_index if is_distributed else None,
+        local_rank=args.local_process_index,
+        ordinal=args.device.index if args.device.type == "cuda" else None,
+        peers=range(1, int(os.environ.get("LOCAL_WORLD_SIZE", 1))) if has_peers else (),
+    )
