@@ -1,0 +1,48 @@
+import shutil
+
+import pytest
+from machine import REPO
+from marked import span_counts, steps_by_rank
+
+pytestmark = [pytest.mark.frameworks, pytest.mark.timeout(600)]
+
+
+def test_loader_workers_mark_spans_and_leave_the_recording_running(trainings):
+    trainings.alone("loader_workers")
+    assert trainings.warnings == []
+    (summary,) = trainings.reports()
+    assert summary["complete"]
+    assert summary["steps"]["count"] == 12
+    assert span_counts(summary) == {"fork": 1, "spawn": 1, "load": 12}
+
+
+def test_torchrun(trainings):
+    torchrun = [trainings.python, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    summary = trainings.recorded(*torchrun, *loopback, "-m", "two_ranks")
+    assert steps_by_rank(summary) == {0: 5, 1: 6}
+    assert span_counts(summary) == {"epoch": 2}
+
+
+def test_mpirun(trainings):
+    if not shutil.which("mpirun", path=trainings.env["PATH"]):
+        pytest.skip("Open MPI is not installed")
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
+    summary = trainings.recorded(*mpirun, trainings.python, "-m", "two_ranks")
+    assert steps_by_rank(summary) == {0: 5, 1: 6}
+    assert span_counts(summary) == {"epoch": 2}
+
+
+def test_pytorch_example(trainings):
+    summary = trainings.recorded(trainings.python, REPO / "examples/train_pytorch.py")
+    assert span_counts(summary) == {"epoch": 3, "validation": 3}
+    assert summary["steps"]["count"] == 3 * 64
+    assert trainings.stdout.count("ms a step") == 3
+
+
+def test_lightning_example(trainings):
+    trainings.call(trainings.python, REPO / "examples/train_lightning.py")
+    (summary,) = trainings.reports()
+    assert summary["steps"]["count"] == 3 * 64
+    (metrics,) = trainings.folder.rglob("metrics.csv")
+    assert "gpu/power_w" in metrics.read_text()

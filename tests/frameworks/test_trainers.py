@@ -1,0 +1,42 @@
+import pytest
+from marked import lowest_utilization, span_counts
+from pytest import approx
+
+pytestmark = [pytest.mark.frameworks, pytest.mark.timeout(600)]
+
+
+def test_transformers(trainings):
+    result = trainings.alone("fit_transformers")
+    assert trainings.warnings == []
+    for key, steps in (
+        ("gpu/utilization_pct", [4, 8, 12, 16]),
+        ("gpu_epoch/utilization_pct", [8, 16]),
+    ):
+        expected = {step: approx(80, abs=2) for step in steps}
+        assert {row["step"]: row[key] for row in result["history"] if key in row} == expected
+        assert dict(result["tensorboard"][f"train/{key}"]) == expected
+    (summary,) = trainings.reports()
+    assert summary["complete"]
+    assert summary["steps"]["count"] == 16
+    assert span_counts(summary) == {"epoch": 4, "validation": 4}
+    assert lowest_utilization(summary, "validation") == 0
+
+
+def test_keras_after_a_fit_that_raised(trainings):
+    result = trainings.alone("fit_keras")
+    assert trainings.warnings == []
+    key = "gpu_epoch/utilization_pct"
+    assert result["history"][key] == approx([80, 80], abs=2)
+    assert [float(row[key]) for row in result["csv"]] == approx([80, 80], abs=2)
+    assert [logs["gpu/utilization_pct"] for logs in result["batches"]] == approx([80] * 12, abs=2)
+    raised, finished = sorted(trainings.reports(), key=lambda summary: summary["steps"]["count"])
+    assert raised["complete"] and span_counts(raised) == {"epoch": 1}
+    assert finished["steps"]["count"] == 12
+    assert span_counts(finished) == {"epoch": 2, "validation": 2}
+    assert lowest_utilization(finished, "validation") == 0
+
+
+def test_tensorpack(tensorpack_trainings):
+    result = tensorpack_trainings.alone("fit_tensorpack")
+    assert dict(result["GPUUtil/0"]) == approx({6: 80, 12: 80}, abs=2)
+    assert dict(result["GPUUtil/2"]) == approx({6: 90, 12: 90}, abs=2)
