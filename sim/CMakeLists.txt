@@ -1,10 +1,6 @@
 # The simulated NVML library, its test job and its scenarios.
 set(sim_output ${CMAKE_BINARY_DIR}/lib/gputape/sim)
 
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-
 add_library(sim_model STATIC
   model/cards.cpp
   model/load_history.cpp

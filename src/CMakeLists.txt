@@ -17,10 +17,12 @@ gputape_layer(link gputape_model)
 gputape_layer(recorder gputape_sources gputape_link gputape_tape Threads::Threads)
 gputape_layer(analysis gputape_tape)
 gputape_layer(views gputape_analysis)
+gputape_layer(library gputape_views gputape_importers gputape_link gputape_sources Threads::Threads)
+target_include_directories(gputape_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gputape ${cli_sources})
-target_link_libraries(gputape PRIVATE gputape_recorder gputape_importers gputape_views CLI11::CLI11)
+target_link_libraries(gputape PRIVATE gputape_recorder gputape_library CLI11::CLI11)
 set_target_properties(gputape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_link_options(gputape PRIVATE LINKER:--gc-sections)
 # A conda environment's LD_LIBRARY_PATH can put an older C++ runtime first.

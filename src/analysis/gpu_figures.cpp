@@ -5,6 +5,14 @@
 namespace gputape {
 namespace {
 
+constexpr std::string_view kTooShort = "the span is shorter than the sampling interval";
+
+// Utilization is the mean of the last whole 1/6 s, and the energy counter moves every 100 ms.
+Millis lag_of(Metric metric) {
+  if (metric == Metric::utilization_pct || metric == Metric::memory_busy_pct) return 120;
+  return metric == Metric::energy_j ? 50 : 0;
+}
+
 bool is_about_job(Metric metric) {
   return metric == Metric::job_memory_mib || metric == Metric::job_utilization_pct ||
          metric == Metric::memory_rise_mib || metric == Metric::other_processes;
@@ -29,14 +37,21 @@ void join_use(Device& joined, const Device& other) {
 
 }  // namespace
 
-std::optional<Metric> job_memory_series(JobMemoryMethod method) {
-  if (method == JobMemoryMethod::unknown) return std::nullopt;
-  return method == JobMemoryMethod::process ? Metric::job_memory_mib : Metric::memory_rise_mib;
+bool are_too_short(const Periods& periods, Millis interval_ms) {
+  return length_of(periods) < interval_ms * static_cast<Millis>(periods.size());
 }
 
-GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, TimeRange range,
+void blank_as_too_short(GpuSummary& gpu) {
+  gpu.energy_j = gpu.job_energy_j = gpu.job_memory_peak_mib = std::nullopt;
+  gpu.mean_power_w.reset();
+  for (const Metric metric : kAllMetrics) {
+    if (std::exchange(gpu.metrics[metric], std::nullopt)) gpu.device.missing[metric] = kTooShort;
+  }
+}
+
+GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope,
                        size_t trace_buckets, SeriesScan& scan)
-    : range_(range),
+    : scope_(scope),
       trace_buckets_(trace_buckets),
       host_(gpu.host),
       device_(tapes.device(gpu.appearances.front())) {
@@ -45,8 +60,8 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, TimeRange range,
     is_imported_ |= tapes.facts(on.tape).header.origin == "import";
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role == MetricRole::host || is_about_job(metric)) continue;
-      series_[metric].push_back(
-          &scan.want(on.tape, {on.source, metric}, on.stretch.within(range), new_trace(metric)));
+      series_[metric].push_back(&scan.want(on.tape, {on.source, metric},
+                                           scope_for(metric, on.stretch), new_trace(metric)));
     }
     if (!tapes.facts(on.tape).job) continue;
     if (!std::exchange(has_job_, true)) device_.used_by_job = false;
@@ -61,13 +76,14 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, TimeRange range,
     device_.job_memory_method = tapes.device(*with_job.front()).job_memory_method;
     with_job.resize(1);
   } else {
-    std::erase_if(with_job, [&](auto* on) { return !tapes.device(*on).used_by_job.value_or(true); });
+    std::erase_if(with_job,
+                  [&](auto* on) { return !tapes.device(*on).used_by_job.value_or(true); });
   }
 
   jobs_present_ = with_job.size();
   for (const Appearance* on : with_job) {
     const auto want = [&](Metric metric, Metric stored_as) -> Series& {
-      Series& series = scan.want(on->tape, {on->source, stored_as}, range, new_trace(metric));
+      Series& series = scan.want(on->tape, {on->source, stored_as}, scope, new_trace(metric));
       series_[metric].push_back(&series);
       return series;
     };
@@ -85,10 +101,15 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, TimeRange range,
   }
 }
 
+Scope GpuFigures::scope_for(Metric metric, TimeRange stretch) const {
+  if (scope_.periods == nullptr) return {scope_.range.within(stretch)};
+  return {stretch, scope_.periods, lag_of(metric)};
+}
+
 Trace GpuFigures::new_trace(Metric metric) const {
   const bool is_traced =
       std::find(kTracedMetrics.begin(), kTracedMetrics.end(), metric) != kTracedMetrics.end();
-  return is_traced ? Trace(metric, range_, trace_buckets_) : Trace();
+  return is_traced ? Trace(metric, scope_.range, trace_buckets_) : Trace();
 }
 
 GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
@@ -97,7 +118,14 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   gpu.device = device_;
   for (const Metric metric : kAllMetrics) {
     for (const Series* series : series_[metric]) {
-      tallies[metric].pool(info(metric).kind, series->tally());
+      const bool is_smeared = scope_.periods != nullptr &&
+                              info(metric).kind == MetricKind::window &&
+                              are_too_short(*scope_.periods, series->longest_interval_ms());
+      if (is_smeared) {
+        gpu.device.missing[metric] = kTooShort;
+      } else {
+        tallies[metric].pool(info(metric).kind, series->tally());
+      }
       gpu.traces[metric].merge(series->trace());
       if (metric == Metric::utilization_pct || metric == Metric::memory_used_mib ||
           metric == Metric::power_w) {
@@ -113,18 +141,36 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   explain_missing(gpu);
 
   // Under an estimate the job's own processes look like others', and so do its other ranks.
-  gpu.is_shared = device_.job_memory_method != JobMemoryMethod::device_delta &&
+  gpu.is_shared = device_.used_by_job.has_value() &&
+                  device_.job_memory_method != JobMemoryMethod::device_delta &&
                   tallies[Metric::other_processes].highest > 0;
   gpu.energy_j = energy_of(tallies[Metric::energy_j], tallies[Metric::power_w]);
+  if (const auto& power = gpu.metrics[Metric::power_w]) gpu.mean_power_w = power->mean;
+  // Over a short time the counter's steps are too coarse.
+  if (const Millis covered_ms = tallies[Metric::energy_j].covered_ms;
+      gpu.energy_j && gpu.energy_j->method == kByCounter && covered_ms >= 1000) {
+    gpu.mean_power_w = gpu.energy_j->value / to_seconds(covered_ms);
+  }
+  if (scope_.periods != nullptr && gpu.energy_j && gpu.energy_j->method == kByCounter) {
+    // Of a span that has only just ended, the counter has yet to show the last moment.
+    const Millis covered_ms = tallies[Metric::energy_j].covered_ms;
+    const Millis unseen_ms =
+        std::min(length_of(*scope_.periods) - covered_ms, lag_of(Metric::energy_j));
+    gpu.energy_j->value *= 1 + to_seconds(unseen_ms) / to_seconds(std::max<Millis>(covered_ms, 1));
+  }
   gpu.job_energy_j = job_energy_of(gpu);
   if (jobs_present_ > 1) gpu.is_shared = false;
+  if (scope_.periods != nullptr && are_too_short(*scope_.periods, gpu.kept_interval_ms)) {
+    blank_as_too_short(gpu);
+    tallies = {};
+  }
   return gpu;
 }
 
 void GpuFigures::add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const {
   constexpr Metric kMetric = Metric::job_memory_mib;
   if (jobs_present_ > 1) {
-    Series sum(kMetric, range_, new_trace(kMetric));
+    Series sum(kMetric, scope_, new_trace(kMetric));
     sum_levels(series_[kMetric], sum);
     const std::int64_t readings = tallies[kMetric].count;
     tallies[kMetric] = sum.tally();

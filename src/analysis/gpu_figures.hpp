@@ -5,24 +5,28 @@
 
 namespace gputape {
 
-// The series that holds the job's memory under a method; nothing for `unknown`.
-std::optional<Metric> job_memory_series(JobMemoryMethod method);
+// Readings are too far apart to say anything of marked periods that are shorter than this.
+bool are_too_short(const Periods& periods, Millis interval_ms);
+
+// Leaves only that reason in place of each figure.
+void blank_as_too_short(GpuSummary& gpu);
 
 // One GPU's part of a summary. It asks `scan` for its series, and is read once that has run.
 class GpuFigures {
  public:
-  GpuFigures(const TapeSet& tapes, const SetGpu& gpu, TimeRange range, size_t trace_buckets,
+  GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope, size_t trace_buckets,
              SeriesScan& scan);
 
   // Also gives the tallies behind its metrics.
   GpuSummary summary(PerMetric<Tally>& tallies) const;
 
  private:
+  Scope scope_for(Metric metric, TimeRange stretch) const;
   Trace new_trace(Metric metric) const;
   void add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const;
   void explain_missing(GpuSummary& gpu) const;
 
-  TimeRange range_;
+  Scope scope_;
   size_t trace_buckets_;
   std::string host_;
   Device device_;  // of all its tapes together

@@ -2,8 +2,6 @@
 
 #include <deque>
 
-#include "analysis/gpu_figures.hpp"
-
 namespace gputape {
 namespace {
 

@@ -43,17 +43,39 @@ class Gatherer : public TapeVisitor {
 
 }  // namespace
 
-Series::Series(Metric metric, TimeRange range, Trace trace)
-    : kind_(info(metric).kind), range_(range), builder_(kind_, range), trace_(std::move(trace)) {}
+Series::Series(Metric metric, const Scope& scope, Trace trace)
+    : kind_(info(metric).kind), scope_(scope), trace_(std::move(trace)) {}
+
+// Calls `give` with the builder of each period that readings up to `last` bear on.
+template <class Give>
+void Series::feed(const Sample& last, Give give) {
+  for (; period_ < scope_.size(); ++period_) {
+    const TimeRange period = scope_[period_];
+    if (period.empty()) continue;
+    if (period.from_ms > last.time_ms) break;
+    if (!builder_) {
+      builder_.emplace(kind_, period);
+      if (previous_) builder_->add(*previous_);
+    }
+    give(*builder_);
+    longest_interval_ms_ = std::max(longest_interval_ms_, last.interval_ms);
+    if (last.time_ms <= period.to_ms) break;
+    earlier_.pool(kind_, builder_->tally());
+    builder_.reset();
+  }
+  previous_ = last;
+}
+
+Tally Series::tally() const {
+  Tally whole = earlier_;
+  if (builder_) whole.pool(kind_, builder_->tally());
+  return whole;
+}
 
 void Series::add(const Sample& sample) {
-  builder_.add(sample);
   paint_up_to(sample);
-  if (range_.holds(sample.time_ms)) {
-    trace_.paint({sample.time_ms, sample.time_ms}, sample.value);
-    longest_interval_ms_ = std::max(longest_interval_ms_, sample.interval_ms);
-  }
-  previous_ = sample;
+  trace_.paint({sample.time_ms, sample.time_ms}, sample.value);
+  feed(sample, [&](TallyBuilder& builder) { builder.add(sample); });
   if (!keeps_changes_) return;
   // Of a run of equal readings, the first and the latest are kept.
   const size_t count = changes_.size();
@@ -66,29 +88,37 @@ void Series::add(const Sample& sample) {
 
 bool Series::can_take(TimeRange stretch) const {
   if (keeps_changes_) return false;
-  if (stretch.within(range_).empty()) return true;
-  return range_.holds(stretch) && (trace_.size() == 0 || stretch.length_ms() <= trace_.bucket_ms());
+  for (size_t i = period_; i < scope_.size() && scope_[i].from_ms <= stretch.to_ms; ++i) {
+    if (stretch.within(scope_[i]).empty()) continue;
+    return scope_[i].holds(stretch) &&
+           (trace_.size() == 0 || stretch.length_ms() <= trace_.bucket_ms());
+  }
+  return true;
 }
 
 void Series::add(const Tally& stretch) {
-  builder_.add(stretch);
   paint_up_to(*stretch.first);
-  if (range_.holds(stretch.first->time_ms)) {
-    trace_.paint(stretch);
-    longest_interval_ms_ =
-        std::max({longest_interval_ms_, stretch.first->interval_ms, stretch.last->interval_ms});
-  }
-  previous_ = stretch.last;
+  trace_.paint(stretch);
+  feed(*stretch.last, [&](TallyBuilder& builder) { builder.add(stretch); });
+}
+
+void Series::cut_off_at(Millis end_ms) {
+  if (kind_ != MetricKind::level || !previous_ || previous_->time_ms >= end_ms) return;
+  Sample held = *previous_;
+  held.time_ms = std::min(end_ms, held.time_ms + held.interval_ms);
+  paint_up_to(held);
+  feed(held, [&](TallyBuilder& builder) { builder.hold_until(held.time_ms); });
+  if (keeps_changes_) changes_.push_back(held);
 }
 
 void Series::paint_up_to(const Sample& next) {
   if (!previous_ || trace_.size() == 0 || is_gap(*previous_, next)) return;
-  trace_.paint(TimeRange{previous_->time_ms, next.time_ms}.within(range_),
+  trace_.paint({previous_->time_ms, next.time_ms},
                kind_ == MetricKind::window ? next.value : previous_->value);
 }
 
-Series& SeriesScan::want(size_t tape, SeriesKey key, TimeRange range, Trace trace) {
-  Series& series = series_.emplace_back(key.metric, range, std::move(trace));
+Series& SeriesScan::want(size_t tape, SeriesKey key, const Scope& scope, Trace trace) {
+  Series& series = series_.emplace_back(key.metric, scope, std::move(trace));
   wanted_[tape].emplace(key, &series);
   return series;
 }
@@ -97,6 +127,8 @@ void SeriesScan::run() {
   for (size_t tape = 0; tape < tapes_.size(); ++tape) {
     Gatherer gatherer(wanted_[tape], tapes_.offset_ms(tape));
     tapes_.reader(tape).visit(gatherer);
+    if (tapes_.facts(tape).ending) continue;
+    for (const auto& [key, series] : wanted_[tape]) series->cut_off_at(tapes_.span(tape).to_ms);
   }
 }
 

@@ -4,15 +4,16 @@
 
 #include <deque>
 
+#include "analysis/scope.hpp"
 #include "analysis/tape_set.hpp"
 #include "analysis/trace.hpp"
 
 namespace gputape {
 
-// What is gathered about one series within a range.
+// What is gathered about one series within a scope.
 class Series {
  public:
-  Series(Metric metric, TimeRange range, Trace trace = {});
+  Series(Metric metric, const Scope& scope, Trace trace = {});
 
   void add(const Sample& sample);
 
@@ -20,20 +21,27 @@ class Series {
   bool can_take(TimeRange stretch) const;
   void add(const Tally& stretch);
 
+  // For a tape that stops short: a level holds to there, or until its next reading was due.
+  void cut_off_at(Millis end_ms);
+
   // Makes it keep every change of level, for summing with others. No tally will do then.
   void keep_changes() { keeps_changes_ = true; }
   const std::vector<Sample>& changes() const { return changes_; }
 
-  const Tally& tally() const { return builder_.tally(); }
+  Tally tally() const;
   const Trace& trace() const { return trace_; }
   Millis longest_interval_ms() const { return longest_interval_ms_; }
 
  private:
+  template <class Give>
+  void feed(const Sample& last, Give give);
   void paint_up_to(const Sample& next);
 
   MetricKind kind_;
-  TimeRange range_;
-  TallyBuilder builder_;
+  Scope scope_;
+  size_t period_ = 0;                    // the first that is not over
+  std::optional<TallyBuilder> builder_;  // of that period
+  Tally earlier_;                        // of those before it
   Trace trace_;
   std::optional<Sample> previous_;
   Millis longest_interval_ms_ = 0;
@@ -47,7 +55,7 @@ class SeriesScan {
   explicit SeriesScan(TapeSet& tapes) : tapes_(tapes), wanted_(tapes.size()) {}
 
   // The result is filled in by run().
-  Series& want(size_t tape, SeriesKey key, TimeRange range, Trace trace = {});
+  Series& want(size_t tape, SeriesKey key, const Scope& scope, Trace trace = {});
 
   void run();
 

@@ -1,112 +1,17 @@
 #include "analysis/summary.hpp"
 
-#include "analysis/energy.hpp"
+#include <fmt/format.h>
+
 #include "analysis/gpu_figures.hpp"
+#include "analysis/measurement.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace gputape {
 namespace {
 
-// The figures of one wrapped command, over all its GPUs.
-class JobFigures {
- public:
-  JobFigures(const TapeSet& tapes, size_t tape, TimeRange range, SeriesScan& scan)
-      : facts_(tapes.facts(tape)), range_(range), span_(tapes.span(tape)) {
-    for (const Metric metric : kAllMetrics) {
-      if (info(metric).role == MetricRole::host) {
-        series_[metric] = &scan.want(tape, {kHost, metric}, range);
-      }
-    }
-    if (const auto stored_as = job_memory_series(memory_method())) {
-      Series& memory = scan.want(tape, {kHost, *stored_as}, range);
-      if (tapes.size() > 1) memory.keep_changes();
-      memory_ = &memory;
-    }
-  }
-
-  // The method of the GPUs that it used, if they share one.
-  JobMemoryMethod memory_method() const {
-    std::optional<JobMemoryMethod> of_used;
-    JobMemoryMethod of_unused = JobMemoryMethod::unknown;
-    for (const auto& [source, device] : facts_.devices) {
-      if (device.used_by_job == false) {
-        of_unused = device.job_memory_method;
-      } else if (of_used.value_or(device.job_memory_method) == device.job_memory_method) {
-        of_used = device.job_memory_method;
-      } else {
-        return JobMemoryMethod::unknown;
-      }
-    }
-    return of_used.value_or(of_unused);
-  }
-
-  bool has_gpus() const { return !facts_.devices.empty(); }
-  const Series* memory() const { return memory_; }
-
-  JobSummary summary() const {
-    JobSummary job{facts_.header.host,
-                   *facts_.job,
-                   increase(Metric::job_read_mib),
-                   increase(Metric::job_write_mib),
-                   increase(Metric::job_disk_read_mib),
-                   increase(Metric::job_disk_write_mib),
-                   facts_.ending.has_value()};
-    const bool is_whole = range_.holds(span_);
-    if (!is_whole || !job.job.cpu_s) job.job.cpu_s = increase(Metric::job_cpu_s);
-    if (!is_whole || !job.job.rss_peak_mib) {
-      const Tally& rss = series_[Metric::job_rss_mib]->tally();
-      job.job.rss_peak_mib =
-          rss.empty() ? std::nullopt : std::optional(static_cast<double>(rss.highest));
-    }
-    return job;
-  }
-
- private:
-  // These counters start at 0 with the job, a moment before their first reading.
-  std::optional<double> increase(Metric metric) const {
-    const Tally& tally = series_[metric]->tally();
-    if (tally.empty()) return std::nullopt;
-    const bool from_start = range_.from_ms <= span_.from_ms;
-    const double before = from_start ? static_cast<double>(tally.first->value) : 0;
-    return from_stored(metric, before + tally.weighted_sum);
-  }
-
-  const TapeFacts& facts_;
-  TimeRange range_;
-  TimeRange span_;
-  PerMetric<const Series*> series_;
-  const Series* memory_ = nullptr;
-};
-
-std::optional<Figure> total_job_memory(const std::vector<JobFigures>& jobs, TimeRange range) {
-  std::vector<const Series*> parts;
-  JobMemoryMethod method = JobMemoryMethod::process;
-  for (const JobFigures& job : jobs) {
-    if (!job.has_gpus()) continue;
-    if (job.memory() == nullptr) return std::nullopt;
-    if (job.memory_method() != JobMemoryMethod::process) method = job.memory_method();
-    parts.push_back(job.memory());
-  }
-  Series sum(Metric::job_memory_mib, range);
-  if (parts.size() > 1) sum_levels(parts, sum);
-  const Tally& tally = parts.size() == 1 ? parts.front()->tally() : sum.tally();
-  if (tally.empty()) return std::nullopt;
-  return Figure{static_cast<double>(tally.highest), method_name(method)};
-}
-
-void add_totals(Summary& summary, const std::vector<JobFigures>& jobs) {
-  TotalSummary& total = summary.total;
-  total.energy_j = total_energy_j(summary.gpus);
-  total.job_energy_j = total_job_energy_j(summary.gpus);
-  total.job_memory_peak_mib = total_job_memory(jobs, summary.range);
-  std::vector<const GpuSummary*> counted;
-  for (const GpuSummary& gpu : summary.gpus) {
-    if (gpu.counts_in_total()) counted.push_back(&gpu);
-  }
-  // The recorded total of an estimate takes in the noise of GPUs that the job did not use.
-  if (counted.size() == 1) total.job_memory_peak_mib = counted.front()->job_memory_peak_mib;
-  const auto is_unknown = [](const GpuSummary* gpu) { return !gpu->job_memory_peak_mib; };
-  if (std::any_of(counted.begin(), counted.end(), is_unknown)) total.job_memory_peak_mib.reset();
-}
+// A job that names each span anew must not make its report take minutes.
+constexpr size_t kMostMeasuredSpans = 100;
 
 void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   const TapeFacts& facts = tapes.facts(tape);
@@ -136,42 +41,66 @@ void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   }
 }
 
-}  // namespace
+StepSummary steps_of(const Activity& activity) {
+  StepSummary steps{activity.step_count, activity.dropped_marks, {}, {}, {}, activity.ranks};
+  for (const RankSteps& rank : activity.ranks) {
+    steps.durations.add(rank.steps);
+    steps.waits.add(rank.waits);
+  }
+  return steps;
+}
 
-Summary summarize(TapeSet& tapes, TimeRange range, size_t trace_buckets) {
+// Comes after the summary's own figures, which tell how far apart the readings are.
+void add_activity(Summary& summary, TapeSet& tapes, Activity activity) {
+  std::deque<Periods> periods;
+  std::vector<Scope> scopes;
+  std::vector<size_t> measured_spans;
+  for (SpanGroup& group : activity.spans) {
+    Periods marked = periods_of(group.instances);
+    const bool is_too_short = are_too_short(marked, kept_interval_ms(summary).value_or(0));
+    SpanSummary& span = summary.spans.emplace_back();
+    span.duration_s = seconds_in(group.instances);
+    span.group = std::move(group);
+    if (summary.spans.size() > kMostMeasuredSpans) continue;
+    span.is_too_short = is_too_short;
+    if (is_too_short) {
+      for (GpuSummary& gpu : span.gpus.emplace(summary.gpus)) blank_as_too_short(gpu);
+    } else {
+      scopes.push_back({summary.range, &periods.emplace_back(std::move(marked))});
+      measured_spans.push_back(summary.spans.size() - 1);
+    }
+  }
+  if (!activity.ranks.empty() || activity.dropped_marks > 0) summary.steps = steps_of(activity);
+  // The time of steps that were lost would be put down to the others.
+  const bool has_energy = activity.step_count > 0 && activity.dropped_marks == 0;
+  if (has_energy) scopes.push_back({summary.range, &activity.step_periods});
+
+  std::vector<Measured> measured = measure(tapes, scopes);
+  for (size_t i = 0; i < measured_spans.size(); ++i) {
+    summary.spans[measured_spans[i]].gpus = std::move(measured[i].gpus);
+    summary.spans[measured_spans[i]].total = measured[i].total;
+  }
+  if (!has_energy) return;
+  auto& energy = summary.steps->energy_j_per_step = measured.back().total.job_energy_j;
+  if (energy) energy->value /= static_cast<double>(activity.step_count);
+}
+
+Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t trace_buckets, bool is_brief) {
   Summary summary;
   summary.source = "none";
   summary.is_dated = tapes.is_dated();
   summary.started_unix_ms = tapes.started_unix_ms();
-  summary.range = range.within(tapes.span());
   summary.length_ms = tapes.span().to_ms;
+  summary.range = scope.range;
+  summary.duration_ms =
+      scope.periods != nullptr ? length_of(*scope.periods) : scope.range.length_ms();
+  Measured measured = std::move(measure(tapes, {scope}, trace_buckets).front());
+  summary.jobs = std::move(measured.jobs);
+  summary.gpus = std::move(measured.gpus);
+  summary.total = measured.total;
+  add_activity(summary, tapes, read_activity(tapes, scope, is_brief));
 
-  SeriesScan scan(tapes);
-  std::vector<GpuFigures> gpus;
-  gpus.reserve(tapes.gpus().size());
-  for (const SetGpu& gpu : tapes.gpus()) {
-    gpus.emplace_back(tapes, gpu, summary.range, trace_buckets, scan);
-  }
-  std::vector<JobFigures> jobs;
-  for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    if (tapes.facts(tape).job) jobs.emplace_back(tapes, tape, summary.range, scan);
-  }
-  scan.run();
-
-  PerMetric<Tally> pooled;
-  for (const GpuFigures& figures : gpus) {
-    PerMetric<Tally> tallies;
-    if (!summary.gpus.emplace_back(figures.summary(tallies)).counts_in_total()) continue;
-    for (const Metric metric : kAllMetrics) pooled[metric].pool(info(metric).kind, tallies[metric]);
-  }
-  for (const Metric metric : kAllMetrics) {
-    if (info(metric).role != MetricRole::gpu) continue;
-    summary.total.metrics[metric] = statistics_of(metric, pooled[metric]);
-  }
-  for (const JobFigures& job : jobs) summary.jobs.push_back(job.summary());
-  add_totals(summary, jobs);
-
-  // After the scan, which can find damage.
+  // After the readings, among which damage can come to light.
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     summary.tapes.push_back(tapes.reader(tape).name());
     add_facts(summary, tapes, tape);
@@ -179,6 +108,39 @@ Summary summarize(TapeSet& tapes, TimeRange range, size_t trace_buckets) {
   std::stable_sort(summary.events.begin(), summary.events.end(),
                    [](const auto& a, const auto& b) { return a.event.time_ms < b.event.time_ms; });
   return summary;
+}
+
+}  // namespace
+
+Summary summarize(TapeSet& tapes, TimeRange range, size_t trace_buckets) {
+  return summarize_scope(tapes, {range.within(tapes.span())}, trace_buckets, false);
+}
+
+Summary summarize_recent_span(TapeSet& tapes, TimeRange when) {
+  const Periods periods{when};
+  return summarize_scope(tapes, {when, &periods}, 0, true);
+}
+
+Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<std::int64_t> nth,
+                       size_t trace_buckets) {
+  std::vector<std::string> names;
+  for (SpanGroup& group : read_activity(tapes, {tapes.span()}).spans) {
+    if (names.size() < 10) names.push_back(group.name);
+    if (group.name != name) continue;
+    std::erase_if(group.instances, [&](const SpanInstance& of) { return nth && of.nth != nth; });
+    const Periods periods = periods_of(group.instances);
+    if (periods.empty()) {
+      throw Error(fmt::format("there is no span \"{}\" number {}: they are numbered from 0 to {}",
+                              name, *nth, group.count - 1));
+    }
+    const Scope scope{{periods.front().from_ms, periods.back().to_ms}, &periods};
+    Summary summary = summarize_scope(tapes, scope, trace_buckets, false);
+    summary.span_label = nth ? fmt::format("{}:{}", name, *nth) : name;
+    return summary;
+  }
+  throw Error(
+      fmt::format("there is no span \"{}\"; {}", name,
+                  names.empty() ? "the job marked none" : "the job marked " + join(names, ", ")));
 }
 
 }  // namespace gputape

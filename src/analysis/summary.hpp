@@ -2,7 +2,7 @@
 
 // Every figure that a view shows. docs/summary.md defines them.
 
-#include "analysis/tape_set.hpp"
+#include "analysis/activity.hpp"
 #include "analysis/trace.hpp"
 
 namespace gputape {
@@ -40,7 +40,8 @@ struct GpuSummary {
   std::optional<Figure> energy_j;
   std::optional<Figure> job_memory_peak_mib;
   std::optional<Figure> job_energy_j;
-  bool is_shared = false;  // others computed on it
+  std::optional<double> mean_power_w;  // its energy over the time that this covers
+  bool is_shared = false;              // others computed on it
   PerMetric<std::optional<Statistics>> metrics;
   PerMetric<Trace> traces;
   Millis kept_interval_ms = 0;  // the longest of utilization, memory and power
@@ -71,6 +72,23 @@ struct EventSummary {
   std::string gpu_uuid;
 };
 
+struct StepSummary {
+  std::int64_t count = 0;
+  std::uint64_t dropped_marks = 0;
+  Durations durations;  // of all ranks
+  Durations waits;
+  std::optional<Figure> energy_j_per_step;
+  std::vector<RankSteps> ranks;
+};
+
+struct SpanSummary {
+  SpanGroup group;
+  double duration_s = 0;
+  bool is_too_short = false;
+  std::optional<std::vector<GpuSummary>> gpus;  // nothing if there are too many names to measure
+  TotalSummary total;
+};
+
 struct Summary {
   std::string source;
   bool simulated = false;
@@ -81,10 +99,14 @@ struct Summary {
   Millis started_unix_ms = 0;  // of the first tape
   Millis length_ms = 0;        // of all the tapes, whatever the range
   TimeRange range;
+  Millis duration_ms = 0;  // less than the range's, if only spans are summarised
+  std::string span_label;  // of those spans
 
   std::vector<JobSummary> jobs;
   std::vector<GpuSummary> gpus;
   TotalSummary total;
+  std::optional<StepSummary> steps;
+  std::vector<SpanSummary> spans;
   std::vector<EventSummary> events;
   std::optional<Overhead> overhead;
 };
@@ -95,6 +117,13 @@ inline constexpr std::array kTracedMetrics{Metric::utilization_pct,     Metric::
                                            Metric::job_utilization_pct, Metric::sm_active_pct};
 
 Summary summarize(TapeSet& tapes, TimeRange range = {}, size_t trace_buckets = 0);
+
+// Of all spans of one name, or of each process's nth. Throws Error if there is none.
+Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<std::int64_t> nth,
+                       size_t trace_buckets = 0);
+
+// Of a span whose time is known. It reads little of a long tape, so `spans` may lack outer ones.
+Summary summarize_recent_span(TapeSet& tapes, TimeRange when);
 
 // The longest interval at which any GPU was sampled.
 std::optional<Millis> kept_interval_ms(const Summary& summary);

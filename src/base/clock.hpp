@@ -17,6 +17,10 @@ inline Millis millis_between(SteadyTime earlier, SteadyTime later) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(later - earlier).count();
 }
 
+inline std::int64_t nanos_of(SteadyTime time) {
+  return std::chrono::nanoseconds(time.time_since_epoch()).count();
+}
+
 inline double to_seconds(Millis length) { return static_cast<double>(length) / 1000; }
 
 Millis unix_now_ms();

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "base/clock.hpp"
+#include "base/fd.hpp"
 #include "base/text.hpp"
 
 namespace gputape {
@@ -65,6 +66,10 @@ std::string random_hex(size_t digits) {
   std::string text;
   while (text.size() < digits) text += "0123456789abcdef"[source() % 16];
   return text;
+}
+
+void tell(const std::string& text) {
+  write_all(STDERR_FILENO, "gputape: " + printable(text) + "\n");
 }
 
 std::string signal_name(int number) {

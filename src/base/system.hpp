@@ -19,6 +19,9 @@ double thread_cpu_s();
 
 std::string random_hex(size_t digits);
 
+// One line on standard error, safe for a terminal whatever `text` holds.
+void tell(const std::string& text);
+
 // "SIGKILL"
 std::string signal_name(int number);
 

@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/output_file.hpp"
 #include "cli/commands.hpp"
-#include "link/protocol.hpp"
+#include "link/recorder_process.hpp"
 #include "recorder/recorder.hpp"
 
 namespace gputape::cli {
@@ -56,6 +56,7 @@ int perform(std::string_view name, Arguments arguments) {
 
 int main(int argc, char** argv) {
   using namespace gputape;
+  is_gputape_executable = true;
   const std::string_view name = argc > 1 ? argv[1] : "";
   // The codes below 125 are the job's.
   const bool is_wrapper = name == "run";
@@ -65,10 +66,10 @@ int main(int argc, char** argv) {
     write_all(STDERR_FILENO, cli::overview());
     return 2;
   } catch (const UsageError& error) {
-    cli::tell(error.what());
+    tell(error.what());
     return is_wrapper ? 125 : 2;
   } catch (const std::exception& error) {
-    cli::tell(error.what());
+    tell(error.what());
     return is_wrapper ? 125 : 1;
   }
 }

@@ -1,7 +1,5 @@
 #include "cli/options.hpp"
 
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
 
 #include "base/error.hpp"
@@ -127,10 +125,6 @@ void add_gpus_option(Options& options, std::optional<std::string>& target) {
 void check_gpus_option(const std::optional<std::string>& list) {
   if (!list || is_gpu_list(*list)) return;
   throw UsageError("--gpus takes a list such as 0,2 or GPU-8f6b or all, not \"" + *list + "\"");
-}
-
-void tell(const std::string& text) {
-  write_all(STDERR_FILENO, "gputape: " + printable(text) + "\n");
 }
 
 }  // namespace gputape::cli

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "base/system.hpp"
 
 namespace gputape::cli {
 
@@ -40,8 +41,5 @@ class Options {
 // --gpus, checked for its form.
 void add_gpus_option(Options& options, std::optional<std::string>& target);
 void check_gpus_option(const std::optional<std::string>& list);
-
-// One line on standard error, safe for a terminal whatever `text` holds.
-void tell(const std::string& text);
 
 }  // namespace gputape::cli

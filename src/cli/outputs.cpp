@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <set>
 
 #include "base/error.hpp"
 #include "cli/plot.hpp"
+#include "recorder/tape_place.hpp"
 #include "views/csv.hpp"
 #include "views/summary_json.hpp"
 
@@ -39,6 +41,13 @@ void Outputs::add_options(Options& options) {
   options.value("--plot", "FILE", plot, "draw charts as .png, .jpg, .svg or .pdf");
 }
 
+void Outputs::name_for_rank(std::optional<int> of_job) {
+  rank = of_job;
+  for (auto* path : {&json, &csv, &plot, &memory_log, &memory_plot}) {
+    if (*path && *path != "-" && !(*path)->starts_with("/dev/")) *path = with_rank(**path, rank);
+  }
+}
+
 std::vector<std::string> Outputs::paths() const {
   std::vector<std::string> given;
   for (const auto* path : {&json, &csv, &plot, &memory_log, &memory_plot}) {
@@ -55,6 +64,7 @@ bool Outputs::uses_standard_output() const {
 
 std::vector<std::string> Outputs::drop_impossible(const std::vector<std::string>& inputs) {
   std::vector<std::string> reasons;
+  std::set<fs::path> taken;
   for (const auto& [option, path] : {std::pair{"--json", &json},
                                      {"--csv", &csv},
                                      {"--plot", &plot},
@@ -63,6 +73,10 @@ std::vector<std::string> Outputs::drop_impossible(const std::vector<std::string>
     if (!*path) continue;
     try {
       check_target(option, **path, inputs);
+      if (!taken.insert(fs::path(**path).lexically_normal()).second) {
+        throw Error(fmt::format("{} names {}, as another option does; give it a file of its own",
+                                option, **path));
+      }
       if (path == &plot || path == &memory_plot) plot_format(**path);
     } catch (const Error& error) {
       reasons.emplace_back(error.what());
@@ -85,7 +99,7 @@ bool Outputs::write(TapeSet& tapes, const Summary& summary) const {
   attempt(json.has_value(), [&] { write_output(*json, summary_json(summary)); });
   attempt(csv.has_value(), [&] {
     OutputFile file(*csv);
-    write_samples_csv(tapes, summary.range, file);
+    write_samples_csv(tapes, summary.range, [&](std::string_view lines) { file.write(lines); });
     file.commit();
   });
   attempt(memory_log.has_value(), [&] {
@@ -94,7 +108,8 @@ bool Outputs::write(TapeSet& tapes, const Summary& summary) const {
     file.commit();
     std::error_code absent;
     if (!fs::is_regular_file(*memory_log, absent)) return;
-    write_output(fs::path(*memory_log).replace_filename("max.json"), memory_log_maxima(summary));
+    write_output(fs::path(*memory_log).replace_filename(with_rank("max.json", rank)),
+                 memory_log_maxima(summary));
   });
   attempt(plot.has_value(), [&] { write_plot(tapes, summary.range, *plot, PlotLayout::full); });
   attempt(memory_plot.has_value(),

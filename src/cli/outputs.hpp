@@ -13,8 +13,12 @@ struct Outputs {
   std::optional<std::string> memory_log;
   std::optional<std::string> memory_plot;
   bool show_plot = false;
+  std::optional<int> rank;
 
   void add_options(Options& options);
+
+  // Keeps the ranks of a launcher from overwriting each other's files.
+  void name_for_rank(std::optional<int> of_job);
 
   std::vector<std::string> paths() const;
   bool uses_standard_output() const;

@@ -15,8 +15,8 @@ std::string field(const std::optional<Number>& number) {
 }  // namespace
 
 Message begin_message(const RecordingRequest& request) {
-  Message message{"begin",
-                  request.to_descriptor ? "1" : "",
+  Message message{std::string("begin ") + kLinkVersion,
+                  std::to_string(static_cast<int>(request.subject)),
                   request.output,
                   field(request.interval_ms),
                   request.gpus.value_or(""),
@@ -35,8 +35,9 @@ Message begin_message(const RecordingRequest& request) {
 }
 
 std::optional<RecordingRequest> read_begin(const Message& message) {
-  if (message.size() < kFixedFields || message[0] != "begin") return std::nullopt;
-  return RecordingRequest{!message[1].empty(),
+  if (message.size() < kFixedFields || message[0] != std::string("begin ") + kLinkVersion)
+    return std::nullopt;
+  return RecordingRequest{static_cast<Subject>(parse_number<int>(message[1]).value_or(0)),
                           message[2],
                           parse_number<Millis>(message[3]),
                           message[4].empty() ? std::nullopt : std::optional(message[4]),

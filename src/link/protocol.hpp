@@ -4,6 +4,11 @@
 //
 //   owner:     begin REQUEST...   job PID   finish OUTCOME...
 //   recorder:  ready   warn TEXT   tape PATH   done, or stalled if the disk does not answer
+//
+// And a marking process and a recorder, with a descriptor attached to the first of each:
+//
+//   process:   hello VERSION   sync
+//   recorder:  board   synced PATH
 
 #include "link/channel.hpp"
 
@@ -13,11 +18,24 @@ namespace gputape {
 inline constexpr const char* kRecorderCommand = "--recorder";
 inline constexpr int kControlDescriptor = 3;
 inline constexpr int kTapeDescriptor = 4;
+inline constexpr int kListenerDescriptor = 5;
+
+inline constexpr const char* kRecorderVariable = "GPUTAPE_RECORDER";
+inline constexpr std::string_view kAddressPrefix = "gputape-";
+
+// To be raised with any change to these messages, to Board or MarkRing, or to the metric table.
+inline constexpr const char* kLinkVersion = "1";
 
 inline constexpr Millis kDefaultIntervalMs = 100;
 
+enum class Subject : std::uint8_t {
+  machine,  // no job; the tape goes to kTapeDescriptor
+  child,    // a job that the owner is about to start
+  owner,    // the owner itself, and its children
+};
+
 struct RecordingRequest {
-  bool to_descriptor = false;         // write to kTapeDescriptor, not to a named file
+  Subject subject = Subject::machine;
   std::string output;                 // a tape or a folder; empty for the usual place
   std::optional<Millis> interval_ms;  // if given, it is kept whatever the driver's calls cost
   std::optional<std::string> gpus;

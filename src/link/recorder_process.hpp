@@ -13,12 +13,15 @@ class RecorderProcess {
  public:
   using Warn = std::function<void(const std::string& text)>;
 
-  // Starts it and waits for its first sample. `tape` is the file for `request.to_descriptor`.
+  // Starts it and waits for its first sample. `tape` is the file for `Subject::machine`.
   // Throws Error if no process can be started.
   RecorderProcess(RecordingRequest request, Millis wait_ms, Warn warn, int tape = -1);
   RecorderProcess(const RecorderProcess&) = delete;
   RecorderProcess& operator=(const RecorderProcess&) = delete;
-  ~RecorderProcess();
+  ~RecorderProcess() { let_go(); }
+
+  // Where marking processes reach it.
+  const std::string& address() const { return address_; }
 
   void job_started(pid_t pid) const;
 
@@ -29,6 +32,12 @@ class RecorderProcess {
   // Waits up to 2 s. False if the tape cannot be read yet without the risk of hanging.
   bool finish(const JobOutcome& outcome);
 
+  // Hangs up, and reaps it if it ends soon.
+  void let_go();
+
+  // For a forked child, which must neither stop it nor keep it going.
+  void abandon();
+
   // Empty if nothing could be written.
   const std::string& tape_path() const { return tape_path_; }
 
@@ -38,13 +47,22 @@ class RecorderProcess {
   void take(const Message& message);
 
   Warn warn_;
+  std::string address_;
   Channel channel_;
   pid_t pid_ = 0;
   bool ready_ = false;
   bool done_ = false;
   bool disk_stalled_ = false;
   bool loss_reported_ = false;
+  std::string refusal_;
   std::string tape_path_;
 };
+
+// Set by the `gputape` program, which is its own recorder wherever it lies.
+inline bool is_gputape_executable = false;
+
+// The `gputape` that belongs to this code: the running program, one in a `bin` folder beside or
+// above this library, or one on PATH. Throws Error.
+std::string find_gputape_executable();
 
 }  // namespace gputape

@@ -2,6 +2,11 @@
 
 namespace gputape {
 
+std::optional<Metric> job_memory_series(JobMemoryMethod method) {
+  if (method == JobMemoryMethod::unknown) return std::nullopt;
+  return method == JobMemoryMethod::process ? Metric::job_memory_mib : Metric::memory_rise_mib;
+}
+
 bool is_timeless(const Event& event) {
   return event.kind == "no_driver" || event.kind == "import" || event.kind == "warning" ||
          event.kind == "damaged";

@@ -61,6 +61,7 @@ struct Job {
   std::optional<int> signal;
   std::optional<double> cpu_s;
   std::optional<double> rss_peak_mib;
+  bool stopped = false;  // it ended its own recording, and went on
 };
 
 struct Event {
@@ -88,6 +89,9 @@ struct Ending {
   Millis time_ms = 0;
   std::optional<Overhead> overhead = std::nullopt;
 };
+
+// The series that holds the job's memory under a method; nothing for `unknown`.
+std::optional<Metric> job_memory_series(JobMemoryMethod method);
 
 // Whether it says something about the whole tape, whenever it was noted.
 bool is_timeless(const Event& event);

@@ -60,6 +60,11 @@ class TallyBuilder {
   // Continues with a stretch that lies wholly inside the range or wholly outside it.
   void add(const Tally& stretch);
 
+  // Lets the last reading of a level count until then, as if it had been read again.
+  void hold_until(Millis time_ms) {
+    if (previous_) bridge_to({time_ms, previous_->value, previous_->interval_ms});
+  }
+
   const Tally& tally() const { return tally_; }
 
  private:

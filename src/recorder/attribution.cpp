@@ -107,8 +107,13 @@ Attribution::Verdict Attribution::verdict(bool pids_match) const {
     const bool job_may_be_here = seen_stranger_ || (rules_.may_be_foreign && has_risen_);
     if (pids_match || !job_may_be_here) return {process, false};
   }
-  if (!baseline_mib_) return {};
-  return {device_delta, has_risen_ || seen_stranger_};
+  return verdict_without_lists();
+}
+
+Attribution::Verdict Attribution::verdict_without_lists() const {
+  if (baseline_mib_)
+    return {JobMemoryMethod::device_delta, seen_job_ || has_risen_ || seen_stranger_};
+  return {JobMemoryMethod::unknown, seen_job_ ? std::optional(true) : std::nullopt};
 }
 
 }  // namespace gputape

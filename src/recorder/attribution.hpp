@@ -46,6 +46,9 @@ class Attribution {
   // `pids_match` says that the job was recognised on some GPU, and so would be on this one.
   Verdict verdict(bool pids_match) const;
 
+  // For when the lists have missed something.
+  Verdict verdict_without_lists() const;
+
  private:
   struct Known {
     Owner owner;

@@ -15,6 +15,7 @@ class RecentCost {
  public:
   void add(double seconds);
   double seconds() const;
+  size_t count() const { return count_; }
 
  private:
   std::array<double, 5> recent_s_{};

@@ -53,6 +53,16 @@ void DiskWriter::wake() {
   changed_.notify_all();
 }
 
+std::string DiskWriter::write_now(Millis wait_ms) {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t taken_bytes = written_bytes_ + unwritten_bytes_;
+  woken_ = wants_path_ = true;
+  changed_.notify_all();
+  const auto is_written = [&] { return written_bytes_ >= taken_bytes && !wants_path_; };
+  return changed_.wait_for(lock, std::chrono::milliseconds(wait_ms), is_written) ? absolute_path_
+                                                                                 : "";
+}
+
 bool DiskWriter::close(Millis wait_ms) {
   std::unique_lock lock(mutex_);
   closing_ = woken_ = true;
@@ -67,6 +77,7 @@ void DiskWriter::work() {
     changed_.wait(lock, [&] { return woken_; });
     woken_ = false;
     const bool is_last = closing_;
+    const bool gives_path = wants_path_;
     batch += queue_;
     queue_.clear();
     lock.unlock();
@@ -79,11 +90,19 @@ void DiskWriter::work() {
     const size_t written = batch.size() - left.size();
     batch.erase(0, written);
 
+    std::error_code no_folder;
+    const std::string path = gives_path ? fs::absolute(current_path(), no_folder) : "";
+
     lock.lock();
     unwritten_bytes_ -= written;
+    written_bytes_ += written;
+    if (gives_path) {
+      absolute_path_ = path;
+      wants_path_ = false;
+    }
     closed_ = is_last;
+    changed_.notify_all();
   }
-  changed_.notify_all();
 }
 
 void DiskWriter::store(std::string_view& bytes, bool is_last) {
@@ -150,13 +169,15 @@ void DiskWriter::move_below(const fs::path& folder, std::string_view& bytes) {
 }
 
 // A later run with the same -o moves this tape to another name.
-void DiskWriter::tell_path() const {
-  if (!tape_.file || tape_.path.empty()) return;
+std::string DiskWriter::current_path() const {
+  if (!tape_.file || tape_.path.empty()) return "";
   const fs::path open_file = fmt::format("/proc/self/fd/{}", tape_.file.get());
   std::error_code failure;
   const bool in_place = fs::equivalent(open_file, tape_.path, failure);
   const fs::path actual = fs::canonical(open_file, failure);
-  owner_.send({"tape", in_place || failure ? tape_.path : actual});
+  return in_place || failure ? tape_.path : actual;
 }
+
+void DiskWriter::tell_path() const { owner_.send({"tape", current_path()}); }
 
 }  // namespace gputape

@@ -26,6 +26,9 @@ class DiskWriter {
   // Has what was taken written soon.
   void wake();
 
+  // Waits until it is. Gives the absolute path, or nothing if the disk is not done in time.
+  std::string write_now(Millis wait_ms);
+
   // False if the disk did not answer in time.
   bool close(Millis wait_ms);
 
@@ -35,6 +38,7 @@ class DiskWriter {
   void write_or_throw(std::string_view& bytes, bool is_last);
   bool move_elsewhere(std::string_view& bytes, bool is_last);
   void move_below(const std::filesystem::path& folder, std::string_view& bytes);
+  std::string current_path() const;
   void tell_path() const;
 
   const ChoosePath choose_path_;
@@ -49,7 +53,10 @@ class DiskWriter {
   std::condition_variable changed_;
   std::string queue_;
   size_t unwritten_bytes_ = 0;  // with those that the thread has taken from the queue
+  std::uint64_t written_bytes_ = 0;
+  std::string absolute_path_;
   bool woken_ = false;
+  bool wants_path_ = false;
   bool closing_ = false;
   bool closed_ = false;
 };

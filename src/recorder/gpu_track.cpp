@@ -49,6 +49,8 @@ bool GpuTrack::may_ask(const Shift& shift, Tick tick) const {
 bool GpuTrack::is_due(size_t probe, Tick tick) const {
   const Probe& state = probes_[probe];
   if (!state.asked_ms || (tick.is_last && !state.is_refused)) return true;
+  if (tick.is_extra && paces_[probe].interval_ms == plan_.interval_ms && !state.is_refused)
+    return true;
   const Millis interval_ms = state.is_refused ? kRetryRefusedMs : paces_[probe].interval_ms;
   return tick.time_ms - *state.asked_ms >= interval_ms;
 }
@@ -121,6 +123,8 @@ void GpuTrack::sample_slow(Shift& shift, Tick tick) {
 
 void GpuTrack::read_sensor(Shift& shift, Sensor sensor, Tick tick) {
   const auto probe = static_cast<size_t>(sensor);
+  const Millis unread_ms = journal_.now_ms() - probes_[probe].asked_ms.value_or(0);
+  const size_t readings_before = probes_[probe].cost.count();
   std::span<const nvml::Reading> readings;
   ask(shift, probe, tick, [&] { readings = sensors_.read(sensor); });
   if (sensor == Sensor::memory) used_mib_.reset();
@@ -128,7 +132,11 @@ void GpuTrack::read_sensor(Shift& shift, Sensor sensor, Tick tick) {
 
   const Millis time_ms = journal_.now_ms();
   Status best = readings.empty() ? Status::not_ready : readings.front().status;
+  // A glimpse taken after the job's end must not stand for a long time before it.
+  const bool is_afterthought =
+      tick.is_last && sensor != Sensor::gpm && readings_before >= 2 && unread_ms > 250;
   for (const nvml::Reading& reading : readings) {
+    if (is_afterthought && info(reading.metric).kind == MetricKind::window) continue;
     // A series covers only the time after its first reading, which here has a whole window behind
     // it.
     if (sensor == Sensor::gpm && gpm_opened_ms_ && !latest_[reading.metric] &&
@@ -189,13 +197,17 @@ void GpuTrack::list_processes(Shift& shift, Tick tick) {
   for (int look = 0; look == 0 || (look == 1 && census.is_unsettled && !shift.is_relieved);
        ++look) {
     nvml::Listing listing;
-    used_when_listed_mib_ = used_mib_;
-    ask(shift, kList, tick, [&] { listing = processes_.list(used_when_listed_mib_); });
+    ask(shift, kList, tick, [&, used_mib = used_mib_] { listing = processes_.list(used_mib); });
     note_status(kList, listing.status, tick);
     if (listing.status != Status::success) {
       note_missing(Metric::job_memory_mib, "no process list: " + nvml::reason_for(listing.status));
+      if (used_mib_ > used_when_listed_mib_.value_or(0) + nvml::kMemoryNoiseMib) {
+        unlisted_peak_mib_ = std::max(unlisted_peak_mib_, used_mib_);
+      }
       return;
     }
+    used_when_listed_mib_ = used_mib_;
+    if (used_mib_ >= unlisted_peak_mib_) unlisted_peak_mib_.reset();
     census = attribution_.take(listing, journal_.now_ms());
   }
   if (!is_recorded()) return;
@@ -256,14 +268,27 @@ void GpuTrack::report(const std::string& kind, const std::string& what,
                        fmt::format("GPU {} {}", index_label(gpu_.device), what)});
 }
 
+// What is claimed of the job must not go beyond what was seen.
+void GpuTrack::judge_job(Device& device, bool pids_match) {
+  constexpr Millis kSparseMs = 500;
+  Attribution::Verdict verdict = attribution_.verdict(pids_match);
+  const Millis interval_ms = paces_[static_cast<size_t>(Sensor::memory)].interval_ms;
+  const bool is_unseen = !pids_match && !verdict.used_by_job.value_or(true);
+  if (unlisted_peak_mib_ && verdict.method == JobMemoryMethod::process) {
+    verdict = attribution_.verdict_without_lists();
+    device.missing[Metric::job_memory_mib] = "the process list failed while memory rose";
+  } else if (is_unseen && interval_ms > kSparseMs && journal_.now_ms() < 10 * interval_ms) {
+    verdict = {};
+    device.missing[Metric::job_memory_mib] = "the job may have fallen between two readings";
+  }
+  device.job_memory_method = verdict.method;
+  device.used_by_job = verdict.used_by_job;
+}
+
 void GpuTrack::describe(bool pids_match, bool is_last) {
   if (!is_recorded()) return;
-  Device& device = gpu_.device;
-  if (plan_.job != nullptr) {
-    const Attribution::Verdict verdict = attribution_.verdict(pids_match);
-    device.job_memory_method = verdict.method;
-    device.used_by_job = verdict.used_by_job;
-  }
+  Device device = gpu_.device;
+  if (plan_.job != nullptr) judge_job(device, pids_match);
   // The counts can change all the time, and are not worth a record each second.
   if (described_ && !is_last) described_->rejected = device.rejected;
   if (described_ == device && (!is_last || device.rejected == PerMetric<std::int64_t>{})) return;

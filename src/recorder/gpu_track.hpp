@@ -20,6 +20,7 @@ struct SamplingPlan {
 struct Tick {
   Millis time_ms = 0;  // a multiple of the interval
   bool is_last = false;
+  bool is_extra = false;  // takes the fast readings even if they were taken in this interval
 };
 
 // Samples one GPU. Until it is given a source, it only looks for the job there and writes nothing.
@@ -69,6 +70,7 @@ class GpuTrack {
   bool can_afford_extra_list(Tick tick);
   void list_processes(Shift& shift, Tick tick);
   void read_loads(Shift& shift, Tick tick);
+  void judge_job(Device& device, bool pids_match);
   void note_missing(Metric metric, const std::string& reason);
   void report(const std::string& kind, const std::string& what, std::optional<Millis> time_ms = {});
 
@@ -88,6 +90,7 @@ class GpuTrack {
   PerMetric<std::optional<double>> latest_;
   std::optional<std::int64_t> used_mib_;  // nothing if the last look failed
   std::optional<std::int64_t> used_when_listed_mib_;
+  std::optional<std::int64_t> unlisted_peak_mib_;  // a level that came while the list failed
   std::optional<std::int64_t> job_memory_mib_;
   std::optional<std::int64_t> rise_mib_;
   SparseLevel rise_;

@@ -20,6 +20,10 @@ void HostMeter::measure() {
   if (!usage) return;
   const Millis time_ms = journal_.now_ms();
   const auto put = [&](Metric metric, double value) {
+    if (is_under_way_ && info(metric).kind == MetricKind::counter) {
+      if (!before_[metric]) before_[metric] = value;
+      value -= *before_[metric];
+    }
     highest_[metric] = std::max(highest_[metric].value_or(0), value);
     // A process can be missed for one reading. Its return must not count as new work.
     if (info(metric).kind == MetricKind::counter) value = *highest_[metric];
@@ -38,7 +42,8 @@ void HostMeter::finish(const std::optional<JobOutcome>& outcome, Job& job) {
   measure();
   job.cpu_s = highest_[Metric::job_cpu_s];
   job.rss_peak_mib = highest_[Metric::job_rss_mib];
-  if (!outcome) return;
+  job.stopped = outcome && is_under_way_;
+  if (!outcome || is_under_way_) return;
   // The kernel's own account is finer, but leaves out processes that are still running, and knows
   // the peak of one process at a time.
   job.cpu_s = std::max(job.cpu_s.value_or(0), to_seconds(outcome->cpu_ms));

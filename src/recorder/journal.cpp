@@ -7,6 +7,7 @@ namespace gputape {
 TapeWriter& Journal::writer() {
   if (!writer_) {
     started_at_ = steady_now();
+    if (board_) board()->begin(started_at_);
     writer_.emplace(sink_, new_header("nvml", host_name(), unix_now_ms()));
   }
   return *writer_;
@@ -21,8 +22,10 @@ SteadyTime Journal::started_at() {
 bool Journal::add(SeriesKey key, double value, Millis time_ms, Millis interval_ms) {
   const auto stored = to_stored(key.metric, value);
   const std::lock_guard lock(mutex_);
-  if (stored) writer().add(key, {time_ms, *stored, interval_ms});
-  return stored.has_value();
+  if (!stored) return false;
+  writer().add(key, {time_ms, *stored, interval_ms});
+  if (board_) board()->put(key, {time_ms, *stored, interval_ms});
+  return true;
 }
 
 void Journal::flush() {

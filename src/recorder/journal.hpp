@@ -2,23 +2,31 @@
 
 #include <mutex>
 
+#include "link/board.hpp"
+#include "link/shared_memory.hpp"
 #include "tape/writer.hpp"
 
 namespace gputape {
 
 // The tape being recorded, and its clock. Both start at the first use, so that the time a driver
-// takes to start does not count as the job's. Thread-safe.
+// takes to start does not count as the job's. Readings also go on the board. Thread-safe.
 class Journal {
  public:
   explicit Journal(TapeSink sink) : sink_(std::move(sink)) {}
 
   SteadyTime started_at();
-  Millis now_ms() { return millis_between(started_at(), steady_now()); }
+  Millis now_ms() { return std::min(millis_between(started_at(), steady_now()), end_ms_.load()); }
+
+  // Stops the clock, so that the wait for a last sample does not count as the job's time either.
+  void stop_clock() { end_ms_ = now_ms(); }
 
   template <class Item>
   void write(const Item& item) {
     const std::lock_guard lock(mutex_);
     writer().write(item);
+    if constexpr (requires { board()->put(item); }) {
+      if (board_) board()->put(item);
+    }
   }
 
   void event(std::string kind, SourceId source, std::string message) {
@@ -28,16 +36,21 @@ class Journal {
   // False if the value is outside the metric's valid range, and so left out.
   bool add(SeriesKey key, double value, Millis time_ms, Millis interval_ms);
 
+  int board_descriptor() const { return board_.descriptor(); }
+
   void flush();
   void finish(const Overhead& overhead);
 
  private:
   TapeWriter& writer();
+  Board* board() const { return board_.as<Board>(); }
 
   std::mutex mutex_;
   TapeSink sink_;
+  SharedMemory board_ = SharedMemory::create(sizeof(Board));
   std::optional<TapeWriter> writer_;
   SteadyTime started_at_;
+  std::atomic<Millis> end_ms_ = TimeRange::kForever;
 };
 
 // A level that is known more often than it is worth writing: only its changes are written, and

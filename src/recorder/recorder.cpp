@@ -3,12 +3,14 @@
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "recorder/disk_writer.hpp"
 #include "recorder/host_meter.hpp"
+#include "recorder/mark_desk.hpp"
 #include "recorder/sampler.hpp"
 #include "sources/host/launch.hpp"
 
@@ -27,33 +29,44 @@ class Recorder {
       : owner_(owner),
         request_(request),
         disk_(
-            request.to_descriptor ? Fd(kTapeDescriptor) : Fd(),
+            has_job() ? Fd() : Fd(kTapeDescriptor),
             [&request] {
               return choose_tape_path(request.output, request.command, host::launcher_rank());
             },
             owner),
         journal_(
             [this](std::string_view bytes, RecordType type) { return disk_.take(bytes, type); }),
-        tree_(::getppid()),
-        host_(tree_, journal_),
-        sampler_(request, has_job() ? &tree_ : nullptr, journal_, owner) {}
+        marks_(take_listener(), journal_, owner, [this] { return sync(); }),
+        tree_(is_owner_the_job() ? 0 : ::getppid()),
+        host_(tree_, journal_, is_owner_the_job()),
+        sampler_(request, tree_for_sampler(), journal_, owner) {}
 
   void record() {
     SteadyTime checked_at = steady_now();
-    for (int checks = 0; !outcome_ && (owner_.is_open() || is_job_running());) {
-      const auto message = owner_.receive(kCheckEveryMs - millis_between(checked_at, steady_now()));
-      if (message) take(*message);
+    for (int checks = 0; !outcome_ && is_wanted();) {
+      std::vector<pollfd> waiting = marks_.descriptors();
+      waiting.push_back({owner_.descriptor(), POLLIN, 0});
+      const Millis wait_ms = kCheckEveryMs - millis_between(checked_at, steady_now());
+      if (::poll(waiting.data(), waiting.size(), static_cast<int>(std::max<Millis>(wait_ms, 0))) >
+          0) {
+        if (const auto message = owner_.receive(0)) take(*message);
+        marks_.serve();
+      }
       if (millis_between(checked_at, steady_now()) < kCheckEveryMs) continue;
       checked_at = steady_now();
       sampler_.check();
+      marks_.drain();
       if (++checks % 2 == 0) write_second();
     }
   }
 
   void finish() {
-    if (tree_.has_begun()) {
-      host_.finish(outcome_, job_);
-      journal_.write(job_);
+    marks_.serve();
+    marks_.drain();
+    journal_.stop_clock();
+    if (job_) {
+      host_.finish(outcome_, *job_);
+      journal_.write(*job_);
     }
     Overhead overhead;
     overhead.calls = sampler_.finish(kLastSampleWaitMs);
@@ -64,40 +77,68 @@ class Recorder {
   }
 
  private:
-  bool has_job() const { return !request_.command.empty(); }
-  bool is_job_running() const { return tree_.has_begun() && tree_.is_running(); }
+  bool has_job() const { return request_.subject != Subject::machine; }
+  bool is_owner_the_job() const { return request_.subject == Subject::owner; }
+
+  // An owner's children can hold its socket open after it has gone.
+  bool is_wanted() const {
+    if (is_owner_the_job()) return owner_.is_open() && tree_.is_running();
+    return owner_.is_open() || (tree_.has_begun() && tree_.is_running());
+  }
+
+  static Fd take_listener() {
+    int listens = 0;
+    socklen_t size = sizeof listens;
+    ::getsockopt(kListenerDescriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
+    return listens != 0 ? Fd(kListenerDescriptor) : Fd();
+  }
+
+  // A job that is under way may be on a GPU already, and the first sample must know that.
+  const host::JobTree* tree_for_sampler() {
+    if (is_owner_the_job()) tree_.begin(::getppid());
+    return has_job() ? &tree_ : nullptr;
+  }
 
   void take(const Message& message) {
     outcome_ = read_finish(message);
     if (message.front() != "job") return;
     tree_.begin(parse_number<pid_t>(message.back()).value_or(0));
     job_ = host::describe_job(request_.command);
-    journal_.write(job_);
+    journal_.write(*job_);
     write_second();
   }
 
   void write_second() {
-    if (tree_.has_begun()) host_.sample();
+    if (job_) host_.sample();
     sampler_.describe_devices();
     journal_.flush();
     disk_.wake();
+  }
+
+  // Within the 1 s that the process which asked waits.
+  std::string sync() {
+    sampler_.sample_now(200);
+    sampler_.describe_devices();
+    journal_.flush();
+    return disk_.write_now(500);
   }
 
   Channel& owner_;
   const RecordingRequest& request_;
   DiskWriter disk_;
   Journal journal_;
+  MarkDesk marks_;
   host::JobTree tree_;
   HostMeter host_;
   Sampler sampler_;
-  Job job_;
+  std::optional<Job> job_;
   std::optional<JobOutcome> outcome_;
 };
 
 }  // namespace
 
 void run_recorder() {
-  close_descriptors(kTapeDescriptor + 1);
+  close_descriptors(kListenerDescriptor + 1);
   ::prctl(PR_SET_NAME, "gputape-record");
   // A crash in the driver must not leave a core file among the job's.
   const rlimit no_core{0, 0};
@@ -109,7 +150,11 @@ void run_recorder() {
 
   Channel owner{Fd(kControlDescriptor)};
   const auto request = read_begin(owner.receive(0).value_or(Message{}));
-  if (!request) ::_exit(2);
+  if (!request) {
+    owner.send({"refused", "the gputape command (" GPUTAPE_VERSION
+                           ") is of another version than the library; install the same one"});
+    ::_exit(2);
+  }
   Recorder recorder(owner, *request);
   recorder.record();
   recorder.finish();

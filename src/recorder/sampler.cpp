@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/system.hpp"
+#include "base/units.hpp"
 #include "sources/selection.hpp"
 
 namespace gputape {
@@ -68,11 +69,16 @@ void Sampler::work(Shift& shift) {
   if (!std::exchange(has_selected_, true)) select();
   while (!shift.is_relieved && !tracks_.empty()) {
     const Millis now_ms = journal_.now_ms();
-    const Tick tick{now_ms - now_ms % plan_.interval_ms, is_finishing_};
+    const Tick tick{now_ms - now_ms % plan_.interval_ms, is_finishing_, wants_extra_};
     sample(shift, tick);
+    if (tick.is_extra) {
+      wants_extra_ = false;
+      changed_.notify_all();
+    }
     if (tick.is_last || shift.is_relieved) return;
     const std::chrono::milliseconds next(tick.time_ms + plan_.interval_ms);
-    changed_.wait_until(shift.lock, journal_.started_at() + next, [&] { return is_finishing_; });
+    changed_.wait_until(shift.lock, journal_.started_at() + next,
+                        [&] { return is_finishing_ || wants_extra_; });
   }
 }
 
@@ -134,6 +140,11 @@ void Sampler::select() {
   }
   if (selection.recorded.empty() && selection.warnings.empty()) {
     journal_.event("warning", kHost, "CUDA_VISIBLE_DEVICES shows no GPU; --gpus all overrides it");
+  }
+  if (const Millis late_ms = journal_.now_ms(); plan_.job != nullptr && late_ms > 200) {
+    journal_.event("warning", kHost,
+                   fmt::format("the driver was slow to start, so the GPU figures lack the first {}",
+                               format_duration(to_seconds(late_ms))));
   }
   if (!request_.interval_ms) plan_.allowance = driver_allowance(selection.recorded.size());
   plan_.pid_rules =
@@ -247,6 +258,14 @@ void Sampler::note_stall(const Shift::Call& call) {
     return;
   }
   journal_.event("driver_stall", kHost, "the driver's error reports hang, so Xids may be missed");
+}
+
+void Sampler::sample_now(Millis wait_ms) {
+  std::unique_lock lock(mutex_);
+  wants_extra_ = true;
+  changed_.notify_all();
+  changed_.wait_for(lock, std::chrono::milliseconds(wait_ms),
+                    [&] { return !wants_extra_ || has_finished_; });
 }
 
 void Sampler::describe_devices() {

@@ -23,6 +23,9 @@ class Sampler {
 
   void describe_devices();
 
+  // Takes the fast readings now, if the driver gives them in time.
+  void sample_now(Millis wait_ms);
+
   // Takes a last sample if the driver gives one in time, and returns the cost of all calls.
   std::map<std::string, CallCost> finish(Millis wait_ms);
 
@@ -63,6 +66,7 @@ class Sampler {
   bool has_selected_ = false;
   bool is_ready_ = false;
   bool told_no_driver_ = false;
+  bool wants_extra_ = false;
   bool is_finishing_ = false;
   bool has_finished_ = false;
 };

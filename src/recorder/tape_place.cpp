@@ -71,6 +71,10 @@ fs::path choose_tape_path(const std::string& output, const std::vector<std::stri
            fmt::format("{}-{}-{}.tape", local_time(unix_now_ms(), "%Y%m%d-%H%M%S"),
                        job_name(command), random_hex(6));
   }
+  return with_rank(path, rank);
+}
+
+fs::path with_rank(const fs::path& path, std::optional<int> rank) {
   return rank ? with_infix(path, fmt::format("rank{}", *rank)) : path;
 }
 

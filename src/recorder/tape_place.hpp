@@ -19,6 +19,9 @@ std::filesystem::path choose_tape_path(const std::string& output,
                                        const std::vector<std::string>& command,
                                        std::optional<int> rank);
 
+// "run.rank3.tape" for "run.tape".
+std::filesystem::path with_rank(const std::filesystem::path& path, std::optional<int> rank);
+
 // An older tape at `path` moves to a numbered name. Throws Error, saying only why.
 TapeFile create_tape(const std::filesystem::path& path);
 

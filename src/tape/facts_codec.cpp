@@ -175,6 +175,7 @@ std::string encode(const Job& job) {
   put(object, "signal", job.signal);
   put(object, "cpu_s", job.cpu_s);
   put(object, "rss_peak_mib", job.rss_peak_mib);
+  if (job.stopped) object["stopped"] = true;
   return dump(object);
 }
 
@@ -187,6 +188,7 @@ Job decode_job(std::string_view payload) {
     get(object, "signal", job.signal);
     get(object, "cpu_s", job.cpu_s);
     get(object, "rss_peak_mib", job.rss_peak_mib);
+    get(object, "stopped", job.stopped);
   });
 }
 

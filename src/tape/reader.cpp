@@ -125,12 +125,14 @@ void TapeReader::read_facts() {
       const auto record = file_.record_at(offset);
       if (!record || !well_formed([&] { take_fact(*record); })) note_damage(1);
     }
+    facts_.has_marks |= rollup.bulk_counts.contains(RecordType::marks);
     for (const auto& [key, tally] : rollup.series) note_series(key.source, tally.last->time_ms);
   }
 
   Offset from = tail_;
   while (const auto record = file_.next_record(from, end_)) {
     note_damage(record->begin - from);
+    facts_.has_marks |= record->type == RecordType::marks;
     from = record->end;
     const bool sound = well_formed([&] {
       if (is_fact(record->type)) {
@@ -225,7 +227,7 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
     skipped += record->begin - from;
     from = record->end;
     const bool sound = well_formed([&] {
-      if (record->type == RecordType::samples) {
+      if (record->type == RecordType::samples && visitor.wants_samples()) {
         decoder_.decode(record->payload, numbers_, [&](const Column& column) {
           if (skipped == 0 || sound_until_ms == 0) sound_until_ms = column.times_ms.back();
           visitor.take_column(column);

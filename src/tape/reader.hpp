@@ -14,6 +14,7 @@ struct TapeFacts {
   std::optional<Job> job;
   std::vector<Event> events;  // with one of kind "damaged" if bytes had to be skipped
   std::optional<Ending> ending;
+  bool has_marks = false;
   Millis length_ms = 0;  // up to the last thing on it
 };
 
@@ -24,6 +25,7 @@ class TapeVisitor {
 
   // Returns true to accept the rollup in place of everything that it covers.
   virtual bool take_rollup(const Rollup& /*rollup*/) { return false; }
+  virtual bool wants_samples() const { return true; }
   virtual void take_column(const Column& /*column*/) {}
   virtual void end_block() {}
   virtual void take_processes(const ProcessList& /*list*/) {}

@@ -7,14 +7,11 @@
 #include "views/json.hpp"
 
 namespace gputape {
-namespace {
 
 bool is_exported(Metric metric) {
   return info(metric).role == MetricRole::gpu || metric == Metric::energy_j ||
          metric == Metric::clock_event_reasons;
 }
-
-}  // namespace
 
 std::string csv_cell(std::string_view text) {
   std::string cell = printable(text);
@@ -26,12 +23,13 @@ std::string csv_cell(std::string_view text) {
   return quoted + "\"";
 }
 
-void write_samples_csv(TapeSet& tapes, TimeRange range, OutputFile& out) {
+void write_samples_csv(TapeSet& tapes, TimeRange range,
+                       const std::function<void(std::string_view)>& write) {
   std::string line = "time,elapsed_s,host,index,uuid";
   for (const Metric metric : kAllMetrics) {
     if (is_exported(metric)) line.append(",").append(info(metric).name);
   }
-  out.write(line + ",simulated\n");
+  write(line + ",simulated\n");
   std::map<const Device*, std::string> identities;
   for_each_row(tapes, range, [&](const Row& row) {
     std::string& identity = identities[row.device];
@@ -50,7 +48,7 @@ void write_samples_csv(TapeSet& tapes, TimeRange range, OutputFile& out) {
       if (row.values[metric]) line += stored_text(metric, *row.values[metric]);
       has_value |= row.values[metric].has_value();
     }
-    if (has_value) out.write(line.append(row.is_simulated ? ",true\n" : ",false\n"));
+    if (has_value) write(line.append(row.is_simulated ? ",true\n" : ",false\n"));
   });
 }
 

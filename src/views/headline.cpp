@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <set>
 
 #include "base/system.hpp"
@@ -19,6 +20,7 @@ bool has_failed(const JobSummary& of) { return of.job.signal || of.job.exit_code
 std::string ending_of(const JobSummary& of) {
   if (of.job.signal) return "Killed by " + signal_name(*of.job.signal);
   if (of.job.exit_code) return fmt::format("Exited with code {}", *of.job.exit_code);
+  if (of.job.stopped) return "Stopped recording";
   return of.has_ended ? "Ended, with its exit code unknown," : "Still running, or cut off,";
 }
 
@@ -94,8 +96,11 @@ std::string energy(const Summary& summary, const Gpus& gpus) {
   const TotalSummary& total = summary.total;
   if (!total.energy_j) return unknown(gpus, Metric::power_w);
   std::string text = format_energy(*total.energy_j);
-  if (const auto& power = total.metrics[Metric::power_w]) {
-    text += fmt::format(", {:.0f} W mean{}", power->mean, gpus.size() > 1 ? " a GPU" : "");
+  double sum_w = 0;
+  for (const GpuSummary* gpu : gpus) sum_w += gpu->mean_power_w.value_or(NAN);
+  if (!std::isnan(sum_w)) {
+    text += fmt::format(", {:.0f} W mean{}", sum_w / static_cast<double>(gpus.size()),
+                        gpus.size() > 1 ? " a GPU" : "");
   }
   if (summary.jobs.empty()) return text;
   if (!total.job_energy_j) return text + "; the job's share is unknown";
@@ -160,7 +165,10 @@ Outcome outcome_of(const Summary& summary) {
                       jobs.size());
     }
   }
-  if (summary.range.length_ms() < summary.length_ms) {
+  if (!summary.span_label.empty()) {
+    outcome.sentence += fmt::format(". Figures are for the {} in span {}",
+                                    length(summary.duration_ms), printable(summary.span_label));
+  } else if (summary.range.length_ms() < summary.length_ms) {
     outcome.sentence += fmt::format(". Figures are for {} to {}", length(summary.range.from_ms),
                                     length(summary.range.to_ms));
   }

@@ -63,6 +63,71 @@ OrderedJson job_json(const JobSummary& of) {
           {"disk_write_mib", json_number(of.disk_written_mib)}};
 }
 
+OrderedJson total_json(const TotalSummary& total) {
+  OrderedJson json{{"energy_j", json_number(total.energy_j)}};
+  put(json, "job_memory_peak_mib", "job_memory_method", total.job_memory_peak_mib);
+  put(json, "job_energy_j", "job_energy_method", total.job_energy_j);
+  json["metrics"] = metrics_json(total.metrics);
+  return json;
+}
+
+OrderedJson durations_json(const Durations& of) {
+  if (of.count() == 0) return nullptr;
+  return {{"mean", json_number(of.mean())},
+          {"min", json_number(of.min())},
+          {"max", json_number(of.max())},
+          {"p50", json_number(of.percentile(0.5))},
+          {"p95", json_number(of.percentile(0.95))}};
+}
+
+OrderedJson steps_json(const StepSummary& steps) {
+  OrderedJson json{{"count", steps.count},
+                   {"dropped", steps.dropped_marks},
+                   {"duration_ms", durations_json(steps.durations)},
+                   {"wait_ms", durations_json(steps.waits)}};
+  put(json, "energy_j_per_step", "energy_method", steps.energy_j_per_step);
+  json["ranks"] = OrderedJson::array();
+  for (const RankSteps& of : steps.ranks) {
+    json["ranks"].push_back(
+        {{"host", json_text_or_null(of.host)},
+         {"rank", json_number(of.rank)},
+         {"pid", of.pid},
+         {"count", of.steps.count()},
+         {"duration_ms", durations_json(of.steps)},
+         {"wait_ms", durations_json(of.waits)},
+         {"last_start_s",
+          of.last_begin_ms ? json_number(to_seconds(*of.last_begin_ms)) : OrderedJson()},
+         {"open", of.is_open}});
+  }
+  return json;
+}
+
+OrderedJson span_json(const SpanSummary& span) {
+  constexpr size_t kMostInstances = 1000;
+  const auto& instances = span.group.instances;
+  const auto seconds = [](std::int64_t us) { return json_number(static_cast<double>(us) / 1e6); };
+  OrderedJson json{{"name", span.group.name},
+                   {"count", span.group.count},
+                   {"open", std::count_if(instances.begin(), instances.end(),
+                                          [](const SpanInstance& of) { return of.is_open; })},
+                   {"duration_s", json_number(span.duration_s)},
+                   {"instances", OrderedJson::array()},
+                   {"gpus", span.gpus ? OrderedJson::array() : OrderedJson()},
+                   {"total", total_json(span.total)}};
+  for (size_t i = instances.size() - std::min(instances.size(), kMostInstances);
+       i < instances.size(); ++i) {
+    const SpanInstance& of = instances[i];
+    json["instances"].push_back({{"start_s", seconds(of.begin_us)},
+                                 {"duration_s", seconds(of.end_us - of.begin_us)},
+                                 {"rank", json_number(of.rank)},
+                                 {"nth", of.nth},
+                                 {"open", of.is_open}});
+  }
+  for (size_t i = 0; span.gpus && i < span.gpus->size(); ++i)
+    json["gpus"].push_back(gpu_json((*span.gpus)[i]));
+  return json;
+}
+
 OrderedJson overhead_json(const Summary& summary) {
   if (!summary.overhead) return nullptr;
   const CallCost cost = total_cost(*summary.overhead);
@@ -96,19 +161,16 @@ std::string summary_json(const Summary& summary) {
       {"started_at",
        json_text_or_null(summary.is_dated ? iso_utc(summary.started_unix_ms + summary.range.from_ms)
                                           : "")},
-      {"duration_s", json_number(to_seconds(summary.range.length_ms()))},
+      {"duration_s", json_number(to_seconds(summary.duration_ms))},
       {"complete", summary.complete},
       {"jobs", OrderedJson::array()},
       {"gpus", OrderedJson::array()}};
   for (const JobSummary& job : summary.jobs) json["jobs"].push_back(job_json(job));
   for (const GpuSummary& gpu : summary.gpus) json["gpus"].push_back(gpu_json(gpu));
-  OrderedJson total{{"energy_j", json_number(summary.total.energy_j)}};
-  put(total, "job_memory_peak_mib", "job_memory_method", summary.total.job_memory_peak_mib);
-  put(total, "job_energy_j", "job_energy_method", summary.total.job_energy_j);
-  total["metrics"] = metrics_json(summary.total.metrics);
-  json["total"] = std::move(total);
-  json["steps"] = nullptr;
+  json["total"] = total_json(summary.total);
+  json["steps"] = summary.steps ? steps_json(*summary.steps) : OrderedJson();
   json["spans"] = OrderedJson::array();
+  for (const SpanSummary& span : summary.spans) json["spans"].push_back(span_json(span));
   json["events"] = events_json(summary);
   json["findings"] = OrderedJson::array();
   json["overhead"] = overhead_json(summary);

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "views/activity_text.hpp"
 #include "views/headline.hpp"
 #include "views/phrases.hpp"
 
@@ -11,6 +12,7 @@ namespace gputape {
 namespace {
 
 constexpr size_t kMostEvents = 5;
+constexpr double kNotableThrottlingPct = 5;
 
 std::string title_line(const Summary& summary, const TextStyle& style) {
   const std::string badge = summary.simulated ? " [simulated GPUs]" : "";
@@ -38,7 +40,7 @@ std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, 
     return metrics[metric] ? sparkline(gpu.traces[metric], width, plotted, top, style) : "";
   };
   const bool is_estimate = gpu.device.job_memory_method == JobMemoryMethod::device_delta;
-  const auto& power = metrics[Metric::power_w];
+  const auto& power = gpu.mean_power_w;
   const auto& heat = metrics[Metric::temperature_c];
   return {gpu_label(summary, gpu),
           fit_width(short_name(gpu.device), style.columns >= 100 ? 24 : 14),
@@ -46,7 +48,7 @@ std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, 
           line(memory, Plotted::highest, top_mib),
           metrics[activity] ? fmt::format("{:.0f}%", metrics[activity]->mean) : "-",
           line(activity, Plotted::mean, 100),
-          power ? fmt::format("{:.0f} W", power->mean) : "-",
+          power ? fmt::format("{:.0f} W", *power) : "-",
           heat ? fmt::format("{:.0f} C", heat->max) : "-",
           gpu.energy_j ? format_energy(gpu.energy_j->value) : "-"};
 }
@@ -87,11 +89,25 @@ std::string gpu_table(const Summary& summary, const TextStyle& style) {
 std::vector<std::string> caveats(const Summary& summary) {
   std::vector<std::string> notes;
   const auto kept_ms = kept_interval_ms(summary);
-  if (summary.overhead && kept_ms > summary.overhead->interval_ms) {
+  if (summary.tapes.size() == 1 && summary.overhead && kept_ms > summary.overhead->interval_ms) {
     notes.push_back(fmt::format(
         "The driver is slow, so readings were up to {} apart, not {}; --interval overrides this.",
         format_duration(to_seconds(*kept_ms)),
         format_duration(to_seconds(summary.overhead->interval_ms))));
+  }
+  for (const auto& [metric, cause] : {std::pair{Metric::thermal_throttled_pct, "Heat"},
+                                      {Metric::power_throttled_pct, "The power limit"}}) {
+    const GpuSummary* worst = nullptr;
+    double worst_pct = kNotableThrottlingPct;
+    for (const GpuSummary& gpu : summary.gpus) {
+      if (!gpu.counts_in_total() || !gpu.metrics[metric] || gpu.metrics[metric]->mean <= worst_pct)
+        continue;
+      worst = &gpu;
+      worst_pct = gpu.metrics[metric]->mean;
+    }
+    if (worst == nullptr) continue;
+    notes.push_back(fmt::format("{} held the clocks down for {:.0f}% of the time on GPU {}.", cause,
+                                worst_pct, gpu_label(summary, *worst)));
   }
   std::int64_t rejected = 0;
   for (const GpuSummary& gpu : summary.gpus) {
@@ -129,7 +145,8 @@ std::string summary_text(const Summary& summary, const TextStyle& style) {
   const Outcome outcome = outcome_of(summary);
   const std::string sentence = wrap(outcome.sentence, style.columns, 0);
   return title_line(summary, style) + (outcome.is_bad ? style.bad(sentence) : sentence) + "\n\n" +
-         headline_lines(summary, style) + gpu_table(summary, style) + note_lines(summary, style);
+         headline_lines(summary, style) + gpu_table(summary, style) +
+         activity_text(summary, style) + note_lines(summary, style);
 }
 
 }  // namespace gputape

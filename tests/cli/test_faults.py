@@ -48,7 +48,18 @@ def test_a_driver_that_starts_late_is_still_recorded(machine):
     machine.script(init_delay_s=1.5)
     summary = machine.record(*JOB, "hold=500", "sleep=2")
     assert summary["gpus"][0]["job_memory_peak_mib"] == 500
-    assert summary["events"] == []
+    assert "lack the first" in summary["events"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "peak"),
+    [([], (30000, "device_delta")), ([{"timeline": [{"memory_mib": 9}]}], (None, None))],
+)
+def test_a_peak_that_the_process_list_missed_is_not_passed_over(machine, neighbours, peak):
+    fault = {"kind": "error", "code": 999, "call": "ComputeRunning", "at_s": 1}
+    machine.script(gpus=[{"model": "h100", "neighbours": neighbours}], faults=[fault])
+    (gpu,) = machine.record(*JOB, "hold=1000", "sleep=1.2", "hold=30000", "sleep=0.6")["gpus"]
+    assert (gpu["job_memory_peak_mib"], gpu["job_memory_method"]) == peak
 
 
 @pytest.mark.parametrize("at_s", [0, 1])
@@ -99,6 +110,7 @@ def test_each_metric_fails_by_itself(machine):
     assert gpu["metrics"]["utilization_pct"]["max"] == 100
     assert gpu["metrics"]["power_throttled_pct"]["mean"] == 100
     assert gpu["metrics"]["thermal_throttled_pct"]["max"] == 0
+    assert "The power limit held the clocks down for 100%" in machine.stderr
     assert not gpu["metrics"].keys() & gpu["missing"].keys()
     assert [(event["code"], event["gpu_uuid"]) for event in summary["events"]] == [
         (48, gpu["uuid"])
@@ -151,6 +163,7 @@ def test_everything_killed_leaves_a_tape_that_shows_the_end(machine):
     assert summary["duration_s"] >= written_s
     assert not summary["complete"]
     assert summary["gpus"][0]["metrics"]["job_memory_mib"]["last"] == 2000
+    assert machine.report("run.tape", "--last", "300ms")["total"]["job_memory_peak_mib"] == 2000
     assert summary["jobs"][0]["cpu_s"] is not None
     assert "cut off" in machine.gputape("report", "run.tape").stdout
 

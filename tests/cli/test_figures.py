@@ -184,6 +184,13 @@ def test_a_slow_driver_is_asked_less_often_unless_told_otherwise(machine):
     assert machine.record("-i", "100ms", "sleep", "1")["overhead"]["kept_interval_ms"] == 100
 
 
+def test_sparse_readings_claim_no_more_than_they_saw(machine):
+    (gpu,) = machine.record("-i", "1m", *JOB, "sleep=0.3", "hold=1000", "sleep=0.3")["gpus"]
+    assert (gpu["used_by_job"], gpu["job_memory_peak_mib"], gpu["job_energy_j"]) == (None,) * 3
+    (gpu,) = machine.record("-i", "2s", *JOB, "busy=1", "sleep=2.8", "busy=0", "sleep=0.4")["gpus"]
+    assert gpu["metrics"]["utilization_pct"]["mean"] == 100
+
+
 def test_the_documented_reader_agrees_and_no_secret_is_kept(machine):
     machine.env["MY_PRIVATE_VALUE"] = "hunter2"
     job = f"{' '.join(JOB)} hold=300 busy=1 sleep=0.5"

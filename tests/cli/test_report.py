@@ -119,8 +119,10 @@ def test_ranks_get_their_own_tapes_and_merge_without_double_counting(machine):
     wrappers = []
     for rank in (0, 1):
         machine.env.update(RANK=str(rank), WORLD_SIZE="2")
-        wrappers.append(machine.start("-o", "runs/a.tape", *JOB, "hold=500", "print=up", "sleep=2"))
+        options = ["-o", "runs/a.tape", "--json", "a.json"]
+        wrappers.append(machine.start(*options, *JOB, "hold=500", "print=up", "sleep=2"))
     assert [wrapper.wait() for wrapper in wrappers] == [0, 0]
+    assert {path.name for path in machine.folder.glob("a.*")} == {"a.rank0.json", "a.rank1.json"}
     summary = machine.report("runs", "runs/a.rank1.tape")
     assert [job["rank"] for job in summary["jobs"]] == [0, 1]
     (gpu,) = summary["gpus"]

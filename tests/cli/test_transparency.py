@@ -125,7 +125,7 @@ def test_the_job_inherits_exactly_what_gputape_did(machine):
     for probe in (
         ["grep", "-E", "^(SigBlk|SigIgn|Umask)", "/proc/self/status"],
         ["ls", "/proc/self/fd"],
-        ["env"],
+        ["env", "-u", "GPUTAPE_RECORDER"],
         ["cat", "/proc/self/limits"],
     ):
         bare = machine.call(*probe, preexec_fn=odd_state, close_fds=False)

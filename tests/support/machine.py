@@ -57,6 +57,7 @@ class Machine:
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),
+            "PYTHONPATH": str(BUILD / "python"),
             "MPLCONFIGDIR": str(BUILD / "matplotlib"),
             "TMPDIR": str(folder / "tmp"),
             "GPUTAPE_NVML_LIBRARY": str(SIM / "libnvidia-ml.so.1"),

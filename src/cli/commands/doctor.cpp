@@ -11,10 +11,10 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/glance.hpp"
-#include "cli/inputs.hpp"
 #include "cli/outputs.hpp"
 #include "cli/plot.hpp"
+#include "library/glance.hpp"
+#include "library/inputs.hpp"
 #include "recorder/pid_rules.hpp"
 #include "tape/folder.hpp"
 

@@ -3,7 +3,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/inputs.hpp"
+#include "cli/log_options.hpp"
+#include "library/inputs.hpp"
 #include "recorder/tape_place.hpp"
 
 namespace gputape::cli {

@@ -3,13 +3,25 @@
 
 #include "base/error.hpp"
 #include "base/output_file.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
-#include "cli/inputs.hpp"
+#include "cli/log_options.hpp"
 #include "cli/outputs.hpp"
+#include "library/inputs.hpp"
 #include "views/summary_text.hpp"
 
 namespace gputape::cli {
+namespace {
+
+Summary summarize_named(TapeSet& tapes, const std::string& span) {
+  const size_t colon = span.rfind(':');
+  const auto nth = colon == std::string::npos ? std::nullopt
+                                              : parse_number<std::int64_t>(span.substr(colon + 1));
+  return summarize_span(tapes, nth ? span.substr(0, colon) : span, nth, kSparklineBuckets);
+}
+
+}  // namespace
 
 int report(Arguments arguments) {
   Options options("report [OPTIONS] [TAPE|FOLDER|LOG...]",
@@ -25,10 +37,13 @@ int report(Arguments arguments) {
   options.duration("--from", from_ms, "begin this long after the start, such as 90s or 1h30m");
   options.duration("--to", to_ms, "end this long after the start");
   options.duration("--last", last_ms, "only this much of the end");
+  std::optional<std::string> span;
+  options.value("--span", "NAME[:N]", span, "only the spans of this name, or the Nth from 0");
   const LogOptions log_options(options);
   if (!options.parse(arguments)) return 0;
 
   if (last_ms && (from_ms || to_ms)) throw UsageError("give either --last, or --from and --to");
+  if (span && (last_ms || from_ms || to_ms)) throw UsageError("give either --span or a time range");
   if (last_ms == 0) throw UsageError("--last must be at least 1ms");
   if (to_ms && *to_ms <= from_ms.value_or(0)) throw UsageError("--to must be later than --from");
   for (const std::string& reason : outputs.drop_impossible(paths)) throw UsageError(reason);
@@ -42,7 +57,8 @@ int report(Arguments arguments) {
   if (last_ms) from_ms = range.to_ms - *last_ms;
   range = range.within({from_ms.value_or(0), to_ms.value_or(range.to_ms)});
 
-  const Summary summary = summarize(tapes, range, kSparklineBuckets);
+  const Summary summary =
+      span ? summarize_named(tapes, *span) : summarize(tapes, range, kSparklineBuckets);
   if (!outputs.uses_standard_output()) {
     write_output("-", summary_text(summary, TextStyle::of(STDOUT_FILENO)));
   }

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/output_file.hpp"
 #include "cli/commands.hpp"
-#include "cli/glance.hpp"
+#include "library/glance.hpp"
 
 namespace gputape::cli {
 

@@ -9,9 +9,11 @@
 #include "base/error.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
-#include "cli/inputs.hpp"
 #include "cli/wrapper/signal_relay.hpp"
+#include "library/inputs.hpp"
+#include "link/connection.hpp"
 #include "link/recorder_process.hpp"
+#include "sources/host/launch.hpp"
 #include "views/summary_text.hpp"
 
 namespace gputape::cli {
@@ -89,13 +91,14 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
   reserve_standard_streams();
   const std::vector<int> inherited = open_descriptors();
   SignalRelay signals(command_in_argv);
+  settings.outputs.name_for_rank(host::launcher_rank());
   for (const std::string& reason : settings.outputs.drop_impossible({})) tell(reason);
 
   std::set<std::string> told;
   std::optional<RecorderProcess> recorder;
   try {
-    recorder.emplace(RecordingRequest{false, settings.output.value_or(""), settings.interval_ms,
-                                      settings.gpus, "", command},
+    recorder.emplace(RecordingRequest{Subject::child, settings.output.value_or(""),
+                                      settings.interval_ms, settings.gpus, "", command},
                      1000, [&told](const std::string& text) {
                        if (told.insert(text).second) tell(text);
                      });
@@ -103,6 +106,11 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
     tell(std::string(error.what()) + "; the job runs unrecorded");
   }
 
+  if (recorder) {
+    std::vector<std::string> addresses = recorder_addresses();
+    addresses.push_back(recorder->address());
+    set_recorder_addresses(addresses);
+  }
   signals.begin();
   JobProcess job(std::move(command), [&signals] { signals.restore_in_child(); });
   if (recorder && job.pid() > 0) recorder->job_started(job.pid());

@@ -1,5 +1,7 @@
 #include "sources/host/job_tree.hpp"
 
+#include <unistd.h>
+
 namespace gputape::host {
 namespace {
 
@@ -80,7 +82,7 @@ std::optional<JobUsage> JobTree::measure() {
     for (std::vector<pid_t> pending{root}; !pending.empty();) {
       const pid_t pid = pending.back();
       pending.pop_back();
-      const auto stat = members.contains(pid) ? std::nullopt : read_stat(pid);
+      const auto stat = members.contains(pid) || pid == ::getpid() ? std::nullopt : read_stat(pid);
       if (!stat) continue;
       members[pid] = stat->start_ticks;
       usage.cpu_s += stat->own_cpu_s + stat->reaped_cpu_s;

@@ -19,6 +19,7 @@ struct JobUsage {
 class JobTree {
  public:
   // `wrapper` is a subreaper. The children that it has now, before the job, are not the job's.
+  // With 0 there is none, and orphans stay in the job only if they have been seen in it.
   explicit JobTree(pid_t wrapper);
 
   void begin(pid_t first_process);

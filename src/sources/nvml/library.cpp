@@ -24,7 +24,8 @@ void* open_library() {
         "/run/nvidia/driver/usr/lib/aarch64-linux-gnu/"}) {
     if (void* library = ::dlopen((folder + "libnvidia-ml.so.1").c_str(), kFlags)) return library;
   }
-  throw Error("no NVIDIA driver was found (libnvidia-ml.so.1); in a container, pass --gpus all");
+  throw Error(
+      "no NVIDIA driver was found (libnvidia-ml.so.1); a container needs `docker run --gpus all`");
 }
 
 std::string why_init_failed(Status status, const std::string& path) {

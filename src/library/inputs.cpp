@@ -1,4 +1,4 @@
-#include "cli/inputs.hpp"
+#include "library/inputs.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -6,10 +6,10 @@
 
 #include "base/error.hpp"
 #include "base/subprocess.hpp"
-#include "base/text.hpp"
+#include "base/system.hpp"
 #include "tape/folder.hpp"
 
-namespace gputape::cli {
+namespace gputape {
 namespace {
 
 namespace fs = std::filesystem;
@@ -56,26 +56,6 @@ void open_folder(const std::string& folder, std::vector<TapeReader>& tapes) {
 
 }  // namespace
 
-LogOptions::LogOptions(Options& options) {
-  options.duration("--interval", interval_ms_,
-                   "for a log without timestamps: time between readings");
-  options.value("--gpu-count", "N", gpu_count_, "for a log whose rows do not name their GPU");
-  options.value("--timezone", "ZONE", timezone_, "of a log's timestamps (default: this machine's)");
-}
-
-ImportOptions LogOptions::checked() const {
-  const auto count = gpu_count_ ? parse_number<int>(*gpu_count_) : std::nullopt;
-  if (gpu_count_ && count.value_or(0) < 1) {
-    throw UsageError("--gpu-count takes a whole number from 1, not \"" + *gpu_count_ + "\"");
-  }
-  if (interval_ms_ == 0) throw UsageError("--interval must be at least 1ms");
-  ImportOptions options;
-  options.interval_ms = interval_ms_;
-  options.gpu_count = count;
-  options.timezone = timezone_;
-  return options;
-}
-
 Fd open_log(const std::string& path) {
   Fd log =
       path == "-" ? duplicate_high(STDIN_FILENO) : Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -115,4 +95,4 @@ TapeSet set_of(TapeReader tape) {
   return TapeSet(std::move(tapes));
 }
 
-}  // namespace gputape::cli
+}  // namespace gputape

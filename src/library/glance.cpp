@@ -1,16 +1,15 @@
-#include "cli/glance.hpp"
+#include "library/glance.hpp"
 
 #include "base/subprocess.hpp"
-#include "cli/inputs.hpp"
+#include "library/inputs.hpp"
 #include "link/recorder_process.hpp"
 
-namespace gputape::cli {
+namespace gputape {
 
 TapeSet glance(const std::optional<std::string>& gpus, const std::function<void()>& meanwhile) {
   // No job is waiting, and a driver without persistence mode takes seconds to start.
   constexpr Millis kPatienceMs = 8000;
   RecordingRequest request;
-  request.to_descriptor = true;
   request.interval_ms = kDefaultIntervalMs;
   request.gpus = gpus;
   Fd tape = memory_file();
@@ -21,4 +20,4 @@ TapeSet glance(const std::optional<std::string>& gpus, const std::function<void(
   return set_of({std::move(tape), "the recorder's answer"});
 }
 
-}  // namespace gputape::cli
+}  // namespace gputape

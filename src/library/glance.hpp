@@ -4,10 +4,10 @@
 
 #include "analysis/tape_set.hpp"
 
-namespace gputape::cli {
+namespace gputape {
 
 // A recording in memory of the GPUs as they are now, which lasts as long as `meanwhile`. It goes
 // through a recorder, so that a driver that hangs cannot take this process with it.
 TapeSet glance(const std::optional<std::string>& gpus, const std::function<void()>& meanwhile);
 
-}  // namespace gputape::cli
+}  // namespace gputape

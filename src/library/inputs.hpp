@@ -3,24 +3,9 @@
 // Opening what the user names: tapes, folders of tapes, and logs. Failures throw Error.
 
 #include "analysis/tape_set.hpp"
-#include "cli/options.hpp"
 #include "importers/import_log.hpp"
 
-namespace gputape::cli {
-
-// What a log cannot say about itself, as the command line gives it.
-class LogOptions {
- public:
-  explicit LogOptions(Options& options);
-
-  // Throws UsageError.
-  ImportOptions checked() const;
-
- private:
-  std::optional<Millis> interval_ms_;
-  std::optional<std::string> gpu_count_;
-  std::optional<std::string> timezone_;
-};
+namespace gputape {
 
 // "-" is standard input.
 Fd open_log(const std::string& path);
@@ -33,4 +18,4 @@ TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& 
 
 TapeSet set_of(TapeReader tape);
 
-}  // namespace gputape::cli
+}  // namespace gputape

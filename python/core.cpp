@@ -1,0 +1,164 @@
+// gputape._core. Its documentation is in _core.pyi.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/error.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "gputape/gputape.hpp"
+#include "library/links.hpp"
+
+namespace nb = nanobind;
+
+namespace gputape {
+namespace {
+
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+template <class Container>
+nb::bytes bytes_of(const Container& items) {
+  return nb::bytes(items.data(), items.size() * sizeof(typename Container::value_type));
+}
+
+nb::dict dict_of(const Gpu& gpu) {
+  const auto text = [](const std::string& bytes) {
+    return bytes.empty() ? nb::none() : nb::cast(valid_utf8(bytes));
+  };
+  nb::dict dict;
+  dict["host"] = text(gpu.host);
+  dict["index"] = gpu.index;
+  dict["mig_index"] = gpu.mig_index;
+  dict["cuda_index"] = gpu.cuda_index;
+  dict["uuid"] = text(gpu.uuid);
+  dict["name"] = text(gpu.name);
+  dict["simulated"] = gpu.simulated;
+  return dict;
+}
+
+nb::list list_of(const std::vector<GpuReadings>& gpus) {
+  nb::list list;
+  for (const GpuReadings& readings : gpus) {
+    const nb::dict dict = dict_of(readings.gpu);
+    for (const MetricInfo& metric : kMetrics) {
+      if (metric.role != MetricRole::gpu) continue;
+      const std::string name(metric.name);
+      const auto found = readings.metrics.find(name);
+      dict[name.c_str()] = found == readings.metrics.end() ? nb::none() : nb::cast(found->second);
+    }
+    list.append(dict);
+  }
+  return list;
+}
+
+std::vector<std::optional<double>> readings(size_t position,
+                                            const std::vector<std::string_view>& names) {
+  const auto [link, board] = live_link();
+  const SteadyTime now = steady_now();
+  std::vector<std::optional<double>> values(names.size());
+  for (size_t i = 0; board != nullptr && i < names.size(); ++i) {
+    if (const auto metric = metric_named(names[i]))
+      values[i] = board->value(position, *metric, now);
+  }
+  return values;
+}
+
+void bind_errors(nb::module_& module) {
+  const nb::object error =
+      nb::steal(PyErr_NewException("gputape.Error", PyExc_RuntimeError, nullptr));
+  module.attr("Error") = error;
+  // A message may quote a path or a log, in any bytes.
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Error& failure) {
+          PyErr_SetString(static_cast<PyObject*>(type), printable(failure.what()).c_str());
+        }
+      },
+      error.ptr());
+}
+
+void bind_tape(nb::module_& module) {
+  nb::class_<Tape>(module, "Tape")
+      .def("__init__",
+           [](Tape* self, const std::vector<nb::bytes>& paths) {
+             std::vector<std::string> names;
+             names.reserve(paths.size());
+             for (const nb::bytes& path : paths) names.push_back(text_of(path));
+             new (self) Tape(without_gil([&] { return load(names); }));
+           })
+      .def(
+          "summary_json",
+          [](const Tape& tape, const std::optional<std::string>& span,
+             std::optional<std::int64_t> nth) {
+            if (nth && !span) throw std::invalid_argument("nth needs the name of a span");
+            return span ? tape.summary_json(*span, nth) : tape.summary_json();
+          },
+          nb::arg("span").none(), nb::arg("nth").none(), WithoutGil())
+      .def("series",
+           [](const Tape& tape, const std::string& metric) {
+             nb::list list;
+             for (const GpuSeries& series : without_gil([&] { return tape.series(metric); })) {
+               list.append(nb::make_tuple(dict_of(series.gpu), bytes_of(series.time_s),
+                                          bytes_of(series.values)));
+             }
+             return list;
+           })
+      .def("csv",
+           [](const Tape& tape) { return bytes_of(without_gil([&] { return tape.csv(); })); });
+}
+
+// These hold the GIL while they start and stop a recorder, as they change the environment.
+void bind_recording(nb::module_& module) {
+  nb::class_<Recording>(module, "Recording")
+      .def("__init__",
+           [](Recording* self, const nb::bytes& path, Millis interval_ms, const std::string& gpus) {
+             new (self) Recording(text_of(path), std::chrono::milliseconds(interval_ms), gpus);
+           })
+      .def("stop", &Recording::stop)
+      .def("path", [](const Recording& recording) { return bytes_of(recording.path()); })
+      .def("tape", &Recording::tape)
+      .def("summary_json", &Recording::summary_json);
+}
+
+}  // namespace
+}  // namespace gputape
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace gputape;
+  // Spans and recordings that are still alive at exit are no fault of the user's.
+  nb::set_leak_warnings(false);
+  bind_errors(module);
+  bind_tape(module);
+  bind_recording(module);
+  nb::class_<Span>(module, "Span")
+      .def("__init__",
+           [](Span* self, const nb::bytes& name) { new (self) Span({name.c_str(), name.size()}); })
+      .def("end", &Span::end)
+      .def("summary_json", &Span::summary_json);
+  module.def("wait_begin", &wait_begin);
+  module.def("step_begin", &step_begin, "Begins a step of this thread.");
+  module.def("step_end", &step_end, "Ends this thread's step.");
+  module.def(
+      "latest", [] { return list_of(latest()); },
+      "The recorder's newest readings, a dict for each GPU.");
+  module.def(
+      "status", [] { return list_of(without_gil(status)); },
+      "One look at the GPUs, a dict for each.");
+  module.def("readings", &readings);
+  module.def("set_rank", &set_rank);
+  module.def("is_recorded", [] { return live_link().second != nullptr; });
+  module.def("recorder_variable", [] { return environment_value(kRecorderVariable); });
+}

@@ -1,0 +1,50 @@
+from collections.abc import Sequence
+from typing import Any
+
+class Error(RuntimeError):
+    """Something cannot be read. The message names the cause and the cure."""
+
+def step_begin() -> None:
+    """Begins a step of this thread, and ends the one before if it is still open."""
+
+def step_end() -> None:
+    """Ends this thread's step."""
+
+def latest() -> list[dict[str, Any]]:
+    """The recorder's newest readings, a dict for each GPU; empty with no recorder."""
+
+def status() -> list[dict[str, Any]]:
+    """Like `latest`, from one look at the GPUs. It needs no running recorder, and is slower."""
+
+def wait_begin() -> None:
+    """Begins a wait for data, which `step_begin` ends and `step_end` calls off."""
+
+def set_rank(rank: int) -> None:
+    """For a launcher that does not put the rank in the environment."""
+
+def is_recorded() -> bool:
+    """Whether a live recorder takes this process's marks."""
+
+def readings(position: int, metrics: Sequence[str]) -> list[float | None]:
+    """Some values of `latest()[position]`, for a fraction of its cost."""
+
+def recorder_variable() -> str | None:
+    """GPUTAPE_RECORDER as the C environment has it."""
+
+class Tape:
+    def __init__(self, paths: Sequence[bytes]) -> None: ...
+    def summary_json(self, span: str | None, nth: int | None) -> str: ...
+    def series(self, metric: str) -> list[tuple[dict[str, Any], bytes, bytes]]: ...
+    def csv(self) -> bytes: ...
+
+class Span:
+    def __init__(self, name: bytes) -> None: ...
+    def end(self) -> None: ...
+    def summary_json(self) -> str: ...
+
+class Recording:
+    def __init__(self, path: bytes, interval_ms: int, gpus: str) -> None: ...
+    def stop(self) -> None: ...
+    def path(self) -> bytes: ...
+    def tape(self) -> Tape: ...
+    def summary_json(self) -> str: ...

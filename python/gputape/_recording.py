@@ -1,0 +1,72 @@
+"""Starting and stopping a recorder from the job itself."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+from typing import Any, cast
+
+from gputape import _core
+from gputape._tape import Tape
+
+
+def _mirror_environment() -> None:
+    """Children that are given a copy of `os.environ` must find the recorder too."""
+    address = _core.recorder_variable()
+    if address is None:
+        os.environ.pop("GPUTAPE_RECORDER", None)
+    else:
+        os.environ["GPUTAPE_RECORDER"] = address
+
+
+class Recording:
+    """Made by `record`. It lasts until `stop`, the end of its `with` block, or exit."""
+
+    def __init__(self, native: _core.Recording) -> None:
+        self._native = native
+        _mirror_environment()
+        atexit.register(self.stop)
+
+    def __enter__(self) -> Recording:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """Takes at most 2 s. It does nothing the second time, or in a forked child."""
+        self._native.stop()
+        _mirror_environment()
+        atexit.unregister(self.stop)
+
+    @property
+    def path(self) -> str | None:
+        """Where the tape is; None if none could be written."""
+        return os.fsdecode(self._native.path()) or None
+
+    def tape(self) -> Tape:
+        """The whole tape so far. Raises `Error` if there is none."""
+        return Tape(self._native.tape())
+
+    def summary(self) -> dict[str, Any]:
+        """The summary of this recording, or of it so far. Raises `Error` if there is no tape."""
+        return cast("dict[str, Any]", json.loads(self._native.summary_json()))
+
+
+def record(
+    path: str | os.PathLike[str] | None = None,
+    *,
+    interval_s: float | None = None,
+    gpus: str | None = None,
+) -> Recording:
+    """Starts recording this process and its children, on a tape at `path`.
+
+    With no argument it joins a recorder that is running, as under `gputape run`, or else writes
+    to the usual folder. `interval_s` and `gpus` are as `--interval` and `--gpus` of `gputape run`.
+    Only a bad argument raises: if nothing can be recorded, it warns once and the job goes on.
+    """
+    if interval_s is not None and not 0.001 <= interval_s <= 3600:
+        raise ValueError(f"interval_s must be from 0.001 to 3600 seconds, not {interval_s}")
+    interval_ms = round(1000 * (interval_s or 0))
+    return Recording(_core.Recording(os.fsencode(path or ""), interval_ms, gpus or ""))

@@ -1,0 +1,240 @@
+#include "analysis/activity.hpp"
+
+namespace gputape {
+namespace {
+
+constexpr Millis kPauseBetweenStepsMs = 100;
+
+// How often one process did something, and from when to when.
+struct Share {
+  TimeRange when{TimeRange::kForever, -TimeRange::kForever};
+  std::int64_t count = 0;
+
+  void add(TimeRange more) {
+    when = {std::min(when.from_ms, more.from_ms), std::max(when.to_ms, more.to_ms)};
+    ++count;
+  }
+};
+
+// The most among processes that overlap, summed over those that follow one another.
+std::int64_t count_together(std::vector<Share> shares) {
+  std::sort(shares.begin(), shares.end(),
+            [](const Share& a, const Share& b) { return a.when.from_ms < b.when.from_ms; });
+  std::int64_t total = 0;
+  Share group;
+  for (const Share& share : shares) {
+    if (share.when.from_ms > group.when.to_ms) total += std::exchange(group, {}).count;
+    group.when.to_ms = std::max(group.when.to_ms, share.when.to_ms);
+    group.count = std::max(group.count, share.count);
+  }
+  return total + group.count;
+}
+
+// Follows the marks of one process.
+class Marker {
+ public:
+  explicit Marker(const Scope& scope) : scope_(scope) {}
+
+  void take(const MarkBatch& batch, std::int64_t offset_us) {
+    steps.pid = batch.pid;
+    if (batch.rank) steps.rank = batch.rank;
+    dropped += batch.dropped;
+    // What was open may have ended unseen.
+    if (batch.dropped > 0) threads_.clear();
+    for (const Mark& mark : batch.marks) {
+      const std::int64_t time_us = mark.time_us + offset_us;
+      if (mark.kind == MarkKind::span_begin) {
+        open_spans_[mark.id] = {mark.name, {time_us, time_us, {}, begun_[mark.name]++, true}};
+      } else if (mark.kind != MarkKind::span_end) {
+        take_step_mark(threads_[mark.id], mark.kind, time_us);
+      } else if (auto span = open_spans_.extract(mark.id)) {
+        span.mapped().second.is_open = false;
+        keep(span.mapped(), time_us);
+      }
+    }
+  }
+
+  void finish(std::int64_t end_us) {
+    for (const auto& [id, span] : open_spans_) keep(span, end_us);
+    for (const auto& [id, thread] : threads_) {
+      steps.is_open |= thread.step_us && scope_.holds(*thread.step_us / 1000);
+    }
+  }
+
+  RankSteps steps;
+  Share step_share;
+  Periods step_periods;
+  std::map<std::string, std::vector<SpanInstance>> spans;
+  std::uint64_t dropped = 0;
+
+ private:
+  struct Thread {
+    std::optional<std::int64_t> wait_us;
+    std::optional<std::int64_t> step_us;
+  };
+  using NamedSpan = std::pair<std::string, SpanInstance>;
+
+  // Any of the three kinds ends an open step.
+  void take_step_mark(Thread& thread, MarkKind kind, std::int64_t time_us) {
+    if (thread.step_us) count_step(std::exchange(thread, {}), time_us);
+    if (kind == MarkKind::step_begin) {
+      thread.step_us = time_us;
+      if (scope_.holds(time_us / 1000)) steps.last_begin_ms = time_us / 1000;
+    } else {
+      thread.wait_us = kind == MarkKind::wait_begin ? std::optional(time_us) : std::nullopt;
+    }
+  }
+
+  void count_step(const Thread& thread, std::int64_t end_us) {
+    if (end_us < *thread.step_us || !scope_.holds((*thread.step_us + end_us) / 2000)) return;
+    steps.steps.add(end_us - *thread.step_us);
+    if (thread.wait_us)
+      steps.waits.add(std::max<std::int64_t>(0, *thread.step_us - *thread.wait_us));
+    const TimeRange when{thread.wait_us.value_or(*thread.step_us) / 1000, end_us / 1000};
+    step_share.add(when);
+    if (step_periods.empty() || when.from_ms > step_periods.back().to_ms + kPauseBetweenStepsMs) {
+      step_periods.push_back(when);
+    }
+    step_periods.back() = {std::min(step_periods.back().from_ms, when.from_ms), when.to_ms};
+  }
+
+  void keep(const NamedSpan& span, std::int64_t end_us) {
+    SpanInstance instance = span.second;
+    instance.rank = steps.rank;
+    instance.end_us = std::max(end_us, instance.begin_us);
+    const TimeRange whole{instance.begin_us / 1000, instance.end_us / 1000};
+    const TimeRange inside = whole.within(scope_.range);
+    // One that only touches the range, as a neighbour does, is not in it.
+    if (inside.empty() || (inside.length_ms() == 0 && whole.length_ms() > 0)) return;
+    const auto is_whole_scope = [&] { return whole.holds(scope_.range); };
+    if (scope_.periods != nullptr && !is_whole_scope() &&
+        !scope_.holds((inside.from_ms + inside.to_ms) / 2)) {
+      return;
+    }
+    if (inside.from_ms != whole.from_ms) instance.begin_us = inside.from_ms * 1000;
+    if (inside.to_ms != whole.to_ms) instance.end_us = inside.to_ms * 1000;
+    spans[span.first].push_back(instance);
+  }
+
+  const Scope& scope_;
+  std::map<std::uint64_t, Thread> threads_;
+  std::map<std::uint64_t, NamedSpan> open_spans_;
+  std::map<std::string, std::int64_t> begun_;
+};
+
+class MarkReader : public TapeVisitor {
+ public:
+  MarkReader(const Scope& scope, Millis offset_ms, bool is_brief)
+      : scope_(scope), offset_ms_(offset_ms), is_brief_(is_brief) {}
+
+  bool wants_samples() const override { return false; }
+
+  bool take_rollup(const Rollup& rollup) override {
+    const bool is_before = rollup.time_range().to_ms + offset_ms_ < scope_.range.from_ms;
+    return !rollup.bulk_counts.contains(RecordType::marks) || (is_brief_ && is_before);
+  }
+
+  void take_marks(const MarkBatch& batch) override {
+    markers.try_emplace(batch.pid, scope_).first->second.take(batch, offset_ms_ * 1000);
+  }
+
+  std::map<std::uint32_t, Marker> markers;
+
+ private:
+  const Scope& scope_;
+  Millis offset_ms_;
+  bool is_brief_;
+};
+
+Periods united_us(const std::vector<SpanInstance>& instances) {
+  Periods ranges;
+  ranges.reserve(instances.size());
+  for (const SpanInstance& instance : instances)
+    ranges.push_back({instance.begin_us, instance.end_us});
+  return unite(std::move(ranges));
+}
+
+void order(Activity& activity) {
+  const auto begins = [](const SpanInstance& a, const SpanInstance& b) {
+    return a.begin_us < b.begin_us;
+  };
+  for (SpanGroup& group : activity.spans) {
+    std::stable_sort(group.instances.begin(), group.instances.end(), begins);
+  }
+  std::sort(activity.spans.begin(), activity.spans.end(), [&](const auto& a, const auto& b) {
+    return begins(a.instances.front(), b.instances.front());
+  });
+  std::stable_sort(activity.ranks.begin(), activity.ranks.end(),
+                   [](const RankSteps& a, const RankSteps& b) { return a.rank < b.rank; });
+}
+
+}  // namespace
+
+void Durations::add(std::int64_t length_us) {
+  least_us_ = count_++ == 0 ? length_us : std::min(least_us_, length_us);
+  sum_us_ += static_cast<double>(length_us);
+  histogram_.add(length_us, 1);
+}
+
+void Durations::add(const Durations& other) {
+  if (other.count_ == 0) return;
+  least_us_ = count_ == 0 ? other.least_us_ : std::min(least_us_, other.least_us_);
+  count_ += other.count_;
+  sum_us_ += other.sum_us_;
+  for (const Histogram::Bin& bin : other.histogram_.bins()) histogram_.add(bin.top, bin.weight_ms);
+}
+
+Activity read_activity(TapeSet& tapes, const Scope& scope, bool is_brief) {
+  Activity activity;
+  std::vector<Share> step_shares;
+  std::map<std::string, std::pair<SpanGroup, std::vector<Share>>> spans;
+  std::map<std::tuple<std::string, std::uint32_t, std::optional<int>>, Millis> followed_to_ms;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    if (!tapes.facts(tape).has_marks) continue;
+    MarkReader reader(scope, tapes.offset_ms(tape), is_brief);
+    tapes.reader(tape).visit(reader);
+    const TimeRange span = tapes.span(tape);
+    for (auto& [pid, marker] : reader.markers) {
+      marker.steps.host = tapes.facts(tape).header.host;
+      // Under nested recorders a process's marks are on both tapes, and the outer has them all.
+      const auto [followed, is_new] =
+          followed_to_ms.try_emplace({marker.steps.host, pid, marker.steps.rank});
+      if (!is_new && followed->second > span.from_ms) continue;
+      followed->second = span.to_ms;
+
+      marker.finish(span.to_ms * 1000);
+      activity.dropped_marks += marker.dropped;
+      if (marker.steps.last_begin_ms || marker.step_share.count > 0) {
+        activity.ranks.push_back(marker.steps);
+      }
+      step_shares.push_back(marker.step_share);
+      for (const TimeRange period : marker.step_periods) activity.step_periods.push_back(period);
+      for (const auto& [name, instances] : marker.spans) {
+        auto& [group, shares] = spans[name];
+        group.instances.insert(group.instances.end(), instances.begin(), instances.end());
+        Share& share = shares.emplace_back();
+        for (const SpanInstance& of : instances) share.add({of.begin_us / 1000, of.end_us / 1000});
+      }
+    }
+  }
+  activity.step_count = count_together(std::move(step_shares));
+  activity.step_periods = unite(std::move(activity.step_periods), kPauseBetweenStepsMs);
+  for (auto& [name, found] : spans) {
+    activity.spans.push_back(
+        {name, count_together(found.second), std::move(found.first.instances)});
+  }
+  order(activity);
+  return activity;
+}
+
+Periods periods_of(const std::vector<SpanInstance>& instances) {
+  Periods periods = united_us(instances);
+  for (TimeRange& period : periods) period = {period.from_ms / 1000, period.to_ms / 1000};
+  return unite(std::move(periods));
+}
+
+double seconds_in(const std::vector<SpanInstance>& instances) {
+  return static_cast<double>(length_of(united_us(instances))) / 1e6;
+}
+
+}  // namespace gputape

@@ -1,0 +1,156 @@
+#include "analysis/measurement.hpp"
+
+#include "analysis/energy.hpp"
+#include "analysis/gpu_figures.hpp"
+
+namespace gputape {
+namespace {
+
+// The figures of one wrapped command, over all its GPUs.
+class JobFigures {
+ public:
+  JobFigures(const TapeSet& tapes, size_t tape, const Scope& scope, SeriesScan& scan)
+      : facts_(tapes.facts(tape)), scope_(scope), span_(tapes.span(tape)) {
+    for (const Metric metric : kAllMetrics) {
+      if (info(metric).role == MetricRole::host) {
+        series_[metric] = &scan.want(tape, {kHost, metric}, scope);
+      }
+    }
+    if (const auto stored_as = job_memory_series(memory_method())) {
+      Series& memory = scan.want(tape, {kHost, *stored_as}, scope);
+      if (tapes.size() > 1) memory.keep_changes();
+      memory_ = &memory;
+    }
+  }
+
+  // The method of the GPUs that it used, if they share one.
+  JobMemoryMethod memory_method() const {
+    std::optional<JobMemoryMethod> of_used;
+    JobMemoryMethod of_unused = JobMemoryMethod::unknown;
+    for (const auto& [source, device] : facts_.devices) {
+      if (device.used_by_job == false) {
+        of_unused = device.job_memory_method;
+      } else if (of_used.value_or(device.job_memory_method) == device.job_memory_method) {
+        of_used = device.job_memory_method;
+      } else {
+        return JobMemoryMethod::unknown;
+      }
+    }
+    return of_used.value_or(of_unused);
+  }
+
+  bool has_gpus() const { return !facts_.devices.empty(); }
+  const Series* memory() const { return memory_; }
+
+  JobSummary summary() const {
+    JobSummary job{facts_.header.host,
+                   *facts_.job,
+                   increase(Metric::job_read_mib),
+                   increase(Metric::job_write_mib),
+                   increase(Metric::job_disk_read_mib),
+                   increase(Metric::job_disk_write_mib),
+                   facts_.ending.has_value()};
+    const bool is_whole = scope_.periods == nullptr && scope_.range.holds(span_);
+    if (!is_whole || !job.job.cpu_s) job.job.cpu_s = increase(Metric::job_cpu_s);
+    if (!is_whole || !job.job.rss_peak_mib) {
+      const Tally rss = series_[Metric::job_rss_mib]->tally();
+      job.job.rss_peak_mib =
+          rss.empty() ? std::nullopt : std::optional(static_cast<double>(rss.highest));
+    }
+    return job;
+  }
+
+ private:
+  // These counters start at 0 with the job, a moment before their first reading.
+  std::optional<double> increase(Metric metric) const {
+    const Tally tally = series_[metric]->tally();
+    if (tally.empty()) return std::nullopt;
+    const bool from_start = scope_.periods == nullptr && scope_.range.from_ms <= span_.from_ms;
+    const double before = from_start ? static_cast<double>(tally.first->value) : 0;
+    return from_stored(metric, before + tally.weighted_sum);
+  }
+
+  const TapeFacts& facts_;
+  Scope scope_;
+  TimeRange span_;
+  PerMetric<const Series*> series_;
+  const Series* memory_ = nullptr;
+};
+
+std::optional<Figure> total_job_memory(const std::vector<JobFigures>& jobs, const Scope& scope) {
+  std::vector<const Series*> parts;
+  JobMemoryMethod method = JobMemoryMethod::process;
+  for (const JobFigures& job : jobs) {
+    if (!job.has_gpus()) continue;
+    if (job.memory() == nullptr) return std::nullopt;
+    if (job.memory_method() != JobMemoryMethod::process) method = job.memory_method();
+    parts.push_back(job.memory());
+  }
+  Series sum(Metric::job_memory_mib, scope);
+  if (parts.size() > 1) sum_levels(parts, sum);
+  const Tally tally = parts.size() == 1 ? parts.front()->tally() : sum.tally();
+  if (tally.empty()) return std::nullopt;
+  return Figure{static_cast<double>(tally.highest), method_name(method)};
+}
+
+void add_totals(Measured& measured, const std::vector<JobFigures>& jobs, const Scope& scope) {
+  TotalSummary& total = measured.total;
+  total.energy_j = total_energy_j(measured.gpus);
+  total.job_energy_j = total_job_energy_j(measured.gpus);
+  total.job_memory_peak_mib = total_job_memory(jobs, scope);
+  std::vector<const GpuSummary*> counted;
+  for (const GpuSummary& gpu : measured.gpus) {
+    if (gpu.counts_in_total()) counted.push_back(&gpu);
+  }
+  // The recorded total of an estimate takes in the noise of GPUs that the job did not use.
+  if (counted.size() == 1) total.job_memory_peak_mib = counted.front()->job_memory_peak_mib;
+  const auto is_unknown = [](const GpuSummary* gpu) { return !gpu->job_memory_peak_mib; };
+  if (std::any_of(counted.begin(), counted.end(), is_unknown)) total.job_memory_peak_mib.reset();
+}
+
+struct ScopeFigures {
+  Scope scope;
+  std::vector<GpuFigures> gpus;
+  std::vector<JobFigures> jobs;
+
+  Measured measured() const {
+    Measured all;
+    PerMetric<Tally> pooled;
+    for (const GpuFigures& figures : gpus) {
+      PerMetric<Tally> tallies;
+      if (!all.gpus.emplace_back(figures.summary(tallies)).counts_in_total()) continue;
+      for (const Metric metric : kAllMetrics)
+        pooled[metric].pool(info(metric).kind, tallies[metric]);
+    }
+    for (const Metric metric : kAllMetrics) {
+      if (info(metric).role != MetricRole::gpu) continue;
+      all.total.metrics[metric] = statistics_of(metric, pooled[metric]);
+    }
+    for (const JobFigures& job : jobs) all.jobs.push_back(job.summary());
+    add_totals(all, jobs, scope);
+    return all;
+  }
+};
+
+}  // namespace
+
+std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
+                              size_t trace_buckets) {
+  SeriesScan scan(tapes);
+  std::vector<ScopeFigures> all;
+  for (const Scope& scope : scopes) {
+    ScopeFigures& figures = all.emplace_back(ScopeFigures{scope, {}, {}});
+    for (const SetGpu& gpu : tapes.gpus())
+      figures.gpus.emplace_back(tapes, gpu, scope, trace_buckets, scan);
+    for (size_t tape = 0; tape < tapes.size(); ++tape) {
+      if (tapes.facts(tape).job) figures.jobs.emplace_back(tapes, tape, scope, scan);
+    }
+  }
+  if (!scopes.empty()) scan.run();
+  std::vector<Measured> measured;
+  measured.reserve(all.size());
+  for (const ScopeFigures& figures : all) measured.push_back(figures.measured());
+  return measured;
+}
+
+}  // namespace gputape

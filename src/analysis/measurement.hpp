@@ -1,0 +1,18 @@
+#pragma once
+
+#include "analysis/series.hpp"
+#include "analysis/summary.hpp"
+
+namespace gputape {
+
+struct Measured {
+  std::vector<JobSummary> jobs;
+  std::vector<GpuSummary> gpus;
+  TotalSummary total;
+};
+
+// The figures of each scope, from one pass over the tapes. Traces are of the scope's whole range.
+std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
+                              size_t trace_buckets = 0);
+
+}  // namespace gputape

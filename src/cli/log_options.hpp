@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cli/options.hpp"
+#include "importers/import_log.hpp"
+
+namespace gputape::cli {
+
+// What a log cannot say about itself, as the command line gives it.
+class LogOptions {
+ public:
+  explicit LogOptions(Options& options);
+
+  // Throws UsageError.
+  ImportOptions checked() const;
+
+ private:
+  std::optional<Millis> interval_ms_;
+  std::optional<std::string> gpu_count_;
+  std::optional<std::string> timezone_;
+};
+
+}  // namespace gputape::cli

@@ -1,0 +1,32 @@
+#include "library/live_tape.hpp"
+
+#include "base/error.hpp"
+#include "library/inputs.hpp"
+
+namespace gputape {
+
+std::string fresh_tape_path(Connection& link) {
+  std::string path = link.sync();
+  return !path.empty() || link.board() != nullptr ? path : link.known_path();
+}
+
+TapeSet open_live_tape(const std::string& path) {
+  if (!path.empty()) return set_of(TapeReader(path, 0));
+  throw Error("there is no tape to read: nothing was recorded, or its disk does not answer");
+}
+
+std::optional<TimeRange> range_on_tape(Connection& link, std::int64_t from_ns, std::int64_t to_ns) {
+  const auto origin = link.origin();
+  if (!origin) return std::nullopt;
+  const auto on_tape = [&](std::int64_t ns) {
+    return std::max<Millis>(0, (ns - nanos_of(*origin)) / 1'000'000);
+  };
+  return TimeRange{on_tape(from_ns), on_tape(to_ns)};
+}
+
+Gpu public_gpu(const Device& device, const std::string& host, bool simulated) {
+  return {host,        device.index, device.mig_index, device.cuda_index,
+          device.uuid, device.name,  simulated};
+}
+
+}  // namespace gputape

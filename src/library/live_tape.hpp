@@ -1,0 +1,28 @@
+#pragma once
+
+#include "analysis/tape_set.hpp"
+#include "gputape/gputape.hpp"
+#include "link/connection.hpp"
+
+namespace gputape {
+
+struct Tape::State {
+  explicit State(TapeSet set) : tapes(std::move(set)) {}
+
+  std::mutex mutex;
+  TapeSet tapes;
+};
+
+// Has the recorder, if it is still there, write all that it has. Empty if there is no tape, or if
+// its disk does not answer and reading it could hang the job.
+std::string fresh_tape_path(Connection& link);
+
+// Through its rollups, however short it is, as a job may ask often. Throws Error.
+TapeSet open_live_tape(const std::string& path);
+
+// Instants of the steady clock as a range of that recorder's tape. Nothing if it never answered.
+std::optional<TimeRange> range_on_tape(Connection& link, std::int64_t from_ns, std::int64_t to_ns);
+
+Gpu public_gpu(const Device& device, const std::string& host, bool simulated);
+
+}  // namespace gputape

@@ -1,0 +1,98 @@
+// What the public interface reads: the GPUs as they are now, and tapes.
+
+#include "analysis/rows.hpp"
+#include "base/error.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "library/glance.hpp"
+#include "library/inputs.hpp"
+#include "library/links.hpp"
+#include "library/live_tape.hpp"
+#include "views/csv.hpp"
+#include "views/summary_json.hpp"
+
+namespace gputape {
+
+std::vector<GpuReadings> latest() {
+  const auto [link, board] = live_link();
+  std::vector<GpuReadings> gpus;
+  const SteadyTime now = steady_now();
+  for (size_t i = 0; board != nullptr && i < board->size(); ++i) {
+    gpus.push_back({public_gpu(board->device(i), host_name(), board->simulated()), {}});
+    for (const Metric metric : kAllMetrics) {
+      const auto value = board->value(i, metric, now);
+      if (value && info(metric).role == MetricRole::gpu)
+        gpus.back().metrics.emplace(info(metric).name, *value);
+    }
+  }
+  return gpus;
+}
+
+std::vector<GpuReadings> status() {
+  TapeSet tapes = glance({}, [] {});
+  const Summary summary = summarize(tapes);
+  for (const EventSummary& of : summary.events) {
+    if (of.event.kind == "no_driver") throw Error(printable(of.event.message));
+  }
+  std::vector<GpuReadings> gpus;
+  for (const GpuSummary& gpu : summary.gpus) {
+    gpus.push_back({public_gpu(gpu.device, gpu.host, summary.simulated), {}});
+    for (const Metric metric : kAllMetrics) {
+      if (gpu.metrics[metric])
+        gpus.back().metrics.emplace(info(metric).name, gpu.metrics[metric]->last);
+    }
+  }
+  return gpus;
+}
+
+Tape load(const std::vector<std::string>& paths) {
+  return Tape(std::make_shared<Tape::State>(open_inputs(paths, {})));
+}
+
+std::string Tape::summary_json() const {
+  const std::lock_guard lock(state_->mutex);
+  return gputape::summary_json(summarize(state_->tapes));
+}
+
+std::string Tape::summary_json(const std::string& span, std::optional<std::int64_t> nth) const {
+  const std::lock_guard lock(state_->mutex);
+  return gputape::summary_json(summarize_span(state_->tapes, span, nth));
+}
+
+std::vector<GpuSeries> Tape::series(std::string_view name) const {
+  const auto metric = metric_named(name);
+  if (!metric || !is_exported(*metric)) {
+    std::vector<std::string> names;
+    for (const Metric known : kAllMetrics) {
+      if (is_exported(known)) names.emplace_back(info(known).name);
+    }
+    throw std::invalid_argument("there is no metric \"" + printable(name) + "\"; choose from " +
+                                join(names, ", "));
+  }
+  const std::lock_guard lock(state_->mutex);
+  TapeSet& tapes = state_->tapes;
+  std::vector<GpuSeries> all;
+  std::map<const Device*, size_t> positions;
+  for (const SetGpu& gpu : tapes.gpus()) {
+    for (const Appearance& on : gpu.appearances) positions[&tapes.device(on)] = all.size();
+    const Appearance& first = gpu.appearances.front();
+    const auto& driver = tapes.facts(first.tape).driver;
+    all.push_back({public_gpu(tapes.device(first), gpu.host, driver && driver->simulated), {}, {}});
+  }
+  for_each_row(tapes, {}, [&](const Row& row) {
+    if (!row.values[*metric]) return;
+    GpuSeries& series = all[positions.at(row.device)];
+    series.time_s.push_back(to_seconds(row.time_ms));
+    series.values.push_back(from_stored(*metric, static_cast<double>(*row.values[*metric])));
+  });
+  return all;
+}
+
+std::string Tape::csv() const {
+  const std::lock_guard lock(state_->mutex);
+  std::string text;
+  write_samples_csv(state_->tapes, {}, [&](std::string_view lines) { text += lines; });
+  return text;
+}
+
+}  // namespace gputape

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <poll.h>
+
+#include <list>
+
+#include "link/channel.hpp"
+#include "link/mark_ring.hpp"
+#include "recorder/journal.hpp"
+
+namespace gputape {
+
+// The recorder's end of its links to the processes that make marks.
+class MarkDesk {
+ public:
+  // Writes out all that is recorded, and gives the tape's path; empty if it cannot.
+  using Sync = std::function<std::string()>;
+
+  MarkDesk(Fd listener, Journal& journal, const Channel& owner, Sync sync)
+      : listener_(std::move(listener)), journal_(journal), owner_(owner), sync_(std::move(sync)) {}
+
+  // What to wait on before calling serve().
+  std::vector<pollfd> descriptors() const;
+
+  // Takes new links and answers questions, without waiting.
+  void serve();
+
+  // Moves the marks from every ring to the tape.
+  void drain();
+
+ private:
+  struct Client {
+    Channel channel;
+    std::uint32_t pid = 0;
+    SharedMemory ring;
+    MarkRing::Cursor cursor;
+  };
+
+  void answer(Client& client, const Message& message, const Fd& attached);
+  void drain(Client& client);
+
+  Fd listener_;
+  Journal& journal_;
+  const Channel& owner_;
+  Sync sync_;
+  std::list<Client> clients_;
+  bool warned_of_version_ = false;
+};
+
+}  // namespace gputape
