@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(gputape VERSION 0.1.0 LANGUAGES CXX)
 
-option(GPUTAPE_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(GPUTAPE_BUILD_TESTS "Build the tests" OFF)
+option(GPUTAPE_BUILD_BENCH "Build the benchmarks" OFF)
 option(GPUTAPE_BUILD_PYTHON "Build the Python extension; needs nanobind" ${SKBUILD})
 option(GPUTAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
@@ -41,6 +42,8 @@ if(GPUTAPE_BUILD_PYTHON)
 endif()
 if(NOT SKBUILD)
   include(cmake/CppPackage.cmake)
+endif()
+if(GPUTAPE_BUILD_BENCH)
   add_subdirectory(bench)
 endif()
 if(GPUTAPE_BUILD_TESTS)

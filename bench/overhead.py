@@ -20,10 +20,12 @@ class Bench:
     def __init__(self, build: Path, folder: Path) -> None:
         self.gputape = str(build / "bin/gputape")
         self.sim = build / "lib/gputape/sim"
+        self.build = build
         self.folder = folder
         self.missed = False
         self.env = {
             "PATH": os.environ["PATH"],
+            "PYTHONPATH": str(build / "python"),
             "GPUTAPE_DIR": str(folder),
             "GPUTAPE_NVML_LIBRARY": str(self.sim / "libnvidia-ml.so.1"),
             "GPUTAPE_SIM_SCENARIO": str(folder / "scenario.json"),
@@ -92,6 +94,17 @@ class Bench:
         wrapper.wait()
         self.show("Time in the driver, with 5 ms a call", 100 * share, "%")
 
+    def marks(self) -> None:
+        self.script()
+        run = [self.gputape, "run", "-q", "--"]
+        in_cpp = subprocess.check_output([*run, str(self.build / "bench/mark-cost")], env=self.env)
+        self.show("A step's two marks in C++", float(in_cpp), "ns", 100)
+        script = str(Path(__file__).with_name("marks.py"))
+        in_python = subprocess.check_output([*run, sys.executable, script], env=self.env)
+        marks_ns, clocks_ns = map(float, in_python.split())
+        self.show("A step's two marks in Python", marks_ns, "ns")
+        self.show("  over two calls of time.perf_counter_ns()", marks_ns / clocks_ns, "times", 3)
+
     def driver_s(self) -> float:
         truth = subprocess.check_output([self.sim / "gputape-sim", "truth"], env=self.env)
         return sum(float(gpu["driver_s"]) for gpu in json.loads(truth)["gpus"])
@@ -123,6 +136,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.build, Path(folder))
         bench.start_up()
+        bench.marks()
         bench.steady(arguments.seconds)
         bench.slow_driver(arguments.seconds)
     sys.exit(bench.missed)

@@ -16,7 +16,7 @@ if(NOT installed)
 endif()
 
 # One program for each folder of tests, which mirror the layers of src.
-foreach(layer base model tape sources recorder importers analysis views)
+foreach(layer base model tape sources link recorder importers analysis views)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(NOT sources)
     continue()

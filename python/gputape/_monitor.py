@@ -121,7 +121,13 @@ class Monitor:
     def end_epoch(self) -> dict[str, float]:
         self._pause_epoch()
         stretches, self._stretches = self._stretches, []
-        summaries = [summary for stretch in stretches if (summary := stretch.summary())]
+        summaries = []
+        for stretch in stretches:
+            summary = stretch.summary()
+            # A part is not the epoch, and a stalled disk is waited for only once.
+            if summary is None:
+                return {}
+            summaries.append(summary)
         self._look()
         figures = _epoch.step_figures(summaries)
         for infix, _, _, gpu in self._watched:
@@ -171,7 +177,7 @@ class Monitor:
 
 
 def _known_metrics(asked: Sequence[str], gpu: _devices.Gpu) -> tuple[str, ...]:
-    identity = ("index", "mig_index", "cuda_index", "uuid", "name", "simulated")
+    identity = ("host", "index", "mig_index", "cuda_index", "uuid", "name", "simulated")
     names = [name for name in gpu if name not in identity]
     for name in asked:
         if name not in names:

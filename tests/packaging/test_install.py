@@ -31,6 +31,10 @@ def check_pip_install(machine, source):
     check_works(machine, venv)
     result = machine.call(venv / "bin/gputape", "report", "--plot", "a.png")
     assert (machine.folder / "a.png").exists(), result.stderr
+    program = "import gputape\nwith gputape.record('a.tape'), gputape.span('a'): pass"
+    machine.call(venv / "bin/python", "-c", program)
+    assert machine.report("a.tape")["spans"][0]["name"] == "a"
+    assert (packages / "gputape/py.typed").exists() and (packages / "gputape/_core.pyi").exists()
 
 
 def build_environment():
@@ -63,6 +67,25 @@ def test_cmake_install_needs_only_the_system_runtime(machine):
     needed = re.findall(r"Shared library: \[(\w+)", dynamic)
     assert "libc" in needed
     assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "libgcc_s", "ld"}
+
+
+def test_the_cpp_example_builds_against_the_installed_package(machine):
+    prefix, build = machine.folder / "prefix", machine.folder / "example"
+    for step in (
+        ["--install", BUILD, "--prefix", prefix],
+        ["-S", REPO / "examples/cpp", "-B", build, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}"],
+        ["--build", build],
+    ):
+        subprocess.run(["cmake", *step], check=True)
+    result = machine.call(build / "train")
+    summary = json.loads(result.stdout)
+    assert (summary["steps"]["count"], summary["spans"][0]["count"]) == (40, 2)
+    assert "H100 80GB HBM3 draws" in result.stderr
+    exported = subprocess.check_output(
+        ["nm", "-DC", "--defined-only", prefix / "lib/libgputape.so"]
+    )
+    assert b"gputape::Span::end()" in exported
+    assert b"fmt::" not in exported and b"TapeReader::" not in exported
 
 
 @pytest.mark.packaging

@@ -1,0 +1,116 @@
+#include <gmock/gmock.h>
+
+#include "analysis/summary.hpp"
+#include "base/error.hpp"
+#include "support/made_tape.hpp"
+
+namespace gputape {
+namespace {
+
+using enum MarkKind;
+
+Mark at(Millis time_ms, MarkKind kind, std::uint64_t id = 1, std::string name = "") {
+  return {time_ms * 1000, kind, id, std::move(name)};
+}
+
+Summary whole_summary(MadeTape& tape) {
+  TapeSet tapes = tape_set(tape.reader());
+  return summarize(tapes);
+}
+
+// Steps that wait 20 ms and work for `work_ms`, one every 100 ms.
+MarkBatch steps_from(Millis from_ms, int count, std::uint32_t pid, Millis work_ms = 80) {
+  MarkBatch batch{pid, pid, 0, {}};
+  for (Millis time_ms = from_ms; count-- > 0; time_ms += 100) {
+    batch.marks.insert(batch.marks.end(), {at(time_ms, wait_begin), at(time_ms + 20, step_begin),
+                                           at(time_ms + 20 + work_ms, step_end)});
+  }
+  return batch;
+}
+
+TEST(Steps, RanksShareTheirStepsButRestartsAddUp) {
+  MadeTape tape(6000);
+  tape.gpu("A");
+  tape.series(1, Metric::energy_j, [](Millis time_ms) { return 100 * to_seconds(time_ms); });
+  tape.writer.write(steps_from(1000, 10, 0));
+  tape.writer.write(steps_from(1000, 10, 1, 40));
+  tape.writer.write(steps_from(4000, 10, 2));
+  const StepSummary steps = whole_summary(tape).steps.value();
+  EXPECT_EQ(steps.count, 20);
+  EXPECT_DOUBLE_EQ(steps.waits.mean(), 20);
+  EXPECT_DOUBLE_EQ(steps.ranks.at(1).steps.percentile(0.95), 40);
+  EXPECT_DOUBLE_EQ(steps.energy_j_per_step->value, 10);
+}
+
+TEST(Steps, ThreadsAndLossesAreNotPairedAcross) {
+  MadeTape tape(1000);
+  tape.writer.write(MarkBatch{7,
+                              {},
+                              0,
+                              {at(0, step_begin, 1), at(10, step_begin, 2), at(30, step_end, 1),
+                               at(40, step_end, 2), at(50, step_begin)}});
+  tape.writer.write(MarkBatch{7, {}, 5, {at(900, step_end)}});
+  const StepSummary steps = whole_summary(tape).steps.value();
+  EXPECT_EQ(steps.count, 2);
+  EXPECT_EQ(steps.durations.max(), 30);
+  EXPECT_EQ(steps.waits.count(), 0);
+  EXPECT_EQ(steps.dropped_marks, 5);
+}
+
+TEST(Steps, AWaitThatIsCalledOffIsNoStepsWait) {
+  MadeTape tape(1000);
+  tape.writer.write(MarkBatch{
+      7, {}, 0, {at(0, wait_begin), at(5, step_end), at(500, step_begin), at(600, wait_begin)}});
+  const StepSummary steps = whole_summary(tape).steps.value();
+  EXPECT_EQ(steps.count, 1);
+  EXPECT_EQ(steps.waits.count(), 0);
+}
+
+class Epochs : public testing::Test {
+ protected:
+  Epochs() {
+    tape.gpu("A");
+    // Power has no lag to allow for. It is 100 W in the first epoch, 300 W in the second, else 10
+    // W.
+    tape.series(1, Metric::power_w, [](Millis ms) {
+      return ms > 10'000 && ms <= 30'000 ? 100 : ms > 40'000 && ms <= 60'000 ? 300 : 10;
+    });
+    tape.writer.write(MarkBatch{7,
+                                {},
+                                0,
+                                {at(10'000, span_begin, 1, "epoch"), at(30'000, span_end, 1),
+                                 at(35'000, span_begin, 2, "blink"), at(35'020, span_end, 2),
+                                 at(40'000, span_begin, 3, "epoch"), at(60'000, span_end, 3),
+                                 at(65'000, span_begin, 4, "save")}});
+  }
+
+  MadeTape tape{70'000};
+};
+
+TEST_F(Epochs, LeaveOutWhatLiesBetweenThem) {
+  for (const bool through_rollups : {false, true}) {
+    TapeSet tapes = tape_set(tape.reader(through_rollups));
+    const SpanSummary epochs = summarize(tapes).spans.at(0);
+    EXPECT_EQ(epochs.group.count, 2);
+    EXPECT_DOUBLE_EQ(epochs.duration_s, 40);
+    EXPECT_DOUBLE_EQ(epochs.gpus->at(0).metrics[Metric::power_w]->mean, 200);
+    EXPECT_DOUBLE_EQ(*summarize_span(tapes, "epoch", 1).total.energy_j, 6000);
+    EXPECT_EQ(summarize_span(tapes, "epoch", {}).duration_ms, 40'000);
+  }
+}
+
+TEST_F(Epochs, AShortSpanSaysSoAndAnOpenOneRunsToTheEnd) {
+  TapeSet tapes = tape_set(tape.reader());
+  const Summary summary = summarize(tapes);
+  for (const GpuSummary& gpu :
+       {summary.spans.at(1).gpus->at(0), summarize_span(tapes, "blink", 0).gpus.at(0)}) {
+    EXPECT_FALSE(gpu.energy_j);
+    EXPECT_THAT(gpu.device.missing[Metric::power_w], testing::HasSubstr("shorter"));
+  }
+  EXPECT_TRUE(summary.spans.at(2).group.instances.at(0).is_open);
+  EXPECT_DOUBLE_EQ(summary.spans.at(2).duration_s, 5);
+  EXPECT_THROW(summarize_span(tapes, "epoch", 2), Error);
+}
+
+}  // namespace
+}  // namespace gputape
