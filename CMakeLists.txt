@@ -3,7 +3,7 @@ project(gputape VERSION 0.1.0 LANGUAGES CXX)
 
 option(GPUTAPE_BUILD_TESTS "Build the tests" OFF)
 option(GPUTAPE_BUILD_BENCH "Build the benchmarks" OFF)
-option(GPUTAPE_BUILD_PYTHON "Build the Python extension; needs nanobind" ${SKBUILD})
+option(GPUTAPE_BUILD_PYTHON "Build the Python extension, as pip does; needs nanobind" OFF)
 option(GPUTAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 # `gputape demo` looks for the simulator in ../lib/gputape, from the executable.
@@ -37,7 +37,7 @@ add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GPUTAPE_WARNINGS_AS_ERRORS
 
 add_subdirectory(src)
 add_subdirectory(sim)
-if(GPUTAPE_BUILD_PYTHON)
+if(GPUTAPE_BUILD_PYTHON OR SKBUILD)
   add_subdirectory(python)
 endif()
 if(NOT SKBUILD)

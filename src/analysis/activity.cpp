@@ -5,29 +5,45 @@ namespace {
 
 constexpr Millis kPauseBetweenStepsMs = 100;
 
-// How often one process did something, and from when to when.
+// How often one process did something.
 struct Share {
-  TimeRange when{TimeRange::kForever, -TimeRange::kForever};
+  std::optional<int> rank;
+  std::optional<TimeRange> stepping;  // from its first step to its last, if it made any
   std::int64_t count = 0;
-
-  void add(TimeRange more) {
-    when = {std::min(when.from_ms, more.from_ms), std::max(when.to_ms, more.to_ms)};
-    ++count;
-  }
 };
 
-// The most among processes that overlap, summed over those that follow one another.
-std::int64_t count_together(std::vector<Share> shares) {
+// Processes that step side by side are ranks whose launcher did not say so, and count once. Others,
+// such as a loader's workers or a restarted rank, add up.
+std::int64_t count_of_rank(std::vector<Share> shares) {
+  const auto begins = [](const Share& of) { return of.stepping ? of.stepping->from_ms : 0; };
   std::sort(shares.begin(), shares.end(),
-            [](const Share& a, const Share& b) { return a.when.from_ms < b.when.from_ms; });
+            [&](const Share& a, const Share& b) { return begins(a) < begins(b); });
   std::int64_t total = 0;
-  Share group;
+  std::int64_t side_by_side = 0;
+  Millis until_ms = -1;
   for (const Share& share : shares) {
-    if (share.when.from_ms > group.when.to_ms) total += std::exchange(group, {}).count;
-    group.when.to_ms = std::max(group.when.to_ms, share.when.to_ms);
-    group.count = std::max(group.count, share.count);
+    if (!share.stepping) {
+      total += share.count;
+      continue;
+    }
+    if (share.stepping->from_ms > until_ms) total += std::exchange(side_by_side, 0);
+    until_ms = std::max(until_ms, share.stepping->to_ms);
+    side_by_side = std::max(side_by_side, share.count);
   }
-  return total + group.count;
+  return total + side_by_side;
+}
+
+// The busiest rank's count, plus that of the processes with no rank.
+std::int64_t count_together(const std::vector<Share>& shares) {
+  std::map<std::optional<int>, std::vector<Share>> by_rank;
+  for (const Share& share : shares) by_rank[share.rank].push_back(share);
+  std::int64_t unranked = 0;
+  std::int64_t busiest = 0;
+  for (auto& [rank, of_rank] : by_rank) {
+    std::int64_t& most = rank ? busiest : unranked;
+    most = std::max(most, count_of_rank(std::move(of_rank)));
+  }
+  return unranked + busiest;
 }
 
 // Follows the marks of one process.
@@ -61,8 +77,9 @@ class Marker {
     }
   }
 
+  Share share_of(std::int64_t count) const { return {steps.rank, stepping_, count}; }
+
   RankSteps steps;
-  Share step_share;
   Periods step_periods;
   std::map<std::string, std::vector<SpanInstance>> spans;
   std::uint64_t dropped = 0;
@@ -76,9 +93,11 @@ class Marker {
 
   // Any of the three kinds ends an open step.
   void take_step_mark(Thread& thread, MarkKind kind, std::int64_t time_us) {
+    if (stepping_) stepping_->to_ms = time_us / 1000;
     if (thread.step_us) count_step(std::exchange(thread, {}), time_us);
     if (kind == MarkKind::step_begin) {
       thread.step_us = time_us;
+      if (!stepping_) stepping_ = {time_us / 1000, time_us / 1000};
       if (scope_.holds(time_us / 1000)) steps.last_begin_ms = time_us / 1000;
     } else {
       thread.wait_us = kind == MarkKind::wait_begin ? std::optional(time_us) : std::nullopt;
@@ -91,7 +110,6 @@ class Marker {
     if (thread.wait_us)
       steps.waits.add(std::max<std::int64_t>(0, *thread.step_us - *thread.wait_us));
     const TimeRange when{thread.wait_us.value_or(*thread.step_us) / 1000, end_us / 1000};
-    step_share.add(when);
     if (step_periods.empty() || when.from_ms > step_periods.back().to_ms + kPauseBetweenStepsMs) {
       step_periods.push_back(when);
     }
@@ -117,6 +135,7 @@ class Marker {
   }
 
   const Scope& scope_;
+  std::optional<TimeRange> stepping_;
   std::map<std::uint64_t, Thread> threads_;
   std::map<std::uint64_t, NamedSpan> open_spans_;
   std::map<std::string, std::int64_t> begun_;
@@ -204,20 +223,19 @@ Activity read_activity(TapeSet& tapes, const Scope& scope, bool is_brief) {
 
       marker.finish(span.to_ms * 1000);
       activity.dropped_marks += marker.dropped;
-      if (marker.steps.last_begin_ms || marker.step_share.count > 0) {
+      if (marker.steps.last_begin_ms || marker.steps.steps.count() > 0) {
         activity.ranks.push_back(marker.steps);
       }
-      step_shares.push_back(marker.step_share);
+      step_shares.push_back(marker.share_of(marker.steps.steps.count()));
       for (const TimeRange period : marker.step_periods) activity.step_periods.push_back(period);
       for (const auto& [name, instances] : marker.spans) {
         auto& [group, shares] = spans[name];
         group.instances.insert(group.instances.end(), instances.begin(), instances.end());
-        Share& share = shares.emplace_back();
-        for (const SpanInstance& of : instances) share.add({of.begin_us / 1000, of.end_us / 1000});
+        shares.push_back(marker.share_of(std::ssize(instances)));
       }
     }
   }
-  activity.step_count = count_together(std::move(step_shares));
+  activity.step_count = count_together(step_shares);
   activity.step_periods = unite(std::move(activity.step_periods), kPauseBetweenStepsMs);
   for (auto& [name, found] : spans) {
     activity.spans.push_back(

@@ -127,11 +127,13 @@ Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<st
   for (SpanGroup& group : read_activity(tapes, {tapes.span()}).spans) {
     if (names.size() < 10) names.push_back(group.name);
     if (group.name != name) continue;
+    std::int64_t last = 0;
+    for (const SpanInstance& of : group.instances) last = std::max<std::int64_t>(last, of.nth);
     std::erase_if(group.instances, [&](const SpanInstance& of) { return nth && of.nth != nth; });
     const Periods periods = periods_of(group.instances);
     if (periods.empty()) {
       throw Error(fmt::format("there is no span \"{}\" number {}: they are numbered from 0 to {}",
-                              name, *nth, group.count - 1));
+                              name, *nth, last));
     }
     const Scope scope{{periods.front().from_ms, periods.back().to_ms}, &periods};
     Summary summary = summarize_scope(tapes, scope, trace_buckets, false);

@@ -47,6 +47,19 @@ bool is_csv_row(std::string_view line) {
   });
 }
 
+// A log may have tabs and colours, but few other control characters.
+bool is_binary(std::span<const std::string_view> lines) {
+  size_t bytes = 0;
+  size_t controls = 0;
+  for (const std::string_view line : lines) {
+    bytes += line.size();
+    controls += static_cast<size_t>(std::count_if(line.begin(), line.end(), [](char letter) {
+      return static_cast<unsigned char>(letter) < ' ' && letter != '\t' && letter != '\x1B';
+    }));
+  }
+  return controls * 25 > bytes;
+}
+
 }  // namespace
 
 void refuse_if_packed(std::string_view first_bytes) {
@@ -69,6 +82,9 @@ void refuse_if_packed(std::string_view first_bytes) {
 
 void refuse_headerless(std::span<const std::string_view> lines) {
   if (lines.empty()) throw LogError(fmt::format("is empty; {}", kHowToLog));
+  if (is_binary(lines)) {
+    throw LogError("is neither a tape nor a text log; give a .tape file or nvidia-smi's CSV");
+  }
   const auto first = [&](auto matches) -> std::optional<std::string_view> {
     const auto found = std::find_if(lines.begin(), lines.end(), matches);
     return found == lines.end() ? std::nullopt : std::optional(*found);

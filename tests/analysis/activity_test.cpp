@@ -19,8 +19,9 @@ Summary whole_summary(MadeTape& tape) {
 }
 
 // Steps that wait 20 ms and work for `work_ms`, one every 100 ms.
-MarkBatch steps_from(Millis from_ms, int count, std::uint32_t pid, Millis work_ms = 80) {
-  MarkBatch batch{pid, pid, 0, {}};
+MarkBatch steps_from(Millis from_ms, int count, std::uint32_t pid, std::optional<int> rank,
+                     Millis work_ms = 80) {
+  MarkBatch batch{pid, rank, 0, {}};
   for (Millis time_ms = from_ms; count-- > 0; time_ms += 100) {
     batch.marks.insert(batch.marks.end(), {at(time_ms, wait_begin), at(time_ms + 20, step_begin),
                                            at(time_ms + 20 + work_ms, step_end)});
@@ -32,14 +33,35 @@ TEST(Steps, RanksShareTheirStepsButRestartsAddUp) {
   MadeTape tape(6000);
   tape.gpu("A");
   tape.series(1, Metric::energy_j, [](Millis time_ms) { return 100 * to_seconds(time_ms); });
-  tape.writer.write(steps_from(1000, 10, 0));
-  tape.writer.write(steps_from(1000, 10, 1, 40));
-  tape.writer.write(steps_from(4000, 10, 2));
+  tape.writer.write(steps_from(1000, 10, 0, 0));
+  tape.writer.write(steps_from(1000, 10, 1, 1, 40));
+  tape.writer.write(steps_from(4000, 10, 2, 0));
   const StepSummary steps = whole_summary(tape).steps.value();
   EXPECT_EQ(steps.count, 20);
   EXPECT_DOUBLE_EQ(steps.waits.mean(), 20);
-  EXPECT_DOUBLE_EQ(steps.ranks.at(1).steps.percentile(0.95), 40);
+  EXPECT_DOUBLE_EQ(steps.ranks.at(2).steps.percentile(0.95), 40);
   EXPECT_DOUBLE_EQ(steps.energy_j_per_step->value, 10);
+}
+
+TEST(Steps, RanksCountOnceWhateverTheirClocksOrLaunchers) {
+  using Rank = std::optional<int>;
+  for (const auto& [first, second, second_from_ms] :
+       {std::tuple<Rank, Rank, Millis>{0, 1, 4000}, {0, 0, 1500}, {{}, {}, 1500}}) {
+    MadeTape tape(6000);
+    tape.writer.write(steps_from(1000, 10, 7, first));
+    tape.writer.write(steps_from(second_from_ms, 12, 8, second));
+    EXPECT_EQ(whole_summary(tape).steps.value().count, 12);
+  }
+}
+
+TEST(Spans, OfALoadersWorkersAddUp) {
+  MadeTape tape(1000);
+  for (const std::uint32_t pid : {7U, 8U, 9U}) {
+    tape.writer.write(MarkBatch{pid, {}, 0, {at(0, span_begin, 1, "load"), at(500, span_end)}});
+  }
+  const SpanSummary loads = whole_summary(tape).spans.at(0);
+  EXPECT_EQ(loads.group.count, 3);
+  EXPECT_DOUBLE_EQ(loads.duration_s, 0.5);
 }
 
 TEST(Steps, ThreadsAndLossesAreNotPairedAcross) {
@@ -70,8 +92,7 @@ class Epochs : public testing::Test {
  protected:
   Epochs() {
     tape.gpu("A");
-    // Power has no lag to allow for. It is 100 W in the first epoch, 300 W in the second, else 10
-    // W.
+    // Power has no lag to allow for.
     tape.series(1, Metric::power_w, [](Millis ms) {
       return ms > 10'000 && ms <= 30'000 ? 100 : ms > 40'000 && ms <= 60'000 ? 300 : 10;
     });

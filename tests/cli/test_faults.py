@@ -67,11 +67,13 @@ def test_a_peak_that_the_process_list_missed_is_not_passed_over(machine, neighbo
 def test_the_other_gpu_is_still_recorded(machine, kind, event, at_s):
     machine.script(gpus=TWO_GPUS, faults=[{"gpu": 0, "kind": kind, "at_s": at_s}])
     summary = machine.record(*JOB, "gpu=1", "sleep=3.5", "hold=800", "sleep=0.6")
-    assert event_kinds(summary) == [event]
+    # A hang at the very start also makes the first readings late, which is a warning.
+    (fault,) = (each for each in summary["events"] if each["kind"] != "warning")
+    assert fault["kind"] == event
     assert summary["complete"]
     assert summary["gpus"][1]["job_memory_peak_mib"] == 800
-    assert "GPU 0" in summary["events"][0]["message"]
-    assert summary["events"][0]["message"] in machine.stderr
+    assert "GPU 0" in fault["message"]
+    assert fault["message"] in machine.stderr
 
 
 def test_a_stall_that_passes_leaves_a_gap_but_loses_no_energy(machine):

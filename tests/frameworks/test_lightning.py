@@ -39,7 +39,7 @@ def test_each_spawned_rank_reports_its_own_gpu(trainings):
     summary = trainings.recorded(*command, "lightning.pytorch", "ddp_spawn")
     assert trainings.warnings == []
     assert steps_by_rank(summary) == {0: 8, 1: 8}
-    assert span_counts(summary) == {"epoch": 2}
+    assert span_counts(summary) == {"epoch": 1}
     for key in ("gpu/utilization_pct", "gpu_epoch/utilization_pct"):
         assert [trainings.saved(f"rank{rank}")[key] for rank in (0, 1)] == approx([90, 30], abs=2)
     assert values(trainings.saved()["gpu_epoch/rank1/utilization_pct"]) == approx([30], abs=2)

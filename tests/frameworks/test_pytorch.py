@@ -21,7 +21,7 @@ def test_torchrun(trainings):
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     summary = trainings.recorded(*torchrun, *loopback, "-m", "two_ranks")
     assert steps_by_rank(summary) == {0: 5, 1: 6}
-    assert span_counts(summary) == {"epoch": 2}
+    assert span_counts(summary) == {"epoch": 1}
 
 
 def test_mpirun(trainings):
@@ -30,7 +30,7 @@ def test_mpirun(trainings):
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
     summary = trainings.recorded(*mpirun, trainings.python, "-m", "two_ranks")
     assert steps_by_rank(summary) == {0: 5, 1: 6}
-    assert span_counts(summary) == {"epoch": 2}
+    assert span_counts(summary) == {"epoch": 1}
 
 
 def test_pytorch_example(trainings):

@@ -20,6 +20,7 @@ TEST(Refusal, NamesTheLogAndTheCause) {
       {"| NVIDIA-SMI 550.1   Driver Version: 550.1 |\n", "display for people"},
       {"\x1F\x8B\x08 more", "zcat LOG | gputape import -"},
       {"PK\x03\x04 more", "save it as CSV"},
+      {"\x89PNG\r\n\x1A\n\x01\x02IHDR 1,2\n", "neither a tape nor a text log"},
       {"Dear diary\n", "not an nvidia-smi CSV log"},
       {"n1: index, power.draw\nn1: 0, 50\n", "has \"n1:\" before its header"},
       {"00:00:01 index, power.draw\n00:00:01 0, 50\n", "has \"00:00:01\" before its header"},
