@@ -5,23 +5,44 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "gputape/gputape.hpp"
 #include "library/links.hpp"
+#include "library/marked_span.hpp"
 
 namespace nb = nanobind;
 
 namespace gputape {
 namespace {
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+// Python ends a daemon thread that asks for the GIL during exit by unwinding it, which through
+// nanobind's guard aborts the job. Here such a thread sleeps instead.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(thread_);
+    } catch (...) {
+      for (;;) ::pause();
+    }
+  }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 template <class Work>
 auto without_gil(Work work) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return work();
 }
 
@@ -143,11 +164,13 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_errors(module);
   bind_tape(module);
   bind_recording(module);
-  nb::class_<Span>(module, "Span")
+  nb::class_<MarkedSpan>(module, "Span")
       .def("__init__",
-           [](Span* self, const nb::bytes& name) { new (self) Span({name.c_str(), name.size()}); })
-      .def("end", &Span::end)
-      .def("summary_json", &Span::summary_json);
+           [](MarkedSpan* self, const nb::bytes& name) {
+             new (self) MarkedSpan({name.c_str(), name.size()});
+           })
+      .def("end", &MarkedSpan::end);
+  module.def("joint_summary_json", &joint_summary_json, WithoutGil());
   module.def("wait_begin", &wait_begin);
   module.def("step_begin", &step_begin, "Begins a step of this thread.");
   module.def("step_end", &step_end, "Ends this thread's step.");
@@ -159,6 +182,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
       "One look at the GPUs, a dict for each.");
   module.def("readings", &readings);
   module.def("set_rank", &set_rank);
-  module.def("is_recorded", [] { return live_link().second != nullptr; });
   module.def("recorder_variable", [] { return environment_value(kRecorderVariable); });
 }

@@ -69,7 +69,7 @@ class GPUUtilizationTracker(Callback):
         if summary is None:
             return
         for gpu in self._tracked():
-            mean = _epoch.gpu_figures([summary], gpu, ["utilization_pct"])["utilization_pct"]
+            mean = _epoch.gpu_figures(summary, gpu, ["utilization_pct"]).get("utilization_pct")
             if mean is not None:
                 self.trainer.monitors.put_scalar(f"GPUUtil/{gpu['index']}", mean)
 

@@ -22,8 +22,8 @@ def wait_begin() -> None:
 def set_rank(rank: int) -> None:
     """For a launcher that does not put the rank in the environment."""
 
-def is_recorded() -> bool:
-    """Whether a live recorder takes this process's marks."""
+def joint_summary_json(spans: Sequence[Span]) -> str:
+    """One summary of the time in these spans. Empty unless one tape has them all."""
 
 def readings(position: int, metrics: Sequence[str]) -> list[float | None]:
     """Some values of `latest()[position]`, for a fraction of its cost."""
@@ -40,7 +40,6 @@ class Tape:
 class Span:
     def __init__(self, name: bytes) -> None: ...
     def end(self) -> None: ...
-    def summary_json(self) -> str: ...
 
 class Recording:
     def __init__(self, path: bytes, interval_ms: int, gpus: str) -> None: ...

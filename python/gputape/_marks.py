@@ -59,8 +59,12 @@ class Span:
 
     def summary(self) -> dict[str, Any] | None:
         """The summary of this one span, or of it so far. None if it was not recorded."""
-        text = self._newest.summary_json() if self._newest else ""
-        return cast("dict[str, Any]", json.loads(text)) if text else None
+        return joint_summary([self])
+
+
+def joint_summary(spans: Iterable[Span]) -> dict[str, Any] | None:
+    text = _core.joint_summary_json([each._newest for each in spans if each._newest])
+    return cast("dict[str, Any]", json.loads(text)) if text else None
 
 
 def span(name: str) -> Span:

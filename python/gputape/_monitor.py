@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gputape import _core, _devices, _epoch
 from gputape._guard import warn_once
-from gputape._marks import Span
+from gputape._marks import Span, joint_summary
 from gputape._recording import Recording, record
 
 DEFAULT_METRICS = ("utilization_pct", "memory_used_mib", "power_w", "temperature_c")
@@ -121,17 +121,13 @@ class Monitor:
     def end_epoch(self) -> dict[str, float]:
         self._pause_epoch()
         stretches, self._stretches = self._stretches, []
-        summaries = []
-        for stretch in stretches:
-            summary = stretch.summary()
-            # A part is not the epoch, and a stalled disk is waited for only once.
-            if summary is None:
-                return {}
-            summaries.append(summary)
+        summary = joint_summary(stretches)
+        if summary is None:
+            return {}
         self._look()
-        figures = _epoch.step_figures(summaries)
+        figures = _epoch.step_figures(summary)
         for infix, _, _, gpu in self._watched:
-            for name, value in _epoch.gpu_figures(summaries, gpu, self._metrics).items():
+            for name, value in _epoch.gpu_figures(summary, gpu, self._metrics).items():
                 figures[infix + name] = value
         figures.update(self._slow_figures())
         return {f"gpu_epoch/{name}": value for name, value in figures.items() if value is not None}

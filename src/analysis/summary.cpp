@@ -116,9 +116,9 @@ Summary summarize(TapeSet& tapes, TimeRange range, size_t trace_buckets) {
   return summarize_scope(tapes, {range.within(tapes.span())}, trace_buckets, false);
 }
 
-Summary summarize_recent_span(TapeSet& tapes, TimeRange when) {
-  const Periods periods{when};
-  return summarize_scope(tapes, {when, &periods}, 0, true);
+Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods) {
+  return summarize_scope(tapes, {{periods.front().from_ms, periods.back().to_ms}, &periods}, 0,
+                         true);
 }
 
 Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<std::int64_t> nth,

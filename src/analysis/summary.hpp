@@ -122,8 +122,8 @@ Summary summarize(TapeSet& tapes, TimeRange range = {}, size_t trace_buckets = 0
 Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<std::int64_t> nth,
                        size_t trace_buckets = 0);
 
-// Of a span whose time is known. It reads little of a long tape, so `spans` may lack outer ones.
-Summary summarize_recent_span(TapeSet& tapes, TimeRange when);
+// Of spans whose times are known. It reads little of a long tape, so `spans` may lack outer ones.
+Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods);
 
 // The longest interval at which any GPU was sampled.
 std::optional<Millis> kept_interval_ms(const Summary& summary);

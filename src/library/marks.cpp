@@ -1,6 +1,7 @@
 #include "analysis/summary.hpp"
 #include "library/links.hpp"
 #include "library/live_tape.hpp"
+#include "library/marked_span.hpp"
 #include "views/summary_json.hpp"
 
 namespace gputape {
@@ -20,40 +21,47 @@ void wait_begin() noexcept { put_mark(MarkKind::wait_begin, thread_number()); }
 void step_begin() noexcept { put_mark(MarkKind::step_begin, thread_number()); }
 void step_end() noexcept { put_mark(MarkKind::step_end, thread_number()); }
 
-struct Span::State {
-  std::uint64_t id = 0;
-  std::shared_ptr<Connection> link;
-  std::int64_t begin_ns = 0;
-  std::optional<std::int64_t> end_ns;
+MarkedSpan::MarkedSpan(std::string_view name) : link(innermost_link()) {
+  static std::atomic<std::uint64_t> spans = 0;
+  id = ++spans;
+  begin_ns = put_mark(MarkKind::span_begin, id, name.substr(0, MarkRing::kLongestName));
+}
+
+void MarkedSpan::end() noexcept {
+  if (end_ns) return;
+  const std::int64_t marked_ns = put_mark(MarkKind::span_end, id);
+  end_ns = marked_ns != 0 || !link ? marked_ns : nanos_of(steady_now());
+}
+
+std::string joint_summary_json(const std::vector<MarkedSpan>& spans) {
+  if (spans.empty() || !spans.front().link) return "";
+  Connection& link = *spans.front().link;
+  const std::int64_t now_ns = nanos_of(steady_now());
+  Periods periods;
+  for (const MarkedSpan& span : spans) {
+    const auto when = range_on_tape(link, span.begin_ns, span.end_ns.value_or(now_ns));
+    if (!when || span.link.get() != &link) return "";
+    periods.push_back(*when);
+  }
+  // Tells of a recorder that has died.
+  live_link();
+  const std::string path = fresh_tape_path(link);
+  if (path.empty()) return "";
+  TapeSet tapes = open_live_tape(path);
+  if (periods.back().from_ms > tapes.span().to_ms && link.board() == nullptr) return "";
+  return summary_json(summarize_recent_spans(tapes, unite(std::move(periods))));
+}
+
+struct Span::State : MarkedSpan {
+  using MarkedSpan::MarkedSpan;
 };
 
-Span::Span(std::string_view name) : state_(std::make_unique<State>()) {
-  static std::atomic<std::uint64_t> spans = 0;
-  state_->id = ++spans;
-  state_->link = innermost_link();
-  state_->begin_ns =
-      put_mark(MarkKind::span_begin, state_->id, name.substr(0, MarkRing::kLongestName));
-}
+Span::Span(std::string_view name) : state_(std::make_unique<State>(name)) {}
 
 Span::~Span() { end(); }
 
-void Span::end() noexcept {
-  if (state_->end_ns) return;
-  const std::int64_t marked_ns = put_mark(MarkKind::span_end, state_->id);
-  state_->end_ns = marked_ns != 0 || !state_->link ? marked_ns : nanos_of(steady_now());
-}
+void Span::end() noexcept { state_->end(); }
 
-std::string Span::summary_json() const {
-  if (!state_->link) return "";
-  const std::int64_t end_ns = state_->end_ns.value_or(nanos_of(steady_now()));
-  // Tells of a recorder that has died.
-  live_link();
-  const std::string path = fresh_tape_path(*state_->link);
-  const auto when = range_on_tape(*state_->link, state_->begin_ns, end_ns);
-  if (path.empty() || !when) return "";
-  TapeSet tapes = open_live_tape(path);
-  if (when->from_ms > tapes.span().to_ms && state_->link->board() == nullptr) return "";
-  return gputape::summary_json(summarize_recent_span(tapes, *when));
-}
+std::string Span::summary_json() const { return joint_summary_json({*state_}); }
 
 }  // namespace gputape

@@ -260,6 +260,26 @@ def test_exit_does_not_hang_with_the_driver(machine, scenario):
     assert counts(machine.report()) == {"a": 1}
 
 
+@pytest.mark.parametrize(
+    "call", ["gputape.status()", "gputape.load().summary()", "span.summary()", "gputape.latest()"]
+)
+def test_a_daemon_thread_that_polls_does_not_spoil_the_exit(machine, call):
+    program = f"""
+gputape.record()
+with gputape.span("a") as span: pass
+span.summary()
+def poll():
+    while True: {call}
+threading.Thread(target=poll, daemon=True).start()
+class SlowExit:
+    def __del__(self, sleep=time.sleep): sleep(0.5)
+sys.modules["slow_exit"] = SlowExit()
+time.sleep(0.1)
+show(1)
+"""
+    assert shown(machine, program) == 1
+
+
 def test_a_stuck_gpus_readings_expire(machine):
     machine.script(faults=[{"kind": "hang", "gpu": 0, "at_s": 1}])
     program = """
