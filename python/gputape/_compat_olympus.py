@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 import threading
+from time import monotonic
 from typing import Any
 
 from gputape import _core, _devices
@@ -20,6 +21,17 @@ _METRICS = {
 }
 _WARM_UP_OBSERVATIONS = 2
 _USUAL_INTERVAL_S = 0.1
+_EXIT_CHECK_S = 0.5
+
+_observers: set[threading.Thread] = set()
+
+
+def _program_goes_on() -> bool:
+    """A training that raised never calls `stop`, and Python would wait for the observer forever."""
+    return threading.main_thread().is_alive() or any(
+        thread.is_alive() and not thread.daemon and thread not in _observers
+        for thread in threading.enumerate()
+    )
 
 
 class Stream:
@@ -47,6 +59,8 @@ class NvGpuMonitor:
     def __init__(self, loop_interval: float = 1000, device_id: int | str | None = None) -> None:
         if not loop_interval >= 1:
             raise ValueError(f"loop_interval is in ms and must be 1 or more, not {loop_interval}")
+        if not (device_id is None or isinstance(device_id, str) or str(device_id).isdecimal()):
+            raise ValueError(f"device_id is one GPU's index or UUID, or None, not {device_id!r}")
         self.loop_interval = loop_interval
         self.device_id = device_id
         self.ts: dict[str, list[float]] = {}
@@ -54,17 +68,24 @@ class NvGpuMonitor:
         self._stopped = threading.Event()
 
     def run(self) -> None:
-        """Blocks until another thread calls `stop`."""
+        """Blocks until another thread calls `stop`, or the rest of the program has ended."""
         interval_s = self.loop_interval / 1000
         wanted = "all" if self.device_id is None else str(self.device_id)
         if interval_s < _USUAL_INTERVAL_S:
             recording = record(interval_s=interval_s, gpus=wanted)
         else:
             recording = record() if self._gpus() else record(gpus=wanted)
-        with recording:
-            while not self._stopped.is_set():
-                self._observe()
-                self._stopped.wait(interval_s)
+        _observers.add(threading.current_thread())
+        due_s = 0.0
+        try:
+            while not self._stopped.is_set() and _program_goes_on():
+                if monotonic() >= due_s:
+                    self._observe()
+                    due_s = monotonic() + interval_s
+                self._stopped.wait(min(due_s - monotonic(), _EXIT_CHECK_S))
+        finally:
+            recording.stop()
+            _observers.discard(threading.current_thread())
 
     def stop(self) -> None:
         self._stopped.set()

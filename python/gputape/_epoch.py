@@ -26,8 +26,7 @@ def gpu_figures(summary: Summary, gpu: Gpu, metrics: Sequence[str]) -> Figures:
 
 def step_figures(summary: Summary) -> Figures:
     """Of this process alone: the tape may hold every rank's steps."""
-    for rank in summary["steps"]["ranks"] if summary["steps"] else ():
-        if rank["pid"] == os.getpid():
-            keys = {"step_ms": "duration_ms", "wait_ms": "wait_ms"}
-            return {name: rank[key]["mean"] for name, key in keys.items() if rank[key]}
-    return {}
+    ranks = summary["steps"]["ranks"] if summary["steps"] else ()
+    own: dict[str, Any] = next((rank for rank in ranks if rank["pid"] == os.getpid()), {})
+    keys = {"step_ms": "duration_ms", "wait_ms": "wait_ms"}
+    return {name: (own.get(key) or {}).get("mean") for name, key in keys.items()}

@@ -55,6 +55,7 @@ class Monitor:
         self._ordinal = 0
         self._slow_values: dict[str, float] = {}
         self._look_again_at = 0.0
+        self.epoch_keys: dict[str, None] = {}  # of this training so far, known or not, in order
 
     def __reduce__(self) -> tuple[type[Monitor], tuple[tuple[str, ...]]]:
         return Monitor, (self._asked,)
@@ -69,6 +70,7 @@ class Monitor:
         self.stop()
         _this_thread.monitor = self
         self._place, self._pid, self._look_again_at = place, os.getpid(), 0.0
+        self.epoch_keys = {}
         if place.rank is not None:
             _core.set_rank(place.rank)
         self._recording = record()
@@ -96,10 +98,11 @@ class Monitor:
         # Only a further step shows that the epoch goes on after a validation.
         if self._stretch is None:
             self._resume_epoch()
-        _core.step_begin()
+        if self._recording is not None:
+            _core.step_begin()
 
     def begin_validation(self) -> None:
-        if self._validation is None:
+        if self._validation is None and self.is_started:
             self._pause_epoch()
             self._validation = Span("validation").__enter__()
 
@@ -130,12 +133,16 @@ class Monitor:
             for name, value in _epoch.gpu_figures(summary, gpu, self._metrics).items():
                 figures[infix + name] = value
         figures.update(self._slow_figures())
-        return {f"gpu_epoch/{name}": value for name, value in figures.items() if value is not None}
+        values = {f"gpu_epoch/{name}": value for name, value in figures.items()}
+        self.epoch_keys.update(dict.fromkeys(values))
+        return {key: value for key, value in values.items() if value is not None}
 
     def _resume_epoch(self) -> None:
         self.end_validation()
-        self._stretch = Span("epoch").__enter__()
-        self._stretches.append(self._stretch)
+        # Of two callbacks in one training, the later has stopped the earlier, and marks alone.
+        if self.is_started:
+            self._stretch = Span("epoch").__enter__()
+            self._stretches.append(self._stretch)
 
     def _pause_epoch(self) -> None:
         if self._stretch is not None:
@@ -156,7 +163,7 @@ class Monitor:
             if position is not None:
                 keys = [f"gpu/{infix}{metric}" for metric in self._metrics]
                 self._watched.append(_Watched(infix, position, keys, gpus[position]))
-            elif gpus and not rank:
+            elif gpus and not rank and _devices.visible_entries() != []:
                 warn_once(
                     f"cuda:{ordinal} is not known to be one of the recorded GPUs, so it is not "
                     "logged; check --gpus, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"

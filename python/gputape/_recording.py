@@ -66,6 +66,10 @@ def record(
     to the usual folder. `interval_s` and `gpus` are as `--interval` and `--gpus` of `gputape run`.
     Only a bad argument raises: if nothing can be recorded, it warns once and the job goes on.
     """
+    if not isinstance(gpus, (str, type(None))):
+        raise TypeError(f'gpus takes text, such as "0" or "0,2", not {gpus!r}')
+    if not isinstance(interval_s, (int, float, type(None))):
+        raise TypeError(f"interval_s takes a number of seconds, such as 0.1, not {interval_s!r}")
     if interval_s is not None and not 0.001 <= interval_s <= 3600:
         raise ValueError(f"interval_s must be from 0.001 to 3600 seconds, not {interval_s}")
     interval_ms = round(1000 * (interval_s or 0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -55,7 +56,8 @@ class GpuMonitor(Callback):
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         values = self._monitor.end_epoch()
         if logs is not None:
-            logs.update(values)
+            # History and CSVLogger need every key in every epoch.
+            logs.update({key: values.get(key, math.nan) for key in self._monitor.epoch_keys})
 
     @guarded
     def on_train_end(self, logs: dict[str, Any] | None = None) -> None:

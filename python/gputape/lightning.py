@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from gputape import _core
-from gputape._guard import guarded
+from gputape._guard import guarded, warn_once
 from gputape._lightning_base import Callback, log
+from gputape._marks import Steps
 from gputape._monitor import DEFAULT_METRICS, Monitor, Place
 
 __all__ = ["GpuMonitor"]
@@ -30,6 +31,8 @@ class GpuMonitor(Callback):
 
     @guarded
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
+        if isinstance(trainer.train_dataloader, Steps):
+            warn_once("steps count twice: with GpuMonitor, do not wrap the loader in gputape.steps")
         self._monitor.begin_epoch()
 
     def on_train_batch_start(self, trainer: Any, *args: Any, **kwargs: Any) -> None:

@@ -51,8 +51,7 @@ class GpuMonitor(TrainerCallback):
     @guarded
     def on_prediction_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         # An evaluation that another callback asked for is first seen here.
-        if self._monitor.is_started:
-            self._monitor.begin_validation()
+        self._monitor.begin_validation()
 
     @guarded
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:

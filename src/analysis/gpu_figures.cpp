@@ -52,12 +52,15 @@ void blank_as_too_short(GpuSummary& gpu) {
 GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope,
                        size_t trace_buckets, SeriesScan& scan)
     : scope_(scope),
+      memory_scope_(scope.settled(tapes.memory_interval_ms())),
       trace_buckets_(trace_buckets),
       host_(gpu.host),
       device_(tapes.device(gpu.appearances.front())) {
   std::vector<const Appearance*> with_job;
   for (const Appearance& on : gpu.appearances) {
     is_imported_ |= tapes.facts(on.tape).header.origin == "import";
+    for (size_t i = 0; i < scope.size(); ++i)
+      recorded_ms_ += scope[i].within(on.stretch).length_ms();
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role == MetricRole::host || is_about_job(metric)) continue;
       series_[metric].push_back(&scan.want(on.tape, {on.source, metric},
@@ -83,14 +86,22 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   jobs_present_ = with_job.size();
   for (const Appearance* on : with_job) {
     const auto want = [&](Metric metric, Metric stored_as) -> Series& {
-      Series& series = scan.want(on->tape, {on->source, stored_as}, scope, new_trace(metric));
+      const Scope& when = metric == Metric::job_memory_mib ? memory_scope_ : scope;
+      Series& series = scan.want(on->tape, {on->source, stored_as}, when, new_trace(metric));
       series_[metric].push_back(&series);
       return series;
     };
-    want(Metric::other_processes, Metric::other_processes);
+    const std::vector<size_t>& outer = tapes.outer_tapes(on->tape);
+    const auto is_outer = [&](const Appearance* other) {
+      return std::find(outer.begin(), outer.end(), other->tape) != outer.end();
+    };
+    // To a part of a job, the rest of it looks like others.
+    if (std::none_of(with_job.begin(), with_job.end(), is_outer))
+      want(Metric::other_processes, Metric::other_processes);
     if (const auto stored_as = job_memory_series(device_.job_memory_method)) {
       Series& memory = want(Metric::job_memory_mib, *stored_as);
       if (jobs_present_ > 1) memory.keep_changes();
+      job_memory_parts_.push_back({on->tape, &memory, outer});
     }
     if (jobs_present_ > 1) continue;
     const std::string& objection = tapes.device(*on).missing[Metric::job_utilization_pct];
@@ -103,7 +114,8 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
 
 Scope GpuFigures::scope_for(Metric metric, TimeRange stretch) const {
   if (scope_.periods == nullptr) return {scope_.range.within(stretch)};
-  return {stretch, scope_.periods, lag_of(metric)};
+  const bool is_memory = metric == Metric::memory_used_mib || metric == Metric::memory_free_mib;
+  return {stretch, scope_.periods, lag_of(metric), is_memory ? memory_scope_.settle_ms : 0};
 }
 
 Trace GpuFigures::new_trace(Metric metric) const {
@@ -144,20 +156,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   gpu.is_shared = device_.used_by_job.has_value() &&
                   device_.job_memory_method != JobMemoryMethod::device_delta &&
                   tallies[Metric::other_processes].highest > 0;
-  gpu.energy_j = energy_of(tallies[Metric::energy_j], tallies[Metric::power_w]);
-  if (const auto& power = gpu.metrics[Metric::power_w]) gpu.mean_power_w = power->mean;
-  // Over a short time the counter's steps are too coarse.
-  if (const Millis covered_ms = tallies[Metric::energy_j].covered_ms;
-      gpu.energy_j && gpu.energy_j->method == kByCounter && covered_ms >= 1000) {
-    gpu.mean_power_w = gpu.energy_j->value / to_seconds(covered_ms);
-  }
-  if (scope_.periods != nullptr && gpu.energy_j && gpu.energy_j->method == kByCounter) {
-    // Of a span that has only just ended, the counter has yet to show the last moment.
-    const Millis covered_ms = tallies[Metric::energy_j].covered_ms;
-    const Millis unseen_ms =
-        std::min(length_of(*scope_.periods) - covered_ms, lag_of(Metric::energy_j));
-    gpu.energy_j->value *= 1 + to_seconds(unseen_ms) / to_seconds(std::max<Millis>(covered_ms, 1));
-  }
+  add_energy(gpu, tallies);
   gpu.job_energy_j = job_energy_of(gpu);
   if (jobs_present_ > 1) gpu.is_shared = false;
   if (scope_.periods != nullptr && are_too_short(*scope_.periods, gpu.kept_interval_ms)) {
@@ -167,11 +166,33 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   return gpu;
 }
 
+void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const {
+  if (const auto& power = gpu.metrics[Metric::power_w]) gpu.mean_power_w = power->mean;
+  gpu.energy_j = energy_of(tallies[Metric::energy_j], tallies[Metric::power_w]);
+  if (!gpu.energy_j) return;
+  const bool is_counted = gpu.energy_j->method == kByCounter;
+  const Millis covered_ms = tallies[is_counted ? Metric::energy_j : Metric::power_w].covered_ms;
+  const double mean_w = gpu.energy_j->value / to_seconds(std::max<Millis>(covered_ms, 1));
+  // Over a short time the counter's steps are too coarse.
+  if (is_counted && covered_ms >= 1000) gpu.mean_power_w = mean_w;
+
+  // The newest moments have yet to be read, and the first may come before the first reading.
+  const Millis unseen_ms = std::max<Millis>(0, recorded_ms_ - covered_ms);
+  const bool is_whole = unseen_ms <= 2 * gpu.kept_interval_ms + 200 + recorded_ms_ / 50;
+  if (scope_.periods == nullptr) {
+    if (!is_whole) gpu.energy_share_of_time = to_seconds(covered_ms) / to_seconds(recorded_ms_);
+  } else if (is_whole) {
+    gpu.energy_j->value += mean_w * to_seconds(unseen_ms);
+  } else {
+    gpu.energy_j.reset();
+  }
+}
+
 void GpuFigures::add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const {
   constexpr Metric kMetric = Metric::job_memory_mib;
   if (jobs_present_ > 1) {
-    Series sum(kMetric, scope_, new_trace(kMetric));
-    sum_levels(series_[kMetric], sum);
+    Series sum(kMetric, memory_scope_, new_trace(kMetric));
+    sum_levels(job_memory_parts_, sum);
     const std::int64_t readings = tallies[kMetric].count;
     tallies[kMetric] = sum.tally();
     tallies[kMetric].count = readings;

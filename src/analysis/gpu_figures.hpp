@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/series.hpp"
+#include "analysis/level_sum.hpp"
 #include "analysis/summary.hpp"
 
 namespace gputape {
@@ -23,16 +23,20 @@ class GpuFigures {
  private:
   Scope scope_for(Metric metric, TimeRange stretch) const;
   Trace new_trace(Metric metric) const;
+  void add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const;
   void explain_missing(GpuSummary& gpu) const;
 
   Scope scope_;
+  Scope memory_scope_;
   size_t trace_buckets_;
   std::string host_;
   Device device_;  // of all its tapes together
   size_t jobs_present_ = 0;
   bool has_job_ = false;
   bool is_imported_ = false;
+  Millis recorded_ms_ = 0;  // of the scope, on tapes that have this GPU
+  std::vector<LevelPart> job_memory_parts_;
   PerMetric<std::vector<const Series*>> series_;
 };
 

@@ -1,5 +1,7 @@
 #include "analysis/measurement.hpp"
 
+#include <set>
+
 #include "analysis/energy.hpp"
 #include "analysis/gpu_figures.hpp"
 
@@ -10,14 +12,19 @@ namespace {
 class JobFigures {
  public:
   JobFigures(const TapeSet& tapes, size_t tape, const Scope& scope, SeriesScan& scan)
-      : facts_(tapes.facts(tape)), scope_(scope), span_(tapes.span(tape)) {
+      : tapes_(tapes),
+        tape_(tape),
+        facts_(tapes.facts(tape)),
+        scope_(scope),
+        span_(tapes.span(tape)) {
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role == MetricRole::host) {
         series_[metric] = &scan.want(tape, {kHost, metric}, scope);
       }
     }
     if (const auto stored_as = job_memory_series(memory_method())) {
-      Series& memory = scan.want(tape, {kHost, *stored_as}, scope);
+      Series& memory =
+          scan.want(tape, {kHost, *stored_as}, scope.settled(tapes.memory_interval_ms()));
       if (tapes.size() > 1) memory.keep_changes();
       memory_ = &memory;
     }
@@ -40,7 +47,26 @@ class JobFigures {
   }
 
   bool has_gpus() const { return !facts_.devices.empty(); }
-  const Series* memory() const { return memory_; }
+
+  // Nothing if it is unknown, or if an outer tape has some of it but not all.
+  std::optional<LevelPart> memory() const {
+    if (memory_ == nullptr) return std::nullopt;
+    LevelPart part{tape_, memory_, {}};
+    for (const size_t outer : tapes_.outer_tapes(tape_)) {
+      std::set<std::string> outer_gpus;
+      for (const auto& [source, device] : tapes_.facts(outer).devices)
+        outer_gpus.insert(device.uuid);
+      bool has_some = false;
+      bool lacks_some = false;
+      for (const auto& [source, device] : facts_.devices) {
+        if (device.used_by_job != false)
+          (outer_gpus.contains(device.uuid) ? has_some : lacks_some) = true;
+      }
+      if (has_some && lacks_some) return std::nullopt;
+      if (has_some) part.included_by.push_back(outer);
+    }
+    return part;
+  }
 
   JobSummary summary() const {
     JobSummary job{facts_.header.host,
@@ -49,7 +75,8 @@ class JobFigures {
                    increase(Metric::job_write_mib),
                    increase(Metric::job_disk_read_mib),
                    increase(Metric::job_disk_write_mib),
-                   facts_.ending.has_value()};
+                   facts_.ending.has_value(),
+                   !tapes_.outer_tapes(tape_).empty()};
     const bool is_whole = scope_.periods == nullptr && scope_.range.holds(span_);
     if (!is_whole || !job.job.cpu_s) job.job.cpu_s = increase(Metric::job_cpu_s);
     if (!is_whole || !job.job.rss_peak_mib) {
@@ -70,6 +97,8 @@ class JobFigures {
     return from_stored(metric, before + tally.weighted_sum);
   }
 
+  const TapeSet& tapes_;
+  size_t tape_;
   const TapeFacts& facts_;
   Scope scope_;
   TimeRange span_;
@@ -78,17 +107,18 @@ class JobFigures {
 };
 
 std::optional<Figure> total_job_memory(const std::vector<JobFigures>& jobs, const Scope& scope) {
-  std::vector<const Series*> parts;
+  std::vector<LevelPart> parts;
   JobMemoryMethod method = JobMemoryMethod::process;
   for (const JobFigures& job : jobs) {
     if (!job.has_gpus()) continue;
-    if (job.memory() == nullptr) return std::nullopt;
+    auto part = job.memory();
+    if (!part) return std::nullopt;
     if (job.memory_method() != JobMemoryMethod::process) method = job.memory_method();
-    parts.push_back(job.memory());
+    parts.push_back(std::move(*part));
   }
   Series sum(Metric::job_memory_mib, scope);
   if (parts.size() > 1) sum_levels(parts, sum);
-  const Tally tally = parts.size() == 1 ? parts.front()->tally() : sum.tally();
+  const Tally tally = parts.size() == 1 ? parts.front().series->tally() : sum.tally();
   if (tally.empty()) return std::nullopt;
   return Figure{static_cast<double>(tally.highest), method_name(method)};
 }
@@ -109,7 +139,7 @@ void add_totals(Measured& measured, const std::vector<JobFigures>& jobs, const S
 }
 
 struct ScopeFigures {
-  Scope scope;
+  Scope memory_scope;
   std::vector<GpuFigures> gpus;
   std::vector<JobFigures> jobs;
 
@@ -127,7 +157,7 @@ struct ScopeFigures {
       all.total.metrics[metric] = statistics_of(metric, pooled[metric]);
     }
     for (const JobFigures& job : jobs) all.jobs.push_back(job.summary());
-    add_totals(all, jobs, scope);
+    add_totals(all, jobs, memory_scope);
     return all;
   }
 };
@@ -139,7 +169,8 @@ std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
   SeriesScan scan(tapes);
   std::vector<ScopeFigures> all;
   for (const Scope& scope : scopes) {
-    ScopeFigures& figures = all.emplace_back(ScopeFigures{scope, {}, {}});
+    ScopeFigures& figures =
+        all.emplace_back(ScopeFigures{scope.settled(tapes.memory_interval_ms()), {}, {}});
     for (const SetGpu& gpu : tapes.gpus())
       figures.gpus.emplace_back(tapes, gpu, scope, trace_buckets, scan);
     for (size_t tape = 0; tape < tapes.size(); ++tape) {

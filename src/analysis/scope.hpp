@@ -15,13 +15,20 @@ Millis length_of(const Periods& periods);
 struct Scope {
   TimeRange range;
   const Periods* periods = nullptr;
-  Millis lag_ms = 0;  // how much later a sensor shows what happened in a period
+  Millis lag_ms = 0;     // how much later a sensor shows what happened in a period
+  Millis settle_ms = 0;  // for how long into a period a level may be one that was read before it
 
   size_t size() const { return periods != nullptr ? periods->size() : 1; }
   TimeRange operator[](size_t i) const {
-    return periods != nullptr ? (*periods)[i].shifted(lag_ms).within(range) : range;
+    if (periods == nullptr) return range;
+    TimeRange period = (*periods)[i].shifted(lag_ms);
+    period.from_ms += std::min(settle_ms, period.length_ms() * 9 / 10);
+    return period.within(range);
   }
   bool holds(Millis time_ms) const;
+
+  // For memory that is read at this interval, so that no period has the peak of the time before it.
+  Scope settled(Millis interval_ms) const { return {range, periods, 0, interval_ms * 5 / 4}; }
 };
 
 }  // namespace gputape

@@ -132,36 +132,4 @@ void SeriesScan::run() {
   }
 }
 
-void sum_levels(const std::vector<const Series*>& parts, Series& sum) {
-  struct Step {
-    Stored level = 0;
-    int parts = 0;
-  };
-  std::map<Millis, Step> steps;
-  for (const Series* part : parts) {
-    if (part->changes().empty()) continue;
-    Stored level = 0;
-    for (const Sample& change : part->changes()) {
-      steps[change.time_ms].level += change.value - std::exchange(level, change.value);
-    }
-    ++steps[part->changes().front().time_ms].parts;
-    Step& after = steps[part->changes().back().time_ms + 1];
-    after.level -= level;
-    --after.parts;
-  }
-  Step now;
-  Millis previous_ms = 0;
-  for (const auto& [time_ms, step] : steps) {
-    // The long interval bridges the time since the previous step; the short one leaves a gap
-    // if no part follows.
-    if (now.parts > 0) {
-      sum.add(Sample{time_ms - 1, now.level, time_ms - previous_ms});
-      sum.add(Sample{time_ms - 1, now.level, 1});
-    }
-    now = {now.level + step.level, now.parts + step.parts};
-    if (now.parts > 0) sum.add(Sample{time_ms, now.level, 1});
-    previous_ms = time_ms;
-  }
-}
-
 }  // namespace gputape

@@ -65,8 +65,4 @@ class SeriesScan {
   std::vector<std::multimap<SeriesKey, Series*>> wanted_;  // by tape
 };
 
-// Feeds `sum` the simultaneous sum of levels, each of which counts from its first change to its
-// last. The parts must have kept their changes.
-void sum_levels(const std::vector<const Series*>& parts, Series& sum);
-
 }  // namespace gputape

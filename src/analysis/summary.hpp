@@ -41,6 +41,7 @@ struct GpuSummary {
   std::optional<Figure> job_memory_peak_mib;
   std::optional<Figure> job_energy_j;
   std::optional<double> mean_power_w;  // its energy over the time that this covers
+  double energy_share_of_time = 1;     // less if readings were missing, and so energy is too
   bool is_shared = false;              // others computed on it
   PerMetric<std::optional<Statistics>> metrics;
   PerMetric<Trace> traces;
@@ -57,6 +58,7 @@ struct JobSummary {
   std::optional<double> disk_read_mib;
   std::optional<double> disk_written_mib;
   bool has_ended = false;
+  bool is_nested = false;  // its processes are also another job's
 };
 
 struct TotalSummary {

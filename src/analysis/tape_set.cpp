@@ -15,6 +15,7 @@ TapeSet::TapeSet(std::vector<TapeReader> tapes) {
     const std::string& id = tape.facts().header.id;
     if (id.empty() || ids.insert(id).second) tapes_.push_back(std::move(tape));
   }
+  find_outer_tapes();
 
   struct Seen {
     size_t position = 0;
@@ -32,6 +33,33 @@ TapeSet::TapeSet(std::vector<TapeReader> tapes) {
       seen.covered_to_ms = std::max(seen.covered_to_ms, span(tape).to_ms);
     }
   }
+}
+
+void TapeSet::find_outer_tapes() {
+  outer_tapes_.resize(size());
+  std::multimap<std::pair<std::string, std::string>, size_t> by_root;
+  for (size_t tape = 0; tape < size(); ++tape) {
+    const auto& job = facts(tape).job;
+    if (job && !job->lineage.empty())
+      by_root.emplace(std::pair(facts(tape).header.host, job->lineage.front()), tape);
+  }
+  for (const auto& [root, inner] : by_root) {
+    for (const std::string& process : facts(inner).job->lineage) {
+      for (auto [outer, end] = by_root.equal_range({root.first, process}); outer != end; ++outer) {
+        // Of two recordings by one process, the earlier is the outer.
+        if (process == root.second && outer->second >= inner) continue;
+        if (span(outer->second).within(span(inner)).length_ms() > 0)
+          outer_tapes_[inner].push_back(outer->second);
+      }
+    }
+  }
+}
+
+Millis TapeSet::memory_interval_ms() const {
+  Millis longest_ms = 0;
+  for (const TapeReader& tape : tapes_)
+    longest_ms = std::max(longest_ms, tape.facts().memory_interval_ms);
+  return longest_ms;
 }
 
 TimeRange TapeSet::span() const {

@@ -41,9 +41,18 @@ class TapeSet {
 
   const std::vector<SetGpu>& gpus() const { return gpus_; }
 
+  // The other tapes that recorded all of this tape's job, as part of theirs, for some of its time.
+  const std::vector<size_t>& outer_tapes(size_t tape) const { return outer_tapes_[tape]; }
+
+  // The longest of the tapes'.
+  Millis memory_interval_ms() const;
+
  private:
+  void find_outer_tapes();
+
   std::vector<TapeReader> tapes_;  // by their start
   std::vector<SetGpu> gpus_;
+  std::vector<std::vector<size_t>> outer_tapes_;
 };
 
 }  // namespace gputape

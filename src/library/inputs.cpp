@@ -14,13 +14,44 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string newest_tape() {
+// Whether one launcher, or one of the two, started them as different ranks of one run.
+bool are_fellow_ranks(const TapeFacts& a, const TapeFacts& b) {
+  const auto is_rank = [](const TapeFacts& of) {
+    return of.job && of.job->rank && of.job->lineage.size() >= 2;
+  };
+  const auto time_of = [](const TapeFacts& of) {
+    return TimeRange{0, of.length_ms}.shifted(of.header.started_unix_ms);
+  };
+  if (!is_rank(a) || !is_rank(b) || a.job->rank == b.job->rank) return false;
+  const auto& of_a = a.job->lineage;
+  const auto& of_b = b.job->lineage;
+  return a.header.host == b.header.host && !time_of(a).within(time_of(b)).empty() &&
+         (of_a[1] == of_b[1] || of_a[1] == of_b[0] || of_a[0] == of_b[1]);
+}
+
+// The newest tape, with those of its run's other ranks on that node.
+TapeSet newest_run() {
+  constexpr size_t kMostLookedAt = 256;
   const fs::path folder = usual_tape_folder();
   std::error_code absent;
-  const auto tapes = fs::is_directory(folder, absent) ? tapes_in(folder) : std::vector<fs::path>();
-  if (!tapes.empty()) return tapes.back();
-  throw Error("there is no tape in " + folder.string() +
-              "; name a tape or a log, or record one with `gputape run`");
+  auto paths = fs::is_directory(folder, absent) ? tapes_in(folder) : std::vector<fs::path>();
+  if (paths.empty()) {
+    throw Error("there is no tape in " + folder.string() +
+                "; name a tape or a log, or record one with `gputape run`");
+  }
+  std::reverse(paths.begin(), paths.end());
+  std::vector<TapeReader> tapes;
+  const TapeFacts newest = tapes.emplace_back(paths.front().string()).facts();
+  const size_t looked_at = newest.job && newest.job->rank ? kMostLookedAt : 0;
+  for (size_t i = 1; i < std::min(paths.size(), looked_at); ++i) {
+    try {
+      if (are_fellow_ranks(newest, TapeReader(paths[i].string(), 0).facts()))
+        tapes.emplace_back(paths[i].string());
+    } catch (const Error&) {
+      continue;  // Nothing says that it belongs to this run.
+    }
+  }
+  return TapeSet(std::move(tapes));
 }
 
 TapeReader open_file(const std::string& path, const ImportOptions& options) {
@@ -77,7 +108,7 @@ TapeReader read_log(int log, const std::string& name, const ImportOptions& optio
 }
 
 TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& options) {
-  if (paths.empty()) return set_of(TapeReader(newest_tape()));
+  if (paths.empty()) return newest_run();
   std::vector<TapeReader> tapes;
   for (const std::string& path : paths) {
     if (std::error_code absent; fs::is_directory(path, absent)) {

@@ -105,6 +105,11 @@ void remove_own_recorder(const std::shared_ptr<OwnRecorder>& recorder) {
   set_recorder_addresses(addresses);
 }
 
+std::optional<int> rank_that_was_set() {
+  const std::lock_guard lock(links_lock);
+  return chosen_rank;
+}
+
 void set_rank(int rank) {
   const std::lock_guard lock(links_lock);
   chosen_rank = rank;

@@ -29,6 +29,8 @@ std::shared_ptr<Connection> innermost_link();
 void add_own_recorder(const std::shared_ptr<OwnRecorder>& recorder);
 void remove_own_recorder(const std::shared_ptr<OwnRecorder>& recorder);
 
+// For a launcher that does not put the rank in the environment.
 void set_rank(int rank);
+std::optional<int> rank_that_was_set();
 
 }  // namespace gputape

@@ -48,7 +48,7 @@ std::string joint_summary_json(const std::vector<MarkedSpan>& spans) {
   const std::string path = fresh_tape_path(link);
   if (path.empty()) return "";
   TapeSet tapes = open_live_tape(path);
-  if (periods.back().from_ms > tapes.span().to_ms && link.board() == nullptr) return "";
+  if (periods.back().to_ms > tapes.span().to_ms && link.board() == nullptr) return "";
   return summary_json(summarize_recent_spans(tapes, unite(std::move(periods))));
 }
 

@@ -45,7 +45,7 @@ Recording::Recording(const std::string& path, std::chrono::milliseconds interval
   if (path.empty() && interval.count() == 0 && gpus.empty()) state_->link = live_link().first;
   if (state_->link) return;
 
-  RecordingRequest request{Subject::owner, path, {}, {}, "", own_command()};
+  RecordingRequest request{Subject::owner, path, {}, {}, "", own_command(), rank_that_was_set()};
   if (interval.count() > 0) request.interval_ms = interval.count();
   if (!gpus.empty()) request.gpus = gpus;
   std::error_code no_folder;

@@ -16,7 +16,8 @@ class MarkRing {
   void put(std::int64_t steady_ns, MarkKind kind, std::uint64_t id, std::string_view name = {}) {
     const std::uint64_t head = head_.load(std::memory_order_relaxed);
     const std::uint64_t slots = slots_for(name.size());
-    if (head + slots - tail_.load(std::memory_order_acquire) > kSlots) {
+    const bool is_of_span = kind == MarkKind::span_begin || kind == MarkKind::span_end;
+    if (head + slots - tail_.load(std::memory_order_acquire) > (is_of_span ? kSlots : kStepSlots)) {
       dropped_.fetch_add(1, std::memory_order_relaxed);
       return;
     }
@@ -44,6 +45,8 @@ class MarkRing {
   };
 
   static constexpr std::uint64_t kSlots = 1 << 17;
+  // A flood of steps must not cost a span its end.
+  static constexpr std::uint64_t kStepSlots = 120'000;
 
   static std::uint64_t slots_for(size_t name_bytes) {
     return 1 + (name_bytes + sizeof(Slot) - 1) / sizeof(Slot);

@@ -5,7 +5,8 @@
 namespace gputape {
 namespace {
 
-constexpr size_t kFixedFields = 6;
+constexpr size_t kBeginFields = 7;
+constexpr size_t kFinishFields = 6;
 
 template <class Number>
 std::string field(const std::optional<Number>& number) {
@@ -20,7 +21,8 @@ Message begin_message(const RecordingRequest& request) {
                   request.output,
                   field(request.interval_ms),
                   request.gpus.value_or(""),
-                  request.driver_failure};
+                  request.driver_failure,
+                  field(request.rank)};
   // A message has to fit the socket's buffer, which a command line need not.
   size_t room = size_t{32} << 10;
   for (const std::string& argument : request.command) {
@@ -35,14 +37,15 @@ Message begin_message(const RecordingRequest& request) {
 }
 
 std::optional<RecordingRequest> read_begin(const Message& message) {
-  if (message.size() < kFixedFields || message[0] != std::string("begin ") + kLinkVersion)
+  if (message.size() < kBeginFields || message[0] != std::string("begin ") + kLinkVersion)
     return std::nullopt;
   return RecordingRequest{static_cast<Subject>(parse_number<int>(message[1]).value_or(0)),
                           message[2],
                           parse_number<Millis>(message[3]),
                           message[4].empty() ? std::nullopt : std::optional(message[4]),
                           message[5],
-                          {message.begin() + kFixedFields, message.end()}};
+                          {message.begin() + kBeginFields, message.end()},
+                          parse_number<int>(message[6])};
 }
 
 Message finish_message(const JobOutcome& outcome) {
@@ -55,7 +58,7 @@ Message finish_message(const JobOutcome& outcome) {
 }
 
 std::optional<JobOutcome> read_finish(const Message& message) {
-  if (message.size() < kFixedFields || message[0] != "finish") return std::nullopt;
+  if (message.size() < kFinishFields || message[0] != "finish") return std::nullopt;
   const auto amount = [&](size_t i) { return parse_number<std::int64_t>(message[i]).value_or(0); };
   return JobOutcome{parse_number<int>(message[1]), parse_number<int>(message[2]), amount(3),
                     amount(4), amount(5)};

@@ -39,8 +39,9 @@ struct RecordingRequest {
   std::string output;                 // a tape or a folder; empty for the usual place
   std::optional<Millis> interval_ms;  // if given, it is kept whatever the driver's calls cost
   std::optional<std::string> gpus;
-  std::string driver_failure;        // if not empty: why the driver is to be left alone
-  std::vector<std::string> command;  // empty if there is no job
+  std::string driver_failure;              // if not empty: why the driver is to be left alone
+  std::vector<std::string> command;        // empty if there is no job
+  std::optional<int> rank = std::nullopt;  // if it is not the environment's
 };
 
 // What only the job's parent can know.

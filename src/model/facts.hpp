@@ -56,6 +56,7 @@ struct Job {
   std::vector<std::string> command;
   std::map<std::string, std::string> environment;
   std::optional<int> rank;
+  std::vector<std::string> lineage;  // the root of its process tree, then that one's ancestors
   // The rest is known once the job has ended.
   std::optional<int> exit_code;
   std::optional<int> signal;

@@ -13,6 +13,7 @@
 #include "recorder/mark_desk.hpp"
 #include "recorder/sampler.hpp"
 #include "sources/host/launch.hpp"
+#include "sources/host/proc.hpp"
 
 namespace gputape {
 namespace {
@@ -23,6 +24,10 @@ constexpr Millis kCheckEveryMs = 500;
 constexpr Millis kLastSampleWaitMs = 700;
 constexpr Millis kLastWriteWaitMs = 1100;
 
+std::optional<int> rank_of(const RecordingRequest& request) {
+  return request.rank ? request.rank : host::launcher_rank();
+}
+
 class Recorder {
  public:
   Recorder(Channel& owner, const RecordingRequest& request)
@@ -31,7 +36,7 @@ class Recorder {
         disk_(
             has_job() ? Fd() : Fd(kTapeDescriptor),
             [&request] {
-              return choose_tape_path(request.output, request.command, host::launcher_rank());
+              return choose_tape_path(request.output, request.command, rank_of(request));
             },
             owner),
         journal_(
@@ -104,6 +109,8 @@ class Recorder {
     if (message.front() != "job") return;
     tree_.begin(parse_number<pid_t>(message.back()).value_or(0));
     job_ = host::describe_job(request_.command);
+    job_->rank = rank_of(request_);
+    job_->lineage = host::lineage_of(::getppid());
     journal_.write(*job_);
     write_second();
   }

@@ -171,6 +171,7 @@ Device decode_device(std::string_view payload) {
 std::string encode(const Job& job) {
   json object{{"command", job.command}, {"environment", job.environment}};
   put(object, "rank", job.rank);
+  if (!job.lineage.empty()) object["lineage"] = job.lineage;
   put(object, "exit_code", job.exit_code);
   put(object, "signal", job.signal);
   put(object, "cpu_s", job.cpu_s);
@@ -184,6 +185,7 @@ Job decode_job(std::string_view payload) {
     get(object, "command", job.command);
     get(object, "environment", job.environment);
     get(object, "rank", job.rank);
+    get(object, "lineage", job.lineage);
     get(object, "exit_code", job.exit_code);
     get(object, "signal", job.signal);
     get(object, "cpu_s", job.cpu_s);

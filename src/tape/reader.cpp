@@ -126,7 +126,7 @@ void TapeReader::read_facts() {
       if (!record || !well_formed([&] { take_fact(*record); })) note_damage(1);
     }
     facts_.has_marks |= rollup.bulk_counts.contains(RecordType::marks);
-    for (const auto& [key, tally] : rollup.series) note_series(key.source, tally.last->time_ms);
+    for (const auto& [key, tally] : rollup.series) note_reading(key, *tally.last);
   }
 
   Offset from = tail_;
@@ -139,7 +139,7 @@ void TapeReader::read_facts() {
         take_fact(*record);
       } else if (record->type == RecordType::samples) {
         decoder_.decode(record->payload, numbers_, [&](const Column& column) {
-          note_series(column.key.source, column.times_ms.back());
+          note_reading(column.key, column[column.size() - 1]);
         });
       } else if (record->type == RecordType::processes) {
         const ProcessList list = decode_processes(record->payload);
@@ -196,6 +196,11 @@ void TapeReader::take_fact(const Record& record) {
 void TapeReader::note_series(SourceId source, Millis last_ms) {
   if (source != kHost) facts_.devices[source].source = source;
   facts_.length_ms = std::max(facts_.length_ms, last_ms);
+}
+
+void TapeReader::note_reading(SeriesKey key, const Sample& last) {
+  note_series(key.source, last.time_ms);
+  if (key.metric == Metric::memory_used_mib) facts_.memory_interval_ms = last.interval_ms;
 }
 
 void TapeReader::note_damage(Offset bytes) {

@@ -15,7 +15,8 @@ struct TapeFacts {
   std::vector<Event> events;  // with one of kind "damaged" if bytes had to be skipped
   std::optional<Ending> ending;
   bool has_marks = false;
-  Millis length_ms = 0;  // up to the last thing on it
+  Millis memory_interval_ms = 0;  // intended for the newest reading of a GPU's memory
+  Millis length_ms = 0;           // up to the last thing on it
 };
 
 // Receives a tape's bulk records in the order they were written.
@@ -53,6 +54,7 @@ class TapeReader {
   void read_facts();
   void take_fact(const Record& record);
   void note_series(SourceId source, Millis last_ms);
+  void note_reading(SeriesKey key, const Sample& last);
   void note_damage(Offset bytes);
   std::optional<Rollup> rollup_at(Offset offset, Offset end);
   std::optional<std::vector<Rollup>> rollups_back_to(Offset newest, Offset begin, Offset end);

@@ -13,6 +13,11 @@ constexpr size_t kMostRows = 8;
 
 std::string in_ms(double ms) { return fmt::format("{:.{}f}", ms, ms < 10 ? 2 : ms < 1000 ? 1 : 0); }
 
+std::string energy_cell(const std::optional<Figure>& energy) {
+  if (!energy) return "-";
+  return (energy->method == kByShare ? "~" : "") + format_energy(energy->value);
+}
+
 std::vector<std::string> step_row(std::string label, std::int64_t count, const Durations& steps,
                                   const Durations& waits) {
   std::vector<std::string> cells{std::move(label), grouped_digits(static_cast<double>(count))};
@@ -39,10 +44,8 @@ std::string step_lines(const StepSummary& steps, const TextStyle& style) {
                {"p50", true, 3},
                {"p95", true, 4},
                {"Energy a step", true}});
-  const auto& energy = steps.energy_j_per_step;
   std::vector<std::string> all = step_row("all", steps.count, steps.durations, steps.waits);
-  all.push_back(energy ? (energy->method == kByShare ? "~" : "") + format_energy(energy->value)
-                       : "");
+  all.push_back(energy_cell(steps.energy_j_per_step));
   table.add(std::move(all));
   for (size_t i = 0; steps.ranks.size() > 1 && i < std::min(steps.ranks.size(), kMostRows); ++i) {
     const RankSteps& of = steps.ranks[i];
@@ -78,8 +81,7 @@ std::string span_lines(const std::vector<SpanSummary>& spans, const TextStyle& s
                grouped_digits(static_cast<double>(span.group.count)),
                format_duration(span.duration_s),
                peak ? (is_estimate ? "~" : "") + grouped_digits(peak->value) : "-",
-               busy ? fmt::format("{:.0f}%", busy->mean) : "-",
-               total.energy_j ? format_energy(*total.energy_j) : "-",
+               busy ? fmt::format("{:.0f}%", busy->mean) : "-", energy_cell(total.job_energy_j),
                span.is_too_short ? "too short to sample" : ""});
   }
   const std::string more = spans.size() > kMostRows ? fmt::format("{} more; --json has them all.\n",

@@ -102,6 +102,13 @@ std::string energy(const Summary& summary, const Gpus& gpus) {
     text += fmt::format(", {:.0f} W mean{}", sum_w / static_cast<double>(gpus.size()),
                         gpus.size() > 1 ? " a GPU" : "");
   }
+  double share_of_time = 1;
+  for (const GpuSummary* gpu : gpus)
+    share_of_time = std::min(share_of_time, gpu->energy_share_of_time);
+  if (share_of_time < 1) {
+    text += fmt::format("; too low, as {} read for only {:.0f}% of the time",
+                        gpus.size() > 1 ? "a GPU was" : "it was", 100 * share_of_time);
+  }
   if (summary.jobs.empty()) return text;
   if (!total.job_energy_j) return text + "; the job's share is unknown";
   if (total.job_energy_j->method == kWholeGpu) return text;
@@ -115,6 +122,7 @@ std::string host(const Summary& summary) {
   double read_mib = 0;
   double written_mib = 0;
   for (const JobSummary& of : summary.jobs) {
+    if (of.is_nested) continue;
     if (of.job.cpu_s) cpu_s = cpu_s.value_or(0) + *of.job.cpu_s;
     if (of.job.rss_peak_mib) rss_mib = std::max(rss_mib.value_or(0), *of.job.rss_peak_mib);
     read_mib += of.read_mib.value_or(0);
@@ -159,7 +167,9 @@ Outcome outcome_of(const Summary& summary) {
     outcome.is_bad = has_failed(telling);
     outcome.sentence = fmt::format("{} after {}{}{}", ending_of(telling), length(summary.length_ms),
                                    place_of(summary), began);
-    if (jobs.size() > 1) {
+    if (jobs.size() == 1 && telling.job.rank) {
+      outcome.sentence += fmt::format("; this is rank {}'s tape", *telling.job.rank);
+    } else if (jobs.size() > 1) {
       outcome.sentence +=
           fmt::format("; {} of {} jobs failed", std::count_if(jobs.begin(), jobs.end(), has_failed),
                       jobs.size());

@@ -1,5 +1,7 @@
 #include "views/phrases.hpp"
 
+#include <set>
+
 #include "base/text.hpp"
 
 namespace gputape {
@@ -9,10 +11,19 @@ std::string title_of(const Summary& summary) {
     return summary.tapes.size() == 1 ? printable(summary.tapes.front())
                                      : counted(summary.tapes.size(), "tape");
   }
-  const auto& command = summary.jobs.front().job.command;
-  const bool is_one_command =
-      std::all_of(summary.jobs.begin(), summary.jobs.end(),
-                  [&](const JobSummary& other) { return other.job.command == command; });
+  const auto is_outer = [](const JobSummary& of) { return !of.is_nested; };
+  const auto outer = std::find_if(summary.jobs.begin(), summary.jobs.end(), is_outer);
+  const auto& command = (outer != summary.jobs.end() ? *outer : summary.jobs.front()).job.command;
+  std::set<std::optional<int>> ranks;
+  bool is_one_command = true;
+  for (const JobSummary& of : summary.jobs) {
+    ranks.insert(of.job.rank);
+    is_one_command &= of.is_nested || of.job.command == command;
+  }
+  // Spawned ranks each have a command of their own.
+  if (!is_one_command && ranks.size() == summary.jobs.size() && !ranks.contains(std::nullopt)) {
+    return counted(ranks.size(), "rank");
+  }
   return is_one_command ? printable(shell_words(command))
                         : counted(summary.jobs.size(), "different job") + ", added together";
 }

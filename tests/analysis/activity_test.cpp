@@ -88,6 +88,42 @@ TEST(Steps, AWaitThatIsCalledOffIsNoStepsWait) {
   EXPECT_EQ(steps.waits.count(), 0);
 }
 
+TEST(Steps, HaveNoEnergyIfTheReadingsStop) {
+  MadeTape tape(6000);
+  tape.gpu("A");
+  tape.series(1, Metric::energy_j, [](Millis ms) {
+    return ms <= 3000 ? std::optional(100 * to_seconds(ms)) : std::nullopt;
+  });
+  tape.writer.write(steps_from(1000, 40, 7, {}));
+  tape.writer.write(MarkBatch{8,
+                              {},
+                              0,
+                              {at(1000, span_begin, 1, "read"), at(2000, span_end),
+                               at(2000, span_begin, 1, "half read"), at(5000, span_end)}});
+  const Summary summary = whole_summary(tape);
+  EXPECT_FALSE(summary.steps->energy_j_per_step);
+  EXPECT_DOUBLE_EQ(summary.spans.at(0).total.energy_j.value(), 100);
+  EXPECT_FALSE(summary.spans.at(1).total.energy_j);
+  EXPECT_DOUBLE_EQ(summary.gpus.at(0).energy_share_of_time, 0.5);
+}
+
+TEST(Spans, DoNotTakeThePeakThatWasReadBeforeThem) {
+  MadeTape tape(4000);
+  tape.gpu("A");
+  const auto mib = [](Millis ms) { return ms <= 1000 ? 9000 : 1000; };
+  for (const Metric metric : {Metric::memory_used_mib, Metric::job_memory_mib})
+    tape.series(1, metric, mib);
+  tape.writer.write(MarkBatch{7,
+                              {},
+                              0,
+                              {at(0, span_begin, 1, "train"), at(1010, span_end),
+                               at(1010, span_begin, 1, "validation"), at(4000, span_end)}});
+  const Summary summary = whole_summary(tape);
+  EXPECT_EQ(summary.spans.at(0).total.job_memory_peak_mib->value, 9000);
+  EXPECT_EQ(summary.spans.at(1).total.job_memory_peak_mib->value, 1000);
+  EXPECT_EQ(summary.spans.at(1).total.metrics[Metric::memory_used_mib]->max, 1000);
+}
+
 class Epochs : public testing::Test {
  protected:
   Epochs() {

@@ -82,3 +82,18 @@ def test_without_a_driver_nothing_reads_zero(evaluate):
         result = monitor.to_json()
     """
     assert set(evaluate(program, GPUTAPE_NVML_LIBRARY="/no/driver").values()) == {None}
+
+
+def test_monitors_that_are_never_stopped_let_the_program_end(evaluate):
+    program = """
+        import threading
+        from gputape.compat import NvGpuMonitor
+
+        for _ in range(2):
+            monitor = NvGpuMonitor(3_600_000, 0)
+            threading.Thread(target=monitor.run).start()
+            while not monitor.ts:
+                time.sleep(0.01)
+        result = "ended"
+    """
+    assert evaluate(program) == "ended"

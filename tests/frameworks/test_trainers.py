@@ -29,7 +29,12 @@ def test_keras_after_a_fit_that_raised(trainings):
     assert result["history"][key] == approx([80, 80], abs=2)
     assert [float(row[key]) for row in result["csv"]] == approx([80, 80], abs=2)
     assert [logs["gpu/utilization_pct"] for logs in result["batches"]] == approx([80] * 12, abs=2)
-    raised, finished = sorted(trainings.reports(), key=lambda summary: summary["steps"]["count"])
+    assert result["brief"][key] == 5 and set(result["brief"].values()) == {5}
+    raised, brief, finished = sorted(
+        (summary for summary in trainings.reports() if summary["steps"]),
+        key=lambda summary: summary["steps"]["count"],
+    )
+    assert brief["steps"]["count"] == 5 and span_counts(brief) == {"epoch": 5}
     assert raised["complete"] and span_counts(raised) == {"epoch": 1}
     assert finished["steps"]["count"] == 12
     assert span_counts(finished) == {"epoch": 2, "validation": 2}

@@ -117,6 +117,31 @@ show(os.environ["GPUTAPE_RECORDER"].count("gputape-"))
     assert machine.report("inner.tape", "outer.tape")["steps"]["count"] == 1
 
 
+@pytest.mark.parametrize("ranks_started_by", ["launcher", "rank 0"])
+def test_ranks_that_record_themselves_are_reported_as_one_run(machine, ranks_started_by):
+    rank = """
+import subprocess
+rank = int(os.environ["RANK"])
+starts_other = rank == 0 and sys.argv[1] == "rank 0"
+others = [subprocess.Popen(sys.orig_argv, env={**os.environ, "RANK": "1"})] if starts_other else []
+with gputape.record() as recording:
+    hold(1000 + 1000 * rank)
+    for _ in gputape.steps(range(3)): pass
+    open(f"holds{rank}", "w").close()
+    while not os.path.exists(f"holds{1 - rank}"): time.sleep(0.01)
+    time.sleep(1.5)
+for other in others: other.wait()
+"""
+    machine.env["WORLD_SIZE"] = "2"
+    launch = 'RANK=0 "$@" & RANK=1 "$@"; wait' if ranks_started_by == "launcher" else 'RANK=0 "$@"'
+    machine.record("true")
+    assert machine.call("sh", "-c", launch, "sh", *job(rank), ranks_started_by).stderr == ""
+    summary = machine.report()
+    assert sorted(each["rank"] for each in summary["jobs"]) == [0, 1]
+    assert summary["total"]["job_memory_peak_mib"] == 3000
+    assert [each["count"] for each in summary["steps"]["ranks"]] == [3, 3]
+
+
 def test_steps_keeps_the_loader_and_times_both_parts(machine):
     program = """
 class Loader:
@@ -295,8 +320,12 @@ def test_if_the_recorder_dies_training_goes_on_with_one_warning(machine):
 with gputape.record() as recording:
     recording.summary()
     assert gputape.latest()
-    os.kill(children()[0], signal.SIGKILL)
-    while gputape.latest(): time.sleep(0.01)
+    with gputape.span("cut short") as span:
+        span.summary()
+        os.kill(children()[0], signal.SIGKILL)
+        while gputape.latest(): time.sleep(0.01)
+        time.sleep(0.01)
+    assert span.summary() is None
     with gputape.span("later") as span:
         for _ in gputape.steps(range(100_000)): pass
     assert span.summary() is None
@@ -345,6 +374,8 @@ show([tape.summary(), power.gpu["index"], len(power.time_s), float(power.values.
     [
         ("gputape.load(b'no\\xff.tape')", "gputape.Error: cannot read no\\xff.tape"),
         ("gputape.record(gpus='first')", "ValueError: gpus takes a list"),
+        ("gputape.record(gpus=0)", "TypeError: gpus takes text"),
+        ("gputape.record(interval_s='1s')", "TypeError: interval_s takes a number"),
         ("gputape.record(interval_s=0)", "ValueError: interval_s must be"),
         ("gputape.span(print)", "TypeError: a span needs a name"),
         ("gputape.record().tape().series('watts')", "ValueError: there is no metric"),

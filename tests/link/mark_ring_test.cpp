@@ -35,9 +35,11 @@ TEST_F(Ring, NamesOfAnyLengthSurviveWrappingAround) {
 
 TEST_F(Ring, WhenFullItDropsAndCounts) {
   for (int i = 0; i < 200'000; ++i) put(MarkKind::step_begin, 1);
+  put(MarkKind::span_end, 1);
   const MarkBatch full = take();
   EXPECT_GE(full.marks.size(), 65'536);
-  EXPECT_EQ(full.marks.size() + full.dropped, 200'000);
+  EXPECT_EQ(full.marks.size() + full.dropped, 200'001);
+  EXPECT_EQ(full.marks.back().kind, MarkKind::span_end);
   put(MarkKind::step_end, 1);
   const MarkBatch next = take();
   EXPECT_EQ(next.marks.size(), 1);

@@ -13,7 +13,7 @@ class MadeTape {
  public:
   using Curve = std::function<std::optional<double>(Millis time_ms)>;
 
-  explicit MadeTape(Millis length_ms, Millis starts_ms = 0)
+  explicit MadeTape(Millis length_ms, Millis starts_ms = 0, std::vector<std::string> lineage = {})
       : length_ms_(length_ms),
         writer(
             [this](std::string_view bytes, RecordType /*type*/) {
@@ -24,6 +24,7 @@ class MadeTape {
     Job job;
     job.command = {"python", "train.py"};
     job.exit_code = 0;
+    job.lineage = std::move(lineage);
     writer.write(job);
   }
 

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <utility>
 
 #include "base/fd.hpp"
 #include "base/text.hpp"
@@ -99,6 +100,16 @@ std::vector<pid_t> children_of(pid_t pid) {
     }
   }
   return children;
+}
+
+std::vector<std::string> lineage_of(pid_t pid) {
+  constexpr size_t kMostGenerations = 64;
+  std::vector<std::string> lineage;
+  for (auto stat = read_stat(pid); stat && lineage.size() < kMostGenerations;
+       stat = read_stat(pid)) {
+    lineage.push_back(fmt::format("{}@{}", std::exchange(pid, stat->parent), stat->start_ticks));
+  }
+  return lineage;
 }
 
 bool exists(pid_t pid) { return pid > 0 && (::kill(pid, 0) == 0 || errno == EPERM); }

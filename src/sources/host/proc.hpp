@@ -38,6 +38,9 @@ std::optional<pid_t> process_of(pid_t id);
 
 std::vector<pid_t> children_of(pid_t pid);
 
+// A process and then its ancestors, each as "PID@START", which no later process will be.
+std::vector<std::string> lineage_of(pid_t pid);
+
 // True also for another user's process that /proc hides.
 bool exists(pid_t pid);
 

@@ -42,4 +42,8 @@ fitted = model.fit(x, y, 1, epochs=2, validation_data=(x[:1], y[:1]), callbacks=
 assert gputape.latest() == []
 with open("log.csv") as file:
     rows = list(csv.DictReader(file))
-simulated.save({"history": fitted.history, "csv": rows, "batches": pace.batch_logs})
+brief = model.fit(x[:1], y[:1], epochs=5, callbacks=[GpuMonitor(), GpuMonitor()], verbose=0)
+lengths = {key: len(values) for key, values in brief.history.items()}
+simulated.save(
+    {"history": fitted.history, "csv": rows, "batches": pace.batch_logs, "brief": lengths}
+)
