@@ -6,6 +6,7 @@ namespace gputape {
 namespace {
 
 constexpr std::string_view kTooShort = "the span is shorter than the sampling interval";
+constexpr std::string_view kTooSeldom = "it is read too seldom for so short a span";
 
 // Utilization is the mean of the last whole 1/6 s, and the energy counter moves every 100 ms.
 Millis lag_of(Metric metric) {
@@ -130,11 +131,14 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   gpu.device = device_;
   for (const Metric metric : kAllMetrics) {
     for (const Series* series : series_[metric]) {
+      // One slow reading that straddles an edge must not be most of the figure.
+      const Millis interval_ms = series->longest_interval_ms();
+      const bool is_slow = interval_ms > std::max<Millis>(memory_scope_.settle_ms, 500);
       const bool is_smeared = scope_.periods != nullptr &&
                               info(metric).kind == MetricKind::window &&
-                              are_too_short(*scope_.periods, series->longest_interval_ms());
+                              are_too_short(*scope_.periods, (is_slow ? 3 : 1) * interval_ms);
       if (is_smeared) {
-        gpu.device.missing[metric] = kTooShort;
+        gpu.device.missing[metric] = is_slow ? kTooSeldom : kTooShort;
       } else {
         tallies[metric].pool(info(metric).kind, series->tally());
       }

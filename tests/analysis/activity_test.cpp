@@ -107,6 +107,22 @@ TEST(Steps, HaveNoEnergyIfTheReadingsStop) {
   EXPECT_DOUBLE_EQ(summary.gpus.at(0).energy_share_of_time, 0.5);
 }
 
+TEST(Spans, OfASecondOrTwoHaveNoSlowRates) {
+  MadeTape tape(9000);
+  tape.gpu("A");
+  for (Millis ms = 0; ms <= 9000; ms += 1000)
+    tape.writer.add({1, Metric::sm_active_pct}, {ms, 500, 1000});
+  tape.writer.write(MarkBatch{7,
+                              {},
+                              0,
+                              {at(0, span_begin, 1, "long"), at(4500, span_end),
+                               at(4500, span_begin, 1, "short"), at(6000, span_end)}});
+  const Summary summary = whole_summary(tape);
+  EXPECT_DOUBLE_EQ(summary.spans.at(0).total.metrics[Metric::sm_active_pct]->mean, 50);
+  EXPECT_THAT(summary.spans.at(1).gpus->at(0).device.missing[Metric::sm_active_pct],
+              testing::HasSubstr("too seldom"));
+}
+
 TEST(Spans, DoNotTakeThePeakThatWasReadBeforeThem) {
   MadeTape tape(4000);
   tape.gpu("A");

@@ -48,7 +48,7 @@ with gputape.record("run.tape"):
         busy(share)
         with gputape.span("train") as span:
             for _ in gputape.steps(range(30)):
-                time.sleep(0.1)
+                time.sleep(0.25)
         busy(0)
         summaries.append(span.summary())
         with gputape.span("validation"):
