@@ -46,15 +46,16 @@ std::shared_ptr<Connection> connect(Links& links, const std::string& address) {
   return links.connections.emplace_back(std::move(connection));
 }
 
-// Needs the lock.
-Links& links() {
-  if (made_links != nullptr) return *made_links;
+[[gnu::noinline]] Links& make_links() {
   [[maybe_unused]] static const int registered =
       ::pthread_atfork([] { links_lock.lock(); }, [] { links_lock.unlock(); }, forget_in_child);
   made_links = new Links;
   for (const std::string& address : recorder_addresses()) connect(*made_links, address);
   return *made_links;
 }
+
+// Needs the lock.
+Links& links() { return made_links != nullptr ? *made_links : make_links(); }
 
 }  // namespace
 

@@ -17,9 +17,10 @@ std::uint64_t thread_number() {
 
 }  // namespace
 
-void wait_begin() noexcept { put_mark(MarkKind::wait_begin, thread_number()); }
-void step_begin() noexcept { put_mark(MarkKind::step_begin, thread_number()); }
-void step_end() noexcept { put_mark(MarkKind::step_end, thread_number()); }
+// Inlined whole, a mark is spared the code for names and kinds that it does not have.
+[[gnu::flatten]] void wait_begin() noexcept { put_mark(MarkKind::wait_begin, thread_number()); }
+[[gnu::flatten]] void step_begin() noexcept { put_mark(MarkKind::step_begin, thread_number()); }
+[[gnu::flatten]] void step_end() noexcept { put_mark(MarkKind::step_end, thread_number()); }
 
 MarkedSpan::MarkedSpan(std::string_view name) : link(innermost_link()) {
   static std::atomic<std::uint64_t> spans = 0;
