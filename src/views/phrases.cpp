@@ -5,6 +5,16 @@
 #include "base/text.hpp"
 
 namespace gputape {
+namespace {
+
+// The path of an environment's Python would leave no room for the script.
+std::vector<std::string> without_program_folder(std::vector<std::string> command) {
+  if (!command.empty() && command.front().starts_with('/'))
+    command.front().erase(0, command.front().rfind('/') + 1);
+  return command;
+}
+
+}  // namespace
 
 std::string title_of(const Summary& summary) {
   if (summary.jobs.empty()) {
@@ -24,7 +34,7 @@ std::string title_of(const Summary& summary) {
   if (!is_one_command && ranks.size() == summary.jobs.size() && !ranks.contains(std::nullopt)) {
     return counted(ranks.size(), "rank");
   }
-  return is_one_command ? printable(shell_words(command))
+  return is_one_command ? printable(shell_words(without_program_folder(command)))
                         : counted(summary.jobs.size(), "different job") + ", added together";
 }
 

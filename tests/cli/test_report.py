@@ -131,6 +131,11 @@ def test_ranks_get_their_own_tapes_and_merge_without_double_counting(machine):
     assert summary["total"]["energy_j"] == pytest.approx(idle_j, rel=0.15)
 
 
+def test_the_title_leaves_out_the_programs_folder(machine):
+    assert machine.record("/bin/sh", "-c", "true")["jobs"][0]["command"][0] == "/bin/sh"
+    assert machine.gputape("report").stdout.startswith("gputape: sh -c true")
+
+
 def test_with_no_argument_the_newest_tape_is_read(machine):
     assert "gputape run" in machine.gputape("report").stderr
     machine.env["GPUTAPE_DIR"] = "elsewhere"
