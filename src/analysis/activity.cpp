@@ -46,6 +46,13 @@ std::int64_t count_together(const std::vector<Share>& shares) {
   return unranked + busiest;
 }
 
+std::optional<Rhythm::Place> place_after(MarkKind kind) {
+  if (kind == MarkKind::wait_begin) return Rhythm::Place::in_wait;
+  if (kind == MarkKind::step_begin) return Rhythm::Place::in_step;
+  if (kind == MarkKind::step_end) return Rhythm::Place::between_steps;
+  return std::nullopt;
+}
+
 // Follows the marks of one process.
 class Marker {
  public:
@@ -59,6 +66,7 @@ class Marker {
     if (batch.dropped > 0) threads_.clear();
     for (const Mark& mark : batch.marks) {
       const std::int64_t time_us = mark.time_us + offset_us;
+      steps.rhythm.take_sign_of_life(time_us / 1000, scope_.range, place_after(mark.kind));
       if (mark.kind == MarkKind::span_begin) {
         open_spans_[mark.id] = {mark.name, {time_us, time_us, {}, begun_[mark.name]++, true}};
       } else if (mark.kind != MarkKind::span_end) {
@@ -71,6 +79,7 @@ class Marker {
   }
 
   void finish(std::int64_t end_us) {
+    steps.rhythm.take_sign_of_life(end_us / 1000, scope_.range, std::nullopt);
     for (const auto& [id, span] : open_spans_) keep(span, end_us);
     for (const auto& [id, thread] : threads_) {
       steps.is_open |= thread.step_us && scope_.holds(*thread.step_us / 1000);
@@ -107,6 +116,7 @@ class Marker {
   void count_step(const Thread& thread, std::int64_t end_us) {
     if (end_us < *thread.step_us || !scope_.holds((*thread.step_us + end_us) / 2000)) return;
     steps.steps.add(end_us - *thread.step_us);
+    steps.rhythm.take_step(thread.wait_us, *thread.step_us, end_us);
     if (thread.wait_us)
       steps.waits.add(std::max<std::int64_t>(0, *thread.step_us - *thread.wait_us));
     const TimeRange when{thread.wait_us.value_or(*thread.step_us) / 1000, end_us / 1000};

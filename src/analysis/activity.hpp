@@ -2,7 +2,7 @@
 
 // What the job's marks say: its steps and spans, on the set's time line.
 
-#include "analysis/scope.hpp"
+#include "analysis/rhythm.hpp"
 #include "analysis/tape_set.hpp"
 
 namespace gputape {
@@ -38,6 +38,7 @@ struct RankSteps {
   Durations waits;
   std::optional<Millis> last_begin_ms;
   bool is_open = false;  // its last step never ended
+  Rhythm rhythm;
 };
 
 struct SpanInstance {

@@ -56,6 +56,7 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
       memory_scope_(scope.settled(tapes.memory_interval_ms())),
       trace_buckets_(trace_buckets),
       host_(gpu.host),
+      label_(gpu.label),
       device_(tapes.device(gpu.appearances.front())) {
   std::vector<const Appearance*> with_job;
   for (const Appearance& on : gpu.appearances) {
@@ -128,6 +129,7 @@ Trace GpuFigures::new_trace(Metric metric) const {
 GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   GpuSummary gpu;
   gpu.host = host_;
+  gpu.label = label_;
   gpu.device = device_;
   for (const Metric metric : kAllMetrics) {
     for (const Series* series : series_[metric]) {

@@ -31,6 +31,7 @@ class GpuFigures {
   Scope memory_scope_;
   size_t trace_buckets_;
   std::string host_;
+  std::string label_;
   Device device_;  // of all its tapes together
   size_t jobs_present_ = 0;
   bool has_job_ = false;

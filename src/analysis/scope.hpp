@@ -10,6 +10,10 @@ using Periods = std::vector<TimeRange>;
 // The union of any ranges. Those no more than `bridged` apart become one.
 Periods unite(Periods ranges, Millis bridged = 0);
 Millis length_of(const Periods& periods);
+Millis length_within(const Periods& periods, TimeRange range);
+
+// The time in `periods` that is not in `holes`.
+Periods without(const Periods& periods, const Periods& holes);
 
 // The time that figures are about: a range, or only the marked periods of one.
 struct Scope {

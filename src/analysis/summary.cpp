@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/diagnosis/diagnosis.hpp"
 #include "analysis/gpu_figures.hpp"
 #include "analysis/measurement.hpp"
 #include "base/error.hpp"
@@ -98,7 +99,9 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t trace_buckets
   summary.jobs = std::move(measured.jobs);
   summary.gpus = std::move(measured.gpus);
   summary.total = measured.total;
-  add_activity(summary, tapes, read_activity(tapes, scope, is_brief));
+  Activity activity = read_activity(tapes, scope, is_brief);
+  if (scope.periods == nullptr) diagnose(tapes, activity, summary);
+  add_activity(summary, tapes, std::move(activity));
 
   // After the readings, among which damage can come to light.
   for (size_t tape = 0; tape < tapes.size(); ++tape) {

@@ -4,6 +4,7 @@
 
 #include "analysis/activity.hpp"
 #include "analysis/trace.hpp"
+#include "analysis/verdict.hpp"
 
 namespace gputape {
 
@@ -36,6 +37,7 @@ inline constexpr std::string_view kByShare = "utilization_share";
 
 struct GpuSummary {
   std::string host;
+  std::string label;  // as in SetGpu
   Device device;  // `missing` has a reason for each metric that is not in `metrics`, and no other
   std::optional<Figure> energy_j;
   std::optional<Figure> job_memory_peak_mib;
@@ -45,8 +47,12 @@ struct GpuSummary {
   bool is_shared = false;              // others computed on it
   PerMetric<std::optional<Statistics>> metrics;
   PerMetric<Trace> traces;
+  PerMetric<bool> is_frozen;    // for a time, its sensor seemed to be
   Millis kept_interval_ms = 0;  // the longest of utilization, memory and power
 
+  bool has_frozen_energy() const {
+    return energy_j && energy_j->method == kByPower && is_frozen[Metric::power_w];
+  }
   bool counts_in_total() const { return device.used_by_job.value_or(true); }
 };
 
@@ -91,6 +97,23 @@ struct SpanSummary {
   TotalSummary total;
 };
 
+// The user's own figures.
+struct Rates {
+  std::optional<double> price_per_gpu_hour;
+  std::optional<double> carbon_g_per_kwh;
+};
+
+// Of the GPUs that the job used or was given.
+struct Cost {
+  Rates rates;
+  size_t gpus = 0;
+  double gpu_hours = 0;
+  std::optional<double> price;
+  std::optional<double> wasted_price;
+  std::optional<double> co2_g;
+  std::optional<double> wasted_co2_g;
+};
+
 struct Summary {
   std::string source;
   bool simulated = false;
@@ -111,6 +134,8 @@ struct Summary {
   std::vector<SpanSummary> spans;
   std::vector<EventSummary> events;
   std::optional<Overhead> overhead;
+  Verdict verdict;  // empty if only spans are summarised
+  std::optional<Cost> cost;
 };
 
 // The metrics that a summary has traces of.
@@ -126,6 +151,9 @@ Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<st
 
 // Of spans whose times are known. It reads little of a long tape, so `spans` may lack outer ones.
 Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods);
+
+// Nothing if no rate is given, or there is no GPU to pay for.
+std::optional<Cost> cost_of(const Summary& summary, const Rates& rates);
 
 // The longest interval at which any GPU was sampled.
 std::optional<Millis> kept_interval_ms(const Summary& summary);

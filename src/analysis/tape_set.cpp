@@ -1,6 +1,6 @@
 #include "analysis/tape_set.hpp"
 
-#include <set>
+#include "base/text.hpp"
 
 namespace gputape {
 
@@ -27,11 +27,25 @@ TapeSet::TapeSet(std::vector<TapeReader> tapes) {
       Seen unnamed{gpus_.size()};
       Seen& seen =
           device.uuid.empty() ? unnamed : by_uuid.try_emplace(device.uuid, unnamed).first->second;
-      if (seen.position == gpus_.size()) gpus_.push_back({facts(tape).header.host, {}});
+      if (seen.position == gpus_.size()) gpus_.push_back({facts(tape).header.host, {}, {}});
       const TimeRange stretch = span(tape).within({seen.covered_to_ms + 1, TimeRange::kForever});
       gpus_[seen.position].appearances.push_back({tape, source, stretch});
       seen.covered_to_ms = std::max(seen.covered_to_ms, span(tape).to_ms);
     }
+  }
+  label_gpus();
+}
+
+void TapeSet::label_gpus() {
+  const bool is_one_host = std::all_of(gpus_.begin(), gpus_.end(), [&](const SetGpu& gpu) {
+    return gpu.host == gpus_.front().host;
+  });
+  for (SetGpu& gpu : gpus_) {
+    const Device& first = device(gpu.appearances.front());
+    const std::string host = gpu.host.substr(0, gpu.host.find('.'));
+    if (!is_one_host && !host.empty()) gpu.label = fit_width(printable(host), 16) + "/";
+    // A log of one GPU need not say which it is.
+    gpu.label += !first.index && gpus_.size() == 1 ? "-" : index_label(first);
   }
 }
 

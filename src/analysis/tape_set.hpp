@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "tape/reader.hpp"
 
 namespace gputape {
@@ -15,6 +17,7 @@ struct Appearance {
 struct SetGpu {
   std::string host;
   std::vector<Appearance> appearances;
+  std::string label;  // "3", or "node1/3" where there are several hosts; safe to print
 };
 
 // Tapes on one time line, which starts with the earliest of them. Copies of a tape count once.
@@ -44,15 +47,21 @@ class TapeSet {
   // The other tapes that recorded all of this tape's job, as part of theirs, for some of its time.
   const std::vector<size_t>& outer_tapes(size_t tape) const { return outer_tapes_[tape]; }
 
+  // A tape with no ending was cut off, unless its job is known to be running.
+  void note_running(size_t tape) { running_.insert(tape); }
+  bool is_cut_off(size_t tape) const { return !facts(tape).ending && !running_.contains(tape); }
+
   // The longest of the tapes'.
   Millis memory_interval_ms() const;
 
  private:
   void find_outer_tapes();
+  void label_gpus();
 
   std::vector<TapeReader> tapes_;  // by their start
   std::vector<SetGpu> gpus_;
   std::vector<std::vector<size_t>> outer_tapes_;
+  std::set<size_t> running_;
 };
 
 }  // namespace gputape

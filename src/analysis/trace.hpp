@@ -4,14 +4,15 @@
 
 namespace gputape {
 
-// A series reduced to equal buckets of time, for drawing. It keeps each bucket's extremes, so a
-// spike of one sample survives.
+// A series reduced to equal buckets of time. It keeps each bucket's extremes, so a spike of one
+// sample survives.
 class Trace {
  public:
   struct Bucket {
     double mean = 0;
     double lowest = 0;
     double highest = 0;
+    double covered_ms = 0;
   };
 
   Trace() = default;
@@ -23,8 +24,19 @@ class Trace {
   // In the metric's unit; nothing in a gap.
   std::optional<Bucket> operator[](size_t bucket) const;
 
+  // The same for any time. A bucket that is partly in it counts in part, but for its extremes.
+  std::optional<Bucket> over(TimeRange when) const;
+
+  TimeRange range_of(size_t bucket) const;
+
   // Says that the value held throughout `when`.
-  void paint(TimeRange when, Stored value);
+  void paint(TimeRange when, Stored value) {
+    paint(when, static_cast<double>(value), value, value);
+  }
+  void paint(TimeRange when, double mean, Stored lowest, Stored highest);
+
+  // Empties the buckets whose middle is in that time.
+  void erase(TimeRange when);
 
   // A stretch that is no longer than a bucket.
   void paint(const Tally& stretch);
@@ -43,6 +55,11 @@ class Trace {
   };
 
   size_t bucket_at(Millis time_ms) const;
+  std::optional<Bucket> bucket_of(const Cell& cell) const;
+
+  // Calls `take` with each bucket that `when` touches, the ms that they share, and its width.
+  template <class Take>
+  void for_each_in(TimeRange when, Take take) const;
 
   Metric metric_{};
   TimeRange range_;

@@ -10,13 +10,55 @@
 namespace gputape {
 namespace {
 
-std::optional<double> millis_in(std::string_view unit) {
-  static constexpr std::array<std::pair<std::string_view, double>, 6> kUnits{
-      {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}, {"d", 86400e3}}};
-  for (const auto& [name, millis] : kUnits) {
-    if (name == unit) return millis;
+struct Scale {
+  std::string_view name;
+  std::string_view base;
+  double factor;
+};
+
+constexpr double kMibBytes = 1 << 20;
+constexpr auto kScales = std::to_array<Scale>({{"MiB", "MiB", 1},
+                                               {"GiB", "MiB", 1024},
+                                               {"TiB", "MiB", 1024 * 1024},
+                                               {"MB", "MiB", 1e6 / kMibBytes},
+                                               {"GB", "MiB", 1e9 / kMibBytes},
+                                               {"TB", "MiB", 1e12 / kMibBytes},
+                                               {"MiB/s", "MiB/s", 1},
+                                               {"GiB/s", "MiB/s", 1024},
+                                               {"MB/s", "MiB/s", 1e6 / kMibBytes},
+                                               {"GB/s", "MiB/s", 1e9 / kMibBytes},
+                                               {"J", "J", 1},
+                                               {"kJ", "J", 1e3},
+                                               {"MJ", "J", 1e6},
+                                               {"Wh", "J", 3600},
+                                               {"kWh", "J", 3.6e6},
+                                               {"ms", "s", 1e-3},
+                                               {"s", "s", 1},
+                                               {"m", "s", 60},
+                                               {"min", "s", 60},
+                                               {"h", "s", 3600},
+                                               {"d", "s", 86400},
+                                               {"W", "W", 1},
+                                               {"kW", "W", 1e3},
+                                               {"MHz", "MHz", 1},
+                                               {"GHz", "MHz", 1e3},
+                                               {"g", "g", 1},
+                                               {"kg", "g", 1e3},
+                                               {"%", "%", 1},
+                                               {"C", "C", 1}});
+
+const Scale* scale_named(std::string_view name) {
+  for (const Scale& scale : kScales) {
+    // Only here does case change the meaning.
+    if (name != "mJ" && ascii_lower(scale.name) == ascii_lower(name)) return &scale;
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+std::optional<double> millis_in(std::string_view unit) {
+  const Scale* scale = scale_named(unit);
+  if (scale == nullptr || scale->base != "s" || scale->name != unit) return std::nullopt;
+  return scale->factor * 1000;
 }
 
 std::string three_digits(double value, std::string_view unit) {
@@ -44,6 +86,31 @@ std::optional<Millis> parse_duration(std::string_view text) {
   }
   if (total > kLongest) return std::nullopt;
   return std::llround(total);
+}
+
+std::optional<double> parse_amount(std::string_view text, std::string_view unit) {
+  text = trim(text);
+  const size_t digits = text.find_last_of("0123456789.") + 1;
+  const auto number = parse_number<double>(text.substr(0, digits));
+  const Scale* wanted = scale_named(unit);
+  if (!number && wanted != nullptr && wanted->base == "s") {
+    const auto length_ms = parse_duration(text);
+    return length_ms ? std::optional(to_seconds(*length_ms) / wanted->factor) : std::nullopt;
+  }
+  if (!number || !std::isfinite(*number) || *number < 0) return std::nullopt;
+  if (digits == text.size()) return number;
+  const Scale* given = scale_named(trim(text.substr(digits)));
+  if (given == nullptr || wanted == nullptr || given->base != wanted->base) return std::nullopt;
+  return *number * given->factor / wanted->factor;
+}
+
+std::vector<std::string> units_like(std::string_view unit) {
+  std::vector<std::string> names;
+  const Scale* wanted = scale_named(unit);
+  for (const Scale& scale : kScales) {
+    if (wanted != nullptr && scale.base == wanted->base) names.emplace_back(scale.name);
+  }
+  return names;
 }
 
 std::string format_duration(double seconds) {

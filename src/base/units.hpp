@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/clock.hpp"
 
@@ -10,6 +11,12 @@ namespace gputape {
 
 // "100ms", "1.5s", "10m", "2h", "7d" or a run of them ("1h30m"). A bare number is seconds.
 std::optional<Millis> parse_duration(std::string_view text);
+
+// A number from 0 up, as an amount of `unit`: "20GiB" is 20,480 of "MiB", and so is "20480".
+std::optional<double> parse_amount(std::string_view text, std::string_view unit);
+
+// The units that convert to this one, itself included.
+std::vector<std::string> units_like(std::string_view unit);
 
 // Figures for people: three or so significant digits, in a fitting unit.
 std::string format_duration(double seconds);

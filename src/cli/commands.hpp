@@ -6,8 +6,13 @@
 
 namespace gputape::cli {
 
+// From `check`, 1 means a broken limit and nothing else.
+inline constexpr int kCannotCheck = 3;
+
 int run(Arguments arguments);
 int report(Arguments arguments);
+int compare(Arguments arguments);
+int check(Arguments arguments);
 int status(Arguments arguments);
 int doctor(Arguments arguments);
 int demo(Arguments arguments);

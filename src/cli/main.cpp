@@ -16,9 +16,11 @@ struct Command {
   std::string_view purpose;
 };
 
-constexpr std::array<Command, 6> kCommands{{
+constexpr std::array<Command, 8> kCommands{{
     {"run", run, "run a command and record what its GPUs do"},
     {"report", report, "summarise tapes or an nvidia-smi log"},
+    {"compare", compare, "show how two runs differ"},
+    {"check", check, "hold a run to limits, for CI"},
     {"status", status, "take one look at the GPUs"},
     {"import", import_command, "turn an nvidia-smi log into a tape"},
     {"doctor", doctor, "show what this machine can measure, and why not the rest"},
@@ -28,7 +30,7 @@ constexpr std::array<Command, 6> kCommands{{
 std::string overview() {
   std::string text = "Usage: gputape COMMAND [OPTIONS]\n\nA flight recorder for GPU jobs.\n\n";
   for (const Command& command : kCommands) {
-    text += fmt::format("  {:<8}{}\n", command.name, command.purpose);
+    text += fmt::format("  {:<9}{}\n", command.name, command.purpose);
   }
   return text + "\nStart with `gputape run python train.py`. Each command has --help.\n";
 }
@@ -70,6 +72,6 @@ int main(int argc, char** argv) {
     return is_wrapper ? 125 : 2;
   } catch (const std::exception& error) {
     tell(error.what());
-    return is_wrapper ? 125 : 1;
+    return is_wrapper ? 125 : name == "check" ? cli::kCannotCheck : 1;
   }
 }

@@ -69,6 +69,25 @@ void Options::duration(const std::string& names, std::optional<Millis>& target,
   parser_->describe(names, "TIME", help);
 }
 
+void Options::number(const std::string& names, std::optional<double>& target,
+                     const std::string& help) {
+  each(names, "NUMBER", help, [names, &target](const std::string& text) {
+    constexpr double kLargest = 1e12;
+    target = parse_amount(text, "");
+    if (!target || *target > kLargest)
+      throw UsageError(names + " takes a plain number from 0 up, such as 2.5, not \"" + text +
+                       "\"");
+  });
+}
+
+void Options::each(const std::string& names, const std::string& placeholder,
+                   const std::string& help, const std::function<void(const std::string&)>& take) {
+  parser_->app.add_option_function<std::string>(names, take)
+      ->type_name(placeholder)
+      ->trigger_on_parse();
+  parser_->describe(names, placeholder, help);
+}
+
 void Options::operands(std::vector<std::string>& target) { parser_->operands = &target; }
 
 bool Options::parse(Arguments arguments) {

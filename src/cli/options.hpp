@@ -2,6 +2,7 @@
 
 // Command lines. Only options.cpp includes CLI11, which is slow to compile.
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,6 +26,10 @@ class Options {
   void value(const std::string& names, const std::string& placeholder,
              std::optional<std::string>& target, const std::string& help);
   void duration(const std::string& names, std::optional<Millis>& target, const std::string& help);
+  void number(const std::string& names, std::optional<double>& target, const std::string& help);
+  // For an option that may be repeated.
+  void each(const std::string& names, const std::string& placeholder, const std::string& help,
+            const std::function<void(const std::string&)>& take);
   void operands(std::vector<std::string>& target);
 
   // False if it printed the help instead. Throws UsageError.

@@ -7,6 +7,8 @@
 #include "base/error.hpp"
 #include "base/subprocess.hpp"
 #include "base/system.hpp"
+#include "base/text.hpp"
+#include "sources/host/proc.hpp"
 #include "tape/folder.hpp"
 
 namespace gputape {
@@ -85,6 +87,21 @@ void open_folder(const std::string& folder, std::vector<TapeReader>& tapes) {
   if (tapes.size() == before) throw Error("there is no readable tape in " + folder);
 }
 
+bool is_running_here(const TapeFacts& facts) {
+  if (!facts.job || facts.job->lineage.empty() || facts.header.host != host_name()) return false;
+  const std::string& root = facts.job->lineage.front();
+  const pid_t pid = parse_number<pid_t>(root.substr(0, root.find('@'))).value_or(0);
+  const auto stat = host::read_stat(pid);
+  return stat && !stat->ended && root.ends_with("@" + std::to_string(stat->start_ticks));
+}
+
+TapeSet with_running_noted(TapeSet tapes) {
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    if (!tapes.facts(tape).ending && is_running_here(tapes.facts(tape))) tapes.note_running(tape);
+  }
+  return tapes;
+}
+
 }  // namespace
 
 Fd open_log(const std::string& path) {
@@ -108,7 +125,7 @@ TapeReader read_log(int log, const std::string& name, const ImportOptions& optio
 }
 
 TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& options) {
-  if (paths.empty()) return newest_run();
+  if (paths.empty()) return with_running_noted(newest_run());
   std::vector<TapeReader> tapes;
   for (const std::string& path : paths) {
     if (std::error_code absent; fs::is_directory(path, absent)) {
@@ -117,7 +134,7 @@ TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& 
       tapes.push_back(open_file(path, options));
     }
   }
-  return TapeSet(std::move(tapes));
+  return with_running_noted(TapeSet(std::move(tapes)));
 }
 
 TapeSet set_of(TapeReader tape) {

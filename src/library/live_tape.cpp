@@ -11,8 +11,11 @@ std::string fresh_tape_path(Connection& link) {
 }
 
 TapeSet open_live_tape(const std::string& path) {
-  if (!path.empty()) return set_of(TapeReader(path, 0));
-  throw Error("there is no tape to read: nothing was recorded, or its disk does not answer");
+  if (path.empty())
+    throw Error("there is no tape to read: nothing was recorded, or its disk does not answer");
+  TapeSet tapes = set_of(TapeReader(path, 0));
+  tapes.note_running(0);
+  return tapes;
 }
 
 std::optional<TimeRange> range_on_tape(Connection& link, std::int64_t from_ns, std::int64_t to_ns) {

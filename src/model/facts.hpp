@@ -57,6 +57,9 @@ struct Job {
   std::map<std::string, std::string> environment;
   std::optional<int> rank;
   std::vector<std::string> lineage;  // the root of its process tree, then that one's ancestors
+  std::optional<double> cpus;        // that it may use
+  std::optional<double> memory_limit_mib;  // of its cgroup
+  std::optional<std::int64_t> oom_kills;   // in that cgroup, since the job began
   // The rest is known once the job has ended.
   std::optional<int> exit_code;
   std::optional<int> signal;

@@ -1,8 +1,27 @@
 #include "recorder/host_meter.hpp"
 
+#include <fmt/format.h>
+
 #include "base/system.hpp"
 
 namespace gputape {
+
+void HostMeter::begin(Job& job) const {
+  job.cpus = host::usable_cpus(groups_);
+  job.memory_limit_mib = groups_.memory_limit_mib();
+  if (oom_kills_before_) job.oom_kills = 0;
+}
+
+void HostMeter::count_oom_kills() {
+  const auto kills = oom_kills_before_ ? groups_.oom_kills() : std::nullopt;
+  if (!kills || *kills - *oom_kills_before_ <= oom_kills_) return;
+  const std::int64_t earlier = std::exchange(oom_kills_, *kills - *oom_kills_before_);
+  journal_.event("oom_kill", kHost,
+                 oom_kills_ - earlier == 1
+                     ? "the OOM killer ended a process in the job's cgroup"
+                     : fmt::format("the OOM killer ended {} processes in the job's cgroup",
+                                   oom_kills_ - earlier));
+}
 
 void HostMeter::sample() {
   constexpr double kShareOfCore = 0.01;
@@ -16,6 +35,7 @@ void HostMeter::sample() {
 
 void HostMeter::measure() {
   constexpr double kMib = 1 << 20;
+  count_oom_kills();
   const auto usage = tree_.measure();
   if (!usage) return;
   const Millis time_ms = journal_.now_ms();
@@ -40,6 +60,7 @@ void HostMeter::measure() {
 
 void HostMeter::finish(const std::optional<JobOutcome>& outcome, Job& job) {
   measure();
+  if (job.oom_kills) job.oom_kills = oom_kills_;
   job.cpu_s = highest_[Metric::job_cpu_s];
   job.rss_peak_mib = highest_[Metric::job_rss_mib];
   job.stopped = outcome && is_under_way_;

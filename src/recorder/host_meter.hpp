@@ -2,16 +2,20 @@
 
 #include "link/protocol.hpp"
 #include "recorder/journal.hpp"
+#include "sources/host/cgroup.hpp"
 #include "sources/host/job_tree.hpp"
 
 namespace gputape {
 
-// Records the job's CPU time, resident memory and I/O.
+// Records the job's CPU time, resident memory and I/O, and what the OOM killer does.
 class HostMeter {
  public:
   // `is_under_way` says that what the job has used before now does not count.
   HostMeter(host::JobTree& tree, Journal& journal, bool is_under_way)
       : tree_(tree), journal_(journal), is_under_way_(is_under_way) {}
+
+  // Fills in the job's limits.
+  void begin(Job& job) const;
 
   // Meant for once a second. A tree that is costly to walk is passed over on some of the calls.
   void sample();
@@ -21,10 +25,14 @@ class HostMeter {
 
  private:
   void measure();
+  void count_oom_kills();
 
   host::JobTree& tree_;
   Journal& journal_;
   const bool is_under_way_;
+  const host::Cgroups groups_;
+  const std::optional<std::int64_t> oom_kills_before_ = groups_.oom_kills();
+  std::int64_t oom_kills_ = 0;
   PerMetric<std::optional<double>> before_;
   PerMetric<std::optional<double>> highest_;
   Millis interval_s_ = 1;

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "recorder/disk_writer.hpp"
 #include "recorder/host_meter.hpp"
+#include "recorder/lookout.hpp"
 #include "recorder/mark_desk.hpp"
 #include "recorder/sampler.hpp"
 #include "sources/host/launch.hpp"
@@ -44,7 +45,8 @@ class Recorder {
         marks_(take_listener(), journal_, owner, [this] { return sync(); }),
         tree_(is_owner_the_job() ? 0 : ::getppid()),
         host_(tree_, journal_, is_owner_the_job()),
-        sampler_(request, tree_for_sampler(), journal_, owner) {}
+        sampler_(request, tree_for_sampler(), journal_, owner),
+        lookout_(disk_, journal_, owner) {}
 
   void record() {
     SteadyTime checked_at = steady_now();
@@ -66,6 +68,7 @@ class Recorder {
   }
 
   void finish() {
+    lookout_.stop();
     marks_.serve();
     marks_.drain();
     journal_.stop_clock();
@@ -111,8 +114,10 @@ class Recorder {
     job_ = host::describe_job(request_.command);
     job_->rank = rank_of(request_);
     job_->lineage = host::lineage_of(::getppid());
+    host_.begin(*job_);
     journal_.write(*job_);
     write_second();
+    if (request_.subject == Subject::child) lookout_.start();
   }
 
   void write_second() {
@@ -138,6 +143,7 @@ class Recorder {
   host::JobTree tree_;
   HostMeter host_;
   Sampler sampler_;
+  Lookout lookout_;
   std::optional<Job> job_;
   std::optional<JobOutcome> outcome_;
 };

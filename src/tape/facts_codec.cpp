@@ -172,6 +172,9 @@ std::string encode(const Job& job) {
   json object{{"command", job.command}, {"environment", job.environment}};
   put(object, "rank", job.rank);
   if (!job.lineage.empty()) object["lineage"] = job.lineage;
+  put(object, "cpus", job.cpus);
+  put(object, "memory_limit_mib", job.memory_limit_mib);
+  put(object, "oom_kills", job.oom_kills);
   put(object, "exit_code", job.exit_code);
   put(object, "signal", job.signal);
   put(object, "cpu_s", job.cpu_s);
@@ -186,6 +189,9 @@ Job decode_job(std::string_view payload) {
     get(object, "environment", job.environment);
     get(object, "rank", job.rank);
     get(object, "lineage", job.lineage);
+    get(object, "cpus", job.cpus);
+    get(object, "memory_limit_mib", job.memory_limit_mib);
+    get(object, "oom_kills", job.oom_kills);
     get(object, "exit_code", job.exit_code);
     get(object, "signal", job.signal);
     get(object, "cpu_s", job.cpu_s);

@@ -49,7 +49,7 @@ std::string of_capacity(double mib, const GpuSummary& gpu) {
                      100 * mib / capacity->max);
 }
 
-std::string device_memory(const Summary& summary, const Gpus& gpus) {
+std::string device_memory(const Gpus& gpus) {
   const GpuSummary* fullest = nullptr;
   const auto peak = [](const GpuSummary* gpu) {
     return gpu->metrics[Metric::memory_used_mib]->max;
@@ -60,7 +60,7 @@ std::string device_memory(const Summary& summary, const Gpus& gpus) {
   }
   if (fullest == nullptr) return unknown(gpus, Metric::memory_used_mib);
   return of_capacity(peak(fullest), *fullest) +
-         (gpus.size() > 1 ? " on GPU " + gpu_label(summary, *fullest) : "") + ", all processes";
+         (gpus.size() > 1 ? " on GPU " + fullest->label : "") + ", all processes";
 }
 
 std::string job_memory(const Gpus& gpus, const std::optional<Figure>& peak) {
@@ -109,6 +109,8 @@ std::string energy(const Summary& summary, const Gpus& gpus) {
     text += fmt::format("; too low, as {} read for only {:.0f}% of the time",
                         gpus.size() > 1 ? "a GPU was" : "it was", 100 * share_of_time);
   }
+  if (std::any_of(gpus.begin(), gpus.end(), [](auto* gpu) { return gpu->has_frozen_energy(); }))
+    text += "; unsound, as the power sensor seems frozen";
   if (summary.jobs.empty()) return text;
   if (!total.job_energy_j) return text + "; the job's share is unknown";
   if (total.job_energy_j->method == kWholeGpu) return text;
@@ -193,7 +195,7 @@ std::vector<std::pair<std::string, std::string>> headlines_of(const Summary& sum
   std::vector<std::pair<std::string, std::string>> lines;
   if (!gpus.empty()) {
     lines.emplace_back("Peak memory", summary.jobs.empty()
-                                          ? device_memory(summary, gpus)
+                                          ? device_memory(gpus)
                                           : job_memory(gpus, summary.total.job_memory_peak_mib));
     lines.emplace_back("Utilization", utilization(summary, gpus));
     lines.emplace_back("Energy", energy(summary, gpus));

@@ -38,17 +38,6 @@ std::string title_of(const Summary& summary) {
                         : counted(summary.jobs.size(), "different job") + ", added together";
 }
 
-std::string gpu_label(const Summary& summary, const GpuSummary& gpu) {
-  // A log of one GPU need not say which it is.
-  if (!gpu.device.index && summary.gpus.size() == 1) return "-";
-  const bool is_one_host =
-      std::all_of(summary.gpus.begin(), summary.gpus.end(),
-                  [&](const GpuSummary& other) { return other.host == gpu.host; });
-  const std::string host = gpu.host.substr(0, gpu.host.find('.'));
-  return (is_one_host || host.empty() ? "" : fit_width(printable(host), 16) + "/") +
-         index_label(gpu.device);
-}
-
 std::string short_name(const Device& device) {
   std::string_view name = device.name;
   for (const std::string_view brand : {"NVIDIA ", "GeForce ", "Tesla "}) {

@@ -9,9 +9,6 @@ namespace gputape {
 // The job's command, or else what was read.
 std::string title_of(const Summary& summary);
 
-// "3", or "node1/3" where there are several hosts.
-std::string gpu_label(const Summary& summary, const GpuSummary& gpu);
-
 // "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3".
 std::string short_name(const Device& device);
 

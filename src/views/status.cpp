@@ -48,7 +48,7 @@ std::string status_text(const Summary& summary, const ProcessesBySource& process
   Table users({{"GPU"}, {"PID", true}, {"MiB", true}, {"Process"}});
   bool has_users = false;
   for (const GpuSummary& gpu : summary.gpus) {
-    const std::string label = gpu_label(summary, gpu);
+    const std::string label = gpu.label;
     gpus.add(
         {label, fit_width(short_name(gpu.device), 20), shown(gpu, Metric::utilization_pct, "%"),
          shown(gpu, Metric::memory_used_mib) + " / " + shown(gpu, Metric::memory_total_mib),

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "views/json.hpp"
 #include "views/phrases.hpp"
+#include "views/verdict_json.hpp"
 
 namespace gputape {
 namespace {
@@ -172,7 +173,7 @@ std::string summary_json(const Summary& summary) {
   json["spans"] = OrderedJson::array();
   for (const SpanSummary& span : summary.spans) json["spans"].push_back(span_json(span));
   json["events"] = events_json(summary);
-  json["findings"] = OrderedJson::array();
+  put_verdict(json, summary);
   json["overhead"] = overhead_json(summary);
   return json_text(json);
 }
@@ -194,7 +195,7 @@ std::string plot_json(const Summary& summary) {
       if (of.event.source == kHost || of.gpu_uuid != gpu.device.uuid) continue;
       events.push_back({{"time_s", to_seconds(of.event.time_ms)}, {"kind", of.event.kind}});
     }
-    const std::string label = gpu.device.index ? "GPU " + gpu_label(summary, gpu) : "GPU";
+    const std::string label = gpu.device.index ? "GPU " + gpu.label : "GPU";
     json["gpus"].push_back(
         {{"label", label + "\n" + fit_width(short_name(gpu.device), 20)},
          {"used", gpu.counts_in_total()},

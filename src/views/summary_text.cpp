@@ -5,14 +5,15 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "views/activity_text.hpp"
+#include "views/breakdown_text.hpp"
 #include "views/headline.hpp"
 #include "views/phrases.hpp"
+#include "views/verdict_text.hpp"
 
 namespace gputape {
 namespace {
 
 constexpr size_t kMostEvents = 5;
-constexpr double kNotableThrottlingPct = 5;
 
 std::string title_line(const Summary& summary, const TextStyle& style) {
   const std::string badge = summary.simulated ? " [simulated GPUs]" : "";
@@ -21,13 +22,9 @@ std::string title_line(const Summary& summary, const TextStyle& style) {
 }
 
 std::string headline_lines(const Summary& summary, const TextStyle& style) {
-  constexpr size_t kIndent = 15;
   std::string lines;
-  for (const auto& [label, text] : headlines_of(summary)) {
-    const std::string line = wrap(fmt::format("  {:<13}{}", label, text), style.columns, kIndent);
-    lines += style.bold(line.substr(0, kIndent)) + line.substr(kIndent) + "\n";
-  }
-  return lines;
+  for (const auto& [label, text] : headlines_of(summary)) lines += labelled(label, text, style);
+  return lines + breakdown_text(summary, style);
 }
 
 std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, double top_mib,
@@ -42,7 +39,7 @@ std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, 
   const bool is_estimate = gpu.device.job_memory_method == JobMemoryMethod::device_delta;
   const auto& power = gpu.mean_power_w;
   const auto& heat = metrics[Metric::temperature_c];
-  return {gpu_label(summary, gpu),
+  return {gpu.label,
           fit_width(short_name(gpu.device), style.columns >= 100 ? 24 : 14),
           metrics[memory] ? (is_estimate ? "~" : "") + grouped_digits(metrics[memory]->max) : "-",
           line(memory, Plotted::highest, top_mib),
@@ -60,7 +57,7 @@ std::string gpu_table(const Summary& summary, const TextStyle& style) {
   std::vector<std::string> unused;
   for (const GpuSummary& gpu : summary.gpus) {
     if (!gpu.counts_in_total()) {
-      unused.push_back(gpu_label(summary, gpu));
+      unused.push_back(gpu.label);
       continue;
     }
     shown.push_back(&gpu);
@@ -94,20 +91,6 @@ std::vector<std::string> caveats(const Summary& summary) {
         "The driver is slow, so readings were up to {} apart, not {}; --interval overrides this.",
         format_duration(to_seconds(*kept_ms)),
         format_duration(to_seconds(summary.overhead->interval_ms))));
-  }
-  for (const auto& [metric, cause] : {std::pair{Metric::thermal_throttled_pct, "Heat"},
-                                      {Metric::power_throttled_pct, "The power limit"}}) {
-    const GpuSummary* worst = nullptr;
-    double worst_pct = kNotableThrottlingPct;
-    for (const GpuSummary& gpu : summary.gpus) {
-      if (!gpu.counts_in_total() || !gpu.metrics[metric] || gpu.metrics[metric]->mean <= worst_pct)
-        continue;
-      worst = &gpu;
-      worst_pct = gpu.metrics[metric]->mean;
-    }
-    if (worst == nullptr) continue;
-    notes.push_back(fmt::format("{} held the clocks down for {:.0f}% of the time on GPU {}.", cause,
-                                worst_pct, gpu_label(summary, *worst)));
   }
   std::int64_t rejected = 0;
   for (const GpuSummary& gpu : summary.gpus) {
@@ -146,7 +129,8 @@ std::string summary_text(const Summary& summary, const TextStyle& style) {
   const std::string sentence = wrap(outcome.sentence, style.columns, 0);
   return title_line(summary, style) + (outcome.is_bad ? style.bad(sentence) : sentence) + "\n\n" +
          headline_lines(summary, style) + gpu_table(summary, style) +
-         activity_text(summary, style) + note_lines(summary, style);
+         activity_text(summary, style) + note_lines(summary, style) +
+         findings_text(summary, style) + post_mortem_text(summary, style);
 }
 
 }  // namespace gputape

@@ -88,6 +88,12 @@ std::string wrap(std::string_view text, size_t columns, size_t indent) {
   return lines;
 }
 
+std::string labelled(std::string_view label, const std::string& text, const TextStyle& style) {
+  const std::string line =
+      wrap(fmt::format("  {:<{}}{}", label, kLabelColumns - 2, text), style.columns, kLabelColumns);
+  return style.bold(line.substr(0, kLabelColumns)) + line.substr(kLabelColumns) + "\n";
+}
+
 std::string Table::text(const TextStyle& style) const {
   std::vector<size_t> widths(columns_.size());
   size_t total = 0;

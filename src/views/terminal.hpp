@@ -32,6 +32,10 @@ std::string sparkline(const Trace& trace, size_t width, Plotted plotted, double 
 // Breaks printable text at spaces. Lines after the first are indented.
 std::string wrap(std::string_view text, size_t columns, size_t indent);
 
+// An indented label, and printable text that wraps beside it.
+inline constexpr size_t kLabelColumns = 15;
+std::string labelled(std::string_view label, const std::string& text, const TextStyle& style);
+
 // Columns of printable text, with a header.
 class Table {
  public:

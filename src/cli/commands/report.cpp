@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/log_options.hpp"
 #include "cli/outputs.hpp"
+#include "cli/rate_options.hpp"
 #include "library/inputs.hpp"
 #include "views/summary_text.hpp"
 
@@ -39,6 +40,8 @@ int report(Arguments arguments) {
   options.duration("--last", last_ms, "only this much of the end");
   std::optional<std::string> span;
   options.value("--span", "NAME[:N]", span, "only the spans of this name, or the Nth from 0");
+  Rates rates;
+  add_rate_options(options, rates);
   const LogOptions log_options(options);
   if (!options.parse(arguments)) return 0;
 
@@ -57,8 +60,9 @@ int report(Arguments arguments) {
   if (last_ms) from_ms = range.to_ms - *last_ms;
   range = range.within({from_ms.value_or(0), to_ms.value_or(range.to_ms)});
 
-  const Summary summary =
+  Summary summary =
       span ? summarize_named(tapes, *span) : summarize(tapes, range, kSparklineBuckets);
+  summary.cost = cost_of(summary, rates);
   if (!outputs.uses_standard_output()) {
     write_output("-", summary_text(summary, TextStyle::of(STDOUT_FILENO)));
   }

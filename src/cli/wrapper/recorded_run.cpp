@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "cli/rate_options.hpp"
 #include "cli/wrapper/signal_relay.hpp"
 #include "library/inputs.hpp"
 #include "link/connection.hpp"
@@ -55,11 +56,14 @@ void supervise(JobProcess& job, SignalRelay& signals, std::optional<RecorderProc
 void report_on(const std::string& path, const RunSettings& settings,
                const std::set<std::string>& already_told) {
   TapeSet tapes = set_of(TapeReader(path));
-  const Summary summary = summarize(tapes, {}, kSparklineBuckets);
+  Summary summary = summarize(tapes, {}, kSparklineBuckets);
+  summary.cost = cost_of(summary, settings.rates);
   if (!settings.quiet) {
     Summary news = summary;
-    std::erase_if(news.events,
-                  [&](const EventSummary& of) { return already_told.contains(of.event.message); });
+    std::erase_if(news.events, [&](const EventSummary& of) {
+      const auto told = already_told.lower_bound(of.event.message);
+      return told != already_told.end() && told->starts_with(of.event.message);
+    });
     const TextStyle style = TextStyle::of(STDERR_FILENO);
     write_all(STDERR_FILENO,
               "\n" + summary_text(news, style) + style.dim("Tape: " + printable(path)) + "\n");
@@ -76,6 +80,7 @@ void RunSettings::add_options(Options& options) {
                    "time between readings (default: 100ms, or longer if the driver is slow)");
   options.flag("-q,--quiet", quiet, "print no summary");
   outputs.add_options(options);
+  add_rate_options(options, rates);
 }
 
 void RunSettings::check() const {

@@ -11,6 +11,7 @@ struct RunSettings {
   std::optional<std::string> gpus;
   bool quiet = false;
   Outputs outputs;
+  Rates rates;
 
   void add_options(Options& options);
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "analysis/summary.hpp"
+
+namespace gputape {
+
+// One figure in two runs.
+struct Difference {
+  std::string_view name;  // as `check` takes it
+  std::string_view title;
+  bool is_more_better = false;
+  std::optional<double> a;
+  std::optional<double> b;
+  std::optional<double>
+      noise;  // the largest difference that the variation within the runs explains
+
+  std::optional<double> change_pct() const;
+  std::optional<bool> exceeds_noise() const;
+};
+
+// Leaves out what neither run has.
+std::vector<Difference> differences_between(const Summary& a, const Summary& b);
+
+// What makes the figures less comparable than they seem.
+std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b);
+
+}  // namespace gputape

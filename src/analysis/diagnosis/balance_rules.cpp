@@ -1,0 +1,224 @@
+// Findings about how work is spread over GPUs and ranks.
+
+#include <fmt/format.h>
+
+#include "analysis/diagnosis/quantile.hpp"
+#include "analysis/diagnosis/rules.hpp"
+#include "base/units.hpp"
+
+namespace gputape {
+namespace {
+
+bool is_free(const GpuTimeline& gpu) {
+  return !gpu.is_used() && stayed_idle(gpu) && !gpu.is_shared(gpu.recorded);
+}
+
+Finding unused_finding(const std::vector<const GpuTimeline*>& gpus, Severity severity,
+                       const std::string& reason, std::string message, std::string advice) {
+  double idle_s = 0;
+  for (const GpuTimeline* gpu : gpus) idle_s += to_seconds(gpu->recorded.length_ms());
+  return {"gpu_unused",
+          severity,
+          positions_of(gpus),
+          idle_s,
+          std::move(message),
+          std::move(advice),
+          {{"count", static_cast<double>(gpus.size())}, {"reason", reason}}};
+}
+
+struct Load {
+  const GpuTimeline* gpu;
+  double mean;
+};
+
+// Of the GPUs that the job has to itself, while any of them works. Empty if one lacks the metric.
+std::vector<Load> loads_by(const Case& run, Metric metric) {
+  auto gpus = run.working_gpus();
+  std::erase_if(gpus, [](const GpuTimeline* gpu) { return gpu->is_shared(gpu->recorded); });
+  Periods active;
+  for (const GpuTimeline* gpu : gpus) {
+    const Periods& own = run.phases_on(*gpu).active;
+    active.insert(active.end(), own.begin(), own.end());
+  }
+  active = unite(std::move(active));
+  std::vector<Load> loads;
+  for (const GpuTimeline* gpu : gpus) {
+    const auto mean = gpu->sure_mean(metric, active);
+    const bool is_alike = metric != Metric::power_w || (gpu->device.name == gpus[0]->device.name &&
+                                                        throttled_share(*gpu, gpu->recorded) < 0.1);
+    if (mean && is_alike) loads.push_back({gpu, *mean});
+  }
+  return loads;
+}
+
+struct RankPace {
+  const RankSteps* rank;
+  double step_ms;
+  double wait_ms;
+  double cycle_ms;
+};
+
+// Of the processes that step side by side with the one that steps most.
+std::vector<RankPace> paces_of(const Activity& activity) {
+  constexpr std::int64_t kFewestRankSteps = 10;
+  Rhythm::Batch most;
+  for (const RankSteps& rank : activity.ranks) {
+    if (rank.rhythm.total().count > most.count) most = rank.rhythm.total();
+  }
+  std::vector<RankPace> paces;
+  for (const RankSteps& rank : activity.ranks) {
+    const Rhythm::Batch all = rank.rhythm.total();
+    const auto count = static_cast<double>(all.count);
+    if (all.count >= kFewestRankSteps && all.cycle_ms > 0 &&
+        2 * all.when.within(most.when).length_ms() > most.when.length_ms()) {
+      paces.push_back({&rank, all.step_ms / count, all.wait_ms / count, all.cycle_ms / count});
+    }
+  }
+  return paces;
+}
+
+// The rank that takes the longest over that part, and what the middle one of the others takes.
+std::pair<RankPace, double> slowest_by(std::vector<RankPace> paces, double RankPace::* part) {
+  std::sort(paces.begin(), paces.end(),
+            [&](const RankPace& a, const RankPace& b) { return a.*part < b.*part; });
+  return {paces.back(), paces[(paces.size() - 1) / 2].*part};
+}
+
+}  // namespace
+
+std::vector<const GpuTimeline*> spare_gpus(const Case& run) {
+  std::vector<const GpuTimeline*> spare;
+  for (const GpuTimeline& gpu : run.timeline.gpus) {
+    if (gpu.is_given && is_free(gpu)) spare.push_back(&gpu);
+  }
+  return spare;
+}
+
+std::optional<Finding> find_gpu_unused(const Case& run) {
+  // A log does not say whose the GPUs were, and a job may use them outside a part of its run.
+  const TimeRange range = run.timeline.range;
+  if (run.timeline.jobs.empty() || !range.holds(run.tapes.span())) return std::nullopt;
+  std::vector<const GpuTimeline*> all;
+  std::vector<const GpuTimeline*> held;
+  std::vector<const GpuTimeline*> free;
+  for (const GpuTimeline& gpu : run.timeline.gpus) {
+    all.push_back(&gpu);
+    if (gpu.device.used_by_job == true && stayed_idle(gpu)) held.push_back(&gpu);
+    if (is_free(gpu)) free.push_back(&gpu);
+  }
+  const size_t used = run.used_gpus().size();
+  auto spare = spare_gpus(run);
+  if (used == held.size() && (run.is_unfinished() || all.empty())) return std::nullopt;
+  if (used == 0) {
+    // Where the job cannot be seen, a busy GPU may be its own.
+    const auto is_idle_or_known = [](const GpuTimeline* gpu) {
+      return stayed_idle(*gpu) || gpu->is_shared(gpu->recorded);
+    };
+    if (!std::all_of(all.begin(), all.end(), is_idle_or_known)) return std::nullopt;
+    return unused_finding(
+        !spare.empty() ? spare : free, Severity::trouble, "no_gpu_used",
+        fmt::format("The job used no GPU in {}.", time_text(range.length_ms())),
+        "If it was meant to, check that its framework is a CUDA build (torch.cuda.is_available()) "
+        "and that the model is moved to the GPU. Work in another container is not seen.");
+  }
+  if (!held.empty()) {
+    spare.insert(spare.begin(), held.begin(), held.end());
+    return unused_finding(
+        spare, Severity::trouble, "memory_only",
+        fmt::format("The job held memory on {} but did next to no work there.", names_of(held)),
+        used == held.size() ? "Check that both the model and its inputs are moved to the GPU."
+                            : "Give each GPU a rank, or hide those that the job does not need with "
+                              "CUDA_VISIBLE_DEVICES.");
+  }
+  if (!spare.empty()) {
+    return unused_finding(spare, Severity::trouble, "given",
+                          fmt::format("The job was given {} and never used {}.", names_of(spare),
+                                      spare.size() > 1 ? "them" : "it"),
+                          "Ask for fewer GPUs, or start a rank on each, as torchrun does.");
+  }
+  // Where others use some of the GPUs, the free ones are not the job's to take.
+  if (free.empty() || used + free.size() < all.size()) return std::nullopt;
+  return unused_finding(free, Severity::hint, "free",
+                        fmt::format("Nobody used {}.", names_of(free)),
+                        "If the machine is yours alone, a rank on each GPU would finish sooner.");
+}
+
+std::optional<Finding> find_imbalance(const Case& run) {
+  // A GPU that waits for another in a collective reads 100%, but rests its SMs and draws less.
+  for (const Metric metric : {Metric::utilization_pct, Metric::sm_active_pct, Metric::power_w}) {
+    const std::vector<Load> loads = loads_by(run, metric);
+    if (loads.size() < 2) continue;
+    const auto [least, most] = std::minmax_element(
+        loads.begin(), loads.end(), [](const Load& a, const Load& b) { return a.mean < b.mean; });
+    const bool is_power = metric == Metric::power_w;
+    std::vector<const GpuTimeline*> behind;
+    double lost_gpu_s = 0;
+    for (const Load& load : loads) {
+      if (load.mean > 0.8 * most->mean || most->mean - load.mean < 8) continue;
+      behind.push_back(load.gpu);
+      lost_gpu_s += (1 - load.mean / most->mean) * run.phases_on(*most->gpu).busy_s();
+    }
+    // Power says less than SM activity, where there is that.
+    if (behind.empty() && metric == Metric::sm_active_pct) break;
+    if (behind.empty()) continue;
+    const std::string_view what = is_power                          ? "power"
+                                  : metric == Metric::sm_active_pct ? "SM activity"
+                                                                    : "utilization";
+    const std::string_view unit = is_power ? " W" : "%";
+    return Finding{
+        "imbalance",
+        Severity::trouble,
+        positions_of(behind),
+        lost_gpu_s,
+        fmt::format("{} did less work than {}: {} was {:.0f}{} on {}, against {:.0f}{}.",
+                    names_of(behind), most->gpu->name, what, least->mean, unit, least->gpu->name,
+                    most->mean, unit),
+        "The busiest GPU sets the pace. Even out batches or layers, move extra work such as "
+        "evaluation off it, and use DistributedDataParallel in place of DataParallel.",
+        {{"metric", std::string(info(metric).name)},
+         {"lowest", least->mean},
+         {"highest", most->mean},
+         {"busiest_gpu", static_cast<double>(most->gpu->position)}}};
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> find_straggler(const Case& run) {
+  const std::vector<RankPace> paces = paces_of(run.activity);
+  if (paces.size() < 2) return std::nullopt;
+  // Ranks meet inside the step, so one that waits for data makes the others' steps long.
+  auto [slowest, others_ms] = slowest_by(paces, &RankPace::wait_ms);
+  const bool is_data = slowest.wait_ms - others_ms >= 0.1 * slowest.cycle_ms;
+  if (!is_data) std::tie(slowest, others_ms) = slowest_by(paces, &RankPace::step_ms);
+  const double own_ms = is_data ? slowest.wait_ms : slowest.step_ms;
+  const double share = (own_ms - others_ms) / slowest.cycle_ms;
+  if (share < 0.1) return std::nullopt;
+
+  const RankSteps& rank = *slowest.rank;
+  std::string who =
+      rank.rank ? fmt::format("Rank {}", *rank.rank) : fmt::format("Process {}", rank.pid);
+  const auto is_elsewhere = [&](const RankPace& pace) { return pace.rank->host != rank.host; };
+  if (std::any_of(paces.begin(), paces.end(), is_elsewhere)) who += " on " + rank.host;
+  return Finding{
+      "straggler",
+      Severity::trouble,
+      {},
+      share * rank.rhythm.total().cycle_ms / 1000 * static_cast<double>(paces.size()),
+      fmt::format("{} {} {:.0f} ms a step where the others {} {:.0f} ms. Ranks that keep in step "
+                  "lose {} of their time to it.",
+                  who, is_data ? "waits for data" : "takes", own_ms, is_data ? "wait" : "take",
+                  others_ms, percent_text(share)),
+      is_data ? "Look at what feeds that rank: larger samples in its shard, fewer cores, or slower "
+                "storage."
+              : "Look for longer samples or extra work on that rank, such as logging, and for a "
+                "GPU that is throttled or shared.",
+      {{"rank", rank.rank ? std::optional<double>(*rank.rank) : std::nullopt},
+       {"host", rank.host},
+       {"pid", static_cast<double>(rank.pid)},
+       {"part", is_data ? "wait" : "step"},
+       {"own_ms", own_ms},
+       {"others_ms", others_ms},
+       {"lost_pct", 100 * share}}};
+}
+
+}  // namespace gputape

@@ -1,0 +1,218 @@
+// Findings about what a busy GPU does not give the job: clocks, turns, and SMs.
+
+#include <fmt/format.h>
+
+#include "analysis/diagnosis/quantile.hpp"
+#include "analysis/diagnosis/rules.hpp"
+
+namespace gputape {
+namespace {
+
+// Slow metrics are read once a second.
+Periods seconds_of(const Case& run, const Periods& periods) {
+  Periods all;
+  for (const TimeRange period : periods) {
+    const Periods windows = windows_of(period, std::max<Millis>(1000, run.timeline.bucket_ms));
+    all.insert(all.end(), windows.begin(), windows.end());
+  }
+  return all;
+}
+
+struct Throttling {
+  const GpuTimeline* gpu = nullptr;
+  bool is_heat = false;
+  double share = 0;  // of the time at work
+  double seconds = 0;
+  std::optional<double> clock_mhz;
+  std::optional<double> free_clock_mhz;
+
+  std::optional<double> clock_lost() const {
+    if (!free_clock_mhz) return std::nullopt;
+    return 1 - *clock_mhz / *free_clock_mhz;
+  }
+  double lost_s() const { return seconds * clock_lost().value_or(0); }
+};
+
+std::optional<Throttling> throttling_of(const Case& run, const GpuTimeline& gpu) {
+  const Phases& phases = run.phases_on(gpu);
+  const auto share_by = [&](Metric metric) { return gpu.sure_mean(metric, phases.active); };
+  Throttling found{&gpu, false, 0, phases.time_s[Phase::throttled], {}, {}};
+  found.is_heat = share_by(Metric::thermal_throttled_pct) >= share_by(Metric::power_throttled_pct);
+  found.share = found.seconds / phases.busy_s();
+  if (!(found.share >= 0.1) || found.seconds < 3) return std::nullopt;
+
+  std::vector<double> held_mhz;
+  for (const TimeRange when : seconds_of(run, phases.active)) {
+    const auto clock = gpu.mean(Metric::sm_clock_mhz, when);
+    if (clock && throttled_share(gpu, when) >= std::min(found.share, 0.5))
+      held_mhz.push_back(*clock);
+  }
+  if (!held_mhz.empty()) found.clock_mhz = median(held_mhz);
+  for (const TimeRange when : seconds_of(run, {gpu.recorded})) {
+    const auto clock = gpu.highest(Metric::sm_clock_mhz, when);
+    // A flag is of the moment before its reading, and a clock holds after it.
+    const bool is_free = throttled_share(gpu, {when.from_ms - 1000, when.to_ms + 1000}) < 1;
+    if (found.clock_mhz && clock >= found.clock_mhz && (is_free || clock > found.clock_mhz))
+      found.free_clock_mhz = std::max(clock, found.free_clock_mhz);
+  }
+  // Many cards touch their power cap under any heavy load, and lose little by it.
+  const auto lost = found.clock_lost();
+  const bool matters = lost ? *lost >= 0.1 || (found.is_heat && *lost >= 0.05) : found.share >= 0.5;
+  return matters ? std::optional(found) : std::nullopt;
+}
+
+struct Sharing {
+  const GpuTimeline* gpu = nullptr;
+  double present = 0;              // the share of the job's time with others on the GPU
+  std::optional<double> others_s;  // their work in that time
+  double seconds = 0;
+};
+
+std::optional<Sharing> sharing_of(const Case& run, const GpuTimeline& gpu) {
+  if (!gpu.is_shared(gpu.recorded)) return std::nullopt;
+  Sharing found{&gpu, 0, {}, 0};
+  for (const TimeRange when : seconds_of(run, run.phases_on(gpu).active)) {
+    if (gpu.highest(Metric::job_memory_mib, when) == 0) continue;
+    const double length_s = to_seconds(when.length_ms());
+    const double present = std::min(1.0, gpu.mean(Metric::other_processes, when).value_or(0));
+    const auto all_pct = gpu.mean(Metric::utilization_pct, when);
+    const auto own_pct = gpu.mean(Metric::job_utilization_pct, when);
+    found.seconds += length_s;
+    found.present += present * length_s;
+    if (all_pct && own_pct)
+      found.others_s =
+          found.others_s.value_or(0) + present * (*all_pct - *own_pct) / 100 * length_s;
+  }
+  if (found.seconds < 5) return std::nullopt;
+  found.present /= found.seconds;
+  const bool matters =
+      found.others_s ? *found.others_s >= 0.05 * found.seconds : found.present >= 0.25;
+  return matters ? std::optional(found) : std::nullopt;
+}
+
+struct ChipUse {
+  const GpuTimeline* gpu = nullptr;
+  double utilization_pct = 0;
+  double sm_pct = 0;
+  std::optional<double> tensor_pct;
+};
+
+std::optional<ChipUse> chip_use_of(const Case& run, const GpuTimeline& gpu) {
+  const Periods& active = run.phases_on(gpu).active;
+  const auto utilization_pct = gpu.sure_mean(Metric::utilization_pct, active);
+  const auto sm_pct = gpu.sure_mean(Metric::sm_active_pct, active);
+  // A counter that never leaves 0 while kernels run does not work.
+  if (!utilization_pct || !sm_pct || gpu.highest(Metric::sm_active_pct, gpu.recorded) == 0)
+    return {};
+  return ChipUse{&gpu, *utilization_pct, *sm_pct, gpu.sure_mean(Metric::tensor_active_pct, active)};
+}
+
+}  // namespace
+
+std::optional<Finding> find_throttled(const Case& run) {
+  std::vector<const GpuTimeline*> gpus;
+  std::optional<Throttling> worst;
+  std::optional<double> lost_s;
+  for (const GpuTimeline* gpu : run.working_gpus()) {
+    const auto found = throttling_of(run, *gpu);
+    if (!found) continue;
+    gpus.push_back(gpu);
+    if (found->clock_lost()) lost_s = lost_s.value_or(0) + found->lost_s();
+    if (!worst || found->lost_s() > worst->lost_s()) worst = found;
+  }
+  if (!worst) return std::nullopt;
+  const GpuTimeline& gpu = *worst->gpu;
+  const auto lost = worst->clock_lost();
+  const auto limit_w = gpu.lowest(Metric::power_limit_w, gpu.recorded);
+  const auto heat_c = gpu.highest(Metric::temperature_c, gpu.recorded);
+  std::string message = fmt::format("{} held down the clocks of {} for {} of the work",
+                                    worst->is_heat ? "Heat" : "The power limit", names_of(gpus),
+                                    (gpus.size() > 1 ? "up to " : "") + percent_text(worst->share));
+  message += lost ? fmt::format(", by {}: {:.0f} MHz in place of {:.0f}.", percent_text(*lost),
+                                *worst->clock_mhz, *worst->free_clock_mhz)
+                  : "; no unthrottled clock was read, so the loss is unknown.";
+  return Finding{
+      "throttled",
+      Severity::trouble,
+      positions_of(gpus),
+      lost_s,
+      message,
+      worst->is_heat
+          ? "Have the fans, the airflow and the room's cooling checked, or use another GPU."
+          : "See whether the limit is below the card's default (nvidia-smi -q -d POWER); an "
+            "administrator can raise it. At the default, the card is giving all that it can.",
+      {{"cause", worst->is_heat ? "heat" : "power"},
+       {"throttled_pct", 100 * worst->share},
+       {"clock_lost_pct", lost ? std::optional(100 * *lost) : lost},
+       {"sm_clock_mhz", worst->clock_mhz},
+       {"unthrottled_sm_clock_mhz", worst->free_clock_mhz},
+       {"power_limit_w", limit_w},
+       {"temperature_c", heat_c}}};
+}
+
+std::optional<Finding> find_shared_gpu(const Case& run) {
+  std::vector<const GpuTimeline*> gpus;
+  std::optional<Sharing> worst;
+  std::optional<double> others_s;
+  for (const GpuTimeline* gpu : run.working_gpus()) {
+    const auto found = sharing_of(run, *gpu);
+    if (!found) continue;
+    gpus.push_back(gpu);
+    if (found->others_s) others_s = others_s.value_or(0) + *found->others_s;
+    if (!worst || found->others_s > worst->others_s) worst = found;
+  }
+  if (!worst) return std::nullopt;
+  const auto others_pct =
+      worst->others_s ? std::optional(100 * *worst->others_s / worst->seconds) : std::nullopt;
+  return Finding{
+      "shared_gpu",
+      others_pct ? Severity::trouble : Severity::hint,
+      positions_of(gpus),
+      others_s,
+      fmt::format("Other processes were on {} for {} of the job's time there{}", names_of(gpus),
+                  percent_text(worst->present),
+                  others_pct
+                      ? fmt::format(", and took {:.0f}% of that time for their work.", *others_pct)
+                      : "; how much they computed is unknown."),
+      "Timings from this run are not the job's alone. `gputape status` shows who is there; choose "
+      "a free GPU with CUDA_VISIBLE_DEVICES.",
+      {{"shared_pct", 100 * worst->present}, {"others_utilization_pct", others_pct}}};
+}
+
+std::optional<Finding> find_low_sm_activity(const Case& run) {
+  // By the GPU that does best: those that only wait for it are an imbalance.
+  std::optional<ChipUse> best;
+  double busy_s = 0;
+  const auto gpus = run.working_gpus();
+  for (const GpuTimeline* gpu : gpus) {
+    const auto use = chip_use_of(run, *gpu);
+    if (use && (!best || use->sm_pct > best->sm_pct)) best = use;
+    busy_s += run.phases_on(*gpu).busy_s();
+  }
+  if (!best || best->utilization_pct < 70) return std::nullopt;
+  const double filled = best->sm_pct / best->utilization_pct;
+  const bool has_few_sms = filled < 0.3;
+  if (!has_few_sms && !(best->tensor_pct && *best->tensor_pct < 1)) return std::nullopt;
+  const std::string utilization =
+      fmt::format("Utilization was {:.0f}%, but", best->utilization_pct);
+  return Finding{
+      "low_sm_activity",
+      has_few_sms ? Severity::trouble : Severity::hint,
+      positions_of(gpus),
+      has_few_sms ? std::optional(busy_s * (1 - filled)) : std::nullopt,
+      has_few_sms
+          ? fmt::format("{} only {:.0f}% of the SMs were at work: the kernels are too small "
+                        "to fill the GPU, or they wait on communication.",
+                        utilization, best->sm_pct)
+          : utilization + " the tensor cores were not used.",
+      has_few_sms ? "Use larger batches, fuse small kernels with torch.compile, or run several "
+                    "jobs on this GPU."
+                  : "If the work is matrix products, use bfloat16 (torch.autocast) or TF32 "
+                    "(torch.set_float32_matmul_precision).",
+      {{"cause", has_few_sms ? "few_sms" : "no_tensor_cores"},
+       {"utilization_pct", best->utilization_pct},
+       {"sm_active_pct", best->sm_pct},
+       {"tensor_active_pct", best->tensor_pct}}};
+}
+
+}  // namespace gputape

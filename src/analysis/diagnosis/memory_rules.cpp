@@ -1,0 +1,169 @@
+// Findings about GPU memory: too little left, or too much.
+
+#include <fmt/format.h>
+
+#include "analysis/diagnosis/rules.hpp"
+#include "base/units.hpp"
+
+namespace gputape {
+namespace {
+
+struct Growth {
+  const GpuTimeline* gpu = nullptr;
+  TimeRange when;
+  double from_mib = 0;
+  double to_mib = 0;
+  double mib_per_s = 0;
+  std::optional<double> free_mib;
+
+  std::optional<double> full_in_s() const {
+    return free_mib ? std::optional(*free_mib / mib_per_s) : std::nullopt;
+  }
+};
+
+// The job's own, or else the whole GPU's if nobody else is known to be on it.
+std::optional<Metric> memory_metric_of(const GpuTimeline& gpu) {
+  if (gpu.mean(Metric::job_memory_mib, gpu.recorded)) return Metric::job_memory_mib;
+  if (gpu.is_shared(gpu.recorded)) return std::nullopt;
+  return Metric::memory_used_mib;
+}
+
+// Up to where the job lets go of its memory for good.
+TimeRange time_held(const GpuTimeline& gpu, Metric metric) {
+  const Trace& trace = gpu.traces[metric];
+  const double peak_mib = gpu.highest(metric, gpu.recorded).value_or(0);
+  TimeRange held{0, -1};
+  for (size_t i = 0; i < trace.size(); ++i) {
+    const auto bucket = trace[i];
+    if (!bucket || bucket->lowest <= 0) continue;
+    if (held.empty()) held = trace.range_of(i);
+    if (bucket->lowest >= peak_mib / 2) held.to_ms = trace.range_of(i).to_ms;
+  }
+  return held;
+}
+
+// A leak rises in nearly every part. A cache that fills, or a jump, does not.
+std::optional<Growth> growth_in(const GpuTimeline& gpu, Metric metric, TimeRange when) {
+  constexpr Millis kParts = 8;
+  const Periods parts = windows_of(when, when.length_ms() / kParts);
+  std::vector<double> means_mib;
+  std::vector<double> floors_mib;
+  for (const TimeRange part : parts) {
+    const auto mean_mib = gpu.sure_mean(metric, {part});
+    if (!mean_mib) return std::nullopt;
+    means_mib.push_back(*mean_mib);
+    floors_mib.push_back(*gpu.lowest(metric, part));
+  }
+  const double least_mib =
+      std::max(128.0, 0.005 * gpu.highest(Metric::memory_total_mib, when).value_or(0));
+  const auto is_steady = [&](const std::vector<double>& levels_mib) {
+    const double rise_mib = levels_mib.back() - levels_mib.front();
+    int flat_parts = 0;
+    for (size_t i = 1; i < levels_mib.size(); ++i) {
+      const double step_mib = levels_mib[i] - levels_mib[i - 1];
+      if (step_mib > 0.4 * rise_mib || step_mib < -0.1 * rise_mib) return false;
+      flat_parts += step_mib < 0.02 * rise_mib ? 1 : 0;
+    }
+    const double late_rise_mib = levels_mib.back() - levels_mib[levels_mib.size() - 4];
+    return rise_mib >= least_mib && flat_parts <= 1 && late_rise_mib >= 0.27 * rise_mib;
+  };
+  const auto& levels_mib = is_steady(means_mib) ? means_mib : floors_mib;
+  if (!is_steady(levels_mib)) return std::nullopt;
+
+  Growth growth{&gpu, when, floors_mib.front(), *gpu.highest(metric, parts.back()), 0, {}};
+  growth.mib_per_s = (levels_mib.back() - levels_mib.front()) /
+                     to_seconds(parts.back().from_ms - parts.front().from_ms);
+  growth.free_mib = gpu.least_free_mib(parts.back());
+  return growth;
+}
+
+std::optional<Growth> growth_of(const Case& run, const GpuTimeline& gpu) {
+  constexpr Millis kShortestGrowthMs = 8000;
+  const auto metric = memory_metric_of(gpu);
+  if (!metric) return std::nullopt;
+  const TimeRange held = time_held(gpu, *metric);
+  const TimeRange work = run.phases_on(gpu).work;
+  std::vector<TimeRange> candidates;
+  if (work.length_ms() > 0) candidates.push_back(held.within(work));
+  candidates.push_back(held);
+  for (const TimeRange all : candidates) {
+    for (const Millis tenths : {9, 6, 4, 2}) {
+      const TimeRange when{all.to_ms - all.length_ms() * tenths / 10, all.to_ms};
+      if (when.length_ms() < (tenths == 9 ? 1 : 2) * kShortestGrowthMs) break;
+      // Loading a model is a steady rise too, on a GPU that does little.
+      const bool is_at_work = gpu.mean(Metric::utilization_pct, when) >= 25 ||
+                              2 * length_within(run.activity.step_periods, when) > when.length_ms();
+      const bool has_ended_so = !run.is_unfinished() && !run.timeline.jobs.empty();
+      if (!is_at_work && !has_ended_so && when.length_ms() < 300'000) continue;
+      if (const auto growth = growth_in(gpu, *metric, when)) return growth;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Finding> find_memory_growth(const Case& run) {
+  constexpr double kWeekS = 7 * 86'400;
+  std::vector<const GpuTimeline*> gpus;
+  std::optional<Growth> worst;
+  const auto used = run.used_gpus();
+  for (const size_t position : used) {
+    const auto growth = growth_of(run, run.timeline.gpus[position]);
+    if (!growth) continue;
+    gpus.push_back(growth->gpu);
+    if (!worst || growth->full_in_s().value_or(kWeekS) < worst->full_in_s().value_or(kWeekS))
+      worst = growth;
+  }
+  if (!worst) return std::nullopt;
+  const auto full_in_s = worst->full_in_s();
+  std::string message = fmt::format(
+      "Memory on {} grew steadily for {}, from {} to {}: {} a minute.", worst->gpu->name,
+      time_text(worst->when.length_ms()), grouped_digits(worst->from_mib),
+      format_mib(worst->to_mib), format_mib(std::max(1.0, 60 * worst->mib_per_s)));
+  if (full_in_s)
+    message += fmt::format(" At that rate the GPU is full in {}.", format_duration(*full_in_s));
+  return Finding{"memory_growth",
+                 full_in_s > kWeekS ? Severity::hint : Severity::trouble,
+                 positions_of(gpus),
+                 to_seconds(run.timeline.range.length_ms()) * static_cast<double>(used.size()),
+                 message,
+                 "Look for tensors that outlive their step, such as a loss kept without .item() or "
+                 ".detach(), and for a cache with no limit.",
+                 {{"growth_mib_per_min", 60 * worst->mib_per_s},
+                  {"from_mib", worst->from_mib},
+                  {"to_mib", worst->to_mib},
+                  {"duration_s", to_seconds(worst->when.length_ms())},
+                  {"free_mib", worst->free_mib},
+                  {"full_in_s", full_in_s}}};
+}
+
+std::optional<Finding> find_memory_headroom(const Case& run) {
+  const auto gpus = run.working_gpus();
+  double peak_mib = 0;
+  double capacity_mib = 1;
+  for (const GpuTimeline* gpu : gpus) {
+    const auto used_mib = gpu->highest(Metric::memory_used_mib, gpu->recorded);
+    const auto free_mib = gpu->least_free_mib(gpu->recorded);
+    if (!used_mib || !free_mib || !gpu->sure_mean(Metric::memory_used_mib, {gpu->recorded}))
+      return std::nullopt;
+    const double total_mib =
+        gpu->highest(Metric::memory_total_mib, gpu->recorded).value_or(*used_mib + *free_mib);
+    if (*used_mib * capacity_mib < peak_mib * total_mib) continue;
+    peak_mib = *used_mib;
+    capacity_mib = total_mib;
+  }
+  const double share = peak_mib / capacity_mib;
+  if (peak_mib == 0 || share >= 0.4) return std::nullopt;
+  return Finding{"memory_headroom",
+                 Severity::hint,
+                 positions_of(gpus),
+                 std::nullopt,
+                 fmt::format("At most {} of {} ({}) was in use{}.", format_mib(peak_mib),
+                             format_mib(capacity_mib), percent_text(share),
+                             gpus.size() > 1 ? " on any GPU" : ""),
+                 "A larger batch would fit, and so would a smaller GPU.",
+                 {{"peak_mib", peak_mib}, {"total_mib", capacity_mib}, {"peak_pct", 100 * share}}};
+}
+
+}  // namespace gputape

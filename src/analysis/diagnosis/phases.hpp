@@ -1,0 +1,49 @@
+#pragma once
+
+#include "analysis/diagnosis/timeline.hpp"
+#include "analysis/verdict.hpp"
+
+namespace gputape {
+
+// What a GPU's readings cannot tell of its pauses.
+struct PhaseClues {
+  bool has_job = false;
+  bool has_start = false;  // the range takes in the recording's
+  bool has_end = false;
+  Periods data_waits;
+  std::optional<TimeRange> hang;
+};
+
+// Pauses of like length that come at a steady pace.
+struct Stalls {
+  Periods pauses;
+  Millis period_ms = 0;
+  std::optional<double> written_mib;  // in each
+};
+
+// How one GPU's time divides.
+struct Phases {
+  TimeRange startup{0, -1};
+  TimeRange work{0, -1};  // from the end of start-up to the tail; empty if it never worked
+  TimeRange tail{0, -1};
+  Periods idle;
+  Periods active;  // `work` less `idle`
+  std::optional<Stalls> stalls;
+
+  ByPhase time_s;
+  ByPhase energy_j;  // as the timeline has it, which is near the summary's
+
+  double busy_s() const { return time_s[Phase::working] + time_s[Phase::throttled]; }
+  double active_s() const { return busy_s() + time_s[Phase::waiting]; }
+  double waiting_share() const { return time_s[Phase::waiting] / active_s(); }
+};
+
+Phases phases_of(const Timeline& timeline, const GpuTimeline& gpu, const PhaseClues& clues);
+
+// Fills in `time_s` and `energy_j`.
+void apportion(const GpuTimeline& gpu, Phases& phases);
+
+// The share of that time in which power or heat held the clocks down.
+double throttled_share(const GpuTimeline& gpu, TimeRange when);
+
+}  // namespace gputape

@@ -1,0 +1,308 @@
+#include "analysis/diagnosis/timeline.hpp"
+
+#include <cmath>
+
+namespace gputape {
+namespace {
+
+constexpr std::array kGpuCourses{
+    Metric::utilization_pct,     Metric::memory_busy_pct,      Metric::memory_used_mib,
+    Metric::memory_free_mib,     Metric::memory_total_mib,     Metric::power_w,
+    Metric::power_limit_w,       Metric::temperature_c,        Metric::sm_clock_mhz,
+    Metric::sm_active_pct,       Metric::tensor_active_pct,    Metric::energy_j,
+    Metric::power_throttled_pct, Metric::thermal_throttled_pct};
+
+// Paints one series of one tape, and notes the pauses of a GPU's utilization.
+class Painter {
+ public:
+  Painter(Metric metric, Trace& trace, TimeRange stretch, Periods* pauses = nullptr)
+      : kind_(info(metric).kind), trace_(&trace), stretch_(stretch), pauses_(pauses) {}
+
+  void add(const Sample& next) {
+    const auto previous = std::exchange(previous_, next);
+    if (!previous || next.time_ms == previous->time_ms) return;
+    const TimeRange between{previous->time_ms, next.time_ms};
+    const TimeRange when = between.within(stretch_);
+    if (when.length_ms() == 0) return;
+    if (kind_ == MetricKind::counter) {
+      paint_rate(when, static_cast<double>(next.value - previous->value), between.length_ms());
+    } else if (is_gap(*previous, next)) {
+      end_pause();
+    } else {
+      trace_->paint(when, kind_ == MetricKind::window ? next.value : previous->value);
+      if (pauses_ != nullptr) follow_pause(when, static_cast<double>(next.value) <= kIdlePct, 1);
+    }
+  }
+
+  // Whether no gap and no edge of a pause can hide in it.
+  bool can_take(const Tally& stretch) const {
+    const Millis length_ms = stretch.last->time_ms - stretch.first->time_ms;
+    if (stretch.covered_ms < length_ms) return false;
+    if (pauses_ == nullptr) return true;
+    const Millis idle_ms = idle_ms_in(stretch);
+    return idle_ms < kShortestPauseMs || idle_ms == length_ms;
+  }
+
+  void add(const Tally& stretch, Millis offset_ms) {
+    const auto moved = [&](Sample sample) {
+      sample.time_ms += offset_ms;
+      return sample;
+    };
+    add(moved(*stretch.first));
+    const TimeRange when =
+        TimeRange{stretch.first->time_ms, stretch.last->time_ms}.shifted(offset_ms).within(
+            stretch_);
+    previous_ = moved(*stretch.last);
+    if (when.length_ms() == 0 || stretch.covered_ms == 0) return;
+    if (kind_ == MetricKind::counter) {
+      paint_rate(when, stretch.weighted_sum, stretch.covered_ms);
+      return;
+    }
+    trace_->paint(when, stretch.weighted_sum / static_cast<double>(stretch.covered_ms),
+                  stretch.lowest, stretch.highest);
+    if (pauses_ != nullptr)
+      follow_pause(when, idle_ms_in(stretch) == stretch.covered_ms, stretch.count);
+  }
+
+  // The newest level has no next reading to hold until, and is what a post-mortem wants most.
+  void finish() {
+    if (pause_) pauses_->push_back(*pause_);
+    if (kind_ != MetricKind::level || !previous_) return;
+    const TimeRange due{previous_->time_ms, previous_->time_ms + previous_->interval_ms};
+    trace_->paint(due.within(stretch_), previous_->value);
+  }
+
+ private:
+  static Millis idle_ms_in(const Tally& stretch) {
+    Millis idle_ms = 0;
+    for (const Histogram::Bin& bin : stretch.histogram.bins())
+      idle_ms += static_cast<double>(bin.top) <= kIdlePct ? bin.weight_ms : 0;
+    return idle_ms;
+  }
+
+  void paint_rate(TimeRange when, double increase, Millis length_ms) {
+    constexpr double kHighestRate = 1e15;
+    const double rate = increase / to_seconds(length_ms);
+    if (rate >= 0 && rate < kHighestRate)
+      trace_->paint(when, rate, std::llround(rate), std::llround(rate));
+  }
+
+  void follow_pause(TimeRange when, bool is_idle, std::int64_t readings) {
+    if (!is_idle) {
+      end_pause();
+      has_worked_ = true;
+      return;
+    }
+    pause_ = {pause_ ? pause_->from_ms : when.from_ms, when.to_ms};
+    pause_readings_ += readings;
+  }
+
+  // One reading of a slow log sees only the last moment of its interval.
+  void end_pause() {
+    if (!pause_) return;
+    if (!has_worked_ || (pause_->length_ms() >= kShortestPauseMs && pause_readings_ >= 2))
+      pauses_->push_back(*pause_);
+    pause_.reset();
+    pause_readings_ = 0;
+  }
+
+  MetricKind kind_;
+  Trace* trace_;
+  TimeRange stretch_;
+  Periods* pauses_;
+  std::optional<Sample> previous_;
+  std::optional<TimeRange> pause_;
+  std::int64_t pause_readings_ = 0;
+  bool has_worked_ = false;
+};
+
+class Easel : public TapeVisitor {
+ public:
+  Easel(TimeRange range, Millis offset_ms) : range_(range), offset_ms_(offset_ms) {}
+
+  bool take_rollup(const Rollup& rollup) override {
+    constexpr Millis kFewestParts = 200;
+    const TimeRange when = rollup.time_range().shifted(offset_ms_);
+    const bool is_outside = when.within(range_).empty();
+    if (!is_outside &&
+        (!range_.holds(when) || when.length_ms() > range_.length_ms() / kFewestParts))
+      return false;
+    for (const auto& [key, tally] : rollup.series) {
+      const auto painter = painters.find(key);
+      if (!is_outside && painter != painters.end() && !painter->second.can_take(tally))
+        return false;
+    }
+    for (const auto& [key, tally] : rollup.series) {
+      const auto painter = painters.find(key);
+      if (painter != painters.end()) painter->second.add(tally, offset_ms_);
+    }
+    return true;
+  }
+
+  void take_column(const Column& column) override {
+    const auto painter = painters.find(column.key);
+    for (size_t i = 0; painter != painters.end() && i < column.size(); ++i) {
+      Sample sample = column[i];
+      sample.time_ms += offset_ms_;
+      painter->second.add(sample);
+    }
+  }
+
+  std::map<SeriesKey, Painter> painters;
+
+ private:
+  TimeRange range_;
+  Millis offset_ms_;
+};
+
+// Gives the appearance whose figures of the job count, if there is just one.
+const Appearance* describe(GpuTimeline& gpu, const TapeSet& tapes, const SetGpu& of_set) {
+  std::vector<const Appearance*> with_job;
+  std::vector<const Appearance*> in_use;
+  for (const Appearance& on : of_set.appearances) {
+    const auto& job = tapes.facts(on.tape).job;
+    if (!job) continue;
+    with_job.push_back(&on);
+    if (tapes.device(on).used_by_job.value_or(true)) in_use.push_back(&on);
+    gpu.is_given |=
+        job->environment.contains("CUDA_VISIBLE_DEVICES") && tapes.device(on).cuda_index;
+  }
+  const auto& telling = in_use.empty() ? with_job : in_use;
+  gpu.device = tapes.device(telling.empty() ? of_set.appearances.front() : *telling.front());
+  gpu.label = of_set.label;
+  gpu.name = gpu.label == "-" ? "the GPU" : "GPU " + gpu.label;
+  if (with_job.empty()) gpu.device.used_by_job.reset();
+  gpu.has_job_figures = !telling.empty() && in_use.size() <= 1;
+  return gpu.has_job_figures ? telling.front() : nullptr;
+}
+
+size_t bucket_count(const TapeSet& tapes, TimeRange range, size_t most_buckets) {
+  constexpr Millis kFinestMs = 200;
+  constexpr size_t kAllGpusBuckets = 32'768;
+  constexpr size_t kFewestBuckets = 128;
+  const size_t affordable =
+      std::max(kFewestBuckets, kAllGpusBuckets / std::max<size_t>(tapes.gpus().size(), 1));
+  return std::min(
+      {static_cast<size_t>(range.length_ms() / kFinestMs) + 1, most_buckets, affordable});
+}
+
+std::optional<double> mean_if_covered(const Trace& trace, const Periods& when, double share) {
+  double sum = 0;
+  double covered_ms = 0;
+  for (const TimeRange period : when) {
+    const auto part = trace.over(period);
+    if (!part) continue;
+    sum += part->mean * part->covered_ms;
+    covered_ms += part->covered_ms;
+  }
+  if (covered_ms == 0 || covered_ms < share * static_cast<double>(length_of(when))) return {};
+  return sum / covered_ms;
+}
+
+}  // namespace
+
+std::optional<double> GpuTimeline::mean(Metric metric, TimeRange when) const {
+  return mean_if_covered(traces[metric], {when}, 0);
+}
+
+std::optional<double> GpuTimeline::highest(Metric metric, TimeRange when) const {
+  const auto part = traces[metric].over(when);
+  return part ? std::optional(part->highest) : std::nullopt;
+}
+
+std::optional<double> GpuTimeline::lowest(Metric metric, TimeRange when) const {
+  const auto part = traces[metric].over(when);
+  return part ? std::optional(part->lowest) : std::nullopt;
+}
+
+std::optional<double> GpuTimeline::sure_mean(Metric metric, const Periods& when) const {
+  return mean_if_covered(traces[metric], when, 0.75);
+}
+
+std::optional<double> GpuTimeline::least_free_mib(TimeRange when) const {
+  if (const auto free_mib = lowest(Metric::memory_free_mib, when)) return free_mib;
+  const auto total_mib = highest(Metric::memory_total_mib, when);
+  const auto used_mib = highest(Metric::memory_used_mib, when);
+  if (!total_mib || !used_mib) return std::nullopt;
+  return std::max(0.0, *total_mib - *used_mib);
+}
+
+// Under an estimate the job's own processes look like others'.
+bool GpuTimeline::is_shared(TimeRange when) const {
+  return device.job_memory_method != JobMemoryMethod::device_delta &&
+         mean(Metric::other_processes, when).value_or(0) > 0.05;
+}
+
+std::optional<double> Timeline::job_rate(Metric metric, const Periods& when) const {
+  std::optional<double> sum;
+  for (const JobTimeline& job : jobs) {
+    const auto rate = mean_if_covered(job.traces[metric], when, 0.5);
+    if (!rate) return std::nullopt;
+    sum = sum.value_or(0) + *rate;
+  }
+  return sum;
+}
+
+Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
+  const size_t buckets = bucket_count(tapes, range, most_buckets);
+  Timeline timeline{range, range.length_ms() / static_cast<Millis>(buckets) + 1, {}, {}};
+  // Painters point into both.
+  timeline.gpus.reserve(tapes.gpus().size());
+  timeline.jobs.reserve(tapes.size());
+  std::vector<Easel> easels;
+  easels.reserve(tapes.size());
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    Easel& easel = easels.emplace_back(range, tapes.offset_ms(tape));
+    if (!tapes.facts(tape).job || !tapes.outer_tapes(tape).empty()) continue;
+    JobTimeline& job = timeline.jobs.emplace_back(JobTimeline{tape, {}});
+    for (const Metric metric : kAllMetrics) {
+      if (info(metric).role != MetricRole::host) continue;
+      job.traces[metric] = Trace(metric, range, buckets);
+      easel.painters.try_emplace({kHost, metric}, metric, job.traces[metric], range);
+    }
+  }
+
+  for (const SetGpu& of_set : tapes.gpus()) {
+    GpuTimeline& gpu = timeline.gpus.emplace_back();
+    gpu.position = timeline.gpus.size() - 1;
+    const auto paint = [&](const Appearance& on, Metric metric, Metric stored_as, TimeRange when) {
+      if (gpu.traces[metric].size() == 0) gpu.traces[metric] = Trace(metric, range, buckets);
+      easels[on.tape].painters.try_emplace(
+          {on.source, stored_as}, metric, gpu.traces[metric], when.within(range),
+          metric == Metric::utilization_pct ? &gpu.pauses : nullptr);
+    };
+    for (const Appearance& on : of_set.appearances) {
+      const TimeRange when = on.stretch.within(range);
+      if (when.empty()) continue;
+      gpu.recorded = {gpu.recorded.empty() ? when.from_ms : gpu.recorded.from_ms, when.to_ms};
+      for (const Metric metric : kGpuCourses) paint(on, metric, metric, when);
+    }
+    const Appearance* own = describe(gpu, tapes, of_set);
+    if (own == nullptr) continue;
+    paint(*own, Metric::other_processes, Metric::other_processes, range);
+    if (const auto stored_as = job_memory_series(gpu.device.job_memory_method))
+      paint(*own, Metric::job_memory_mib, *stored_as, range);
+    if (gpu.device.job_memory_method == JobMemoryMethod::process &&
+        gpu.device.missing[Metric::job_utilization_pct].empty()) {
+      paint(*own, Metric::job_utilization_pct, Metric::job_utilization_pct, range);
+    }
+  }
+
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    tapes.reader(tape).visit(easels[tape]);
+    for (auto& [key, painter] : easels[tape].painters) painter.finish();
+  }
+  for (GpuTimeline& gpu : timeline.gpus) gpu.pauses = unite(std::move(gpu.pauses), 1);
+  return timeline;
+}
+
+Periods windows_of(TimeRange range, Millis wanted_ms) {
+  Periods windows;
+  if (range.length_ms() == 0) return windows;
+  const Millis count = std::max<Millis>(1, range.length_ms() / std::max<Millis>(wanted_ms, 1));
+  const auto edge = [&](Millis i) { return range.from_ms + range.length_ms() * i / count; };
+  for (Millis i = 0; i < count; ++i) windows.push_back({edge(i), edge(i + 1)});
+  return windows;
+}
+
+}  // namespace gputape

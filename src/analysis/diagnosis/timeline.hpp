@@ -1,0 +1,60 @@
+#pragma once
+
+// The course of a run, in a size that does not depend on its length.
+
+#include "analysis/scope.hpp"
+#include "analysis/tape_set.hpp"
+#include "analysis/trace.hpp"
+
+namespace gputape {
+
+// A display alone keeps a GPU this busy.
+inline constexpr double kIdlePct = 2;
+inline constexpr Millis kShortestPauseMs = 1000;
+
+// In both timelines a counter's trace holds its increase per second.
+struct GpuTimeline {
+  size_t position = 0;  // in the set
+  std::string label;    // "3"
+  std::string name;     // "GPU 3"
+  Device device;
+  bool is_given = false;         // the job's CUDA_VISIBLE_DEVICES names it
+  bool has_job_figures = false;  // one tape tells the job's part from the others'
+  TimeRange recorded{0, -1};
+  PerMetric<Trace> traces;
+  // Idle from end to end: those of a second or more, and the first and last of any length.
+  Periods pauses;
+
+  bool is_used() const { return device.used_by_job.value_or(true); }
+  std::optional<double> mean(Metric metric, TimeRange when) const;
+  std::optional<double> highest(Metric metric, TimeRange when) const;
+  std::optional<double> lowest(Metric metric, TimeRange when) const;
+
+  // Nothing unless readings cover most of the time.
+  std::optional<double> sure_mean(Metric metric, const Periods& when) const;
+
+  std::optional<double> least_free_mib(TimeRange when) const;
+  bool is_shared(TimeRange when) const;
+};
+
+struct JobTimeline {
+  size_t tape = 0;
+  PerMetric<Trace> traces;
+};
+
+struct Timeline {
+  TimeRange range;
+  Millis bucket_ms = 1;
+  std::vector<GpuTimeline> gpus;
+  std::vector<JobTimeline> jobs;  // none of which is part of another
+
+  // A counter's increase per second, over all jobs. Nothing if any lacks it.
+  std::optional<double> job_rate(Metric metric, const Periods& when) const;
+};
+
+Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets);
+
+// Equal parts of a range, each about `wanted_ms` long.
+Periods windows_of(TimeRange range, Millis wanted_ms);
+
+}  // namespace gputape

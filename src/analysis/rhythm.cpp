@@ -1,0 +1,60 @@
+#include "analysis/rhythm.hpp"
+
+#include <utility>
+
+namespace gputape {
+
+void Rhythm::Batch::add(const Batch& later) {
+  when = {count == 0 ? later.when.from_ms : when.from_ms, later.when.to_ms};
+  count += later.count;
+  step_ms += later.step_ms;
+  wait_ms += later.wait_ms;
+  cycle_ms += later.cycle_ms;
+}
+
+void Rhythm::take_step(std::optional<std::int64_t> wait_us, std::int64_t begin_us,
+                       std::int64_t end_us) {
+  constexpr size_t kMostBatches = 16;
+  constexpr std::int64_t kLongWaitUs = 500'000;
+  const auto previous_us = std::exchange(last_end_us_, end_us);
+  if (!previous_us) return;
+  const std::int64_t waited_us = std::max<std::int64_t>(0, begin_us - wait_us.value_or(begin_us));
+  if (waited_us >= kLongWaitUs) long_waits_.push_back({*wait_us / 1000, begin_us / 1000});
+
+  if (batches_.size() == kMostBatches && batches_.back().count == batch_size_) {
+    for (size_t i = 0; i < kMostBatches / 2; ++i) {
+      batches_[i] = batches_[2 * i];
+      batches_[i].add(batches_[2 * i + 1]);
+    }
+    batches_.resize(kMostBatches / 2);
+    batch_size_ *= 2;
+  }
+  if (batches_.empty() || batches_.back().count == batch_size_) batches_.emplace_back();
+  const auto in_ms = [](std::int64_t us) { return static_cast<double>(us) / 1000; };
+  batches_.back().add({{*previous_us / 1000, end_us / 1000},
+                       1,
+                       in_ms(end_us - begin_us),
+                       in_ms(waited_us),
+                       in_ms(std::max<std::int64_t>(0, end_us - *previous_us))});
+}
+
+void Rhythm::take_sign_of_life(Millis time_ms, TimeRange range, std::optional<Place> place) {
+  // Compiling and tuning make the first few steps as slow as a hang.
+  constexpr std::int64_t kWarmUpSteps = 3;
+  const TimeRange when = TimeRange{last_sign_ms_, time_ms}.within(range);
+  if (steps_begun_ > kWarmUpSteps && when.length_ms() > next_longest_ms_) {
+    next_longest_ms_ = std::min(when.length_ms(), longest_.when.length_ms());
+    if (when.length_ms() > longest_.when.length_ms()) longest_ = {when, place_, steps_begun_};
+  }
+  last_sign_ms_ = time_ms;
+  place_ = place.value_or(place_);
+  steps_begun_ += place == Place::in_step ? 1 : 0;
+}
+
+Rhythm::Batch Rhythm::total() const {
+  Batch all;
+  for (const Batch& batch : batches_) all.add(batch);
+  return all;
+}
+
+}  // namespace gputape

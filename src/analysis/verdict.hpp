@@ -1,0 +1,138 @@
+#pragma once
+
+// What is concluded from a tape's figures. docs/findings.md has the rules.
+
+#include <variant>
+
+#include "model/samples.hpp"
+
+namespace gputape {
+
+enum class Phase : std::uint8_t { startup, working, throttled, waiting, idle, tail, unknown };
+
+struct PhaseInfo {
+  Phase phase;
+  std::string_view name;
+  bool is_wasted;
+};
+
+inline constexpr std::array<PhaseInfo, 7> kPhases{{{Phase::startup, "startup", true},
+                                                   {Phase::working, "working", false},
+                                                   {Phase::throttled, "throttled", false},
+                                                   {Phase::waiting, "waiting", true},
+                                                   {Phase::idle, "idle", true},
+                                                   {Phase::tail, "tail", true},
+                                                   {Phase::unknown, "unknown", false}}};
+
+// An amount of time or energy, divided among the phases.
+class ByPhase {
+ public:
+  double& operator[](Phase phase) { return parts_[static_cast<size_t>(phase)]; }
+  double operator[](Phase phase) const { return parts_[static_cast<size_t>(phase)]; }
+
+  void add(const ByPhase& other, double factor = 1) {
+    for (const PhaseInfo& of : kPhases) (*this)[of.phase] += factor * other[of.phase];
+  }
+  double total() const {
+    double sum = 0;
+    for (const double part : parts_) sum += part;
+    return sum;
+  }
+  // Nothing if most of it is unknown.
+  std::optional<double> wasted() const {
+    if ((*this)[Phase::unknown] > total() / 2) return std::nullopt;
+    double sum = 0;
+    for (const PhaseInfo& of : kPhases) sum += of.is_wasted ? (*this)[of.phase] : 0;
+    return sum;
+  }
+
+ private:
+  std::array<double, kPhases.size()> parts_{};
+};
+
+// Summed over GPUs.
+struct Breakdown {
+  ByPhase time_s;
+  std::optional<ByPhase> energy_j;
+};
+
+enum class Severity : std::uint8_t { trouble, hint };
+
+using EvidenceValue = std::variant<std::optional<double>, std::string>;
+
+struct Finding {
+  std::string_view kind;
+  Severity severity = Severity::trouble;
+  std::vector<size_t> gpus;  // positions among the summary's
+  std::optional<double> at_stake_gpu_s;
+  std::string message;  // here and below: may hold a user's text
+  std::string advice;
+  std::vector<std::pair<std::string_view, EvidenceValue>> evidence;
+};
+
+// A GPU in the last minute before a failure.
+struct LastMinute {
+  size_t gpu = 0;
+  std::optional<double> utilization_pct;  // means
+  std::optional<double> power_w;
+  std::optional<double> memory_used_mib;  // the worst of the last seconds
+  std::optional<double> memory_free_mib;
+  std::optional<double> job_memory_mib;
+  std::optional<double> memory_total_mib;
+  std::optional<std::vector<GpuProcess>> others;  // nothing if they cannot be told from the job
+};
+
+struct LastStep {
+  std::optional<int> rank;
+  std::int64_t number = 0;  // among those of its process, from 1
+  Millis begin_ms = 0;
+  bool is_open = false;
+};
+
+struct LastSpan {
+  std::string name;
+  std::int64_t nth = 0;
+  bool is_open = false;
+};
+
+struct PostMortem {
+  std::string_view cause;
+  std::string message;
+  std::string advice;
+  Millis time_ms = 0;
+  std::vector<LastMinute> gpus;
+  std::optional<double> rss_mib;
+  std::optional<double> memory_limit_mib;
+  std::optional<std::int64_t> oom_kills;
+  std::optional<LastStep> last_step;  // of the rank that is furthest behind
+  std::vector<LastSpan> spans;        // that the job was last in, outermost first
+  std::vector<Event> gpu_errors;
+};
+
+// The standard errors of a run's means, each as a share of its mean.
+struct Noise {
+  std::optional<double> utilization;
+  std::optional<double> power;
+  std::optional<double> memory_peak;
+  std::optional<double> step;
+  std::optional<double> wait;
+  std::optional<double> cycle;  // from one step's end to the next's
+};
+
+// GPUs that the job was given and did not use.
+struct SpareGpus {
+  size_t count = 0;
+  double time_s = 0;
+  std::optional<double> energy_j = 0;
+};
+
+struct Verdict {
+  std::optional<Breakdown> breakdown;
+  SpareGpus spare;
+  bool is_judged = false;         // it is long enough to have findings
+  std::vector<Finding> findings;  // trouble first, then by the time at stake
+  std::optional<PostMortem> post_mortem;
+  Noise noise;
+};
+
+}  // namespace gputape

@@ -1,0 +1,88 @@
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/output_file.hpp"
+#include "base/units.hpp"
+#include "cli/commands.hpp"
+#include "cli/log_options.hpp"
+#include "cli/outputs.hpp"
+#include "cli/rate_options.hpp"
+#include "library/inputs.hpp"
+#include "views/limits.hpp"
+
+namespace gputape::cli {
+namespace {
+
+double tolerance_from(const std::optional<std::string>& text) {
+  constexpr double kUsualTolerance = 0.05;
+  if (!text) return kUsualTolerance;
+  // A bare 0.05 could be meant either way.
+  const auto percent =
+      text->ends_with('%') || text == "0" ? parse_amount(*text, "%") : std::nullopt;
+  if (!percent)
+    throw UsageError("--tolerance takes a percentage such as 5%, not \"" + *text + "\"");
+  return *percent / 100;
+}
+
+void check_needs(const std::vector<Limit>& limits, bool has_baseline, bool has_tolerance) {
+  if (has_tolerance && !has_baseline) throw UsageError("--tolerance needs --baseline");
+  if (limits.empty() && !has_baseline)
+    throw UsageError("give a limit such as --max job_memory_peak_mib=20GiB, or --baseline");
+  const auto is_open = [](const Limit& limit) { return !limit.bound; };
+  const auto open = std::find_if(limits.begin(), limits.end(), is_open);
+  if (open != limits.end() && !has_baseline)
+    throw UsageError(open->name + " needs =LIMIT after it, or --baseline");
+}
+
+}  // namespace
+
+int check(Arguments arguments) {
+  Options options(
+      "check [OPTIONS] [TAPE|FOLDER|LOG...]",
+      "Hold a run to limits, for CI. NAME is as in the summary's JSON: job_memory_peak_mib, "
+      "energy_j, utilization_pct.mean, steps.duration_ms.p95. LIMIT may have a unit: 20GiB, 2kWh. "
+      "Exits with 1 if a limit is broken, and else with 3 if a figure is unknown.");
+  std::vector<std::string> paths;
+  std::vector<Limit> limits;
+  std::optional<std::string> baseline_path;
+  std::optional<std::string> tolerance;
+  Outputs outputs;
+  Rates rates;
+  options.operands(paths);
+  options.each("--max", "NAME=LIMIT", "the most that it may be; may be repeated",
+               [&](const std::string& text) { limits.push_back(Limit::parse(text, true)); });
+  options.each("--min", "NAME=LIMIT", "the least that it may be",
+               [&](const std::string& text) { limits.push_back(Limit::parse(text, false)); });
+  options.value("--baseline", "TAPE", baseline_path,
+                "the run that gives the limit to each NAME without one; if there is no such "
+                "NAME, to time, utilization, memory, energy and steps");
+  options.value("--tolerance", "PERCENT", tolerance,
+                "how much worse than that will do (default: 5%)");
+  options.value("--json", "FILE", outputs.json, "write the results as JSON; - is standard output");
+  add_rate_options(options, rates);
+  const LogOptions log_options(options);
+  if (!options.parse(arguments)) return 0;
+  check_needs(limits, baseline_path.has_value(), tolerance.has_value());
+  Baseline baseline{nullptr, tolerance_from(tolerance)};
+  std::vector<std::string> inputs = paths;
+  if (baseline_path) inputs.push_back(*baseline_path);
+  for (const std::string& reason : outputs.drop_impossible(inputs)) throw UsageError(reason);
+
+  const auto summary_of = [&](const std::vector<std::string>& run) {
+    TapeSet tapes = open_inputs(run, log_options.checked());
+    Summary summary = summarize(tapes);
+    summary.cost = cost_of(summary, rates);
+    return summary;
+  };
+  const Summary summary = summary_of(paths);
+  std::optional<Summary> before;
+  if (baseline_path) baseline.summary = &before.emplace(summary_of({*baseline_path}));
+  const std::vector<Ruling> rulings = rule_on(summary, limits, baseline);
+  if (!outputs.uses_standard_output())
+    write_output("-", rulings_text(summary, rulings, TextStyle::of(STDOUT_FILENO)));
+  if (outputs.json) write_output(*outputs.json, rulings_json(summary, rulings));
+  const Ruling::Result result = overall(rulings);
+  return result == Ruling::Result::pass ? 0 : result == Ruling::Result::fail ? 1 : kCannotCheck;
+}
+
+}  // namespace gputape::cli

@@ -1,0 +1,128 @@
+#include "views/breakdown_text.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace gputape {
+namespace {
+
+struct PhaseLook {
+  std::string_view title;
+  std::string_view block;
+  std::string_view ascii;
+};
+
+// In the order of kPhases.
+constexpr std::array<PhaseLook, kPhases.size()> kLooks{{{"start-up", "<", "<"},
+                                                        {"working", "█", "#"},
+                                                        {"throttled", "▄", "="},
+                                                        {"waiting", "▒", "~"},
+                                                        {"long idle", "·", "."},
+                                                        {"tail", ">", ">"},
+                                                        {"unknown", "?", "?"}}};
+
+// Whole parts that add up to `units`: what rounding down leaves goes to the largest remainders.
+std::array<int, kPhases.size()> dealt_out(const ByPhase& amounts, int units) {
+  std::array<int, kPhases.size()> parts{};
+  std::array<double, kPhases.size()> remainders{};
+  int left = units;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const double exact = units * amounts[kPhases[i].phase] / amounts.total();
+    parts[i] = static_cast<int>(exact);
+    remainders[i] = exact - parts[i];
+    left -= parts[i];
+  }
+  for (; left > 0; --left) {
+    const auto largest = std::max_element(remainders.begin(), remainders.end());
+    ++parts[static_cast<size_t>(largest - remainders.begin())];
+    *largest = -1;
+  }
+  return parts;
+}
+
+std::string drawn(size_t phase, int cells, const TextStyle& style) {
+  std::string run;
+  for (int i = 0; i < cells; ++i) run += style.unicode ? kLooks[phase].block : kLooks[phase].ascii;
+  const Phase which = kPhases[phase].phase;
+  if (cells == 0 || which == Phase::working) return run;
+  return which == Phase::unknown ? style.dim(run) : style.notable(run);
+}
+
+std::string money(double amount) {
+  if (amount >= 1000) return grouped_digits(amount);
+  return fmt::format("{:.{}f}", amount, amount >= 0.1 || amount == 0 ? 2 : 4);
+}
+
+std::string grams(double amount_g) {
+  if (amount_g >= 1000) return fmt::format("{:.2f} kg", amount_g / 1000);
+  return fmt::format("{:.{}f} g", amount_g, amount_g < 10 ? 2 : 0);
+}
+
+std::string bar_lines(const ByPhase& time_s, const TextStyle& style) {
+  constexpr size_t kLongestBar = 100;
+  const size_t columns = std::min(style.columns - kLabelColumns, kLongestBar);
+  const auto cells = dealt_out(time_s, static_cast<int>(columns));
+  const auto percents = dealt_out(time_s, 100);
+  std::string lines = style.bold(fmt::format("{:<{}}", "  GPU time", kLabelColumns));
+  for (size_t i = 0; i < cells.size(); ++i) lines += drawn(i, cells[i], style);
+  size_t used = columns;
+  for (size_t i = 0; i < percents.size(); ++i) {
+    if (percents[i] == 0) continue;
+    const std::string entry = fmt::format(" {} {}%", kLooks[i].title, percents[i]);
+    const bool fits = used + 3 + entry.size() <= columns;
+    lines += (fits ? "  " : "\n" + std::string(kLabelColumns, ' ')) + drawn(i, 1, style) + entry;
+    used = (fits ? used + 3 : 1) + entry.size();
+  }
+  return lines + "\n";
+}
+
+std::string wasted_line(const Breakdown& breakdown, const TextStyle& style) {
+  if (!breakdown.time_s.wasted()) return "";
+  const auto percents = dealt_out(breakdown.time_s, 100);
+  int wasted_pct = 0;
+  for (size_t i = 0; i < percents.size(); ++i) wasted_pct += kPhases[i].is_wasted ? percents[i] : 0;
+  std::string text = fmt::format("{}% of the time", wasted_pct);
+  if (const auto& energy_j = breakdown.energy_j; energy_j && energy_j->wasted()) {
+    text += fmt::format(", and about {:.0f}% of the energy",
+                        100 * *energy_j->wasted() / energy_j->total());
+  }
+  return labelled("Wasted", text, style);
+}
+
+std::string cost_lines(const Cost& cost, const SpareGpus& spare, const TextStyle& style) {
+  const auto wasted = [](std::optional<double> amount, auto format) {
+    return amount ? ", of which " + format(*amount) + " wasted" : std::string();
+  };
+  std::string lines;
+  if (cost.price) {
+    lines = labelled(
+        "Cost",
+        fmt::format("{} for {} on {}{}{}", money(*cost.price),
+                    format_duration(cost.gpu_hours * 3600 / static_cast<double>(cost.gpus)),
+                    counted(cost.gpus, "GPU"),
+                    spare.count > 0 ? fmt::format(" ({} unused)", spare.count) : "",
+                    wasted(cost.wasted_price, money)),
+        style);
+  }
+  if (!cost.rates.carbon_g_per_kwh) return lines;
+  return lines + labelled("CO2",
+                          cost.co2_g ? grams(*cost.co2_g) + wasted(cost.wasted_co2_g, grams)
+                                     : "unknown, as the energy is",
+                          style);
+}
+
+}  // namespace
+
+std::string breakdown_text(const Summary& summary, const TextStyle& style) {
+  std::string lines;
+  const auto& breakdown = summary.verdict.breakdown;
+  if (breakdown && breakdown->time_s[Phase::unknown] < 0.995 * breakdown->time_s.total())
+    lines = bar_lines(breakdown->time_s, style) + wasted_line(*breakdown, style);
+  return summary.cost ? lines + cost_lines(*summary.cost, summary.verdict.spare, style) : lines;
+}
+
+}  // namespace gputape

@@ -1,0 +1,118 @@
+#include "views/comparison_view.hpp"
+
+#include <fmt/format.h>
+
+#include "analysis/comparison.hpp"
+#include "base/text.hpp"
+#include "views/figure_names.hpp"
+#include "views/phrases.hpp"
+#include "views/verdict_json.hpp"
+
+namespace gputape {
+namespace {
+
+std::string source_of(const Summary& run) {
+  return run.tapes.size() == 1 ? printable(run.tapes.front()) : counted(run.tapes.size(), "tape");
+}
+
+std::string run_line(const char* letter, const Summary& run, const TextStyle& style) {
+  const std::string badge = run.simulated ? " [simulated GPUs]" : "";
+  const std::string name =
+      run.jobs.empty() ? source_of(run) : source_of(run) + ": " + title_of(run);
+  return style.bold(letter) + "  " + fit_width(name, style.columns - 3 - badge.size()) +
+         (badge.empty() ? "" : style.notable(badge)) + "\n";
+}
+
+std::vector<std::string> difference_row(const Difference& of) {
+  const auto shown = [&](std::optional<double> value) {
+    return value ? figure_text(of.name, *value) : "-";
+  };
+  std::vector<std::string> cells{std::string(of.title), shown(of.a), shown(of.b), "", "", ""};
+  if (!of.a || !of.b) return cells;
+  const bool is_in_points = unit_of_figure(of.name) == "%";
+  if (is_in_points) {
+    cells[3] = fmt::format("{:+.1f} pts", *of.b - *of.a);
+  } else if (of.change_pct()) {
+    cells[3] = fmt::format("{:+.1f}%", *of.change_pct());
+  }
+  if (!of.noise) {
+    cells[5] = "noise unknown";
+    return cells;
+  }
+  cells[4] = is_in_points ? fmt::format("{:.1f} pts", *of.noise) : shown(of.noise);
+  cells[5] = !*of.exceeds_noise()                   ? "within noise"
+             : (*of.b > *of.a) == of.is_more_better ? "better"
+                                                    : "worse";
+  return cells;
+}
+
+const Finding* finding_in(const Summary& run, std::string_view kind) {
+  for (const Finding& finding : run.verdict.findings) {
+    if (finding.kind == kind) return &finding;
+  }
+  return nullptr;
+}
+
+std::string findings_table(const Summary& a, const Summary& b, const TextStyle& style) {
+  Table table({{"Finding, with GPU time at stake"}, {"A", true}, {"B", true}, {""}});
+  const auto cell = [](const Finding* finding) -> std::string {
+    if (finding == nullptr) return "-";
+    if (finding->severity == Severity::hint) return "hint";
+    return finding->at_stake_gpu_s ? figure_text("duration_s", *finding->at_stake_gpu_s) : "found";
+  };
+  const auto add = [&](std::string_view kind) {
+    const Finding* in_a = finding_in(a, kind);
+    const Finding* in_b = finding_in(b, kind);
+    const bool is_judged = (in_a == nullptr ? a : b).verdict.is_judged;
+    table.add({std::string(kind), cell(in_a), cell(in_b),
+               in_a != nullptr && in_b != nullptr ? "in both"
+               : !is_judged                       ? "too short to tell"
+               : in_a == nullptr                  ? "new"
+                                                  : "gone"});
+  };
+  for (const Finding& finding : a.verdict.findings) add(finding.kind);
+  for (const Finding& finding : b.verdict.findings) {
+    if (finding_in(a, finding.kind) == nullptr) add(finding.kind);
+  }
+  if (!a.verdict.findings.empty() || !b.verdict.findings.empty()) return table.text(style);
+  return a.verdict.is_judged && b.verdict.is_judged ? "No findings in either run.\n"
+                                                    : "No findings; a run under 10 s gets none.\n";
+}
+
+OrderedJson run_json(const Summary& run) {
+  return {{"tapes", run.tapes},
+          {"simulated", run.simulated},
+          {"findings", findings_json(run.verdict.findings)}};
+}
+
+}  // namespace
+
+std::string comparison_text(const Summary& a, const Summary& b, const TextStyle& style) {
+  Table table({{""}, {"A", true}, {"B", true}, {"Change", true}, {"Noise", true, 1}, {"B is"}});
+  for (const Difference& of : differences_between(a, b)) table.add(difference_row(of));
+  std::string notes;
+  for (const std::string& caveat : comparison_caveats(a, b))
+    notes += style.notable(wrap(printable(caveat), style.columns, 2)) + "\n";
+  return run_line("A", a, style) + run_line("B", b, style) + "\n" + table.text(style) + "\n" +
+         findings_table(a, b, style) + (notes.empty() ? "" : "\n" + notes);
+}
+
+std::string comparison_json(const Summary& a, const Summary& b) {
+  OrderedJson figures = OrderedJson::object();
+  for (const Difference& of : differences_between(a, b)) {
+    const auto exceeds = of.exceeds_noise();
+    figures[std::string(of.name)] = {
+        {"a", json_number(of.a)},
+        {"b", json_number(of.b)},
+        {"change_pct", json_number(of.change_pct())},
+        {"noise", json_number(of.noise)},
+        {"exceeds_noise", exceeds ? OrderedJson(*exceeds) : OrderedJson()}};
+  }
+  return json_text({{"schema", 1},
+                    {"a", run_json(a)},
+                    {"b", run_json(b)},
+                    {"figures", std::move(figures)},
+                    {"caveats", comparison_caveats(a, b)}});
+}
+
+}  // namespace gputape

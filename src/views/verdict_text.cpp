@@ -1,0 +1,138 @@
+#include "views/verdict_text.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace gputape {
+namespace {
+
+constexpr size_t kMostListed = 3;
+
+std::string paragraph(const std::string& text, const TextStyle& style) {
+  return text.empty() ? "" : wrap("  " + printable(text), style.columns, 2) + "\n";
+}
+
+std::string advice_lines(const std::string& advice, const TextStyle& style) {
+  return advice.empty() ? "" : wrap("  -> " + printable(advice), style.columns, 5) + "\n";
+}
+
+std::string listed(std::vector<std::string> parts, std::string_view separator) {
+  if (parts.size() > kMostListed + 1) {
+    parts[kMostListed] = fmt::format("{} more", parts.size() - kMostListed);
+    parts.resize(kMostListed + 1);
+  }
+  return join(parts, separator);
+}
+
+std::string others_text(const LastMinute& gpu) {
+  if (!gpu.others) return "unknown";
+  std::vector<std::string> parts;
+  for (const GpuProcess& process : *gpu.others) {
+    parts.push_back(fmt::format(
+        "{}pid {}{}", process.name.empty() ? "" : fit_width(printable(process.name), 20) + " ",
+        process.pid,
+        process.memory_mib ? " with " + format_mib(static_cast<double>(*process.memory_mib)) : ""));
+  }
+  return parts.empty() ? "nobody" : listed(parts, ", ");
+}
+
+std::string memory_text(const LastMinute& gpu) {
+  if (!gpu.memory_used_mib)
+    return gpu.job_memory_mib ? "the job held " + format_mib(*gpu.job_memory_mib) : "unknown";
+  std::string text = gpu.memory_total_mib ? grouped_digits(*gpu.memory_used_mib) + " of " +
+                                                format_mib(*gpu.memory_total_mib)
+                                          : format_mib(*gpu.memory_used_mib);
+  text += " in use";
+  if (gpu.job_memory_mib) text += ", the job's " + format_mib(*gpu.job_memory_mib);
+  return text;
+}
+
+std::string place_text(const PostMortem& found) {
+  std::vector<std::string> parts;
+  if (const auto& step = found.last_step) {
+    parts.push_back(fmt::format(
+        "step {}{}, begun {} before the end{}", step->number,
+        step->rank ? fmt::format(" of rank {}", *step->rank) : "",
+        format_duration(to_seconds(std::max<Millis>(0, found.time_ms - step->begin_ms))),
+        step->is_open ? " and still open" : ""));
+  }
+  std::vector<std::string> spans;
+  spans.reserve(found.spans.size());
+  for (const LastSpan& span : found.spans)
+    spans.push_back(fmt::format("{}:{}", fit_width(printable(span.name), 20), span.nth));
+  if (!spans.empty()) parts.push_back("span " + listed(spans, " > "));
+  return join(parts, "; ");
+}
+
+// Of the fullest GPU; --json has them all.
+std::vector<std::pair<std::string, std::string>> facts_of(const Summary& summary,
+                                                          const PostMortem& found) {
+  std::vector<std::pair<std::string, std::string>> facts{{"Last in", place_text(found)}};
+  const auto gpu = std::max_element(found.gpus.begin(), found.gpus.end(), [](auto& a, auto& b) {
+    return a.memory_used_mib < b.memory_used_mib;
+  });
+  if (gpu != found.gpus.end() &&
+      (summary.gpus[gpu->gpu].counts_in_total() || found.cause == "gpu_memory")) {
+    const std::string on = summary.gpus.size() > 1 ? " on GPU " + summary.gpus[gpu->gpu].label : "";
+    std::vector<std::string> means;
+    if (gpu->utilization_pct)
+      means.push_back(fmt::format("{:.0f}% utilization", *gpu->utilization_pct));
+    if (gpu->power_w) means.push_back(fmt::format("{:.0f} W", *gpu->power_w));
+    if (!means.empty()) facts.emplace_back("Last minute", join(means, ", ") + on);
+    facts.emplace_back("GPU memory", memory_text(*gpu) + on);
+    facts.emplace_back("Also on it", others_text(*gpu));
+  }
+  if (found.rss_mib > 0) {
+    facts.emplace_back(
+        "Host memory",
+        format_mib(*found.rss_mib) + (found.memory_limit_mib
+                                          ? ", of a limit of " + format_mib(*found.memory_limit_mib)
+                                          : ""));
+  }
+  std::vector<std::string> errors;
+  for (const Event& event : found.gpu_errors) {
+    const std::string text = printable(event.message);
+    if (!contains(found.message, event.message) &&
+        std::find(errors.begin(), errors.end(), text) == errors.end()) {
+      errors.push_back(text);
+    }
+  }
+  facts.emplace_back("GPU errors", listed(errors, "; "));
+  return facts;
+}
+
+}  // namespace
+
+std::string findings_text(const Summary& summary, const TextStyle& style) {
+  std::string lines;
+  for (const Finding& finding : summary.verdict.findings) {
+    const std::string kind(finding.kind);
+    if (finding.severity == Severity::hint) {
+      lines += style.bold(kind) + style.dim(" (a hint)") + "\n" +
+               paragraph(finding.message + " " + finding.advice, style);
+      continue;
+    }
+    const std::string stake =
+        finding.at_stake_gpu_s
+            ? fmt::format(" ({} of GPU time at stake)", format_duration(*finding.at_stake_gpu_s))
+            : "";
+    lines += style.notable(style.bold(kind)) + style.dim(stake) + "\n" +
+             paragraph(finding.message, style) + advice_lines(finding.advice, style);
+  }
+  return lines.empty() ? "" : "\n" + lines;
+}
+
+std::string post_mortem_text(const Summary& summary, const TextStyle& style) {
+  if (!summary.verdict.post_mortem) return "";
+  const PostMortem& found = *summary.verdict.post_mortem;
+  std::string lines = "\n" + style.bad(style.bold("Post-mortem")) + "\n" +
+                      paragraph(found.message, style) + advice_lines(found.advice, style);
+  for (const auto& [label, text] : facts_of(summary, found)) {
+    if (!text.empty()) lines += labelled(label, text, style);
+  }
+  return lines;
+}
+
+}  // namespace gputape
