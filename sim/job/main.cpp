@@ -13,8 +13,8 @@ constexpr const char* kUsage =
     R"(usage: gputape-sim job [STEP...]   run the steps, or the scenario's job
        gputape-sim truth           print the ground truth as JSON
 
-steps: gpu=N[:M]  hold=MIB  busy=FRACTION  sleep=SECONDS  print=TEXT  exit=CODE
-       repeat=N ... end  fork ... end  wait
+steps: gpu=N[:M]  hold=MIB  busy=FRACTION  effort=FRACTION  sleep=SECONDS
+       print=TEXT  exit=CODE  repeat=N ... end  fork ... end  wait
 
 GPUTAPE_SIM_SCENARIO  a scenario's path or name (default: default)
 GPUTAPE_SIM_STATE     the file through which processes share the simulated GPUs

@@ -42,6 +42,10 @@ int gputape_sim_busy(int gpu, double fraction) {
   return status_of([=] { workload().set_busy({gpu}, fraction); });
 }
 
+int gputape_sim_effort(int gpu, double fraction) {
+  return status_of([=] { workload().set_effort({gpu}, fraction); });
+}
+
 }  // extern "C"
 #pragma GCC visibility pop
 

@@ -47,6 +47,9 @@ class Runner {
       case Step::Kind::kBusy:
         workload_.set_busy(target_, step.number);
         break;
+      case Step::Kind::kEffort:
+        workload_.set_effort(target_, step.number);
+        break;
       case Step::Kind::kSleep:
         sleep_seconds(step.number);
         break;

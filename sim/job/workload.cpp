@@ -57,6 +57,19 @@ void Workload::set_busy(Target target, double fraction) {
   commit(gpu, context);
 }
 
+void Workload::set_effort(Target target, double fraction) {
+  if (std::isnan(fraction) || fraction < 0 || fraction > 1) {
+    throw std::runtime_error("effort must be from 0 to 1");
+  }
+  target = resolve(target);
+  LockedGpu gpu(machine_, target.gpu);
+  Context* context = find(target);
+  efforts_[{target.gpu, target.instance}] = fraction;
+  if (context == nullptr) return;
+  context->effort = fraction;
+  commit(gpu, *context);
+}
+
 void Workload::release_all() {
   for (int index = 0; index < static_cast<int>(machine_.scenario.gpus.size()); ++index) {
     LockedGpu gpu(machine_, index);
@@ -72,7 +85,9 @@ void Workload::release_all() {
 
 void Workload::forget_parents_contexts() {
   const auto pid = static_cast<unsigned>(getpid());
-  if (pid != pid_) contexts_.clear();
+  if (pid == pid_) return;
+  contexts_.clear();
+  efforts_.clear();
   pid_ = pid;
 }
 
@@ -92,7 +107,8 @@ Context& Workload::find_or_open(Target target) {
     if (context.open || !state.claim(number)) continue;
     state->contexts_ever_used = std::max(state->contexts_ever_used, number + 1);
     state->context_loads[static_cast<std::size_t>(number)].clear();
-    context = {true, target.gpu, target.instance, pid_, thread_id(), 0, 0};
+    const double effort = efforts_.try_emplace({target.gpu, target.instance}, 1).first->second;
+    context = {true, target.gpu, target.instance, pid_, thread_id(), 0, 0, effort};
     contexts_.push_back(&context);
     return context;
   }

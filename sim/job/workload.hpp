@@ -1,6 +1,8 @@
 // The calling process's use of the simulated GPUs.
 #pragma once
 
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "sim/model/machine.hpp"
@@ -21,6 +23,7 @@ class Workload {
   Target resolve(Target target) const;
   void hold(Target target, double mib);
   void set_busy(Target target, double fraction);
+  void set_effort(Target target, double fraction);
   // Ends the load at this instant; without it, it ends when another process next looks.
   void release_all();
 
@@ -31,9 +34,11 @@ class Workload {
   void commit(LockedGpu& gpu, Context& context);
 
   Machine& machine_;
-  // Both are guarded by the machine's lock.
+  // All are guarded by the machine's lock.
   unsigned pid_ = 0;
   std::vector<Context*> contexts_;
+  // By GPU and instance. Kept here, as a context closes whenever it has no memory and no load.
+  std::map<std::pair<int, int>, double> efforts_;
 };
 
 }  // namespace gputape::sim

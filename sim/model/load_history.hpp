@@ -22,9 +22,9 @@ class LoadHistory {
     double busy_seconds;
   };
 
-  // Changes closer than this are merged, so the ring always spans the 1 s power window.
+  // Changes closer than this are merged, so the ring always spans two sensor periods of 1 s.
   static constexpr double kResolutionS = 0.005;
-  static constexpr std::uint64_t kCapacity = 500;
+  static constexpr std::uint64_t kCapacity = 850;
 
   const Point& point(std::uint64_t number) const { return points_[number % kCapacity]; }
 

@@ -37,22 +37,33 @@ LockedGpu::LockedGpu(Machine& machine, int index)
 
 LockedGpu::Load LockedGpu::load_at(double time_s) const {
   std::array<double, kMaxMigInstances> job{};
-  for_each_context(
-      [&](const Context& context, int) { job[partition_of(context.instance)] += context.busy; });
+  std::array<double, kMaxMigInstances> work{};
+  for_each_context([&](const Context& context, int) {
+    job[partition_of(context.instance)] += context.busy;
+    work[partition_of(context.instance)] += context.busy * context.effort;
+  });
   std::array<double, kMaxMigInstances> demand = job;
   for (const Neighbour& neighbour : spec().neighbours) {
-    demand[partition_of(neighbour.instance)] += neighbour.phase_at(time_s).busy;
+    const double busy = neighbour.phase_at(time_s).busy;
+    demand[partition_of(neighbour.instance)] += busy;
+    work[partition_of(neighbour.instance)] += busy;
   }
   Load load;
   const std::vector<MigInstance>& mig = spec().mig;
   for (std::size_t i = 0; i < std::max<std::size_t>(mig.size(), 1); ++i) {
     const double share = mig.empty() ? 1 : static_cast<double>(mig[i].slices) / kMaxMigInstances;
-    load.instances[i] = std::min(demand[i], 1.0);
-    load.gpu = std::min(load.gpu + share * load.instances[i], 1.0);
+    load.gpu = std::min(load.gpu + share * std::min(demand[i], 1.0), 1.0);
     // Time slicing divides an oversubscribed GPU in proportion to demand.
     load.job += share * job[i] / std::max(demand[i], 1.0);
+    load.instance_work[i] = work[i] / std::max(demand[i], 1.0);
+    load.work = std::min(load.work + share * load.instance_work[i], 1.0);
   }
   return load;
+}
+
+void LockedGpu::record(double time_s, const Load& load) {
+  state().load.set(time_s, load.gpu);
+  state().work.set(time_s, load.work);
 }
 
 double LockedGpu::next_scripted_change(double after_s) const {
@@ -75,12 +86,12 @@ void LockedGpu::advance_to(double time_s) {
   const double from_s = gpu.settled_s;
   const double step_s = time_s - from_s;
   const Load load = load_at(from_s);
-  gpu.load.set(from_s, load.gpu);
+  record(from_s, load);
   gpu.settled_s = time_s;
-  gpu.heat = load.gpu + (gpu.heat - load.gpu) * std::exp(-step_s / kThermalTimeConstantS);
+  gpu.heat = load.work + (gpu.heat - load.work) * std::exp(-step_s / kThermalTimeConstantS);
   gpu.job_busy_s += load.job * step_s;
-  for (std::size_t i = 0; i < load.instances.size(); ++i) {
-    gpu.instance_busy_s[i] += load.instances[i] * step_s;
+  for (std::size_t i = 0; i < load.instance_work.size(); ++i) {
+    gpu.instance_work_s[i] += load.instance_work[i] * step_s;
   }
   for (const Fault& fault : machine_.scenario.faults) {
     if (fault.kind == FaultKind::kCounterReset && fault.covers(index_) && fault.at_s >= from_s &&
@@ -108,12 +119,12 @@ void LockedGpu::apply_contexts() {
     machine_.state->context_loads[static_cast<std::size_t>(number)].set(now_s_, context.busy);
   });
   state().job_memory_peak_mib = std::max(state().job_memory_peak_mib, job_mib);
-  state().load.set(now_s_, load_at(now_s_).gpu);
+  record(now_s_, load_at(now_s_));
 }
 
 double LockedGpu::energy_j(double time_s) const {
   const Card& card = spec().card;
-  return card.idle_w * time_s + (card.busy_w - card.idle_w) * state().load.busy_seconds(time_s);
+  return card.idle_w * time_s + (card.busy_w - card.idle_w) * state().work.busy_seconds(time_s);
 }
 
 double LockedGpu::capacity_mib(int instance) const {

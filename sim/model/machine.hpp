@@ -51,12 +51,14 @@ class LockedGpu {
   struct Load {
     double gpu = 0;
     double job = 0;
-    std::array<double, kMaxMigInstances> instances{};
+    double work = 0;
+    std::array<double, kMaxMigInstances> instance_work{};
   };
 
   template <typename Visit>
   void for_each_context(Visit visit) const;
   Load load_at(double time_s) const;
+  void record(double time_s, const Load& load);
   double next_scripted_change(double after_s) const;
   void advance_to(double time_s);
   void close_abandoned_contexts();

@@ -80,6 +80,9 @@ struct Gpu {
   std::string name;
   std::string uuid;
   double base_used_mib = 0;
+  double utilization_period_s = 1.0 / 6;
+  double power_noise_w = 0;
+  double tensor_active_pct = 60;
   std::vector<MigInstance> mig;
   std::vector<Neighbour> neighbours;
 };

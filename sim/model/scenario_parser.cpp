@@ -97,11 +97,21 @@ Neighbour read_neighbour(JsonObject& object, int mig_instances) {
   return neighbour;
 }
 
+void read_sensors(JsonObject& object, Gpu& gpu) {
+  gpu.utilization_period_s = object.number("utilization_period_s", gpu.utilization_period_s, 0, 1);
+  if (gpu.utilization_period_s < 0.01) {
+    object.fail_expecting("utilization_period_s", "a number from 0.01 to 1");
+  }
+  gpu.power_noise_w = object.number("power_noise_w", gpu.power_noise_w, 0, kMaxWatts);
+  gpu.tensor_active_pct = object.number("tensor_active_pct", gpu.tensor_active_pct, 0, 100);
+}
+
 void read_gpus(JsonObject& object, std::vector<Gpu>& gpus) {
   Gpu gpu{};
   gpu.card = read_card(object);
   gpu.name = read_name(object, gpu.card.name);
   gpu.base_used_mib = object.number("base_used_mib", 0, 0, std::llround(gpu.card.memory_total_mib));
+  read_sensors(object, gpu);
   gpu.mig = read_mig(object, gpu.card);
   for (JsonObject& entry : object.objects("neighbours")) {
     gpu.neighbours.push_back(read_neighbour(entry, static_cast<int>(gpu.mig.size())));

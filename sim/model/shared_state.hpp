@@ -23,6 +23,7 @@ struct Context {
   unsigned thread_id;
   double memory_mib;
   double busy;
+  double effort;
 };
 
 struct GpuState {
@@ -30,13 +31,14 @@ struct GpuState {
   double heat;       // 0 at the idle temperature, 1 at the busy one
   double job_busy_s;
   double job_memory_peak_mib;
-  std::array<double, kMaxMigInstances> instance_busy_s;
+  std::array<double, kMaxMigInstances> instance_work_s;
   bool counter_was_reset;
   double energy_at_reset_j;
   std::uint64_t spent_glitches;  // one bit per fault
   std::atomic<std::uint64_t> calls;
   std::atomic<std::uint64_t> driver_ns;
   LoadHistory load;
+  LoadHistory work;  // load times effort
 };
 
 // Starts as zeros in a sparse file: only the pages in use cost memory.

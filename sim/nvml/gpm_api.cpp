@@ -1,4 +1,4 @@
-// GPU performance monitoring: every metric is in proportion to the load between two samples.
+// GPU performance monitoring: every metric is in proportion to the work between two samples.
 #include <algorithm>
 #include <cmath>
 
@@ -9,8 +9,9 @@ namespace gputape::sim {
 struct GpmSample {
   const Device* device = nullptr;
   double time_s = 0;
-  double busy_s = 0;
+  double work_s = 0;
   bool has_nvlink = false;
+  double tensor_active_pct = 0;
 };
 
 namespace {
@@ -18,13 +19,13 @@ namespace {
 constexpr unsigned kGpmVersion = 1;
 constexpr double kShortestIntervalS = 0.1;
 
-enum class Source { kEngine, kPcie, kNvlink };
+enum class Source { kEngine, kTensor, kPcie, kNvlink };
 
 struct MetricModel {
   unsigned id;
   const char* name;
   Source source;
-  double at_full_load;
+  double at_full_load;  // for tensor cores, the scenario gives it
 };
 
 constexpr MetricModel kMetrics[] = {
@@ -32,8 +33,8 @@ constexpr MetricModel kMetrics[] = {
     {2, "SM activity", Source::kEngine, 90},
     {3, "SM occupancy", Source::kEngine, 45},
     {4, "integer activity", Source::kEngine, 8},
-    {5, "tensor activity", Source::kEngine, 60},
-    {7, "HMMA activity", Source::kEngine, 60},
+    {5, "tensor activity", Source::kTensor, 0},
+    {7, "HMMA activity", Source::kTensor, 0},
     {10, "DRAM bandwidth", Source::kEngine, 40},
     {11, "FP64 activity", Source::kEngine, 0},
     {12, "FP32 activity", Source::kEngine, 12},
@@ -48,14 +49,17 @@ bool supports_gpm(const DeviceCall& call) {
   return call.card().architecture == Architecture::kHopper;
 }
 
-void fill_metric(GpmMetric& metric, const GpmSample& sample, double load) {
+void fill_metric(GpmMetric& metric, const GpmSample& sample, double work) {
   metric = {metric.id, kNotSupported, std::nan(""), "", "", ""};
   for (const MetricModel& model : kMetrics) {
     if (model.id != metric.id) continue;
-    if (model.source != Source::kEngine && sample.device->instance != kWholeGpu) return;
+    const bool is_link = model.source == Source::kPcie || model.source == Source::kNvlink;
+    if (is_link && sample.device->instance != kWholeGpu) return;
     if (model.source == Source::kNvlink && !sample.has_nvlink) return;
-    const char* unit = model.source == Source::kEngine ? "%" : "MiB/sec";
-    metric = {model.id, kSuccess, model.at_full_load * load, model.name, model.name, unit};
+    const char* unit = is_link ? "MiB/sec" : "%";
+    const double full =
+        model.source == Source::kTensor ? sample.tensor_active_pct : model.at_full_load;
+    metric = {model.id, kSuccess, full * work, model.name, model.name, unit};
   }
 }
 
@@ -90,8 +94,8 @@ GPUTAPE_SIM_EXPORT Status nvmlGpmSampleGet(const Device* device, GpmSample* samp
   return call_device(__func__, device, [=](DeviceCall& call) {
     if (sample == nullptr || call.is_instance()) return kInvalidArgument;
     if (!supports_gpm(call)) return kNotSupported;
-    *sample = {device, call.now_s(), call.state().load.busy_seconds(call.now_s()),
-               call.card().nvlinks > 0 && !call.is_mig_parent()};
+    *sample = {device, call.now_s(), call.state().work.busy_seconds(call.now_s()),
+               call.card().nvlinks > 0 && !call.is_mig_parent(), call.spec().tensor_active_pct};
     return kSuccess;
   });
 }
@@ -105,7 +109,7 @@ GPUTAPE_SIM_EXPORT Status nvmlGpmMigSampleGet(const Device* device, unsigned ins
     const unsigned position = instance_id - gpu_instance_id(0);
     if (position >= call.spec().mig.size()) return kInvalidArgument;
     *sample = {handle_of(call.index(), static_cast<int>(position)), call.now_s(),
-               call.state().instance_busy_s[position], false};
+               call.state().instance_work_s[position], false, call.spec().tensor_active_pct};
     return kSuccess;
   });
 }
@@ -122,8 +126,8 @@ GPUTAPE_SIM_EXPORT Status nvmlGpmMetricsGet(GpmRequest* request) {
         interval_s < kShortestIntervalS || request->count > std::size(request->metrics)) {
       return kInvalidArgument;
     }
-    const double load = std::clamp((second.busy_s - first.busy_s) / interval_s, 0.0, 1.0);
-    for (unsigned i = 0; i < request->count; ++i) fill_metric(request->metrics[i], second, load);
+    const double work = std::clamp((second.work_s - first.work_s) / interval_s, 0.0, 1.0);
+    for (unsigned i = 0; i < request->count; ++i) fill_metric(request->metrics[i], second, work);
     return kSuccess;
   });
 }

@@ -5,7 +5,7 @@
 namespace gputape::sim {
 namespace {
 
-constexpr double kRingSpanS = 72 * kUtilizationPeriodS;
+constexpr double kRingSpanS = 12;
 
 std::uint64_t listed_bytes(const DeviceCall& call, const Process& process) {
   const ProcessMemory mode = call.machine().scenario.process_memory;
@@ -28,14 +28,14 @@ std::vector<ProcessInfoV2> running_processes(const DeviceCall& call, ProcessKind
 
 std::vector<ProcessSample> process_samples(const DeviceCall& call, std::uint64_t last_seen_us) {
   const SharedState& clock = call.machine().state;
-  const double end_s = last_update_s(call.now_s(), kUtilizationPeriodS);
+  const double period_s = call.spec().utilization_period_s;
+  const double end_s = last_update_s(call.now_s(), period_s);
   const std::uint64_t timestamp_us = clock.epoch_us(end_s);
   if (timestamp_us <= last_seen_us) return {};
   // A sample newer than the caller's timestamp counts with its whole period.
   constexpr double kRoundingS = 1e-6;
-  const double seen_s = last_update_s(clock.time_s(last_seen_us) + kRoundingS, kUtilizationPeriodS);
-  const double start_s =
-      std::min(std::max(seen_s, end_s - kRingSpanS), end_s - kUtilizationPeriodS);
+  const double seen_s = last_update_s(clock.time_s(last_seen_us) + kRoundingS, period_s);
+  const double start_s = std::min(std::max(seen_s, end_s - kRingSpanS), end_s - period_s);
 
   std::vector<ProcessSample> samples;
   for (const Process& process : call.listed_processes()) {

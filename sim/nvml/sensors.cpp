@@ -16,14 +16,26 @@ constexpr double kSlowedClockShare = 0.7;
 
 enum Clock : unsigned { kGraphicsClock, kSmClock, kMemoryClock, kVideoClock };
 
-double recent_load(const DeviceCall& call, double period_s, double window_s) {
+double recent(const LoadHistory& history, const DeviceCall& call, double period_s,
+              double window_s) {
   const double end_s = last_update_s(call.now_s(), period_s);
-  return call.state().load.mean(end_s - window_s, end_s);
+  return history.mean(end_s - window_s, end_s);
+}
+
+// A hash (SplitMix64) and no generator, so that every reader of one update sees the same value.
+double power_noise_w(const DeviceCall& call) {
+  const auto update = static_cast<std::uint64_t>(call.now_s() / kPowerPeriodS);
+  std::uint64_t bits =
+      (update * kMaxGpus + static_cast<unsigned>(call.index()) + 1) * 0x9E3779B97F4A7C15;
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return call.spec().power_noise_w * (static_cast<double>(bits >> 11) * 0x1p-52 - 1);
 }
 
 // Clocks rise at once and fall a moment after the work ends.
 bool is_active(const DeviceCall& call) {
-  return call.state().load.level() > 0 || recent_load(call, kPowerPeriodS, kPowerPeriodS) > 1e-6;
+  const LoadHistory& load = call.state().load;
+  return load.level() > 0 || recent(load, call, kPowerPeriodS, kPowerPeriodS) > 1e-6;
 }
 
 std::uint64_t scripted_reasons(const DeviceCall& call) {
@@ -71,10 +83,12 @@ double last_update_s(double now_s, double period_s) {
 
 Status read_utilization(const DeviceCall& call, Utilization& out) {
   if (!call.spec().mig.empty()) return kNotSupported;
-  const double percent = 100 * recent_load(call, kUtilizationPeriodS, kUtilizationPeriodS);
+  const double period_s = call.spec().utilization_period_s;
+  const double percent = 100 * recent(call.state().load, call, period_s, period_s);
+  const double work_pct = 100 * recent(call.state().work, call, period_s, period_s);
   out.gpu = static_cast<unsigned>(call.reported(Metric::kUtilization, percent));
   out.memory =
-      static_cast<unsigned>(call.reported(Metric::kMemoryUtilization, percent * kMemoryActivity));
+      static_cast<unsigned>(call.reported(Metric::kMemoryUtilization, work_pct * kMemoryActivity));
   return kSuccess;
 }
 
@@ -92,9 +106,9 @@ Status read_memory(const DeviceCall& call, MemoryV2& out) {
 
 Reading power_mw(const DeviceCall& call, double window_s) {
   if (call.is_instance()) return kNotSupported;
-  const double load = recent_load(call, kPowerPeriodS, window_s);
-  return call.reported(Metric::kPower,
-                       1e3 * std::lerp(call.card().idle_w, call.card().busy_w, load));
+  const double work = recent(call.state().work, call, kPowerPeriodS, window_s);
+  const double watts = std::lerp(call.card().idle_w, call.card().busy_w, work);
+  return call.reported(Metric::kPower, 1e3 * (watts + power_noise_w(call)));
 }
 
 Reading power_limit_mw(const DeviceCall& call) {

@@ -6,8 +6,7 @@
 namespace gputape::sim {
 
 inline constexpr double kBytesPerMib = 1 << 20;
-inline constexpr double kUtilizationPeriodS = 1.0 / 6;
-// Memory utilization for each point of GPU utilization.
+// Memory utilization for each point of GPU utilization, at full effort.
 inline constexpr double kMemoryActivity = 0.4;
 
 // When a sensor with this period last updated.

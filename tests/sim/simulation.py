@@ -57,6 +57,9 @@ class Rig:
     def busy(self, fraction):
         return self.job.gputape_sim_busy(0, self.double(fraction))
 
+    def effort(self, fraction):
+        return self.job.gputape_sim_effort(0, self.double(fraction))
+
     def until(self, condition):
         import time
 

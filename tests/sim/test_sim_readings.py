@@ -93,6 +93,56 @@ def test_sensors_follow_the_load_and_the_counter_moves_in_steps(sim):
     assert 42 <= celsius < 54
 
 
+def test_effort_scales_everything_but_utilization(sim):
+    def probe(rig):
+        import time
+
+        rig.busy(1)
+        rig.effort(0.25)
+        rig.until(lambda: rig.get("PowerUsage") == 210_000)
+        rig.until(lambda: rig.get("UtilizationRates").gpu == 100)
+        request = rig.nvml.c_nvmlGpmMetricsGet_t()
+        request.version, request.numMetrics = 1, 2
+        request.metrics[0].metricId, request.metrics[1].metricId = 2, 5
+        for name in ("sample1", "sample2"):
+            sample = rig.nvml.nvmlGpmSampleGet(rig.gpu(), rig.nvml.nvmlGpmSampleAlloc())
+            setattr(request, name, sample)
+            time.sleep(0.11)
+        sm, tensor = (round(m.value, 3) for m in rig.nvml.nvmlGpmMetricsGet(request).metrics[:2])
+        return [rig.get("UtilizationRates").memory, sm, tensor, rig.effort(1.5)]
+
+    sim.script(gpus=[{"tensor_active_pct": 20}])
+    assert sim.probe(probe) == [10, 22.5, 5, -1]
+
+
+def test_utilization_updates_once_a_period(sim):
+    def probe(rig):
+        def next_update(since):
+            rig.until(lambda: not isinstance(rig.get("ProcessUtilization", since), str))
+            return rig.get("ProcessUtilization", since)[0].timeStamp
+
+        first = next_update(0)
+        return next_update(first) - first, rig.get("UtilizationRates").gpu
+
+    sim.script(gpus=[{"utilization_period_s": 0.7, "neighbours": [BUSY_NEIGHBOUR]}])
+    apart_us, percent = sim.probe(probe)
+    assert (apart_us % 700_000, percent) == (0, 25)
+
+
+def test_power_noise_is_bounded_and_fixed_for_each_update(sim):
+    def probe(rig):
+        by_update = {}
+        while len(by_update) < 6:
+            energy, power = rig.get("FieldValues", [83, 186])
+            by_update.setdefault(energy.value.ullVal, set()).add(power.value.uiVal)
+        return [list(readings) for readings in by_update.values()]
+
+    sim.script(gpus=[{"power_noise_w": 5}])
+    readings = [milliwatts for (milliwatts,) in sim.probe(probe)]
+    assert len(set(readings)) > 1
+    assert all(65_000 <= milliwatts <= 75_000 for milliwatts in readings)
+
+
 @pytest.mark.parametrize(
     ("model", "expected"),
     [

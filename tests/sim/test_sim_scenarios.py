@@ -99,6 +99,22 @@ def test_truth_accounts_for_a_job_with_children(sim):
     assert idle["energy_j"] <= idle_j <= 70 * truth["elapsed_s"]
 
 
+@pytest.mark.parametrize(
+    ("steps", "effort"),
+    [
+        ("effort=0.25 busy=1 busy=0 busy=1 sleep=0.1", 0.25),
+        ("effort=0.25 fork busy=1 sleep=0.1 end wait", 1),
+        ("gpu=1 effort=0.25 gpu=0 busy=1 sleep=0.1", 1),
+    ],
+)
+def test_effort_stays_with_its_process_and_gpu(sim, steps, effort):
+    sim.script(gpus=[{"count": 2, "idle_w": 0, "busy_w": 100}])
+    sim.output(TOOL, "job", *steps.split())
+    gpu = sim.truth()["gpus"][0]
+    assert gpu["busy_s"] >= 0.1
+    assert gpu["energy_j"] == pytest.approx(100 * effort * gpu["busy_s"])
+
+
 def test_uuids_differ_in_their_first_digits(sim):
     sim.script(gpus=[{"count": 64}])
     assert len({gpu["uuid"][:12] for gpu in sim.truth()["gpus"]}) == 64
@@ -123,6 +139,8 @@ def test_shipped_jobs_run(sim, path):
         ({"faults": [{"kind": "error"}]}, "faults[0].code: is required"),
         ({"faults": [{"kind": "lost", "gpu": 1}]}, "faults[0].gpu: expected a number from 0 to 0"),
         ({"job": ["busy=2"]}, 'step "busy=2": expected a number from 0 to 1'),
+        ({"job": ["effort=2"]}, 'step "effort=2": expected a number from 0 to 1'),
+        ({"gpus": [{"utilization_period_s": 0}]}, "period_s: expected a number from 0.01 to 1"),
         ({"job": ["fork"]}, 'lacks its "end"'),
     ],
 )
