@@ -4,3 +4,5 @@ target_link_libraries(mark-cost PRIVATE gputape_shared)
 # Built here too, so that it is linted. A test builds it against an installed copy.
 add_executable(example-train ${PROJECT_SOURCE_DIR}/examples/cpp/train.cpp)
 target_link_libraries(example-train PRIVATE gputape_shared)
+
+add_subdirectory(findings)

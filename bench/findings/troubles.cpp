@@ -1,0 +1,259 @@
+// How each kind of trouble changes a sound job.
+#include <csignal>
+
+#include "bench/findings/machine_script.hpp"
+
+namespace gputape::scenarios {
+namespace {
+
+Rank& any_rank(Plan& plan, Random& random) {
+  return plan.ranks[static_cast<size_t>(random.whole(0, plan.rank_count() - 1))];
+}
+
+Window part_of_training(const Plan& plan, double share, Random& random) {
+  const double from_s = plan.start_s + plan.train_s * random.between(0, 1 - share);
+  return {from_s, from_s + plan.train_s * share};
+}
+
+// A GPU that spins for this share of the time is fully utilized, and does little.
+void allow_for_spinning(Plan& plan, double share) {
+  if (plan.spins && plan.is_hopper() && plan.effort * (1 - share) < 0.35) {
+    plan.optional.insert(Kind::low_sm_activity);
+  }
+}
+
+// One GPU that is slowed holds up the rest, which are then less busy than it is.
+void allow_for_slow_gpu(Plan& plan, double speed) {
+  plan.optional.insert(Kind::imbalance);
+  if (plan.is_marked) plan.optional.insert(Kind::straggler);
+  allow_for_spinning(plan, 1 - speed);
+}
+
+Json starve_input(Plan& plan, Random& random) {
+  const double share = random.between(plan.is_marked ? 0.15 : 0.25, 0.7);
+  plan.wait = share / (1 - share);
+  const int workers = random.pick({2, 4, 8, 16});
+  // Longer bursts would be periodic stalls.
+  if (random.chance(0.5) && workers * plan.step_s < 5) plan.burst = workers;
+  const std::string cause =
+      plan.burst > 1 ? random.pick({"many cores", "many cores", "disk", "sleep"})
+                     : random.pick({"one core", "one core", "many cores", "disk", "sleep"});
+  const double ranks = plan.rank_count();
+  const double launching = ranks * (1 - share);
+  HostLoad& load = plan.train_load;
+  load = {launching, ranks * random.between(1, 30)};
+  if (cause == "one core") load.cores = ranks;
+  if (cause == "many cores") load.cores += ranks * workers * 0.97;
+  if (cause == "disk") load.read_mib_per_s = load.disk_read_mib_per_s = random.between(80, 900);
+  if (cause == "sleep") load.read_mib_per_s = 0.05;
+  return {{"share", rounded(share)}, {"burst", plan.burst}, {"cause", cause}};
+}
+
+Json slow_the_host(Plan& plan, Random& random) {
+  const double share = random.between(0.3, 0.7);
+  const bool is_one_gap = random.chance(0.5);
+  plan.wait = random.between(0.001, 0.01);
+  plan.host_gap = is_one_gap ? 1 - (1 - share) / plan.busy : 0;
+  if (!is_one_gap) plan.busy = 1 - share;
+  plan.train_load.cores = plan.rank_count() * random.between(1, 1.4);
+  return {{"share", rounded(share)}, {"one_gap", is_one_gap}};
+}
+
+Json leave_gpus_unused(Plan& plan, Random& random) {
+  const bool only_holds = random.chance(0.45);
+  if (plan.labels.size() == 1 && random.chance(0.3)) {
+    plan.computes_on_gpu = false;
+    if (!only_holds) plan.memory.peak = 0;
+    return {{"how", only_holds ? "only memory, on all" : "no GPU at all"}};
+  }
+  if (plan.gpus == 8) plan.ranks.resize(random.pick({2U, 4U}));
+  plan.gpus = std::min(8, plan.gpus * random.pick({2, 2, 4}));
+  const bool names_gpus = !only_holds || !plan.visible.empty();
+  plan.visible.clear();
+  for (int gpu = 0; gpu < plan.gpus; ++gpu) {
+    if (names_gpus) plan.visible.push_back(gpu);
+    if (only_holds && gpu >= plan.rank_count()) plan.parked_gpus.push_back(gpu);
+  }
+  // A bare context, or a framework that claims every card that it sees.
+  plan.parked_mib = random.chance(0.6) ? random.between(250, 600)
+                                       : plan.card->memory_total_mib * plan.memory.peak;
+  if (plan.has(Kind::memory_headroom)) plan.parked_mib = 240;
+  return {{"how", only_holds ? "only memory" : "named"}, {"unused", plan.gpus - plan.rank_count()}};
+}
+
+Json unbalance(Plan& plan, Random& random) {
+  const double less = random.between(0.3, 0.7);
+  const int count = plan.rank_count();
+  const int light = random.whole(1, count - 1);
+  const int first = random.whole(0, count - 1);
+  for (int i = 0; i < count; ++i) {
+    plan.ranks[static_cast<size_t>((first + i) % count)].work = i < light ? 1 - less : 1;
+  }
+  allow_for_spinning(plan, less);
+  return {{"less", rounded(less)}, {"light_gpus", light}};
+}
+
+Json delay_one_rank(Plan& plan, Random& random) {
+  Rank& rank = any_rank(plan, random);
+  plan.optional.insert(Kind::imbalance);
+  if (random.chance(0.5)) {
+    const double share = random.between(0.15, 0.6);
+    rank.extra_wait = (1 + plan.wait) * share / (1 - share);
+    allow_for_spinning(plan, share);
+    return {{"rank", rank.gpu}, {"wait_share", rounded(share)}};
+  }
+  rank.work = random.between(1.2, 1.8);
+  // A callback begins a wait as soon as a step ends, and so takes the barrier for one.
+  plan.peer_wait = random.pick({Place::between, Place::wait});
+  allow_for_spinning(plan, 1 - 1 / rank.work);
+  return {{"rank", rank.gpu},
+          {"step_longer", rounded(rank.work - 1)},
+          {"others_in", name_of(plan.peer_wait)}};
+}
+
+Json stall_regularly(Plan& plan, Random& random) {
+  Stalls& stalls = plan.stalls;
+  const double share = random.between(0.1, 0.35);  // of a period
+  const double longest_period_s = random.pick({40.0, 40.0, 85.0});
+  stalls.length_s =
+      random.between(std::max(2.0, 8 * share / (1 - share)), longest_period_s * share);
+  const double period_s = stalls.length_s / share;
+  stalls.work_s = period_s - stalls.length_s;
+  stalls.count = std::max(4, static_cast<int>(std::min(plan.train_s, 230.0) / period_s));
+  stalls.count = std::max(stalls.count, static_cast<int>(std::ceil(58 / period_s)));
+  stalls.writes = random.chance(0.6);
+  stalls.place = random.pick({Place::between, Place::between, Place::step, Place::wait});
+  plan.train_s = stalls.count * period_s + stalls.work_s * random.between(0.3, 0.6);
+  // As when a loader's workers restart for each epoch.
+  if (plan.is_marked && !stalls.writes && stalls.place == Place::wait) {
+    plan.optional.insert(Kind::input_bound);
+  }
+  return {{"count", stalls.count},
+          {"length_s", rounded(stalls.length_s)},
+          {"share", rounded(stalls.count * stalls.length_s / plan.train_s)},
+          {"writes", stalls.writes},
+          {"in", name_of(stalls.place)}};
+}
+
+Json hang_at_the_end(Plan& plan, Random& random) {
+  Hang& hang = plan.hang.emplace();
+  plan.train_s = random.between(40, 150);
+  hang.length_s = random.between(45, random.pick({120.0, 300.0}));
+  hang.place = random.pick({Place::step, Place::wait});
+  if (!plan.is_marked || random.chance(0.5)) hang.spin_effort = random.between(0.01, 0.05);
+  if (hang.spin_effort && plan.rank_count() > 1 && random.chance(0.5)) {
+    hang.idle_rank = any_rank(plan, random).gpu;
+  }
+  plan.tail_s = 0;
+  plan.exit_code.reset();
+  plan.has_ending = random.chance(0.75);
+  if (plan.has_ending) plan.signal = random.pick({SIGTERM, SIGKILL, SIGABRT});
+  const char* how = hang.idle_rank ? "all but one spin" : hang.spin_effort ? "spin" : "idle";
+  return {{"length_s", rounded(hang.length_s)},
+          {"how", how},
+          {"idle_in", name_of(hang.place)},
+          {"signal", plan.signal.value_or(0)}};
+}
+
+Json start_slowly(Plan& plan, Random& random) {
+  if (!plan.has(Kind::periodic_stall)) plan.train_s = random.between(50, 120);
+  const double rest_s = plan.train_s + plan.tail_s;
+  // The least leaves room for the last step, which overruns the training's time.
+  const double share = random.between(0.32, std::clamp(1 - rest_s / 590, 0.32, 0.7));
+  plan.start_s = rest_s * share / (1 - share);
+  const double disk = random.between(50, 500);
+  plan.start_load =
+      random.pick<HostLoad>({{1.0 * plan.rank_count(), 1}, {0.4, disk, disk}, {0.02}});
+  return {{"share", rounded(share)}};
+}
+
+Json throttle(Plan& plan, Random& random) {
+  const double share = random.chance(0.25) ? 1 : random.between(0.25, 1);
+  const double clock = random.between(0.55, 0.85);
+  const bool by_heat = random.chance(0.5);
+  const bool is_one =
+      by_heat && plan.labels.size() == 1 && plan.rank_count() > 1 && random.chance(0.4);
+  const int chosen = any_rank(plan, random).gpu;
+  plan.throttle = part_of_training(plan, share, random);
+  for (Rank& rank : plan.ranks) {
+    if (is_one && rank.gpu != chosen) continue;
+    rank.speed = clock;
+    throttle_gpu(plan, rank.gpu, plan.throttle, by_heat, clock);
+  }
+  if (is_one) allow_for_slow_gpu(plan, clock);
+  return {{"share", rounded(share)},
+          {"clock", rounded(clock)},
+          {"by", by_heat ? "heat" : "power"},
+          {"one_of_many", is_one}};
+}
+
+Json share_gpu(Plan& plan, Random& random) {
+  const double busy = random.between(0.2, 0.7);
+  const bool is_resident = plan.labels.size() == 1 && random.chance(0.25);
+  const double share = is_resident ? 1 : random.between(0.35, 1);
+  const bool is_one = plan.rank_count() > 1 && random.chance(0.5);
+  const int chosen = any_rank(plan, random).gpu;
+  const double memory_mib = plan.card->memory_total_mib * random.between(0.04, 0.2);
+  plan.memory.peak = random.between(0.5, 0.7);
+  plan.sharing = part_of_training(plan, share, random);
+  for (Rank& rank : plan.ranks) {
+    if (is_one && rank.gpu != chosen) continue;
+    rank.neighbour_busy = busy;
+    plan.tenants.push_back({rank.gpu, "compute", memory_mib, busy});
+    if (!is_resident) plan.tenants.back().window = plan.sharing;
+  }
+  if (is_one) allow_for_slow_gpu(plan, 1 - busy);
+  return {{"busy", rounded(busy)},
+          {"share", rounded(share)},
+          {"resident", is_resident},
+          {"one_of_many", is_one}};
+}
+
+Json underuse_chip(Plan& plan, Random& random) {
+  plan.busy = random.between(0.97, 1);
+  plan.wait = random.between(0.001, 0.01);
+  if (random.chance(0.3)) {
+    plan.tensor_active_pct = 0;
+    return {{"tensor", 0}};
+  }
+  plan.effort = random.between(0.08, 0.28);
+  return {{"effort", rounded(plan.effort)}};
+}
+
+Json leak_memory(Plan& plan, Random& random) {
+  MemoryUse& memory = plan.memory;
+  memory.shape = MemoryUse::Shape::leak;
+  memory.swing = random.between(0.03, 0.4);
+  memory.time_s = random.chance(0.3) ? plan.train_s * random.between(0.3, 0.5) : 0;
+  memory.stairs = random.chance(0.5) ? random.whole(6, 30) : 0;
+  memory.runs_out = random.chance(0.3);
+  if (memory.runs_out) {
+    memory.peak = 1 - (plan.card->reserved_mib + 20) / plan.card->memory_total_mib;
+    plan.exit_code = 1;
+  }
+  return {{"share", rounded(memory.swing)},
+          {"after_s", rounded(memory.time_s)},
+          {"stairs", memory.stairs},
+          {"runs_out", memory.runs_out}};
+}
+
+Json leave_headroom(Plan& plan, Random& random) {
+  plan.memory.peak = random.between(0.03, 0.33);
+  return {{"peak", rounded(plan.memory.peak)}};
+}
+
+}  // namespace
+
+void add_troubles(Plan& plan, Random& random) {
+  constexpr std::array<Json (*)(Plan&, Random&), kKindNames.size()> kByKind{
+      starve_input,    slow_the_host,   leave_gpus_unused, unbalance, delay_one_rank,
+      stall_regularly, hang_at_the_end, start_slowly,      throttle,  share_gpu,
+      underuse_chip,   leak_memory,     leave_headroom};
+  for (const Kind kind : plan.labels) {
+    Json description = kByKind.at(static_cast<size_t>(kind))(plan, random);
+    plan.about[name_of(kind)] = std::move(description);
+  }
+  for (const Kind kind : plan.labels) plan.optional.erase(kind);
+}
+
+}  // namespace gputape::scenarios
