@@ -1,0 +1,60 @@
+"""The labelled scenarios on which findings are scored, and the scoring."""
+
+import json
+import sys
+
+import pytest
+from machine import BUILD, REPO
+
+sys.path.insert(0, str(REPO / "bench"))
+import findings
+
+KINDS = 13
+
+
+def generate(machine, seed, tape):
+    result = machine.call(BUILD / findings.GENERATOR, str(seed), tape)
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 7, 14])
+def test_a_seed_gives_the_same_labels_and_readings_twice(machine, seed):
+    def outcome(tape):
+        truth = generate(machine, seed, tape)
+        rows = machine.gputape("report", "--csv", "-", tape).stdout
+        return truth, rows, machine.report(tape)
+
+    truth, rows, summary = first = outcome("a.tape")
+    assert outcome("b.tape") == first
+    assert rows.count("\n") > truth["about"]["duration_s"] / 2
+    assert summary["simulated"]
+    assert summary["duration_s"] == pytest.approx(truth["about"]["duration_s"], abs=1)
+    assert (summary["steps"] is not None) == truth["about"]["marked"]
+    assert not list((machine.folder / "tmp").iterdir())
+
+
+def test_the_recorder_tells_the_job_from_its_neighbour(machine):
+    assert generate(machine, 14, "run.tape")["labels"] == ["shared_gpu"]
+    gpu = machine.report("run.tape")["gpus"][0]
+    assert (gpu["job_memory_method"], gpu["job_energy_method"]) == ("process", "utilization_share")
+
+
+def test_a_third_of_the_seeds_are_healthy_and_the_rest_cover_every_kind(machine):
+    labels = [generate(machine, seed, "run.tape")["labels"] for seed in range(21)]
+    assert [seed for seed, kinds in enumerate(labels) if not kinds] == list(range(0, 21, 3))
+    assert len({kind for kinds in labels for kind in kinds}) == KINDS
+
+
+def test_scoring_passes_over_optional_kinds_and_takes_no_hint_for_an_alarm():
+    def run(labels, found, optional=(), severity="trouble"):
+        listed = [{"kind": kind, "severity": severity} for kind in found]
+        return findings.Run(0, labels, list(optional), {}, listed)
+
+    right = [run(["hang"], ["hang", "hang", "imbalance"], ["imbalance"]), run([], [])]
+    assert findings.score(right).meets_targets
+    wrong = [run(["hang"], []), run([], ["hang"]), run([], ["hang"], severity="hint")]
+    result = findings.score(right + wrong)
+    assert list(result.kinds) == ["hang"]
+    assert (result.kinds["hang"].precision, result.kinds["hang"].recall) == (1 / 3, 1 / 2)
+    assert (result.false_alarms, result.meets_targets) == (1 / 3, False)
