@@ -32,6 +32,19 @@ TEST(Units, EnergyKeepsThreeDigits) {
   EXPECT_EQ(format_energy(3.6e6), "1.00 kWh");
 }
 
+TEST(Units, ParsesAmountsWithOrWithoutAUnit) {
+  EXPECT_EQ(parse_amount("20GiB", "MiB"), 20'480);
+  EXPECT_EQ(parse_amount("20480", "MiB"), 20'480);
+  EXPECT_NEAR(parse_amount("1 gb", "MiB").value(), 953.674, 0.001);
+  EXPECT_EQ(parse_amount("2kWh", "J"), 7.2e6);
+  EXPECT_EQ(parse_amount("1e3", "J"), 1000);
+  EXPECT_DOUBLE_EQ(parse_amount("0.2s", "ms").value(), 200);
+  EXPECT_EQ(parse_amount("1h30m", "s"), 5400);
+  for (const char* text : {"", "GiB", "-1", "nan", "inf", "1e999", "20G", "20 W", "1,5"})
+    EXPECT_FALSE(parse_amount(text, "MiB")) << text;
+  EXPECT_FALSE(parse_amount("5mJ", "J"));
+}
+
 TEST(Units, GroupsDigits) {
   EXPECT_EQ(format_mib(19818), "19,818 MiB");
   EXPECT_EQ(grouped_digits(999.6), "1,000");

@@ -46,6 +46,13 @@ def test_a_third_of_the_seeds_are_healthy_and_the_rest_cover_every_kind(machine)
     assert len({kind for kinds in labels for kind in kinds}) == KINDS
 
 
+@pytest.mark.timeout(600)
+def test_findings_meet_their_targets():
+    result = findings.score(findings.run_seeds(BUILD, range(600)))
+    assert len(result.kinds) >= KINDS
+    assert result.meets_targets, "\n".join([findings.table(result), *findings.mistakes(result)])
+
+
 def test_scoring_passes_over_optional_kinds_and_takes_no_hint_for_an_alarm():
     def run(labels, found, optional=(), severity="trouble"):
         listed = [{"kind": kind, "severity": severity} for kind in found]

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from machine import REPO
+from machine import GPUTAPE, REPO
 from marked import span_counts, steps_by_rank
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.timeout(600)]
@@ -38,6 +38,20 @@ def test_pytorch_example(trainings):
     assert span_counts(summary) == {"epoch": 3, "validation": 3}
     assert summary["steps"]["count"] == 3 * 64
     assert trainings.stdout.count("ms a step") == 3
+
+
+def test_a_slow_loader_is_input_bound_until_it_gets_workers(trainings):
+    trainings.machine.script(gpus=[{}])
+    job = [trainings.python, REPO / "examples/slow_loader.py", "--workers"]
+    for workers in "04":
+        trainings.call(GPUTAPE, "run", "-o", f"{workers}.tape", *job, workers)
+    result = trainings.machine.json("compare", "--json", "-", "0.tape", "4.tape")
+    slow, fixed = ({found["kind"]: found for found in result[run]["findings"]} for run in "ab")
+    assert "num_workers" in slow["input_bound"]["advice"]
+    assert "input_bound" not in fixed
+    for name in ("steps.wait_ms.mean", "steps.energy_j_per_step"):
+        assert result["figures"][name]["exceeds_noise"]
+        assert result["figures"][name]["change_pct"] < 0
 
 
 def test_lightning_example(trainings):

@@ -1,0 +1,58 @@
+#include "analysis/comparison.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "support/made_run.hpp"
+
+namespace gputape {
+namespace {
+
+// Each 20 steps have a pace of their own, within 10% of the mean.
+Summary jittery_run(double step_ms, unsigned seed) {
+  MadeRun run(100);
+  run.busy_gpu(always(95));
+  std::mt19937 random(seed);
+  Millis time_ms = 0;
+  for (int stretch = 0; stretch < 30; ++stretch) {
+    const Millis own_ms = std::llround(step_ms * (0.9 + static_cast<double>(random() % 201) / 1000));
+    run.steps({time_ms, time_ms + 20 * own_ms}, 0, own_ms);
+    time_ms += 20 * own_ms;
+  }
+  return run.summary();
+}
+
+Difference difference_in(std::string_view name, const Summary& a, const Summary& b) {
+  for (const Difference& of : differences_between(a, b)) {
+    if (of.name == name) return of;
+  }
+  throw std::out_of_range(std::string(name));
+}
+
+TEST(Comparison, TellsAChangeFromTheNoiseWithinRuns) {
+  int false_changes = 0;
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    const Summary before = jittery_run(100, seed);
+    const auto differs_from = [&](double step_ms) {
+      return difference_in("steps.duration_ms.mean", before, jittery_run(step_ms, 100 + seed))
+          .exceeds_noise()
+          .value();
+    };
+    false_changes += differs_from(100) ? 1 : 0;
+    EXPECT_TRUE(differs_from(115)) << seed;
+  }
+  EXPECT_LE(false_changes, 1);
+}
+
+TEST(Comparison, OfAFigureThatOneRunLacksIsUnknown) {
+  MadeRun unmarked(100);
+  unmarked.busy_gpu(always(95));
+  const Difference step =
+      difference_in("steps.duration_ms.mean", jittery_run(100, 0), unmarked.summary());
+  EXPECT_TRUE(step.a);
+  EXPECT_FALSE(step.b || step.change_pct() || step.exceeds_noise().has_value());
+}
+
+}  // namespace
+}  // namespace gputape

@@ -1,0 +1,205 @@
+// The numbers in findings. Whether the rules fire on varied runs is scored by bench/findings.py.
+
+#include <gmock/gmock.h>
+
+#include "analysis/diagnosis/rules.hpp"
+#include "support/made_run.hpp"
+
+namespace gputape {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+Finding only_finding(MadeRun& run, const std::string& kind) {
+  EXPECT_THAT(run.kinds(), ElementsAre(kind));
+  return run.summary().verdict.findings.at(0);
+}
+
+double number(const Finding& finding, std::string_view key) {
+  return number_in(finding, key).value();
+}
+
+std::string word(const Finding& finding, std::string_view key) {
+  for (const auto& [name, value] : finding.evidence) {
+    if (name == key) return std::get<std::string>(value);
+  }
+  return "no such key";
+}
+
+TEST(Findings, NoneForAHealthyOrAVeryShortRun) {
+  MadeRun healthy(120);
+  healthy.busy_gpu(during(5, 118, 96));
+  EXPECT_THAT(healthy.kinds(), IsEmpty());
+  MadeRun brief(9);
+  brief.busy_gpu(always(30));
+  EXPECT_THAT(brief.kinds(), IsEmpty());
+}
+
+TEST(Findings, AreRankedByTheTimeAtStakeWithHintsLast) {
+  for (const double startup_s : {30, 60}) {
+    MadeRun run(100);
+    run.busy_gpu(during(startup_s, 100, 40));
+    run.memory(1, always(8000));
+    std::vector<std::string> expected{"input_bound", "slow_start", "memory_headroom"};
+    if (startup_s == 60) std::swap(expected[0], expected[1]);
+    EXPECT_EQ(run.kinds(), expected);
+  }
+}
+
+TEST(InputBound, FortyMillisecondsBeforeEachStepOf120AreAQuarter) {
+  for (const bool is_marked : {false, true}) {
+    MadeRun run(64);
+    run.busy_gpu(during(2, 62, 75));
+    if (is_marked) run.steps({2000, 62'000}, 40, 120);
+    const Finding found = only_finding(run, "input_bound");
+    EXPECT_NEAR(number(found, "waiting_pct"), 25, 0.2);
+    EXPECT_NEAR(number(found, "speedup_at_most"), 4.0 / 3, 0.01);
+    EXPECT_NEAR(found.at_stake_gpu_s.value(), 15, 0.2);
+  }
+}
+
+TEST(InputBound, NeedsAnIdleGpuAndNotOnlyAWaitingHost) {
+  MadeRun run(60);
+  run.busy_gpu(always(99));
+  run.steps({0, 60'000}, 100, 20);
+  EXPECT_THAT(run.kinds(), IsEmpty());
+}
+
+TEST(InputBound, IsNotIdlenessInsideSteps) {
+  MadeRun run(60);
+  run.busy_gpu(always(50));
+  run.steps({0, 60'000}, 1, 99);
+  EXPECT_NEAR(number(only_finding(run, "host_bound"), "waiting_pct"), 49, 0.5);
+}
+
+TEST(InputBound, SaysWhatIsShort) {
+  for (const auto& [cores, disk_mib_per_s, shortage] :
+       {std::tuple{7.8, 0, "cpu"}, {1.0, 0, "workers"}, {0.3, 200, "storage"}, {0.1, 0, "latency"}}) {
+    MadeRun run(60);
+    run.job.cpus = 8;
+    run.busy_gpu(always(50));
+    run.host_rate(Metric::job_cpu_s, cores);
+    run.host_rate(Metric::job_disk_read_mib, disk_mib_per_s);
+    EXPECT_EQ(word(only_finding(run, "input_bound"), "shortage"), shortage);
+  }
+}
+
+TEST(Findings, DoNotRestOnAFrozenSensor) {
+  for (const double stuck_pct : {0, 37}) {
+    MadeRun run(120);
+    run.busy_gpu(during(30, 110, 100));
+    run.constant(1, Metric::utilization_pct, stuck_pct);
+    const Summary summary = run.summary();
+    EXPECT_THAT(run.kinds(), IsEmpty());
+    EXPECT_EQ(summary.events.at(0).event.kind, "frozen_sensor");
+    EXPECT_NEAR(summary.verdict.breakdown->time_s[Phase::unknown], 120, 0.5);
+  }
+}
+
+TEST(Findings, DoNotRestOnMissingReadings) {
+  MadeRun run(120);
+  run.busy_gpu(during(60, 120, 100, std::nullopt));
+  run.busy_gpu(during(90, 120, 100, std::nullopt));
+  EXPECT_THAT(run.kinds(), IsEmpty());
+}
+
+TEST(PeriodicStall, HasItsPaceAndItsSpan) {
+  MadeRun run(120);
+  run.busy_gpu([](Millis time_ms) { return (time_ms - 1) % 25'000 >= 20'000 ? 0 : 100; });
+  for (Millis time_ms = 20'000; time_ms < 120'000; time_ms += 25'000) {
+    run.mark(time_ms, MarkKind::span_begin, "save");
+    run.mark(time_ms + 5000, MarkKind::span_end);
+  }
+  const Finding found = only_finding(run, "periodic_stall");
+  EXPECT_EQ(number(found, "count"), 4);
+  EXPECT_NEAR(number(found, "stall_s"), 5, 0.1);
+  EXPECT_NEAR(number(found, "period_s"), 25, 0.1);
+  EXPECT_EQ(word(found, "span"), "save");
+}
+
+TEST(Imbalance, NamesTheGpuThatIsBehind) {
+  MadeRun run(60);
+  for (const double busy_pct : {100, 50, 95}) run.busy_gpu(always(busy_pct));
+  const Finding found = only_finding(run, "imbalance");
+  EXPECT_THAT(found.gpus, ElementsAre(1));
+  EXPECT_NEAR(found.at_stake_gpu_s.value(), 30, 0.1);
+}
+
+TEST(Straggler, IsTheRankThatWaitsForDataAndNotThoseWhoseStepsItMakesLong) {
+  MadeRun run(60);
+  for (const int rank : {0, 1, 2}) {
+    run.busy_gpu(always(rank == 2 ? 60 : 100));
+    run.steps({0, 60'000}, rank == 2 ? 82 : 2, rank == 2 ? 118 : 198, rank);
+  }
+  const Finding found = only_finding(run, "straggler");
+  EXPECT_EQ(number(found, "rank"), 2);
+  EXPECT_NEAR(number(found, "lost_pct"), 40, 0.1);
+}
+
+TEST(Throttled, GivesTheClockLostAndPassesOverASmallLoss) {
+  for (const double held_mhz : {1400, 1950}) {
+    MadeRun run(100);
+    run.busy_gpu(always(100));
+    run.series(1, Metric::power_throttled_pct, during(20, 100, 100));
+    run.series(1, Metric::sm_clock_mhz, during(20, 100, held_mhz, 2000));
+    if (held_mhz == 1950) {
+      EXPECT_THAT(run.kinds(), IsEmpty());
+      continue;
+    }
+    const Finding found = only_finding(run, "throttled");
+    EXPECT_EQ(word(found, "cause"), "power");
+    EXPECT_NEAR(number(found, "clock_lost_pct"), 30, 0.1);
+    EXPECT_NEAR(found.at_stake_gpu_s.value(), 24, 0.2);
+  }
+}
+
+TEST(MemoryGrowth, SaysWhenTheGpuIsFull) {
+  MadeRun run(100);
+  run.busy_gpu(always(100));
+  run.memory(1, [](Millis time_ms) { return 40'000 + 100 * to_seconds(time_ms); });
+  const Finding found = only_finding(run, "memory_growth");
+  EXPECT_NEAR(number(found, "growth_mib_per_min"), 6000, 30);
+  EXPECT_NEAR(number(found, "full_in_s"), 300, 3);
+}
+
+TEST(MemoryGrowth, IsNotAJumpOrACacheThatFillsOrANeighbour) {
+  const auto filling = [](Millis time_ms) { return 60'000 - 2e4 * std::exp2(-to_seconds(time_ms) / 5); };
+  for (const MadeTape::Curve& held_mib : {during(50, 100, 60'000, 40'000), MadeTape::Curve(filling)}) {
+    MadeRun run(100);
+    run.busy_gpu(always(100));
+    run.memory(1, held_mib);
+    EXPECT_THAT(run.kinds(), IsEmpty());
+  }
+  MadeRun run(100);
+  run.busy_gpu(always(100));
+  run.series(1, Metric::memory_used_mib, [](Millis time_ms) { return 50'000 + time_ms / 10; });
+  EXPECT_THAT(run.kinds(), IsEmpty());
+}
+
+TEST(Hang, IsFullUtilizationAtLowFlatPower) {
+  MadeRun run(120);
+  run.job.exit_code = 1;
+  run.busy_gpu(always(100));
+  run.series(1, Metric::power_w, during(60, 120, 120, 600));
+  const Finding found = only_finding(run, "hang");
+  EXPECT_NEAR(number(found, "start_s"), 60, 2);
+  EXPECT_NEAR(run.summary().verdict.breakdown->time_s[Phase::idle], 60, 2);
+}
+
+TEST(Hang, IsStepsThatStopUnlessTheGpuWorksOn) {
+  for (const double later_pct : {0, 90}) {
+    MadeRun run(120);
+    run.busy_gpu(during(0, 60, 100, later_pct));
+    run.steps({0, 60'000}, 1, 99);
+    run.mark(60'000, MarkKind::wait_begin);
+    if (later_pct > 0) {
+      EXPECT_THAT(run.kinds(), IsEmpty());
+    } else {
+      EXPECT_EQ(number(only_finding(run, "hang"), "steps_before"), 600);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gputape

@@ -1,0 +1,80 @@
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "support/made_run.hpp"
+
+namespace gputape {
+namespace {
+
+struct Failure {
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  double held_mib = 50'000;
+  std::optional<Event> event;
+  std::optional<std::int64_t> oom_kills = 0;
+  double rss_mib = 1000;
+};
+
+std::string_view cause_of(const Failure& failure) {
+  MadeRun run(100);
+  run.busy_gpu(always(95));
+  run.memory(1, during(95, 99, failure.held_mib, 30'000));
+  run.constant(kHost, Metric::job_rss_mib, failure.rss_mib);
+  run.job.exit_code = failure.exit_code;
+  run.job.signal = failure.signal;
+  run.job.oom_kills = failure.oom_kills;
+  run.job.memory_limit_mib = 16'000;
+  if (failure.event) run.writer.write(*failure.event);
+  const auto found = run.summary().verdict.post_mortem;
+  return found ? found->cause : "none";
+}
+
+TEST(PostMortem, BlamesGpuMemoryOnlyIfItWasNearlyFullAndTheJobFailedByItself) {
+  EXPECT_EQ(cause_of({1, {}, 79'000, {}}), "gpu_memory");
+  EXPECT_EQ(cause_of({{}, SIGABRT, 79'000, {}}), "gpu_memory");
+  EXPECT_EQ(cause_of({1, {}, 50'000, {}}), "neither");
+  EXPECT_EQ(cause_of({{}, SIGTERM, 79'000, {}}), "neither");
+  EXPECT_EQ(cause_of({128 + SIGINT, {}, 79'000, {}}), "neither");
+  EXPECT_EQ(cause_of({{}, SIGKILL, 79'000, {}}), "neither");
+  EXPECT_EQ(cause_of({0, {}, 79'000, {}}), "none");
+}
+
+TEST(PostMortem, BlamesTheOomKillerForARecentKill) {
+  const auto kill_at = [](Millis time_ms) { return Event{time_ms, "oom_kill", kHost, "killed"}; };
+  EXPECT_EQ(cause_of({{}, SIGKILL, 79'000, kill_at(99'000), 1}), "host_memory");
+  EXPECT_EQ(cause_of({1, {}, 50'000, kill_at(95'000), 1}), "host_memory");
+  EXPECT_EQ(cause_of({1, {}, 50'000, kill_at(5000), 1}), "neither");
+}
+
+TEST(PostMortem, DoesNotClearAnOomKillerThatItCouldNotWatch) {
+  EXPECT_EQ(cause_of({{}, SIGKILL, 50'000, {}, {}}), "unknown");
+  EXPECT_EQ(cause_of({1, {}, 50'000, {}, {}}), "unknown");
+  EXPECT_EQ(cause_of({{}, SIGKILL, 50'000, {}, {}, 15'900}), "host_memory");
+}
+
+TEST(PostMortem, BlamesAnXidThatCanEndAJob) {
+  const auto xid = [](int code) { return Event{98'000, "xid", 1, "an error", code}; };
+  EXPECT_EQ(cause_of({1, {}, 79'000, xid(79)}), "gpu_fault");
+  EXPECT_EQ(cause_of({1, {}, 50'000, xid(45)}), "neither");
+}
+
+TEST(PostMortem, HasTheLastMinuteAndTheRankThatIsBehind) {
+  MadeRun run(100);
+  run.job.exit_code = 1;
+  run.busy_gpu(during(70, 100, 50, 100));
+  run.mark(0, MarkKind::span_begin, "epoch");
+  run.steps({0, 99'000}, 0, 1000, 0);
+  run.steps({0, 97'000}, 0, 1000, 1);
+  run.mark(97'000, MarkKind::step_begin, "", 1);
+  const PostMortem found = run.summary().verdict.post_mortem.value();
+  EXPECT_NEAR(found.gpus.at(0).utilization_pct.value(), 75, 0.1);
+  EXPECT_EQ(found.gpus.at(0).memory_free_mib, 30'000);
+  const LastStep step = found.last_step.value();
+  EXPECT_EQ(std::tuple(step.rank, step.number, step.is_open), std::tuple(1, 98, true));
+  EXPECT_EQ(found.spans.at(0).name, "epoch");
+  EXPECT_FALSE(run.summary({0, 50'000}).verdict.post_mortem);
+}
+
+}  // namespace
+}  // namespace gputape

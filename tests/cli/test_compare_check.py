@@ -1,0 +1,147 @@
+import json
+import signal
+
+import pytest
+from machine import JOB, python, until
+
+HEADER = "timestamp, index, utilization.gpu [%], memory.used [MiB], power.draw [W]"
+
+
+def log(machine, name, seconds, busy, memory=10240, gap=range(0)):
+    """A log with a reading each second, whose power is 100 W and 4 W for each percent."""
+    rows = [HEADER]
+    for second in range(seconds + 1):
+        level = busy + second % 3 - 1
+        cells = "[N/A], [N/A], [N/A]" if second in gap else f"{level}, {memory}, {100 + 4 * level}"
+        rows.append(f"2026/01/05 09:{second // 60:02}:{second % 60:02}.000, 0, {cells}")
+    (machine.folder / name).write_text("\n".join([*rows, ""]))
+    return name
+
+
+def check(machine, *arguments):
+    result = machine.gputape("check", "--json", "-", *arguments)
+    return result.returncode, json.loads(result.stdout)["checks"]
+
+
+def test_compare_says_what_exceeds_the_noise_and_which_findings_went(machine):
+    runs = log(machine, "a.csv", 180, 50), log(machine, "b.csv", 90, 95, memory=10250)
+    result = machine.json("compare", "--json", "-", *runs)
+    figures = result["figures"]
+    assert (figures["duration_s"]["change_pct"], figures["energy_j"]["a"]) == (-50, 54000)
+    assert {name: figure["exceeds_noise"] for name, figure in figures.items()} == {
+        "duration_s": True,
+        "utilization_pct.mean": True,
+        "memory_used_mib.max": False,
+        "energy_j": True,
+    }
+    assert [[finding["kind"] for finding in result[run]["findings"]] for run in "ab"] == [
+        ["input_bound"],
+        [],
+    ]
+    lines = machine.gputape("compare", *runs).stdout.splitlines()
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 80
+    ends = {line.split()[0]: line.split()[-1] for line in lines if line}
+    assert (ends["Time"], ends["Peak"], ends["input_bound"]) == ("better", "noise", "gone")
+
+
+def test_compare_needs_two_runs_that_it_can_read(machine):
+    run = log(machine, "a.csv", 20, 50)
+    assert machine.gputape("compare", run).returncode == 2
+    result = machine.gputape("compare", run, "gone.tape")
+    assert (result.returncode, "gone.tape" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("limit", "status"),
+    [
+        ("--max memory_used_mib.max=10GiB", 0),
+        ("--max memory_used_mib.max=10239", 1),
+        ("--max total.metrics.memory_used_mib.max=10GB", 1),
+        ("--min utilization_pct.mean=80", 1),
+        ("--min gpus.0.utilization_pct.mean=49%", 0),
+        ("--max energy_j=0.02kWh", 0),
+        ("--max energy_j=53kJ", 1),
+        ("--max duration_s=3m", 0),
+        ("--max breakdown.waiting.time_pct=10", 1),
+        ("--max cost.price=0.11 --price 2", 0),
+        ("--max cost.price=0.09 --price 2", 1),
+    ],
+)
+def test_check_holds_a_figure_to_its_limit(machine, limit, status):
+    assert check(machine, log(machine, "a.csv", 180, 50), *limit.split())[0] == status
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "job_memory_peak_mib",
+        "steps.duration_ms.p95",
+        "sm_active_pct.mean",
+        "gpus.1.energy_j",
+        "spans.epoch.duration_s",
+        "cost.price",
+    ],
+)
+def test_check_does_not_pass_what_it_cannot_measure(machine, name):
+    run = log(machine, "a.csv", 60, 50)
+    status, (known, unknown) = check(machine, run, "--max", "duration_s=60", "--max", f"{name}=1e9")
+    assert (status, known["result"], unknown["result"]) == (3, "pass", "unknown")
+    assert unknown["reason"]
+    assert check(machine, run, "--max", "duration_s=59", "--max", f"{name}=1e9")[0] == 1
+
+
+@pytest.mark.parametrize("name", ["energy_j", "memory_used_mib.max", "wasted.time_pct"])
+def test_check_does_not_pass_a_figure_with_a_large_gap(machine, name):
+    run = log(machine, "a.csv", 100, 50, gap=range(30, 60))
+    assert check(machine, run, "--max", f"{name}=1e9")[0] == 3
+
+
+def test_check_does_not_pass_a_run_that_is_unfinished_or_missing(machine):
+    wrapper = machine.start("-o", "run.tape", *JOB, "hold=100", "print=ready", "sleep=60")
+    until(machine.recorded_s)
+    assert check(machine, "run.tape", "--max", "job_memory_peak_mib=1GiB")[0] == 3
+    wrapper.send_signal(signal.SIGTERM)
+    wrapper.wait()
+    assert machine.gputape("check", "gone.tape", "--max", "duration_s=1").returncode == 3
+
+
+def test_check_reads_the_newest_run_with_its_steps_and_spans(machine):
+    program = """
+import gputape, time
+with gputape.span("a.b"):
+    for _ in gputape.steps(range(3)):
+        time.sleep(0.05)
+"""
+    machine.record("--", *python(program))
+    limits = ["--max", "steps.duration_ms.p95=1min", "--min", "spans.a.b.duration_s=150ms"]
+    assert check(machine, *limits)[0] == 0
+    result = machine.gputape("check", "--max", "steps.duration_ms.p95=40")
+    assert (result.returncode, result.stdout.split()[0]) == (1, "FAIL")
+
+
+def test_check_against_a_baseline(machine):
+    baseline = ["--baseline", log(machine, "a.csv", 100, 90)]
+    assert check(machine, log(machine, "same.csv", 103, 88), *baseline)[0] == 0
+    slower = log(machine, "slower.csv", 112, 80)
+    status, checks = check(machine, slower, *baseline)
+    failed = [each["name"] for each in checks if each["result"] == "fail"]
+    assert (status, failed) == (1, ["duration_s", "utilization_pct.mean"])
+    assert check(machine, slower, *baseline, "--tolerance", "15%")[0] == 0
+    assert check(machine, slower, *baseline, "--max", "energy_j")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cure"),
+    [
+        ("", "--max"),
+        ("--max energy=1", "energy_j"),
+        ("--max utilization_pct=1", "mean"),
+        ("--max energy_j=2GiB", "kWh"),
+        ("--max energy_j", "--baseline"),
+        ("--baseline a.csv --tolerance 0.05", "5%"),
+    ],
+)
+def test_check_names_the_cure_for_a_bad_limit(machine, arguments, cure):
+    result = machine.gputape("check", log(machine, "a.csv", 20, 50), *arguments.split())
+    assert (result.returncode, cure in result.stderr) == (2, True)
