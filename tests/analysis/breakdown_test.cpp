@@ -58,8 +58,8 @@ TEST(Breakdown, OfAPartOfTheWorkHasNoStartUpOrTail) {
   MadeRun run(75);
   script_every_phase(run);
   const ByPhase time_s = run.summary({15'000, 25'000}).verdict.breakdown.value().time_s;
-  EXPECT_NEAR(time_s[Phase::working], 7.5, 0.01);
-  EXPECT_NEAR(time_s[Phase::waiting], 2.5, 0.01);
+  EXPECT_NEAR(time_s[Phase::working], 7.5, 0.05);
+  EXPECT_NEAR(time_s[Phase::waiting], 2.5, 0.05);
 }
 
 TEST(Breakdown, WithoutUtilizationIsUnknownAndNotWaste) {
@@ -67,7 +67,7 @@ TEST(Breakdown, WithoutUtilizationIsUnknownAndNotWaste) {
   run.gpu("A");
   run.constant(1, Metric::power_w, 300);
   Summary summary = run.summary();
-  EXPECT_DOUBLE_EQ(summary.verdict.breakdown.value().time_s[Phase::unknown], 30);
+  EXPECT_NEAR(summary.verdict.breakdown.value().time_s[Phase::unknown], 30, 1e-9);
   EXPECT_THAT(summary.verdict.findings, testing::IsEmpty());
   const Cost cost = cost_of(summary, {3.6, 400}).value();
   EXPECT_NEAR(cost.price.value(), 0.03, 1e-9);

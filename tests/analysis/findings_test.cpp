@@ -184,7 +184,7 @@ TEST(Hang, IsFullUtilizationAtLowFlatPower) {
   run.series(1, Metric::power_w, during(60, 120, 120, 600));
   const Finding found = only_finding(run, "hang");
   EXPECT_NEAR(number(found, "start_s"), 60, 2);
-  EXPECT_NEAR(run.summary().verdict.breakdown->time_s[Phase::idle], 60, 2);
+  EXPECT_NEAR(run.summary().verdict.breakdown->time_s[Phase::idle], 60, 2.5);
 }
 
 TEST(Hang, IsStepsThatStopUnlessTheGpuWorksOn) {

@@ -31,22 +31,37 @@ struct Load {
   double mean;
 };
 
-// Of the GPUs that the job has to itself, while any of them works. Empty if one lacks the metric.
+bool works_for_others(const GpuTimeline& gpu) {
+  const auto all_pct = gpu.mean(Metric::utilization_pct, gpu.recorded);
+  const auto own_pct = gpu.mean(Metric::job_utilization_pct, gpu.recorded);
+  return gpu.is_shared(gpu.recorded) && !(all_pct && own_pct && *all_pct - *own_pct <= kPausedPct);
+}
+
+// Whether their power can be compared.
+bool are_alike(const GpuTimeline& a, const GpuTimeline& b) {
+  return a.device.name == b.device.name &&
+         a.lowest(Metric::power_limit_w, a.recorded) ==
+             b.lowest(Metric::power_limit_w, b.recorded) &&
+         a.mean(Metric::thermal_throttled_pct, a.recorded).value_or(0) < 10;
+}
+
+// Of the GPUs that work for the job alone and have the metric, while any works and none stalls.
 std::vector<Load> loads_by(const Case& run, Metric metric) {
   auto gpus = run.working_gpus();
-  std::erase_if(gpus, [](const GpuTimeline* gpu) { return gpu->is_shared(gpu->recorded); });
+  std::erase_if(gpus, [](const GpuTimeline* gpu) { return works_for_others(*gpu); });
   Periods active;
+  Periods stalled;
   for (const GpuTimeline* gpu : gpus) {
-    const Periods& own = run.phases_on(*gpu).active;
-    active.insert(active.end(), own.begin(), own.end());
+    const Phases& own = run.phases_on(*gpu);
+    active.insert(active.end(), own.active.begin(), own.active.end());
+    if (own.stalls)
+      stalled.insert(stalled.end(), own.stalls->pauses.begin(), own.stalls->pauses.end());
   }
-  active = unite(std::move(active));
+  active = without(unite(std::move(active)), unite(std::move(stalled)));
   std::vector<Load> loads;
   for (const GpuTimeline* gpu : gpus) {
     const auto mean = gpu->sure_mean(metric, active);
-    const bool is_alike = metric != Metric::power_w || (gpu->device.name == gpus[0]->device.name &&
-                                                        throttled_share(*gpu, gpu->recorded) < 0.1);
-    if (mean && is_alike) loads.push_back({gpu, *mean});
+    if (mean && (metric != Metric::power_w || are_alike(*gpu, *gpus[0]))) loads.push_back({gpu, *mean});
   }
   return loads;
 }
@@ -112,7 +127,8 @@ std::optional<Finding> find_gpu_unused(const Case& run) {
   if (used == 0) {
     // Where the job cannot be seen, a busy GPU may be its own.
     const auto is_idle_or_known = [](const GpuTimeline* gpu) {
-      return stayed_idle(*gpu) || gpu->is_shared(gpu->recorded);
+      return stayed_idle(*gpu) || gpu->is_shared(gpu->recorded) ||
+             gpu->highest(Metric::utilization_pct, gpu->recorded).value_or(100) <= kPausedPct;
     };
     if (!std::all_of(all.begin(), all.end(), is_idle_or_known)) return std::nullopt;
     return unused_finding(

@@ -17,6 +17,7 @@ Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size
     clues.data_waits.insert(clues.data_waits.end(), waits.begin(), waits.end());
   }
   clues.data_waits = unite(std::move(clues.data_waits));
+  clues.steps = activity.step_count;
   for (const GpuTimeline& gpu : timeline.gpus) {
     const auto& appearances = tapes.gpus()[gpu.position].appearances;
     const size_t first = appearances.front().tape;

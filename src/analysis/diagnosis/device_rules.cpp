@@ -133,7 +133,7 @@ std::optional<Finding> find_throttled(const Case& run) {
                   : "; no unthrottled clock was read, so the loss is unknown.";
   return Finding{
       "throttled",
-      Severity::trouble,
+      lost || worst->is_heat ? Severity::trouble : Severity::hint,
       positions_of(gpus),
       lost_s,
       message,

@@ -58,7 +58,19 @@ std::optional<Swing> swing_of(const Timeline& timeline, const GpuTimeline& gpu, 
 std::optional<Metric> witness_against(const Timeline& timeline, const GpuTimeline& gpu,
                                       Metric metric, const Plateau& plateau) {
   const auto swing = [&](Metric other) { return swing_of(timeline, gpu, other, plateau.when); };
+  const auto mean = [&](Metric other) {
+    return gpu.sure_mean(other,
+                         {{plateau.when.from_ms + kSensorLagMs, plateau.when.to_ms - kSensorLagMs}});
+  };
+  if (metric == Metric::power_w) {
+    const double counted_w = mean(Metric::energy_j).value_or(0);
+    if (counted_w > 0 && std::abs(counted_w - plateau.value) > 20 + 0.2 * counted_w)
+      return Metric::energy_j;
+  }
   if (metric == Metric::utilization_pct) {
+    for (const Metric part : {Metric::job_utilization_pct, Metric::sm_active_pct}) {
+      if (mean(part) > plateau.value + 15) return part;
+    }
     // Kernels that run all the time can draw any power.
     const auto power = plateau.value < 90 ? swing(Metric::power_w) : std::nullopt;
     if (!power) return std::nullopt;
@@ -82,7 +94,8 @@ std::optional<Metric> witness_against(const Timeline& timeline, const GpuTimelin
 std::vector<FrozenSensor> void_frozen_sensors(Timeline& timeline) {
   std::vector<FrozenSensor> frozen;
   for (GpuTimeline& gpu : timeline.gpus) {
-    for (const Metric metric : {Metric::utilization_pct, Metric::power_w, Metric::sm_active_pct}) {
+    // Power comes first, as it is a witness against utilization.
+    for (const Metric metric : {Metric::power_w, Metric::utilization_pct, Metric::sm_active_pct}) {
       for (const Plateau& plateau : plateaus_of(gpu.traces[metric])) {
         const auto witness = witness_against(timeline, gpu, metric, plateau);
         if (!witness) continue;

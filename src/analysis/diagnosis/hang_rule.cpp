@@ -27,10 +27,11 @@ std::optional<Spin> last_level_stretch(const Timeline& timeline, const GpuTimeli
     const auto power_w = gpu.sure_mean(Metric::power_w, {*when});
     const bool is_full = power_w && gpu.sure_mean(Metric::utilization_pct, {*when}) >= 98;
     const bool is_level = is_full && spin &&
-                          std::abs(*power_w - spin->power_w) <= 10 + 0.1 * spin->power_w &&
+                          std::abs(*power_w - spin->power_w) <= 15 + 0.15 * spin->power_w &&
                           gpu.highest(Metric::power_w, *when) <= 30 + 1.5 * spin->power_w;
     if (is_level) {
       spin->when.from_ms = when->from_ms;
+      spin->power_w = gpu.mean(Metric::power_w, spin->when).value_or(*power_w);
     } else if (gpu.recorded.to_ms - when->to_ms > kLongestShutdownMs + timeline.bucket_ms) {
       break;
     } else {

@@ -42,6 +42,18 @@ TimeRange time_held(const GpuTimeline& gpu, Metric metric) {
   return held;
 }
 
+int new_peaks_in(const Trace& trace, TimeRange when) {
+  int count = 0;
+  std::optional<double> peak;
+  for (size_t i = 0; i < trace.size(); ++i) {
+    const auto bucket = trace[i];
+    if (!bucket || !when.holds(trace.range_of(i)) || bucket->highest <= peak) continue;
+    count += peak ? 1 : 0;
+    peak = bucket->highest;
+  }
+  return count;
+}
+
 // A leak rises in nearly every part. A cache that fills, or a jump, does not.
 std::optional<Growth> growth_in(const GpuTimeline& gpu, Metric metric, TimeRange when) {
   constexpr Millis kParts = 8;
@@ -68,9 +80,13 @@ std::optional<Growth> growth_in(const GpuTimeline& gpu, Metric metric, TimeRange
     return rise_mib >= least_mib && flat_parts <= 1 && late_rise_mib >= 0.27 * rise_mib;
   };
   const auto& levels_mib = is_steady(means_mib) ? means_mib : floors_mib;
-  if (!is_steady(levels_mib)) return std::nullopt;
+  // Means spread a jump over two parts, so three jumps can pass for a slope.
+  if (!is_steady(levels_mib) || new_peaks_in(gpu.traces[metric], when) < 5) return std::nullopt;
 
   Growth growth{&gpu, when, floors_mib.front(), *gpu.highest(metric, parts.back()), 0, {}};
+  // One tooth of a saw.
+  const TimeRange before = when.shifted(-when.length_ms()).within(gpu.recorded);
+  if (gpu.highest(metric, before) >= levels_mib.back()) return std::nullopt;
   growth.mib_per_s = (levels_mib.back() - levels_mib.front()) /
                      to_seconds(parts.back().from_ms - parts.front().from_ms);
   growth.free_mib = gpu.least_free_mib(parts.back());

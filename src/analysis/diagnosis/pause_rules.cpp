@@ -96,7 +96,7 @@ std::optional<Finding> find_periodic_stall(const Case& run) {
       positions_of(gpus),
       to_seconds(stalled_ms) * static_cast<double>(working.size()),
       message,
-      stalls.written_mib >= 5
+      stalls.are_saves()
           ? fmt::format("The job wrote about {} each time, as for a checkpoint. Save less often, "
                         "in the background, or to a faster disk.",
                         format_mib(*stalls.written_mib))

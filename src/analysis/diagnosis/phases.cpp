@@ -108,18 +108,45 @@ std::optional<Stalls> stalls_among(const Timeline& timeline, Periods pauses) {
   // The host is read once a second, so its figures spill over a pause's edges.
   Periods around;
   for (const TimeRange pause : pauses) around.push_back({pause.from_ms - 1000, pause.to_ms + 1000});
-  around = unite(std::move(around));
-  Stalls stalls{pauses, std::llround(median(periods_ms)), {}};
-  if (const auto rate = timeline.job_rate(Metric::job_write_mib, around)) {
-    const TimeRange all{around.front().from_ms, around.back().to_ms};
-    const double usual =
-        timeline.job_rate(Metric::job_write_mib, without({all}, around)).value_or(0);
-    stalls.written_mib = std::max(0.0, *rate - usual) * to_seconds(length_of(around)) /
-                         static_cast<double>(pauses.size());
+  const TimeRange all{around.front().from_ms, around.back().to_ms};
+  const double usual =
+      timeline.job_rate(Metric::job_write_mib, without({all}, unite(around))).value_or(0);
+  std::vector<double> written_mib;
+  for (const TimeRange when : around) {
+    if (const auto rate = timeline.job_rate(Metric::job_write_mib, {when}))
+      written_mib.push_back(std::max(0.0, *rate - usual) * to_seconds(when.length_ms()));
   }
+  Stalls stalls{pauses, std::llround(median(periods_ms)), {}};
+  if (!written_mib.empty()) stalls.written_mib = median(written_mib);
   // A loader's workers that deliver together make pauses too, but close ones that write nothing.
-  const bool is_apart = usual_ms >= (stalls.written_mib >= 5 ? 2000 : 6000);
+  const bool is_apart = usual_ms >= (stalls.are_saves() ? 2000 : 6000);
   return is_apart ? std::optional(stalls) : std::nullopt;
+}
+
+// Sets the stalls, and returns the pauses that are more than waits between bursts.
+Periods sort_pauses(const Timeline& timeline, const GpuTimeline& gpu, const PhaseClues& clues,
+                    Phases& phases) {
+  // Few loaders have more workers, each of which delivers a batch in a burst.
+  constexpr std::int64_t kLongestBurst = 32;
+  Periods pauses;
+  for (const TimeRange pause : gpu.pauses) {
+    if (pause.within(phases.work).length_ms() >= kShortestPauseMs)
+      pauses.push_back(pause.within(phases.work));
+  }
+  // A callback's wait for data takes in whatever comes between two steps, such as a checkpoint.
+  auto& stalls = phases.stalls = stalls_among(timeline, pauses);
+  const bool are_no_waits =
+      stalls && (stalls->are_saves() || clues.steps > kLongestBurst * std::ssize(stalls->pauses));
+  const auto is_for_data = [&](TimeRange pause) {
+    return 2 * length_within(clues.data_waits, pause) >= pause.length_ms();
+  };
+  if (!are_no_waits && std::count_if(pauses.begin(), pauses.end(), is_for_data) > kMostOneOffs) {
+    std::erase_if(pauses, is_for_data);
+    stalls = stalls_among(timeline, pauses);
+  }
+  std::erase_if(pauses, [](TimeRange pause) { return pause.length_ms() < kLongIdleMs; });
+  if (stalls) pauses.insert(pauses.end(), stalls->pauses.begin(), stalls->pauses.end());
+  return pauses;
 }
 
 }  // namespace
@@ -138,17 +165,7 @@ Phases phases_of(const Timeline& timeline, const GpuTimeline& gpu, const PhaseCl
     if (clues.has_job && clues.has_start) phases.startup = {all.from_ms, work.from_ms};
     if (clues.has_job && has_end) phases.tail = {work.to_ms, all.to_ms};
 
-    Periods pauses;
-    for (const TimeRange pause : gpu.pauses) {
-      const TimeRange inside = pause.within(work);
-      const Millis unexplained_ms = length_of(without({inside}, clues.data_waits));
-      if (inside.length_ms() >= kShortestPauseMs && 2 * unexplained_ms > inside.length_ms())
-        pauses.push_back(inside);
-    }
-    phases.stalls = stalls_among(timeline, pauses);
-    std::erase_if(pauses, [](TimeRange pause) { return pause.length_ms() < kLongIdleMs; });
-    if (phases.stalls)
-      pauses.insert(pauses.end(), phases.stalls->pauses.begin(), phases.stalls->pauses.end());
+    Periods pauses = sort_pauses(timeline, gpu, clues, phases);
     if (clues.hang) pauses.push_back(*clues.hang);
     phases.active = without({work}, unite(std::move(pauses)));
   }

@@ -5,12 +5,16 @@
 
 namespace gputape {
 
+// So few pauses are no pattern.
+inline constexpr int kMostOneOffs = 2;
+
 // What a GPU's readings cannot tell of its pauses.
 struct PhaseClues {
   bool has_job = false;
   bool has_start = false;  // the range takes in the recording's
   bool has_end = false;
-  Periods data_waits;
+  Periods data_waits;  // the long ones
+  std::int64_t steps = 0;
   std::optional<TimeRange> hang;
 };
 
@@ -19,6 +23,8 @@ struct Stalls {
   Periods pauses;
   Millis period_ms = 0;
   std::optional<double> written_mib;  // in each
+
+  bool are_saves() const { return written_mib >= 5; }
 };
 
 // How one GPU's time divides.

@@ -30,7 +30,7 @@ class Painter {
       end_pause();
     } else {
       trace_->paint(when, kind_ == MetricKind::window ? next.value : previous->value);
-      if (pauses_ != nullptr) follow_pause(when, static_cast<double>(next.value) <= kIdlePct, 1);
+      if (pauses_ != nullptr) follow_pause(when, static_cast<double>(next.value) <= kPausedPct, 1);
     }
   }
 
@@ -76,7 +76,7 @@ class Painter {
   static Millis idle_ms_in(const Tally& stretch) {
     Millis idle_ms = 0;
     for (const Histogram::Bin& bin : stretch.histogram.bins())
-      idle_ms += static_cast<double>(bin.top) <= kIdlePct ? bin.weight_ms : 0;
+      idle_ms += static_cast<double>(bin.top) <= kPausedPct ? bin.weight_ms : 0;
     return idle_ms;
   }
 

@@ -8,8 +8,9 @@
 
 namespace gputape {
 
-// A display alone keeps a GPU this busy.
+// A display alone keeps a GPU this busy: on average, and in one reading.
 inline constexpr double kIdlePct = 2;
+inline constexpr double kPausedPct = 5;
 inline constexpr Millis kShortestPauseMs = 1000;
 
 // In both timelines a counter's trace holds its increase per second.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "analysis/diagnosis/quantile.hpp"
 #include "analysis/diagnosis/rules.hpp"
 
@@ -16,6 +18,7 @@ struct Waiting {
   std::vector<const GpuTimeline*> gpus;
   const Phases* phases = nullptr;
   double idle = 0;
+  double one_off = 0;            // the part of that in the longest few pauses
   std::optional<double> marked;  // the host's waits for data, if steps are marked
   double for_data = 0;
   double within_steps = 0;  // and not for data
@@ -25,13 +28,30 @@ struct Waiting {
   }
 };
 
+// What a rank marked as waits, while the GPU stalled for another reason or worked on, as it does in
+// a validation.
+double mistaken_wait_ms(const RankSteps& rank, const GpuTimeline& gpu, const Phases& phases) {
+  Millis mistaken_ms = 0;
+  for (const TimeRange wait : rank.rhythm.long_waits()) {
+    const TimeRange settled{wait.from_ms + kShortestPauseMs, wait.to_ms};
+    const bool is_busy =
+        settled.length_ms() >= 500 && gpu.mean(Metric::utilization_pct, settled) >= 60;
+    mistaken_ms += is_busy ? wait.length_ms() : length_within(phases.idle, wait);
+  }
+  return static_cast<double>(mistaken_ms);
+}
+
 // Of the middle rank. Where waits are not marked, data comes between steps.
-std::optional<double> host_wait_s(const Activity& activity) {
+std::optional<double> host_wait_s(const Activity& activity, const GpuTimeline& gpu,
+                                  const Phases& phases) {
   std::vector<double> waits_s;
   for (const RankSteps& rank : activity.ranks) {
     const Rhythm::Batch all = rank.rhythm.total();
     if (all.count < kFewestSteps) continue;
-    waits_s.push_back((rank.waits.count() > 0 ? all.wait_ms : all.cycle_ms - all.step_ms) / 1000);
+    const double wait_ms = rank.waits.count() > 0
+                               ? all.wait_ms - mistaken_wait_ms(rank, gpu, phases)
+                               : all.cycle_ms - all.step_ms;
+    waits_s.push_back(std::max(0.0, wait_ms) / 1000);
   }
   if (waits_s.empty()) return std::nullopt;
   // Processes that step one after the other add up.
@@ -51,8 +71,16 @@ double idle_s_in(const GpuTimeline& gpu, const Periods& periods) {
   return idle_s;
 }
 
+double one_off_share(const GpuTimeline& gpu, const Phases& phases) {
+  std::vector<Millis> lengths_ms(kMostOneOffs);
+  for (const TimeRange pause : gpu.pauses) lengths_ms.push_back(length_within(phases.active, pause));
+  std::sort(lengths_ms.rbegin(), lengths_ms.rend());
+  return to_seconds(std::reduce(lengths_ms.begin(), lengths_ms.begin() + kMostOneOffs)) /
+         phases.active_s();
+}
+
 std::optional<Waiting> waiting_of(const Case& run) {
-  Waiting waiting{run.working_gpus(), nullptr, 0, {}, 0, 0};
+  Waiting waiting{run.working_gpus(), nullptr, 0, 0, {}, 0, 0};
   double longest_s = 0;
   for (const GpuTimeline* gpu : waiting.gpus)
     longest_s = std::max(longest_s, run.phases_on(*gpu).active_s());
@@ -68,7 +96,8 @@ std::optional<Waiting> waiting_of(const Case& run) {
   }
   if (least == nullptr) return std::nullopt;
   waiting.for_data = waiting.idle;
-  const auto wait_s = host_wait_s(run.activity);
+  waiting.one_off = one_off_share(*least, *waiting.phases);
+  const auto wait_s = host_wait_s(run.activity, *least, *waiting.phases);
   if (!wait_s) return waiting;
 
   const Periods& stepping = run.activity.step_periods;
@@ -140,7 +169,9 @@ std::pair<std::string, std::string> shortage_of(const HostLoad& load, size_t fee
 
 std::optional<Finding> find_input_bound(const Case& run) {
   const auto waiting = waiting_of(run);
-  if (!waiting || waiting->for_data < (waiting->marked ? 0.1 : 0.21)) return std::nullopt;
+  if (!waiting) return std::nullopt;
+  const double lasting = std::min(waiting->for_data, waiting->idle - waiting->one_off);
+  if (lasting < (waiting->marked ? 0.12 : 0.2)) return std::nullopt;
   // With no job to go by, a GPU that hardly works is more likely serving or drawing than training.
   if (run.timeline.jobs.empty() && waiting->idle > 0.85) return std::nullopt;
   // Nor are brief uses between long rests a loop that data could hold back.
