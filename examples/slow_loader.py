@@ -32,7 +32,9 @@ class RemoteSamples(Dataset[torch.Tensor]):
 @contextlib.contextmanager
 def gpu_at_work() -> Iterator[None]:
     """Where PyTorch computes on the CPU beside a simulated GPU, loads that GPU for a step."""
-    simulator = Path(os.environ.get("GPUTAPE_NVML_LIBRARY", "none")).with_name("libgputape-simjob.so")
+    simulator = Path(os.environ.get("GPUTAPE_NVML_LIBRARY", "none")).with_name(
+        "libgputape-simjob.so"
+    )
     if not simulator.exists():
         yield
         return

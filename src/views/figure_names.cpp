@@ -81,6 +81,20 @@ class Walk {
     enter(key);
   }
 
+  // Its name ends where a span's key begins.
+  size_t absent_span_length() const {
+    const OrderedJson& span = shape_->front();
+    const OrderedJson& total = span.at("total");
+    for (size_t dot = rest_.find('.'); dot != std::string_view::npos;) {
+      const size_t next = rest_.find('.', dot + 1);
+      const std::string key(rest_.substr(dot + 1, next - dot - 1));
+      if (span.contains(key) || total.contains(key) || total.at("metrics").contains(key))
+        return dot;
+      dot = next;
+    }
+    return rest_.find('.');
+  }
+
   void step_into_list() {
     if (shape_->empty()) refuse("is not a number");
     const OrderedJson* list = std::exchange(here, nullptr);
@@ -93,7 +107,7 @@ class Walk {
         here = &span;
         longest = span_name.size();
       }
-      const std::string_view span_name = take(here != nullptr ? longest : rest_.find('.'));
+      const std::string_view span_name = take(here != nullptr ? longest : absent_span_length());
       if (here == nullptr) absence = fmt::format("the job marked no span \"{}\"", span_name);
     } else {
       const auto number = parse_number<size_t>(rest_.substr(0, rest_.find('.')));

@@ -16,7 +16,8 @@ Summary jittery_run(double step_ms, unsigned seed) {
   std::mt19937 random(seed);
   Millis time_ms = 0;
   for (int stretch = 0; stretch < 30; ++stretch) {
-    const Millis own_ms = std::llround(step_ms * (0.9 + static_cast<double>(random() % 201) / 1000));
+    const Millis own_ms =
+        std::llround(step_ms * (0.9 + static_cast<double>(random() % 201) / 1000));
     run.steps({time_ms, time_ms + 20 * own_ms}, 0, own_ms);
     time_ms += 20 * own_ms;
   }

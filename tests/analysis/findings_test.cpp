@@ -74,8 +74,10 @@ TEST(InputBound, IsNotIdlenessInsideSteps) {
 }
 
 TEST(InputBound, SaysWhatIsShort) {
-  for (const auto& [cores, disk_mib_per_s, shortage] :
-       {std::tuple{7.8, 0, "cpu"}, {1.0, 0, "workers"}, {0.3, 200, "storage"}, {0.1, 0, "latency"}}) {
+  for (const auto& [cores, disk_mib_per_s, shortage] : {std::tuple{7.8, 0, "cpu"},
+                                                        {1.0, 0, "workers"},
+                                                        {0.3, 200, "storage"},
+                                                        {0.1, 0, "latency"}}) {
     MadeRun run(60);
     run.job.cpus = 8;
     run.busy_gpu(always(50));
@@ -97,6 +99,14 @@ TEST(Findings, DoNotRestOnAFrozenSensor) {
   }
 }
 
+TEST(Findings, DoNotRestOnAUtilizationThatIsBelowTheJobsOwn) {
+  MadeRun run(120);
+  run.busy_gpu(always(0));
+  run.constant(1, Metric::job_utilization_pct, 90);
+  EXPECT_THAT(run.kinds(), IsEmpty());
+  EXPECT_EQ(run.summary().events.at(0).event.kind, "frozen_sensor");
+}
+
 TEST(Findings, DoNotRestOnMissingReadings) {
   MadeRun run(120);
   run.busy_gpu(during(60, 120, 100, std::nullopt));
@@ -116,6 +126,17 @@ TEST(PeriodicStall, HasItsPaceAndItsSpan) {
   EXPECT_NEAR(number(found, "stall_s"), 5, 0.1);
   EXPECT_NEAR(number(found, "period_s"), 25, 0.1);
   EXPECT_EQ(word(found, "span"), "save");
+}
+
+TEST(PeriodicStall, IsNoWaitForDataThoughACallbackMarksItAsOne) {
+  MadeRun run(120);
+  run.busy_gpu([](Millis time_ms) { return (time_ms - 1) % 25'000 >= 20'000 ? 3 : 100; });
+  run.steps({0, 20'000}, 1, 99);
+  for (Millis time_ms = 20'000; time_ms < 120'000; time_ms += 25'000) {
+    run.steps({time_ms, time_ms + 5100}, 5001, 99);
+    run.steps({time_ms + 5100, time_ms + 25'000}, 1, 99);
+  }
+  EXPECT_THAT(run.kinds(), ElementsAre("periodic_stall"));
 }
 
 TEST(Imbalance, NamesTheGpuThatIsBehind) {
@@ -164,8 +185,11 @@ TEST(MemoryGrowth, SaysWhenTheGpuIsFull) {
 }
 
 TEST(MemoryGrowth, IsNotAJumpOrACacheThatFillsOrANeighbour) {
-  const auto filling = [](Millis time_ms) { return 60'000 - 2e4 * std::exp2(-to_seconds(time_ms) / 5); };
-  for (const MadeTape::Curve& held_mib : {during(50, 100, 60'000, 40'000), MadeTape::Curve(filling)}) {
+  const auto filling = [](Millis time_ms) {
+    return 60'000 - 2e4 * std::exp2(-to_seconds(time_ms) / 5);
+  };
+  for (const MadeTape::Curve& held_mib :
+       {during(50, 100, 60'000, 40'000), MadeTape::Curve(filling)}) {
     MadeRun run(100);
     run.busy_gpu(always(100));
     run.memory(1, held_mib);
@@ -174,6 +198,13 @@ TEST(MemoryGrowth, IsNotAJumpOrACacheThatFillsOrANeighbour) {
   MadeRun run(100);
   run.busy_gpu(always(100));
   run.series(1, Metric::memory_used_mib, [](Millis time_ms) { return 50'000 + time_ms / 10; });
+  EXPECT_THAT(run.kinds(), IsEmpty());
+}
+
+TEST(MemoryGrowth, IsNotTheLastToothOfASaw) {
+  MadeRun run(100);
+  run.busy_gpu(always(100));
+  run.memory(1, [](Millis time_ms) { return 40'000 + (time_ms - 1) % 25'000 / 5; });
   EXPECT_THAT(run.kinds(), IsEmpty());
 }
 

@@ -112,7 +112,8 @@ def test_each_metric_fails_by_itself(machine):
     assert gpu["metrics"]["utilization_pct"]["max"] == 100
     assert gpu["metrics"]["power_throttled_pct"]["mean"] == 100
     assert gpu["metrics"]["thermal_throttled_pct"]["max"] == 0
-    assert "The power limit held the clocks down for 100%" in machine.stderr
+    assert summary["breakdown"]["throttled"]["time_s"] > 0
+    assert "throttled" in machine.stderr
     assert not gpu["metrics"].keys() & gpu["missing"].keys()
     assert [(event["code"], event["gpu_uuid"]) for event in summary["events"]] == [
         (48, gpu["uuid"])

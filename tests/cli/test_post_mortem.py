@@ -82,4 +82,8 @@ def test_the_oom_killer_is_told_by_its_counter(machine, namespaces, kills, cause
     launcher = ["unshare", "-Urm", "sh", "-c", FAKE_CGROUPS, "sh"]
     killed = ["sh", "-c", f"echo oom_kill {kills} > cgroup/memory.events; kill -9 $$"]
     found, _ = failed_run(machine, *killed, launcher=launcher)
-    assert (found["cause"], found["oom_kills"], found["memory_limit_mib"]) == (cause, kills - 3, 1024)
+    assert (found["cause"], found["oom_kills"], found["memory_limit_mib"]) == (
+        cause,
+        kills - 3,
+        1024,
+    )

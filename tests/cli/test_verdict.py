@@ -1,5 +1,8 @@
 """Where the time went, and findings, on recorded jobs and real logs."""
 
+import os
+import signal
+
 import pytest
 import real_logs
 from machine import JOB, event_kinds, python
@@ -40,7 +43,9 @@ def test_forty_ms_of_waiting_before_each_120_ms_step_are_25_percent(machine, mar
 
 def test_price_and_carbon_follow_the_time_and_energy(machine):
     rates = ["--price", "3600", "--carbon", "360000"]
-    summary = machine.record("-o", "run.tape", *rates, *JOB, "hold=99", "sleep=1", "busy=1", "sleep=1")
+    summary = machine.record(
+        "-o", "run.tape", *rates, *JOB, "hold=99", "sleep=1", "busy=1", "sleep=1"
+    )
     cost, wasted = summary["cost"], summary["wasted"]
     assert cost["price"] == pytest.approx(summary["duration_s"], abs=0.01)
     assert cost["co2_g"] == pytest.approx(summary["total"]["energy_j"] / 10, abs=0.01)
@@ -60,15 +65,20 @@ def test_a_bad_price_is_refused_before_the_job_runs(machine, rate):
 
 
 def test_run_warns_once_of_a_leak_and_of_a_hang_while_the_job_runs(machine):
-    machine.script(gpus=[{}, {}])
     leak = [f"hold={1000 + 100 * i} sleep=0.5".split() for i in range(400)]
-    leaking = ["fork", "gpu=1", *(step for steps in leak for step in steps), "end"]
+    leaking = ["fork", *(step for steps in leak for step in steps), "end"]
     work = ["hold=50000", "busy=1", "sleep=6", "effort=0.02", "sleep=200"]
     wrapper = machine.start("-q", "-o", "run.tape", *JOB, "print=ready", *leaking, *work)
     machine.started += wrapper.job.children()
     first, second = wrapper.stderr.readline(), wrapper.stderr.readline()
     assert "memory_growth" in first
     assert "hang" in second
+    os.killpg(wrapper.pid, signal.SIGTERM)
+    wrapper.wait()
+    summary = machine.report("run.tape")
+    warnings = [event["message"] for event in summary["events"] if event["kind"] == "warning"]
+    assert [message.split(":")[0] for message in warnings] == ["memory_growth", "hang"]
+    assert summary["post_mortem"]["cause"] == "hang"
 
 
 @pytest.mark.parametrize("name", real_logs.RECIPES)

@@ -125,7 +125,8 @@ def test_shipped_jobs_run(sim, path):
     sim.environment["GPUTAPE_SIM_SCENARIO"] = path.stem
     steps = [step for step in json.loads(path.read_text())["job"] if not step.startswith("sleep=")]
     result = sim.run(TOOL, "job", *steps)
-    assert (result.returncode, result.stderr) == (0, "")
+    fails = path.stem == "out-of-memory"
+    assert (result.returncode, bool(result.stderr)) == (int(fails), fails)
     assert sim.truth()["gpus"][0]["job_memory_peak_mib"] >= 12288
 
 

@@ -61,7 +61,8 @@ std::vector<Load> loads_by(const Case& run, Metric metric) {
   std::vector<Load> loads;
   for (const GpuTimeline* gpu : gpus) {
     const auto mean = gpu->sure_mean(metric, active);
-    if (mean && (metric != Metric::power_w || are_alike(*gpu, *gpus[0]))) loads.push_back({gpu, *mean});
+    if (mean && (metric != Metric::power_w || are_alike(*gpu, *gpus[0])))
+      loads.push_back({gpu, *mean});
   }
   return loads;
 }

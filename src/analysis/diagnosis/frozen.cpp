@@ -59,8 +59,8 @@ std::optional<Metric> witness_against(const Timeline& timeline, const GpuTimelin
                                       Metric metric, const Plateau& plateau) {
   const auto swing = [&](Metric other) { return swing_of(timeline, gpu, other, plateau.when); };
   const auto mean = [&](Metric other) {
-    return gpu.sure_mean(other,
-                         {{plateau.when.from_ms + kSensorLagMs, plateau.when.to_ms - kSensorLagMs}});
+    return gpu.sure_mean(
+        other, {{plateau.when.from_ms + kSensorLagMs, plateau.when.to_ms - kSensorLagMs}});
   };
   if (metric == Metric::power_w) {
     const double counted_w = mean(Metric::energy_j).value_or(0);

@@ -73,7 +73,8 @@ double idle_s_in(const GpuTimeline& gpu, const Periods& periods) {
 
 double one_off_share(const GpuTimeline& gpu, const Phases& phases) {
   std::vector<Millis> lengths_ms(kMostOneOffs);
-  for (const TimeRange pause : gpu.pauses) lengths_ms.push_back(length_within(phases.active, pause));
+  for (const TimeRange pause : gpu.pauses)
+    lengths_ms.push_back(length_within(phases.active, pause));
   std::sort(lengths_ms.rbegin(), lengths_ms.rend());
   return to_seconds(std::reduce(lengths_ms.begin(), lengths_ms.begin() + kMostOneOffs)) /
          phases.active_s();
