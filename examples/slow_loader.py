@@ -50,6 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=0)
     loader = DataLoader(RemoteSamples(), batch_size=16, num_workers=parser.parse_args().workers)
+    torch.set_num_threads(1)  # Idle threads spin, and would pass for loading.
     device = "cuda" if torch.cuda.is_available() else "cpu"
     model = torch.nn.Linear(256, 256).to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)

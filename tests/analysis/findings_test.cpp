@@ -158,6 +158,19 @@ TEST(Straggler, IsTheRankThatWaitsForDataAndNotThoseWhoseStepsItMakesLong) {
   EXPECT_NEAR(number(found, "lost_pct"), 40, 0.1);
 }
 
+TEST(SharedGpu, OfUnknownWorkIsAHintUnlessTheGpuRestedWithTheOthersOnIt) {
+  for (const double at_first_pct : {0, 60}) {
+    MadeRun run(60);
+    run.busy_gpu(during(0, 4, at_first_pct, 100));
+    run.constant(1, Metric::other_processes, 1);
+    if (at_first_pct == 0) {
+      EXPECT_THAT(run.kinds(), IsEmpty());
+    } else {
+      EXPECT_EQ(only_finding(run, "shared_gpu").severity, Severity::hint);
+    }
+  }
+}
+
 TEST(Throttled, GivesTheClockLostAndPassesOverASmallLoss) {
   for (const double held_mhz : {1400, 1950}) {
     MadeRun run(100);

@@ -118,7 +118,9 @@ def test_the_simulator_is_never_used_unasked(machine):
     assert not machine.record("true")["simulated"]
 
 
-@pytest.mark.parametrize("command", ["run", "report", "status", "import", "doctor", "demo"])
+@pytest.mark.parametrize(
+    "command", ["run", "report", "status", "import", "doctor", "demo", "compare", "check"]
+)
 def test_help_fits_and_bad_usage_points_to_it(machine, command):
     result = machine.gputape(command, "--help")
     assert result.returncode == 0

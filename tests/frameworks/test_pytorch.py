@@ -49,9 +49,11 @@ def test_a_slow_loader_is_input_bound_until_it_gets_workers(trainings):
     slow, fixed = ({found["kind"]: found for found in result[run]["findings"]} for run in "ab")
     assert "num_workers" in slow["input_bound"]["advice"]
     assert "input_bound" not in fixed
-    for name in ("steps.wait_ms.mean", "steps.energy_j_per_step"):
-        assert result["figures"][name]["exceeds_noise"]
-        assert result["figures"][name]["change_pct"] < 0
+    wait, utilization = (
+        result["figures"][k] for k in ("steps.wait_ms.mean", "utilization_pct.mean")
+    )
+    assert (wait["exceeds_noise"], wait["change_pct"] < -50) == (True, True)
+    assert utilization["b"] > utilization["a"]
 
 
 def test_lightning_example(trainings):

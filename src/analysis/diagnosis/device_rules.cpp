@@ -85,8 +85,14 @@ std::optional<Sharing> sharing_of(const Case& run, const GpuTimeline& gpu) {
   }
   if (found.seconds < 5) return std::nullopt;
   found.present /= found.seconds;
+  // Where their work cannot be read, a GPU that rested with them on it speaks for them.
+  const auto rests_with_others = [&](TimeRange pause) {
+    return pause.length_ms() >= kShortestPauseMs && gpu.mean(Metric::other_processes, pause) >= 0.9;
+  };
   const bool matters =
-      found.others_s ? *found.others_s >= 0.05 * found.seconds : found.present >= 0.25;
+      found.others_s ? *found.others_s >= 0.05 * found.seconds
+                     : found.present >= 0.25 &&
+                           std::none_of(gpu.pauses.begin(), gpu.pauses.end(), rests_with_others);
   return matters ? std::optional(found) : std::nullopt;
 }
 
