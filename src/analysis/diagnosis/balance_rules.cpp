@@ -34,7 +34,7 @@ struct Load {
 bool works_for_others(const GpuTimeline& gpu) {
   const auto all_pct = gpu.mean(Metric::utilization_pct, gpu.recorded);
   const auto own_pct = gpu.mean(Metric::job_utilization_pct, gpu.recorded);
-  return gpu.is_shared(gpu.recorded) && !(all_pct && own_pct && *all_pct - *own_pct <= kPausedPct);
+  return gpu.is_shared(gpu.recorded) && (!all_pct || !own_pct || *all_pct - *own_pct > kPausedPct);
 }
 
 // Whether their power can be compared.

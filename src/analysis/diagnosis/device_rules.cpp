@@ -198,7 +198,7 @@ std::optional<Finding> find_low_sm_activity(const Case& run) {
   if (!best || best->utilization_pct < 70) return std::nullopt;
   const double filled = best->sm_pct / best->utilization_pct;
   const bool has_few_sms = filled < 0.3;
-  if (!has_few_sms && !(best->tensor_pct && *best->tensor_pct < 1)) return std::nullopt;
+  if (!has_few_sms && best->tensor_pct.value_or(100) >= 1) return std::nullopt;
   const std::string utilization =
       fmt::format("Utilization was {:.0f}%, but", best->utilization_pct);
   return Finding{

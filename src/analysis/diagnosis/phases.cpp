@@ -32,7 +32,8 @@ double working_level(std::vector<LoadWindow> windows, double all_busy_ms) {
 
 // The window in which work begins in earnest. Uploading a model, or a trial step, does not count.
 template <class Iterator>
-TimeRange first_earnest(Iterator window, Iterator end, double level_pct, double all_busy_ms) {
+TimeRange first_earnest(Iterator window, const Iterator& end, double level_pct,
+                        double all_busy_ms) {
   const double most_trial_ms = std::min(3000.0, 0.05 * all_busy_ms);
   std::optional<TimeRange> found;
   double busy_ms = 0;
