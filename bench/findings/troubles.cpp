@@ -66,6 +66,10 @@ Json leave_gpus_unused(Plan& plan, Random& random) {
     if (!only_holds) plan.memory.peak = 0;
     return {{"how", only_holds ? "only memory, on all" : "no GPU at all"}};
   }
+  if (plan.labels.size() == 1 && random.chance(0.2)) {
+    plan.tail_s = plan.train_s * random.between(0.7, 1.5);
+    return {{"how", "a long tail"}};
+  }
   if (plan.gpus == 8) plan.ranks.resize(random.pick({2U, 4U}));
   plan.gpus = std::min(8, plan.gpus * random.pick({2, 2, 4}));
   const bool names_gpus = !only_holds || !plan.visible.empty();

@@ -39,7 +39,12 @@ std::vector<Estimate> estimates_of(const Summary& run) {
   const Noise& noise = run.verdict.noise;
   const TotalSummary& total = run.total;
   const StepSummary steps = run.steps.value_or(StepSummary{});
-  const auto& utilization = total.metrics[Metric::utilization_pct];
+  auto utilization = total.metrics[Metric::utilization_pct];
+  auto energy_j = total.energy_j;
+  for (const GpuSummary& gpu : run.gpus) {
+    if (gpu.counts_in_total() && gpu.is_frozen[Metric::utilization_pct]) utilization.reset();
+    if (gpu.counts_in_total() && gpu.has_frozen_energy()) energy_j.reset();
+  }
   const auto& used = total.metrics[Metric::memory_used_mib];
   // A run's length varies with its pace, which without steps shows only in its utilization.
   const auto pace = noise.cycle ? noise.cycle : noise.utilization;
@@ -53,7 +58,7 @@ std::vector<Estimate> estimates_of(const Summary& run) {
        2},
       {"memory_used_mib.max", "Peak memory, all",
        used && run.jobs.empty() ? std::optional(used->max) : std::nullopt, noise.memory_peak, 2},
-      {"energy_j", "Energy", total.energy_j, together(pace, noise.power), mean_w * edges_s},
+      {"energy_j", "Energy", energy_j, together(pace, noise.power), mean_w * edges_s},
       {"steps.duration_ms.mean", "Step", mean_of(steps.durations), noise.step, 0.01},
       {"steps.wait_ms.mean", "Data wait", mean_of(steps.waits), noise.wait,
        kLeastNoise * mean_of(steps.durations).value_or(0)},

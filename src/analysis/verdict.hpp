@@ -127,6 +127,16 @@ struct SpareGpus {
 };
 
 struct Verdict {
+  // The breakdown, with the spare GPUs as idle.
+  std::optional<Breakdown> spending() const {
+    auto all = breakdown;
+    if (!all) return all;
+    all->time_s[Phase::idle] += spare.time_s;
+    if (!spare.energy_j) all->energy_j.reset();
+    if (all->energy_j) (*all->energy_j)[Phase::idle] += *spare.energy_j;
+    return all;
+  }
+
   std::optional<Breakdown> breakdown;
   SpareGpus spare;
   bool is_judged = false;         // it is long enough to have findings

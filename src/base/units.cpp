@@ -125,8 +125,7 @@ std::string format_duration(double seconds) {
 std::string format_energy(double joules) {
   constexpr double kWattHour = 3600;
   if (joules < 999.5) return three_digits(joules, "J");
-  if (joules < 10 * kWattHour) return three_digits(joules / 1000, "kJ");
-  if (joules < 999.5 * kWattHour) return three_digits(joules / kWattHour, "Wh");
+  if (joules < 999'500) return three_digits(joules / 1000, "kJ");
   return three_digits(joules / kWattHour / 1000, "kWh");
 }
 

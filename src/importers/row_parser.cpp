@@ -148,7 +148,7 @@ Reading RowParser::read_cell(const MetricColumn& column, std::string_view cell) 
   if (!mask) return {column.metric, 0, kUnreadable};
   const Reading reasons = ranged(Metric::clock_event_reasons, static_cast<double>(*mask));
   if (column.form == CellForm::mask) return reasons;
-  return {column.metric, (*mask & column.bits) != 0 ? 100 : 0, reasons.problem};
+  return {column.metric, is_among(*mask, column.bits) ? 100 : 0, reasons.problem};
 }
 
 std::string_view RowParser::reason_for(std::string_view placeholder) {

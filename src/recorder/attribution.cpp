@@ -91,13 +91,16 @@ std::optional<std::int64_t> Attribution::take_memory(std::int64_t used_mib) {
 
 double Attribution::job_utilization_pct(const nvml::ProcessLoads& loads) const {
   double sum_pct = 0;
+  double all_pct = 0;
   for (const auto& [id, utilization_pct] : loads.utilization_pct) {
+    all_pct += utilization_pct;
     const auto known = known_.find(id);
     if (known != known_.end() && known->second.owner.kind == Owner::Kind::job) {
       sum_pct += utilization_pct;
     }
   }
-  return std::min(sum_pct, 100.0);
+  // Processes that together claim more than there is divide it.
+  return all_pct > 100 ? 100 * sum_pct / all_pct : sum_pct;
 }
 
 Attribution::Verdict Attribution::verdict(bool pids_match) const {

@@ -62,7 +62,7 @@ void Lookout::look(Millis back_ms) {
       const std::lock_guard lock(mutex_);
       if (is_stopped_ || !told_.insert(finding.kind).second) continue;
       const std::string warning = std::string(finding.kind) + ": " + finding.message;
-      journal_.event("warning", kHost, warning);
+      journal_.event("warning", kHost, warning + " So it seemed while the job ran.");
       owner_.send({"warn", warning + " " + finding.advice});
     }
   } catch (const std::exception&) {

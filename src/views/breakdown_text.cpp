@@ -80,7 +80,8 @@ std::string bar_lines(const ByPhase& time_s, const TextStyle& style) {
   return lines + "\n";
 }
 
-std::string wasted_line(const Breakdown& breakdown, const TextStyle& style) {
+std::string wasted_line(const Verdict& verdict, const TextStyle& style) {
+  const Breakdown breakdown = *verdict.spending();
   if (!breakdown.time_s.wasted()) return "";
   const auto percents = dealt_out(breakdown.time_s, 100);
   int wasted_pct = 0;
@@ -90,6 +91,7 @@ std::string wasted_line(const Breakdown& breakdown, const TextStyle& style) {
     text += fmt::format(", and about {:.0f}% of the energy",
                         100 * *energy_j->wasted() / energy_j->total());
   }
+  if (verdict.spare.count > 0) text += ", with " + counted(verdict.spare.count, "unused GPU");
   return labelled("Wasted", text, style);
 }
 
@@ -121,7 +123,7 @@ std::string breakdown_text(const Summary& summary, const TextStyle& style) {
   std::string lines;
   const auto& breakdown = summary.verdict.breakdown;
   if (breakdown && breakdown->time_s[Phase::unknown] < 0.995 * breakdown->time_s.total())
-    lines = bar_lines(breakdown->time_s, style) + wasted_line(*breakdown, style);
+    lines = bar_lines(breakdown->time_s, style) + wasted_line(summary.verdict, style);
   return summary.cost ? lines + cost_lines(*summary.cost, summary.verdict.spare, style) : lines;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "analysis/comparison.hpp"
 #include "base/text.hpp"
 #include "views/figure_names.hpp"
@@ -30,10 +32,9 @@ std::vector<std::string> difference_row(const Difference& of) {
   std::vector<std::string> cells{std::string(of.title), shown(of.a), shown(of.b), "", "", ""};
   if (!of.a || !of.b) return cells;
   const bool is_in_points = unit_of_figure(of.name) == "%";
-  if (is_in_points) {
-    cells[3] = fmt::format("{:+.1f} pts", *of.b - *of.a);
-  } else if (of.change_pct()) {
-    cells[3] = fmt::format("{:+.1f}%", *of.change_pct());
+  if (const auto change = is_in_points ? *of.b - *of.a : of.change_pct()) {
+    cells[3] = (std::abs(*change) < 0.05 ? "0.0" : fmt::format("{:+.1f}", *change)) +
+               (is_in_points ? " pts" : "%");
   }
   if (!of.noise) {
     cells[5] = "noise unknown";
@@ -63,10 +64,12 @@ std::string findings_table(const Summary& a, const Summary& b, const TextStyle& 
   const auto add = [&](std::string_view kind) {
     const Finding* in_a = finding_in(a, kind);
     const Finding* in_b = finding_in(b, kind);
-    const bool is_judged = (in_a == nullptr ? a : b).verdict.is_judged;
+    const Verdict& lacking = (in_a == nullptr ? a : b).verdict;
+    const bool is_seen = lacking.breakdown && lacking.breakdown->time_s.wasted();
     table.add({std::string(kind), cell(in_a), cell(in_b),
                in_a != nullptr && in_b != nullptr ? "in both"
-               : !is_judged                       ? "too short to tell"
+               : !lacking.is_judged               ? "too short to tell"
+               : !is_seen                         ? "cannot tell"
                : in_a == nullptr                  ? "new"
                                                   : "gone"});
   };

@@ -76,7 +76,7 @@ class Walk {
     if (!shape_->contains(key) && has("metrics")) enter("metrics");
     if (!shape_->contains(key)) {
       rest_ = before;
-      refuse("is not in the summary");
+      refuse("is not a figure of the summary");
     }
     enter(key);
   }
@@ -182,10 +182,12 @@ std::string flaw_in(const Summary& summary, const GpuSummary& gpu, Metric metric
     return fmt::format("the sensor of {} seems frozen{}", info(metric).name, of_gpu);
   const auto& statistics = gpu.metrics[metric];
   if (!statistics && !is_counted) return gpu.device.missing[metric] + of_gpu;
-  // Slow metrics have no reading for a second or two at either end.
   const double duration_s = to_seconds(summary.duration_ms);
   const double seen_s = is_energy ? gpu.energy_share_of_time * duration_s : statistics->covered_s;
-  const double edges_s = 2 * std::max(1.0, to_seconds(gpu.kept_interval_ms));
+  // A metric has no reading for up to one of its intervals at either end.
+  double edges_s = is_energy ? 0 : 2 * std::max(1.0, to_seconds(gpu.kept_interval_ms));
+  if (!is_energy && statistics->count > 2)
+    edges_s = std::min(edges_s, 0.3 + 2 * seen_s / static_cast<double>(statistics->count - 1));
   if (duration_s - seen_s <= edges_s + 0.05 * duration_s) return "";
   return fmt::format("it was read for only {:.0f}% of the time{}", 100 * seen_s / duration_s,
                      of_gpu);
@@ -216,6 +218,18 @@ std::string flaw_in(const Summary& summary, const Walk& walk) {
   }
   if (has_gpu) return "";
   return summary.gpus.empty() ? "no GPU was recorded" : "the job was not seen on any GPU";
+}
+
+// No finding says little where the rules had nothing to go by.
+NamedFigure troubles_in(const FigureIndex& figures, const Summary& summary) {
+  const auto& findings = summary.verdict.findings;
+  const auto count = std::count_if(findings.begin(), findings.end(), [](const Finding& finding) {
+    return finding.severity == Severity::trouble;
+  });
+  const std::string doubt = summary.verdict.is_judged ? figures.find("wasted.time_s").why_unknown
+                                                      : "a run under 10 s gets none";
+  if (count == 0 && !doubt.empty()) return {std::nullopt, doubt, false};
+  return {static_cast<double>(count), "", false};
 }
 
 }  // namespace
@@ -265,6 +279,7 @@ FigureIndex::FigureIndex(const Summary& summary)
 FigureIndex::~FigureIndex() = default;
 
 NamedFigure FigureIndex::find(const std::string& name) const {
+  if (name == "findings") return troubles_in(*this, summary_);
   const Walk walk(name, tree_->summary, tree_->full);
   NamedFigure figure{std::nullopt, flaw_in(summary_, walk), false};
   if (!figure.why_unknown.empty()) return figure;

@@ -84,6 +84,8 @@ std::string utilization(const Summary& summary, const Gpus& gpus) {
   std::string text = fmt::format("{:.0f}% mean", metrics[metric]->mean);
   if (metrics[metric]->p95) text += fmt::format(", {:.0f}% p95", *metrics[metric]->p95);
   if (metric != Metric::utilization_pct) return text + " (SM activity)";
+  const auto is_frozen = [&](const GpuSummary* gpu) { return gpu->is_frozen[metric]; };
+  if (std::any_of(gpus.begin(), gpus.end(), is_frozen)) text += "; unsound, as the sensor froze";
   if (std::any_of(gpus.begin(), gpus.end(), [](const GpuSummary* gpu) { return gpu->is_shared; })) {
     const auto& own = metrics[Metric::job_utilization_pct];
     text += own && own->covered_s > 0 ? fmt::format("; shared, the job's own {:.0f}%", own->mean)

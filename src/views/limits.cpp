@@ -78,16 +78,26 @@ std::vector<Ruling> rule_on(const Summary& summary, std::vector<Limit> limits,
   if (baseline.summary != nullptr) before.emplace(*baseline.summary);
   const auto has_bound = [](const Limit& limit) { return limit.bound.has_value(); };
   if (before && std::all_of(limits.begin(), limits.end(), has_bound)) {
-    for (const Difference& of : differences_between(*baseline.summary, *baseline.summary)) {
+    for (const Difference& of : differences_between(*baseline.summary, summary)) {
       // A wait that is near zero has no meaningful percentage, and shows in the others if it grows.
       if (of.name != "steps.wait_ms.mean")
         limits.push_back({std::string(of.name), !of.is_more_better, {}});
     }
+    // Time alone must not pass for a check of the GPUs.
+    if (summary.gpus.empty() && baseline.summary->gpus.empty())
+      limits.push_back({"utilization_pct.mean", false, {}});
   }
   std::vector<Ruling> rulings;
   rulings.reserve(limits.size());
-  for (const Limit& limit : limits)
-    rulings.push_back(ruling_on(limit, run, before ? &*before : nullptr, baseline.tolerance));
+  for (const Limit& limit : limits) {
+    Ruling& ruling = rulings.emplace_back(
+        ruling_on(limit, run, before ? &*before : nullptr, baseline.tolerance));
+    if (limit.bound || ruling.result != Result::pass) continue;
+    if (summary.verdict.post_mortem && !baseline.summary->verdict.post_mortem) {
+      ruling.result = Result::unknown;
+      ruling.figure.why_unknown = "the job failed, so it may have done less than the baseline";
+    }
+  }
   return rulings;
 }
 

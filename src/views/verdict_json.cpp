@@ -114,9 +114,9 @@ void put_verdict(OrderedJson& into, const Summary& summary) {
   const auto& breakdown = summary.verdict.breakdown;
   const auto& post_mortem = summary.verdict.post_mortem;
   into["breakdown"] = breakdown ? breakdown_json(*breakdown) : OrderedJson();
-  into["wasted"] = breakdown
-                       ? part_json(*breakdown, [](const ByPhase& all) { return all.wasted(); })
-                       : OrderedJson();
+  into["wasted"] = breakdown ? part_json(*summary.verdict.spending(),
+                                         [](const ByPhase& all) { return all.wasted(); })
+                             : OrderedJson();
   into["cost"] = summary.cost ? cost_json(*summary.cost) : OrderedJson();
   into["findings"] = findings_json(summary.verdict.findings);
   into["post_mortem"] = post_mortem ? post_mortem_json(*post_mortem) : OrderedJson();

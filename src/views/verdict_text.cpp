@@ -56,7 +56,7 @@ std::string place_text(const PostMortem& found) {
         "step {}{}, begun {} before the end{}", step->number,
         step->rank ? fmt::format(" of rank {}", *step->rank) : "",
         format_duration(to_seconds(std::max<Millis>(0, found.time_ms - step->begin_ms))),
-        step->is_open ? " and still open" : ""));
+        step->is_open ? " and still open" : " and since ended"));
   }
   std::vector<std::string> spans;
   spans.reserve(found.spans.size());

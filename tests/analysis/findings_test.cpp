@@ -76,6 +76,7 @@ TEST(InputBound, IsNotIdlenessInsideSteps) {
 TEST(InputBound, SaysWhatIsShort) {
   for (const auto& [cores, disk_mib_per_s, shortage] : {std::tuple{7.8, 0, "cpu"},
                                                         {1.0, 0, "workers"},
+                                                        {0.5, 0, "workers"},
                                                         {0.3, 200, "storage"},
                                                         {0.1, 0, "latency"}}) {
     MadeRun run(60);
@@ -137,6 +138,43 @@ TEST(PeriodicStall, IsNoWaitForDataThoughACallbackMarksItAsOne) {
     run.steps({time_ms + 5100, time_ms + 25'000}, 1, 99);
   }
   EXPECT_THAT(run.kinds(), ElementsAre("periodic_stall"));
+}
+
+TEST(PeriodicStall, MayHaveLittleWorkBetweenLongPauses) {
+  MadeRun run(64);
+  run.busy_gpu([](Millis time_ms) { return (time_ms - 1) % 8000 >= 6000 ? 100 : 0; });
+  EXPECT_NEAR(number(only_finding(run, "periodic_stall"), "stall_s"), 6, 0.1);
+}
+
+TEST(GpuUnused, TakesInALongTail) {
+  MadeRun run(100);
+  run.busy_gpu(during(0, 40, 100));
+  EXPECT_NEAR(only_finding(run, "gpu_unused").at_stake_gpu_s.value(), 60, 0.2);
+}
+
+TEST(Throttled, ByHeatFromStartToEndIsTroubleOfUnknownSize) {
+  MadeRun run(20.05);
+  run.busy_gpu(always(100));
+  run.constant(1, Metric::thermal_throttled_pct, 100);
+  run.constant(1, Metric::sm_clock_mhz, 1386);
+  const Finding found = only_finding(run, "throttled");
+  EXPECT_EQ(found.severity, Severity::trouble);
+  EXPECT_EQ(found.at_stake_gpu_s, std::nullopt);
+}
+
+TEST(Throttled, ByAHardwareSlowdownIsByPowerUnlessHeatIsNamed) {
+  EXPECT_TRUE(is_among(0x8, kPowerThrottleReasons));
+  EXPECT_FALSE(is_among(0x8 | 0x40, kPowerThrottleReasons));
+  EXPECT_FALSE(is_among(0x8, kThermalThrottleReasons));
+}
+
+TEST(Hang, IsNotFlatPowerAtTheLevelOfWork) {
+  MadeRun run(120);
+  run.busy_gpu(during(3, 120, 100));
+  run.series(1, Metric::power_w, during(3, 120, 600, 100));
+  run.steps({3000, 60'000}, 1, 99);
+  run.mark(60'000, MarkKind::wait_begin);
+  EXPECT_THAT(run.kinds(), IsEmpty());
 }
 
 TEST(Imbalance, NamesTheGpuThatIsBehind) {

@@ -34,6 +34,7 @@ TEST(PostMortem, BlamesGpuMemoryOnlyIfItWasNearlyFullAndTheJobFailedByItself) {
   EXPECT_EQ(cause_of({1, {}, 79'000, {}}), "gpu_memory");
   EXPECT_EQ(cause_of({{}, SIGABRT, 79'000, {}}), "gpu_memory");
   EXPECT_EQ(cause_of({1, {}, 50'000, {}}), "neither");
+  EXPECT_EQ(cause_of({{}, SIGSEGV, 79'000, {}}), "neither");
   EXPECT_EQ(cause_of({{}, SIGTERM, 79'000, {}}), "neither");
   EXPECT_EQ(cause_of({128 + SIGINT, {}, 79'000, {}}), "neither");
   EXPECT_EQ(cause_of({{}, SIGKILL, 79'000, {}}), "neither");

@@ -28,7 +28,8 @@ TEST(Units, EnergyKeepsThreeDigits) {
   EXPECT_EQ(format_energy(1.234), "1.23 J");
   EXPECT_EQ(format_energy(99.96), "100 J");
   EXPECT_EQ(format_energy(999.6), "1.00 kJ");
-  EXPECT_EQ(format_energy(36'000), "10.0 Wh");
+  EXPECT_EQ(format_energy(36'000), "36.0 kJ");
+  EXPECT_EQ(format_energy(1.8e6), "0.50 kWh");
   EXPECT_EQ(format_energy(3.6e6), "1.00 kWh");
 }
 

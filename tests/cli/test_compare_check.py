@@ -63,6 +63,8 @@ def test_compare_needs_two_runs_that_it_can_read(machine):
         ("--max energy_j=0.02kWh", 0),
         ("--max energy_j=53kJ", 1),
         ("--max duration_s=3m", 0),
+        ("--max findings=0", 1),
+        ("--max findings=1", 0),
         ("--max breakdown.waiting.time_pct=10", 1),
         ("--max cost.price=0.11 --price 2", 0),
         ("--max cost.price=0.09 --price 2", 1),
@@ -95,6 +97,29 @@ def test_check_does_not_pass_what_it_cannot_measure(machine, name):
 def test_check_does_not_pass_a_figure_with_a_large_gap(machine, name):
     run = log(machine, "a.csv", 100, 50, gap=range(30, 60))
     assert check(machine, run, "--max", f"{name}=1e9")[0] == 3
+
+
+@pytest.mark.parametrize("name", ["energy_j", "utilization_pct.mean", "findings"])
+def test_check_does_not_pass_a_short_run_whose_gpu_was_lost(machine, name):
+    machine.script(faults=[{"kind": "lost", "at_s": 2}])
+    machine.record(*JOB, "hold=100", "busy=1", "sleep=3.5")
+    assert check(machine, "--max", f"{name}=1e9")[0] == 3
+
+
+def test_a_baseline_passes_no_job_that_failed_and_no_run_without_gpus(machine):
+    loose = ["--tolerance", "100%", "--baseline", "a.tape"]
+    machine.record("-o", "a.tape", *JOB, "hold=100", "busy=1", "sleep=2")
+    machine.gputape("run", "-o", "b.tape", *JOB, "hold=100", "busy=1", "sleep=1", "exit=1")
+    assert check(machine, "b.tape", *loose)[0] == 3
+    machine.script(init="no_driver")
+    machine.record("-o", "a.tape", "sleep", "0.2")
+    assert check(machine, "a.tape", *loose)[0] == 3
+
+
+def test_compare_does_not_call_a_finding_gone_that_it_could_not_see(machine):
+    runs = log(machine, "a.csv", 100, 50), log(machine, "b.csv", 100, 50, gap=range(5, 95))
+    text = machine.gputape("compare", *runs).stdout
+    assert ("cannot tell" in text, "gone" in text) == (True, False)
 
 
 def test_check_does_not_pass_a_run_that_is_unfinished_or_missing(machine):

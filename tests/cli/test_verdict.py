@@ -57,6 +57,20 @@ def test_price_and_carbon_follow_the_time_and_energy(machine):
     assert machine.report("run.tape")["cost"] is None
 
 
+def test_gpus_that_the_job_was_given_and_did_not_use_are_wasted(machine):
+    machine.script(gpus=[{"count": 4}])
+    job = [*JOB, "hold=99", "busy=1", "sleep=1"]
+    summary = machine.record("--price=3600", *job, launcher=["env", "CUDA_VISIBLE_DEVICES=0,1,2,3"])
+    assert summary["wasted"]["time_pct"] >= 75
+    assert summary["wasted"]["time_s"] == pytest.approx(summary["cost"]["wasted_price"], abs=0.01)
+
+
+def test_a_job_gets_half_of_a_gpu_that_a_neighbour_wants_whole_too(machine):
+    machine.script(gpus=[{"neighbours": [{"timeline": [{"memory_mib": 900, "busy": 1}]}]}])
+    (gpu,) = machine.record(*JOB, "hold=99", "busy=1", "sleep=4")["gpus"]
+    assert gpu["metrics"]["job_utilization_pct"]["max"] == pytest.approx(50, abs=2)
+
+
 @pytest.mark.parametrize("rate", ["-1", "$2", "nan", ""])
 def test_a_bad_price_is_refused_before_the_job_runs(machine, rate):
     result = machine.gputape("run", f"--price={rate}", "--", "touch", "ran")

@@ -15,8 +15,9 @@ double energy_in(const GpuTimeline& gpu, TimeRange when, Metric source) {
 std::optional<double> idle_power_w(const GpuTimeline& gpu, Metric source) {
   std::vector<double> when_idle_w;
   for (const TimeRange pause : gpu.pauses) {
-    // Power trails the load by up to a second.
-    const TimeRange settled{pause.from_ms + kShortestPauseMs, pause.to_ms};
+    // Power trails the load by up to a second, and leads utilization.
+    const TimeRange settled{pause.from_ms + kShortestPauseMs, pause.to_ms - kShortestPauseMs / 2};
+    if (settled.length_ms() == 0) continue;
     if (const auto power_w = gpu.mean(source, settled)) when_idle_w.push_back(*power_w);
   }
   if (!when_idle_w.empty()) return median(when_idle_w);

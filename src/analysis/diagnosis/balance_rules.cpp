@@ -20,10 +20,43 @@ Finding unused_finding(const std::vector<const GpuTimeline*>& gpus, Severity sev
   return {"gpu_unused",
           severity,
           positions_of(gpus),
-          idle_s,
+          gpus.empty() ? std::nullopt : std::optional(idle_s),
           std::move(message),
           std::move(advice),
           {{"count", static_cast<double>(gpus.size())}, {"reason", reason}}};
+}
+
+// The time after the start in which no GPU of the job worked, less stalls and a hang.
+std::optional<Finding> left_idle(const Case& run) {
+  const auto gpus = run.working_gpus();
+  if (gpus.empty() || run.hang) return std::nullopt;
+  Periods explained;
+  for (const GpuTimeline* gpu : gpus) {
+    const Phases& phases = run.phases_on(*gpu);
+    if (phases.time_s[Phase::unknown] > 0.05 * phases.time_s.total()) return std::nullopt;
+    explained.push_back({run.timeline.range.from_ms, phases.work.from_ms});
+    explained.insert(explained.end(), phases.active.begin(), phases.active.end());
+    if (phases.stalls)
+      explained.insert(explained.end(), phases.stalls->pauses.begin(), phases.stalls->pauses.end());
+  }
+  const Periods idle = without({run.timeline.range}, unite(std::move(explained)));
+  const Millis idle_ms = length_of(idle);
+  const double share = to_seconds(idle_ms) / to_seconds(run.timeline.range.length_ms());
+  if (idle_ms < 30'000 || share < 0.25) return std::nullopt;
+  const TimeRange longest =
+      *std::max_element(idle.begin(), idle.end(),
+                        [](TimeRange a, TimeRange b) { return a.length_ms() < b.length_ms(); });
+  Finding finding = unused_finding(
+      gpus, Severity::trouble, "idle",
+      fmt::format(
+          "The job left {} idle for {} of the run; the longest pause began at {} and took {}.",
+          names_of(gpus), percent_text(share), time_text(longest.from_ms),
+          time_text(longest.length_ms())),
+      "Move what it does then, such as uploads or work on the CPU, to a job that holds no GPU, or "
+      "overlap it with the GPU's work.");
+  finding.at_stake_gpu_s = to_seconds(idle_ms) * static_cast<double>(gpus.size());
+  finding.evidence.emplace_back("idle_pct", 100 * share);
+  return finding;
 }
 
 struct Load {
@@ -153,6 +186,7 @@ std::optional<Finding> find_gpu_unused(const Case& run) {
                                       spare.size() > 1 ? "them" : "it"),
                           "Ask for fewer GPUs, or start a rank on each, as torchrun does.");
   }
+  if (auto finding = left_idle(run)) return finding;
   // Where others use some of the GPUs, the free ones are not the job's to take.
   if (free.empty() || used + free.size() < all.size()) return std::nullopt;
   return unused_finding(free, Severity::hint, "free",

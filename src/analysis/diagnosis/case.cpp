@@ -57,6 +57,14 @@ bool Case::is_unfinished() const {
   return false;
 }
 
+bool Case::has_succeeded() const {
+  const auto is_success = [&](const JobTimeline& job) {
+    const Job& facts = *tapes.facts(job.tape).job;
+    return facts.exit_code == 0 || facts.stopped;
+  };
+  return std::all_of(timeline.jobs.begin(), timeline.jobs.end(), is_success);
+}
+
 bool stayed_idle(const GpuTimeline& gpu) {
   const auto busy = gpu.traces[Metric::utilization_pct].over(gpu.recorded);
   if (!busy || busy->covered_ms < 0.9 * static_cast<double>(gpu.recorded.length_ms())) return false;

@@ -24,6 +24,7 @@ struct Case {
   std::vector<size_t> used_gpus() const;
 
   // The job may be yet to do what it has not done so far.
+  bool has_succeeded() const;
   bool is_unfinished() const;
 
   const TapeSet& tapes;

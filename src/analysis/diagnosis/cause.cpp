@@ -47,6 +47,10 @@ struct Inquest {
     const auto one = std::find_if(findings.begin(), findings.end(), is_kind);
     return one == findings.end() ? nullptr : &*one;
   }
+  bool was_filling() const {
+    const Finding* growth = finding("memory_growth");
+    return growth != nullptr && number_in(*growth, "full_in_s").value_or(1e9) <= 10;
+  }
 };
 
 std::optional<Cause> host_memory_cause(const Inquest& inquest) {
@@ -125,11 +129,11 @@ const LastMinute* fullest_gpu(const Inquest& inquest) {
 std::optional<Cause> gpu_memory_cause(const Inquest& inquest) {
   const LastMinute* gpu = fullest_gpu(inquest);
   // Running out is an error that the job raises itself. Nobody kills it for that.
-  if (gpu == nullptr || inquest.is_cut_off() || inquest.was_stopped() ||
-      inquest.signal() == SIGKILL)
-    return std::nullopt;
+  if (gpu == nullptr || inquest.was_stopped() || inquest.signal() == SIGKILL) return std::nullopt;
   const Finding* growth = inquest.finding("memory_growth");
-  const bool was_filling = growth != nullptr && number_in(*growth, "full_in_s").value_or(1e9) <= 10;
+  const bool was_filling = inquest.was_filling();
+  const bool has_crashed = inquest.signal() && inquest.signal() != SIGABRT;
+  if ((has_crashed || inquest.is_cut_off()) && !was_filling) return std::nullopt;
   if (*gpu->memory_free_mib > 0.1 * *gpu->memory_total_mib && !was_filling) return std::nullopt;
 
   const GpuTimeline& course = inquest.run.timeline.gpus[gpu->gpu];
@@ -180,9 +184,11 @@ Cause remaining_cause(const Inquest& inquest) {
                 "GPU memory had {} free, so only an allocation larger than that can have failed",
                 format_mib(*gpu->memory_free_mib))
           : "GPU memory could not be read";
-  return {gpu != nullptr && is_host_clear ? "neither" : "unknown",
-          fmt::format("No sign of running out of memory. {}; the host's OOM killer {}.", on_gpu,
-                      is_host_clear ? "did not act" : "could not be watched"),
+  const bool is_clear = gpu != nullptr && is_host_clear;
+  return {is_clear ? "neither" : "unknown",
+          fmt::format("{} {}; the host's OOM killer {}.",
+                      is_clear ? "No sign of running out of memory." : "The cause is unknown.",
+                      on_gpu, is_host_clear ? "did not act" : "could not be watched"),
           ""};
 }
 

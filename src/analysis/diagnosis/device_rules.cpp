@@ -51,7 +51,7 @@ std::optional<Throttling> throttling_of(const Case& run, const GpuTimeline& gpu)
   for (const TimeRange when : seconds_of(run, {gpu.recorded})) {
     const auto clock = gpu.highest(Metric::sm_clock_mhz, when);
     // A flag is of the moment before its reading, and a clock holds after it.
-    const bool is_free = throttled_share(gpu, {when.from_ms - 1000, when.to_ms + 1000}) < 1;
+    const bool is_free = throttled_share(gpu, {when.from_ms - 1000, when.to_ms + 1000}) < 0.99;
     if (found.clock_mhz && clock >= found.clock_mhz && (is_free || clock > found.clock_mhz))
       found.free_clock_mhz = std::max(clock, found.free_clock_mhz);
   }

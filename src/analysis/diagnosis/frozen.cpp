@@ -8,6 +8,8 @@ namespace gputape {
 namespace {
 
 constexpr Millis kShortestFreezeMs = 8000;
+// Fewer can be the same by chance.
+constexpr Millis kFewestReadings = 20;
 // Sensors trail each other by up to a second or two.
 constexpr Millis kSensorLagMs = 2000;
 
@@ -97,6 +99,7 @@ std::vector<FrozenSensor> void_frozen_sensors(Timeline& timeline) {
     // Power comes first, as it is a witness against utilization.
     for (const Metric metric : {Metric::power_w, Metric::utilization_pct, Metric::sm_active_pct}) {
       for (const Plateau& plateau : plateaus_of(gpu.traces[metric])) {
+        if (plateau.when.length_ms() < kFewestReadings * gpu.interval_ms) continue;
         const auto witness = witness_against(timeline, gpu, metric, plateau);
         if (!witness) continue;
         gpu.traces[metric].erase(plateau.when);

@@ -54,14 +54,6 @@ std::optional<double> working_power_before(const Timeline& timeline, const GpuTi
   return quantile(peaks_w, 0.75);
 }
 
-bool has_succeeded(const Case& run) {
-  const auto is_success = [&](const JobTimeline& job) {
-    const Job& facts = *run.tapes.facts(job.tape).job;
-    return facts.exit_code == 0 || facts.stopped;
-  };
-  return std::all_of(run.timeline.jobs.begin(), run.timeline.jobs.end(), is_success);
-}
-
 std::optional<Spin> spin_of(const Case& run, const GpuTimeline& gpu) {
   auto spin = last_level_stretch(run.timeline, gpu);
   if (!spin || gpu.mean(Metric::job_utilization_pct, spin->when).value_or(100) < 50) return {};
@@ -76,11 +68,11 @@ std::optional<Spin> spin_of(const Case& run, const GpuTimeline& gpu) {
   // Ranks often hang in their first collective, with no work to compare with.
   const auto limit_w = gpu.highest(Metric::power_limit_w, spin->when);
   const bool is_low = is_still && limit_w && spin->power_w <= 0.35 * *limit_w;
-  return is_low && !has_succeeded(run) ? spin : std::nullopt;
+  return is_low && !run.has_succeeded() ? spin : std::nullopt;
 }
 
-// Work on a GPU moves its power, unless a cap holds that still.
-bool shows_life(const GpuTimeline& gpu, TimeRange when) {
+// Work on a GPU moves its power, or draws what work drew before.
+bool shows_life(const Timeline& timeline, const GpuTimeline& gpu, TimeRange when) {
   const TimeRange inside{when.from_ms + when.length_ms() / 6, when.to_ms - when.length_ms() / 6};
   const auto busy_pct = gpu.sure_mean(Metric::utilization_pct, {inside});
   if (gpu.mean(Metric::job_utilization_pct, inside).value_or(100) <= kIdlePct) return false;
@@ -89,8 +81,9 @@ bool shows_life(const GpuTimeline& gpu, TimeRange when) {
   const auto power = gpu.traces[Metric::power_w].over(inside);
   const auto limit_w = gpu.highest(Metric::power_limit_w, inside);
   if (!power || !limit_w || power->mean >= 0.95 * *limit_w) return true;
-  const bool has_ever_moved = gpu.lowest(Metric::power_w, gpu.recorded) < 0.9 * power->mean;
-  return !has_ever_moved || power->highest - power->lowest > 0.01 * power->mean;
+  const auto working_w = working_power_before(timeline, gpu, when.from_ms);
+  return power->mean >= 0.65 * working_w.value_or(0) ||
+         power->highest - power->lowest > 0.01 * power->mean;
 }
 
 // When no process made a mark, if that is far longer than any other pause.
@@ -131,7 +124,7 @@ bool moves_data(const Timeline& timeline, TimeRange when) {
 bool is_telling(const Case& run, const Rhythm::Silence& silence, bool has_passed) {
   const bool is_computing = run.timeline.job_rate(Metric::job_cpu_s, {silence.when}) >= 0.3;
   // What follows the last step may be any other work.
-  if (silence.place == Rhythm::Place::between_steps && (is_computing || has_succeeded(run)))
+  if (silence.place == Rhythm::Place::between_steps && (is_computing || run.has_succeeded()))
     return false;
   const bool is_doubtful = is_computing || has_passed;
   return !is_doubtful || silence.when.length_ms() >= kShortestBusyHangMs;
@@ -198,7 +191,9 @@ std::optional<Hang> find_hang(const Case& run) {
   hang.has_passed = std::any_of(
       run.activity.ranks.begin(), run.activity.ranks.end(),
       [&](const RankSteps& rank) { return !spin && rank.last_begin_ms >= hang.when.to_ms; });
-  const auto is_alive = [&](const GpuTimeline* gpu) { return shows_life(*gpu, hang.when); };
+  const auto is_alive = [&](const GpuTimeline* gpu) {
+    return shows_life(run.timeline, *gpu, hang.when);
+  };
   if (std::any_of(others.begin(), others.end(), is_alive) || moves_data(run.timeline, hang.when) ||
       (!spin && !is_telling(run, *silence, hang.has_passed))) {
     return std::nullopt;

@@ -138,11 +138,15 @@ std::optional<Finding> find_memory_growth(const Case& run) {
       time_text(worst->when.length_ms()), grouped_digits(worst->from_mib),
       format_mib(worst->to_mib), format_mib(std::max(1.0, 60 * worst->mib_per_s)));
   if (full_in_s)
-    message += fmt::format(" At that rate the GPU is full in {}.", format_duration(*full_in_s));
+    message +=
+        fmt::format(" At that rate the GPU would be full in {}.", format_duration(*full_in_s));
   return Finding{"memory_growth",
                  full_in_s > kWeekS ? Severity::hint : Severity::trouble,
                  positions_of(gpus),
-                 to_seconds(run.timeline.range.length_ms()) * static_cast<double>(used.size()),
+                 // A job that runs out of memory loses all its work.
+                 run.has_succeeded() ? std::nullopt
+                                     : std::optional(to_seconds(run.timeline.range.length_ms()) *
+                                                     static_cast<double>(used.size())),
                  message,
                  "Look for tensors that outlive their step, such as a loss kept without .item() or "
                  ".detach(), and for a cache with no limit.",

@@ -83,7 +83,8 @@ TimeRange work_of(const Timeline& timeline, const GpuTimeline& gpu, TimeRange ra
   return work;
 }
 
-std::optional<Stalls> stalls_among(const Timeline& timeline, Periods pauses) {
+std::optional<Stalls> stalls_among(const Timeline& timeline, const GpuTimeline& gpu,
+                                   Periods pauses) {
   constexpr size_t kFewestStalls = 3;
   if (pauses.size() < kFewestStalls) return std::nullopt;
   std::vector<double> lengths_ms;
@@ -121,7 +122,11 @@ std::optional<Stalls> stalls_among(const Timeline& timeline, Periods pauses) {
   if (!written_mib.empty()) stalls.written_mib = median(written_mib);
   // A loader's workers that deliver together make pauses too, but close ones that write nothing.
   const bool is_apart = usual_ms >= (stalls.are_saves() ? 2000 : 6000);
-  return is_apart ? std::optional(stalls) : std::nullopt;
+  const Millis each_ms = length_of(pauses) / std::ssize(pauses);
+  // Of waits that are all about as long as the shortest pause, only some are seen as pauses.
+  const auto between_pct = gpu.sure_mean(Metric::utilization_pct, without({all}, pauses));
+  if (each_ms < 2 * kShortestPauseMs && between_pct < 60) return std::nullopt;
+  return is_apart || each_ms >= kLongIdleMs ? std::optional(stalls) : std::nullopt;
 }
 
 // Sets the stalls, and returns the pauses that are more than waits between bursts.
@@ -135,7 +140,7 @@ Periods sort_pauses(const Timeline& timeline, const GpuTimeline& gpu, const Phas
       pauses.push_back(pause.within(phases.work));
   }
   // A callback's wait for data takes in whatever comes between two steps, such as a checkpoint.
-  auto& stalls = phases.stalls = stalls_among(timeline, pauses);
+  auto& stalls = phases.stalls = stalls_among(timeline, gpu, pauses);
   const bool are_no_waits =
       stalls && (stalls->are_saves() || clues.steps > kLongestBurst * std::ssize(stalls->pauses));
   const auto is_for_data = [&](TimeRange pause) {
@@ -143,7 +148,7 @@ Periods sort_pauses(const Timeline& timeline, const GpuTimeline& gpu, const Phas
   };
   if (!are_no_waits && std::count_if(pauses.begin(), pauses.end(), is_for_data) > kMostOneOffs) {
     std::erase_if(pauses, is_for_data);
-    stalls = stalls_among(timeline, pauses);
+    stalls = stalls_among(timeline, gpu, pauses);
   }
   std::erase_if(pauses, [](TimeRange pause) { return pause.length_ms() < kLongIdleMs; });
   if (stalls) pauses.insert(pauses.end(), stalls->pauses.begin(), stalls->pauses.end());

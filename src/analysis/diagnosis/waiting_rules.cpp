@@ -137,7 +137,8 @@ HostLoad host_load_in(const Case& run, const Periods& when) {
 }
 
 // What is short, and what to do about it.
-std::pair<std::string, std::string> shortage_of(const HostLoad& load, size_t feeders) {
+std::pair<std::string, std::string> shortage_of(const HostLoad& load, size_t feeders,
+                                                double waiting_share) {
   if (!load.cores) {
     return {"",
             "Load batches in parallel with the GPU's work: more loader workers, prefetching, "
@@ -158,7 +159,8 @@ std::pair<std::string, std::string> shortage_of(const HostLoad& load, size_t fee
                         "data to a local disk, pack small files into shards, or add workers.",
                         cores, disk_mib_per_s)};
   }
-  if (cores_each < 0.7) {
+  // Loading in the main process takes a core only while the GPU waits.
+  if (cores_each < 0.7 * waiting_share) {
     return {"latency", cores +
                            ", so loading mostly waits, as on a network or a lock: overlap the "
                            "waits with more loader workers (num_workers) and prefetching."};
@@ -184,7 +186,7 @@ std::optional<Finding> find_input_bound(const Case& run) {
   const double speedup = 1 / std::max(1 - share, 0.01);
   const HostLoad load = host_load_in(run, waiting->phases->active);
   const size_t gpus = waiting->gpus.size();
-  auto [shortage, advice] = shortage_of(load, gpus);
+  auto [shortage, advice] = shortage_of(load, gpus, share);
   const char* subject = gpus > 1 ? "The GPUs" : "The GPU";
   std::string message =
       waiting->marked

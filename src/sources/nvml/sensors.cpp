@@ -123,9 +123,9 @@ std::span<const Reading> Sensors::read(Sensor sensor) {
       std::uint64_t reasons = 0;
       const Status status = library_.clock_reasons(board_, &reasons);
       put(Metric::clock_event_reasons, status, static_cast<double>(reasons));
-      put(Metric::power_throttled_pct, status, (reasons & kPowerThrottleReasons) != 0 ? 100 : 0);
+      put(Metric::power_throttled_pct, status, is_among(reasons, kPowerThrottleReasons) ? 100 : 0);
       put(Metric::thermal_throttled_pct, status,
-          (reasons & kThermalThrottleReasons) != 0 ? 100 : 0);
+          is_among(reasons, kThermalThrottleReasons) ? 100 : 0);
       break;
     }
     case Sensor::gpm:
