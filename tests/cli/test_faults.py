@@ -176,7 +176,7 @@ def test_the_recorder_killed_does_not_touch_the_job(machine):
     wrapper.recorder.kill()
     _, stderr = wrapper.communicate("go\n")
     assert wrapper.returncode == 5
-    assert stderr.count("the recorder was killed") == 1
+    assert stderr.count("gputape: the recorder was killed") == 1
 
 
 def test_a_frozen_recorder_does_not_hold_up_the_exit(machine):
