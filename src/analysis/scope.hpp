@@ -7,6 +7,10 @@ namespace gputape {
 // Ascending, and apart from each other.
 using Periods = std::vector<TimeRange>;
 
+inline void append(Periods& to, const Periods& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
 // The union of any ranges. Those no more than `bridged` apart become one.
 Periods unite(Periods ranges, Millis bridged = 0);
 Millis length_of(const Periods& periods);

@@ -21,6 +21,10 @@ class Trace {
   size_t size() const { return cells_.size(); }
   Millis bucket_ms() const;
 
+  // The longest at which the series was meant to be read.
+  Millis interval_ms() const { return interval_ms_; }
+  void note_interval(Millis interval_ms) { interval_ms_ = std::max(interval_ms_, interval_ms); }
+
   // In the metric's unit; nothing in a gap.
   std::optional<Bucket> operator[](size_t bucket) const;
 
@@ -63,6 +67,7 @@ class Trace {
 
   Metric metric_{};
   TimeRange range_;
+  Millis interval_ms_ = 0;
   std::vector<Cell> cells_;
 };
 

@@ -130,7 +130,8 @@ struct Verdict {
   // The breakdown, with the spare GPUs as idle.
   std::optional<Breakdown> spending() const {
     auto all = breakdown;
-    if (!all) return all;
+    if (!all && spare.count == 0) return all;
+    if (!all) all = Breakdown{{}, ByPhase{}};
     all->time_s[Phase::idle] += spare.time_s;
     if (!spare.energy_j) all->energy_j.reset();
     if (all->energy_j) (*all->energy_j)[Phase::idle] += *spare.energy_j;

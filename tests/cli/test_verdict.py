@@ -7,6 +7,8 @@ import pytest
 import real_logs
 from machine import JOB, event_kinds, python
 
+JOB_LIBRARY = JOB[0].replace("gputape-sim", "libgputape-simjob.so")
+
 # It keeps to the clock, so that a late wake-up on a busy machine does not add up.
 FORTY_AND_120_MS = """
 import ctypes, os, sys, time, gputape
@@ -25,10 +27,17 @@ for i in gputape.steps(batches()) if sys.argv[2] == "marked" else batches():
 """
 
 
+A_SPAN = """
+import ctypes, sys, time, gputape
+ctypes.CDLL(sys.argv[1]).gputape_sim_hold(0, ctypes.c_double(99))
+with gputape.span("work"):
+    time.sleep(0.5)
+"""
+
+
 @pytest.mark.parametrize("marks", ["marked", "unmarked"])
 def test_forty_ms_of_waiting_before_each_120_ms_step_are_25_percent(machine, marks):
-    library = JOB[0].replace("gputape-sim", "libgputape-simjob.so")
-    summary = machine.record("--", *python(FORTY_AND_120_MS), library, marks)
+    summary = machine.record("--", *python(FORTY_AND_120_MS), JOB_LIBRARY, marks)
     (finding,) = summary["findings"]
     assert finding["kind"] == "input_bound"
     assert finding["evidence"]["waiting_pct"] == pytest.approx(25, abs=3)
@@ -55,6 +64,13 @@ def test_price_and_carbon_follow_the_time_and_energy(machine):
     assert "CO2" in machine.stderr
     assert machine.report("run.tape", *rates)["cost"] == cost
     assert machine.report("run.tape")["cost"] is None
+
+
+def test_a_span_has_a_price_and_no_known_waste(machine):
+    machine.record("-o", "run.tape", "--", *python(A_SPAN), JOB_LIBRARY)
+    summary = machine.report("run.tape", "--span", "work", "--price", "3600")
+    assert summary["cost"]["price"] == pytest.approx(summary["duration_s"], abs=0.01)
+    assert summary["cost"]["wasted_price"] is None
 
 
 def test_gpus_that_the_job_was_given_and_did_not_use_are_wasted(machine):

@@ -35,9 +35,8 @@ std::optional<Finding> left_idle(const Case& run) {
     const Phases& phases = run.phases_on(*gpu);
     if (phases.time_s[Phase::unknown] > 0.05 * phases.time_s.total()) return std::nullopt;
     explained.push_back({run.timeline.range.from_ms, phases.work.from_ms});
-    explained.insert(explained.end(), phases.active.begin(), phases.active.end());
-    if (phases.stalls)
-      explained.insert(explained.end(), phases.stalls->pauses.begin(), phases.stalls->pauses.end());
+    append(explained, phases.active);
+    if (phases.stalls) append(explained, phases.stalls->pauses);
   }
   const Periods idle = without({run.timeline.range}, unite(std::move(explained)));
   const Millis idle_ms = length_of(idle);
@@ -86,9 +85,8 @@ std::vector<Load> loads_by(const Case& run, Metric metric) {
   Periods stalled;
   for (const GpuTimeline* gpu : gpus) {
     const Phases& own = run.phases_on(*gpu);
-    active.insert(active.end(), own.active.begin(), own.active.end());
-    if (own.stalls)
-      stalled.insert(stalled.end(), own.stalls->pauses.begin(), own.stalls->pauses.end());
+    append(active, own.active);
+    if (own.stalls) append(stalled, own.stalls->pauses);
   }
   active = without(unite(std::move(active)), unite(std::move(stalled)));
   std::vector<Load> loads;

@@ -12,10 +12,7 @@ Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size
   hang = find_hang(*this);
   PhaseClues clues;
   if (hang) clues.hang = hang->when;
-  for (const RankSteps& rank : activity.ranks) {
-    const Periods& waits = rank.rhythm.long_waits();
-    clues.data_waits.insert(clues.data_waits.end(), waits.begin(), waits.end());
-  }
+  for (const RankSteps& rank : activity.ranks) append(clues.data_waits, rank.rhythm.long_waits());
   clues.data_waits = unite(std::move(clues.data_waits));
   clues.steps = activity.step_count;
   for (const GpuTimeline& gpu : timeline.gpus) {

@@ -11,10 +11,8 @@ namespace {
 // Slow metrics are read once a second.
 Periods seconds_of(const Case& run, const Periods& periods) {
   Periods all;
-  for (const TimeRange period : periods) {
-    const Periods windows = windows_of(period, std::max<Millis>(1000, run.timeline.bucket_ms));
-    all.insert(all.end(), windows.begin(), windows.end());
-  }
+  for (const TimeRange period : periods)
+    append(all, windows_of(period, std::max<Millis>(1000, run.timeline.bucket_ms)));
   return all;
 }
 

@@ -99,7 +99,7 @@ std::vector<FrozenSensor> void_frozen_sensors(Timeline& timeline) {
     // Power comes first, as it is a witness against utilization.
     for (const Metric metric : {Metric::power_w, Metric::utilization_pct, Metric::sm_active_pct}) {
       for (const Plateau& plateau : plateaus_of(gpu.traces[metric])) {
-        if (plateau.when.length_ms() < kFewestReadings * gpu.interval_ms) continue;
+        if (plateau.when.length_ms() < kFewestReadings * gpu.traces[metric].interval_ms()) continue;
         const auto witness = witness_against(timeline, gpu, metric, plateau);
         if (!witness) continue;
         gpu.traces[metric].erase(plateau.when);

@@ -151,7 +151,7 @@ Periods sort_pauses(const Timeline& timeline, const GpuTimeline& gpu, const Phas
     stalls = stalls_among(timeline, gpu, pauses);
   }
   std::erase_if(pauses, [](TimeRange pause) { return pause.length_ms() < kLongIdleMs; });
-  if (stalls) pauses.insert(pauses.end(), stalls->pauses.begin(), stalls->pauses.end());
+  if (stalls) append(pauses, stalls->pauses);
   return pauses;
 }
 

@@ -18,11 +18,9 @@ class Painter {
   Painter(Metric metric, Trace& trace, TimeRange stretch, Periods* pauses = nullptr)
       : kind_(info(metric).kind), trace_(&trace), stretch_(stretch), pauses_(pauses) {}
 
-  Millis* interval_ms = nullptr;  // gets the longest
-
   void add(const Sample& next) {
     const auto previous = std::exchange(previous_, next);
-    if (interval_ms != nullptr) *interval_ms = std::max(*interval_ms, next.interval_ms);
+    trace_->note_interval(next.interval_ms);
     if (!previous || next.time_ms == previous->time_ms) return;
     const TimeRange between{previous->time_ms, next.time_ms};
     const TimeRange when = between.within(stretch_);
@@ -270,11 +268,9 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
     gpu.position = timeline.gpus.size() - 1;
     const auto paint = [&](const Appearance& on, Metric metric, Metric stored_as, TimeRange when) {
       if (gpu.traces[metric].size() == 0) gpu.traces[metric] = Trace(metric, range, buckets);
-      const auto [painter, is_new] = easels[on.tape].painters.try_emplace(
+      easels[on.tape].painters.try_emplace(
           {on.source, stored_as}, metric, gpu.traces[metric], when.within(range),
           metric == Metric::utilization_pct ? &gpu.pauses : nullptr);
-      if (metric == Metric::utilization_pct || metric == Metric::power_w)
-        painter->second.interval_ms = &gpu.interval_ms;
     };
     for (const Appearance& on : of_set.appearances) {
       const TimeRange when = on.stretch.within(range);

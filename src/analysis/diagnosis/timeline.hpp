@@ -22,7 +22,6 @@ struct GpuTimeline {
   bool is_given = false;         // the job's CUDA_VISIBLE_DEVICES names it
   bool has_job_figures = false;  // one tape tells the job's part from the others'
   TimeRange recorded{0, -1};
-  Millis interval_ms = 0;  // the longest at which its utilization or power was meant to be read
   PerMetric<Trace> traces;
   // Idle from end to end: those of a second or more, and the first and last of any length.
   Periods pauses;
