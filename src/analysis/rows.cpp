@@ -51,15 +51,16 @@ class RowMaker : public TapeVisitor {
       return a.sample.time_ms < b.sample.time_ms;
     });
     for (const Cell& cell : block_) {
-      close_before(cell.sample.time_ms);
+      patience_ms_ = std::max(patience_ms_, 2 * cell.sample.interval_ms);
       place(cell);
     }
+    if (!block_.empty()) close_before(block_.front().sample.time_ms - patience_ms_);
     block_.clear();
   }
 
-  // A tick can straddle two blocks, so rows stay open until time has moved on.
   void close_before(Millis time_ms) {
     for (; !open_.empty() && open_.front().closes_ms < time_ms; open_.pop_front()) {
+      closed_ms_ = open_.front().row.time_ms;
       take_(open_.front().row);
     }
   }
@@ -79,12 +80,17 @@ class RowMaker : public TapeVisitor {
   void place(const Cell& cell) {
     constexpr Millis kLongestTickMs = 50;
     const Millis time_ms = cell.sample.time_ms;
-    auto open = std::find_if(open_.begin(), open_.end(), [&](const OpenRow& candidate) {
-      const Row& row = candidate.row;
-      return row.device == cell.device && !row.values[cell.metric] &&
-             TimeRange{row.time_ms, candidate.closes_ms}.holds(time_ms);
+    // Only a series' opening can be later still, and that repeats the reading after it.
+    if (time_ms < closed_ms_) return;
+    const auto first_from = [&](Millis from_ms) {
+      return std::partition_point(open_.begin(), open_.end(),
+                                  [&](const OpenRow& of) { return of.row.time_ms < from_ms; });
+    };
+    const auto later = first_from(time_ms + 1);
+    auto open = std::find_if(first_from(time_ms - kLongestTickMs), later, [&](const OpenRow& of) {
+      return of.row.device == cell.device && !of.row.values[cell.metric] && time_ms <= of.closes_ms;
     });
-    if (open == open_.end()) {
+    if (open == later) {
       const Millis closes_ms = time_ms + std::min(cell.sample.interval_ms / 2, kLongestTickMs);
       const bool is_simulated = facts_.driver && facts_.driver->simulated;
       open = open_.insert(
@@ -99,7 +105,11 @@ class RowMaker : public TapeVisitor {
   const std::function<void(const Row&)>& take_;
   std::map<SourceId, TimeRange> stretches_;
   std::vector<Cell> block_;
-  std::deque<OpenRow> open_;
+  // A block can hold readings from before the end of earlier ones: a tick straddles two, or a
+  // slow series opens at the start of its first window. So rows stay open for a while.
+  std::deque<OpenRow> open_;  // by time
+  Millis patience_ms_ = 12'000;
+  Millis closed_ms_ = -TimeRange::kForever;
 };
 
 }  // namespace
