@@ -17,5 +17,6 @@ int status(Arguments arguments);
 int doctor(Arguments arguments);
 int demo(Arguments arguments);
 int import_command(Arguments arguments);
+int export_command(Arguments arguments);
 
 }  // namespace gputape::cli

@@ -16,13 +16,14 @@ struct Command {
   std::string_view purpose;
 };
 
-constexpr std::array<Command, 8> kCommands{{
+constexpr std::array<Command, 9> kCommands{{
     {"run", run, "run a command and record what its GPUs do"},
     {"report", report, "summarise tapes or an nvidia-smi log"},
     {"compare", compare, "show how two runs differ"},
     {"check", check, "hold a run to limits, for CI"},
     {"status", status, "take one look at the GPUs"},
     {"import", import_command, "turn an nvidia-smi log into a tape"},
+    {"export", export_command, "write a tape's readings for other programs"},
     {"doctor", doctor, "show what this machine can measure, and why not the rest"},
     {"demo", demo, "record a job on simulated GPUs"},
 }};
