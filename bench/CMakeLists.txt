@@ -5,4 +5,7 @@ target_link_libraries(mark-cost PRIVATE gputape_shared)
 add_executable(example-train ${PROJECT_SOURCE_DIR}/examples/cpp/train.cpp)
 target_link_libraries(example-train PRIVATE gputape_shared)
 
+add_executable(make-tape long_run/main.cpp long_run/training.cpp)
+target_link_libraries(make-tape PRIVATE gputape_tape)
+
 add_subdirectory(findings)
