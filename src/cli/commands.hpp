@@ -10,6 +10,7 @@ namespace gputape::cli {
 inline constexpr int kCannotCheck = 3;
 
 int run(Arguments arguments);
+int record(Arguments arguments);
 int report(Arguments arguments);
 int compare(Arguments arguments);
 int check(Arguments arguments);

@@ -16,8 +16,9 @@ struct Command {
   std::string_view purpose;
 };
 
-constexpr std::array<Command, 9> kCommands{{
+constexpr std::array<Command, 10> kCommands{{
     {"run", run, "run a command and record what its GPUs do"},
+    {"record", record, "record the whole machine, or keep a rolling history"},
     {"report", report, "summarise tapes or an nvidia-smi log"},
     {"compare", compare, "show how two runs differ"},
     {"check", check, "hold a run to limits, for CI"},

@@ -135,6 +135,17 @@ size_t Options::find_command(Arguments arguments) const {
   return arguments.size();
 }
 
+void add_interval_option(Options& options, std::optional<Millis>& target) {
+  options.duration("-i,--interval", target,
+                   "time between readings (default: 100ms, or longer if the driver is slow)");
+}
+
+void check_interval_option(std::optional<Millis> interval_ms) {
+  if (interval_ms && (*interval_ms < 1 || *interval_ms > 3'600'000)) {
+    throw UsageError("--interval must be from 1ms to 1h");
+  }
+}
+
 void add_gpus_option(Options& options, std::optional<std::string>& target) {
   options.value("--gpus", "LIST", target,
                 "nvidia-smi's indices, UUID prefixes or \"all\" (default: those that "

@@ -43,6 +43,10 @@ class Options {
   std::unique_ptr<Parser> parser_;
 };
 
+// --interval, as the commands that record have it.
+void add_interval_option(Options& options, std::optional<Millis>& target);
+void check_interval_option(std::optional<Millis> interval_ms);
+
 // --gpus, checked for its form.
 void add_gpus_option(Options& options, std::optional<std::string>& target);
 void check_gpus_option(const std::optional<std::string>& list);

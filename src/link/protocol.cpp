@@ -5,7 +5,7 @@
 namespace gputape {
 namespace {
 
-constexpr size_t kBeginFields = 7;
+constexpr size_t kBeginFields = 9;
 constexpr size_t kFinishFields = 6;
 
 template <class Number>
@@ -22,7 +22,9 @@ Message begin_message(const RecordingRequest& request) {
                   field(request.interval_ms),
                   request.gpus.value_or(""),
                   request.driver_failure,
-                  field(request.rank)};
+                  field(request.rank),
+                  field(request.keep_ms),
+                  request.is_scratch ? "scratch" : ""};
   // A message has to fit the socket's buffer, which a command line need not.
   size_t room = size_t{32} << 10;
   for (const std::string& argument : request.command) {
@@ -45,7 +47,9 @@ std::optional<RecordingRequest> read_begin(const Message& message) {
                           message[4].empty() ? std::nullopt : std::optional(message[4]),
                           message[5],
                           {message.begin() + kBeginFields, message.end()},
-                          parse_number<int>(message[6])};
+                          parse_number<int>(message[6]),
+                          parse_number<Millis>(message[7]),
+                          !message[8].empty()};
 }
 
 Message finish_message(const JobOutcome& outcome) {

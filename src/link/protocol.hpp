@@ -3,7 +3,8 @@
 // What an owner and its recorder say to each other.
 //
 //   owner:     begin REQUEST...   job PID   finish OUTCOME...
-//   recorder:  ready   warn TEXT   tape PATH   done, or stalled if the disk does not answer
+//   recorder:  ready   no-gpu   warn TEXT   tape PATH   wrote
+//              done, or stalled if the disk does not answer
 //
 // And a marking process and a recorder, with a descriptor attached to the first of each:
 //
@@ -29,7 +30,7 @@ inline constexpr const char* kLinkVersion = "1";
 inline constexpr Millis kDefaultIntervalMs = 100;
 
 enum class Subject : std::uint8_t {
-  machine,  // no job; the tape goes to kTapeDescriptor
+  machine,  // no job; with no output, the tape goes to kTapeDescriptor
   child,    // a job that the owner is about to start
   owner,    // the owner itself, and its children
 };
@@ -42,6 +43,10 @@ struct RecordingRequest {
   std::string driver_failure;              // if not empty: why the driver is to be left alone
   std::vector<std::string> command;        // empty if there is no job
   std::optional<int> rank = std::nullopt;  // if it is not the environment's
+  // Makes the output a folder of segments, of which this much is kept.
+  std::optional<Millis> keep_ms = std::nullopt;
+  // The folder only feeds a live view: it is written at once, never synced, and removed at the end.
+  bool is_scratch = false;
 };
 
 // What only the job's parent can know.

@@ -135,6 +135,7 @@ void RecorderProcess::wait_for(const bool& condition, Millis wait_ms) {
 void RecorderProcess::take(const Message& message) {
   const std::string& verb = message.front();
   ready_ |= verb == "ready";
+  has_no_gpu_ |= verb == "no-gpu";
   disk_stalled_ |= verb == "stalled";
   done_ |= verb == "done" || disk_stalled_;
   if (verb == "warn") warn_(message.back());

@@ -38,6 +38,9 @@ class RecorderProcess {
   // For a forked child, which must neither stop it nor keep it going.
   void abandon();
 
+  // It has found that there is nothing to record but the job, and has warned why.
+  bool has_no_gpu() const { return has_no_gpu_; }
+
   // Empty if nothing could be written.
   const std::string& tape_path() const { return tape_path_; }
 
@@ -51,6 +54,7 @@ class RecorderProcess {
   Channel channel_;
   pid_t pid_ = 0;
   bool ready_ = false;
+  bool has_no_gpu_ = false;
   bool done_ = false;
   bool disk_stalled_ = false;
   bool loss_reported_ = false;

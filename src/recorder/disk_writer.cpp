@@ -34,14 +34,17 @@ void copy_contents(int from, int to) {
 
 }  // namespace
 
-DiskWriter::DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner)
-    : choose_path_(std::move(choose_path)), owner_(owner), tape_{std::move(file), {}} {
+DiskWriter::DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner, Use use)
+    : choose_path_(std::move(choose_path)), owner_(owner), use_(use), tape_{std::move(file), {}} {
   std::thread([this] { work(); }).detach();
 }
 
 bool DiskWriter::take(std::string_view bytes, RecordType type) {
   const std::lock_guard lock(mutex_);
   if (closing_ || (unwritten_bytes_ > kMostWaitingBytes && !is_fact(type))) return false;
+  if (bytes.starts_with(kTapeMagic) && written_bytes_ + unwritten_bytes_ > 0) {
+    segment_ends_.push_back(std::exchange(queue_, {}));
+  }
   queue_ += bytes;
   unwritten_bytes_ += bytes.size();
   return true;
@@ -75,6 +78,15 @@ void DiskWriter::work() {
   std::unique_lock lock(mutex_);
   while (!closed_) {
     changed_.wait(lock, [&] { return woken_; });
+    while (!segment_ends_.empty()) {
+      batch += segment_ends_.front();
+      segment_ends_.pop_front();
+      lock.unlock();
+      const size_t done = end_segment(batch);
+      lock.lock();
+      unwritten_bytes_ -= done;
+      written_bytes_ += done;
+    }
     woken_ = false;
     const bool is_last = closing_;
     const bool gives_path = wants_path_;
@@ -85,6 +97,7 @@ void DiskWriter::work() {
     std::string_view left = batch;
     if (!left.empty()) store(left, is_last);
     if (is_last) tell_path();
+    if (use_ == Use::scratch && left.size() < batch.size()) owner_.send({"wrote"});
     // The user has been told why there is nothing to read.
     if (is_last && !left.empty() && size_of(tape_.file) < kHeaderBytes) owner_.send({"tape", ""});
     const size_t written = batch.size() - left.size();
@@ -105,6 +118,15 @@ void DiskWriter::work() {
   }
 }
 
+// What cannot be written now is given up, as the next segment may make room by deleting an old one.
+size_t DiskWriter::end_segment(std::string& rest) {
+  std::string_view left = rest;
+  synced_at_ = {};
+  store(left, false);
+  tape_ = {};
+  return std::exchange(rest, {}).size();
+}
+
 void DiskWriter::store(std::string_view& bytes, bool is_last) {
   std::string trouble;
   try {
@@ -115,7 +137,9 @@ void DiskWriter::store(std::string_view& bytes, bool is_last) {
   }
   // Copying a long tape every second to a disk that is just as full would hurt the job.
   if (warned_ && !is_last) return;
-  if (move_elsewhere(bytes, is_last)) {
+  if (use_ != Use::one_tape) {
+    trouble += "; the history goes on once it can be written";
+  } else if (move_elsewhere(bytes, is_last)) {
     trouble += fmt::format("; recording to {} instead", tape_.path.string());
   } else {
     trouble += "; the job goes on, and so will the tape once it can be written";
@@ -130,6 +154,7 @@ void DiskWriter::write_or_throw(std::string_view& bytes, bool is_last) {
     tell_path();
   }
   if (const int failure = write_draining(tape_.file.get(), bytes)) throw Error(errno_text(failure));
+  if (use_ == Use::scratch) return;
   // The job's exit does not wait for a sync.
   if (is_last || millis_between(synced_at_, steady_now()) < kSyncEveryMs) return;
   synced_at_ = steady_now();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <mutex>
 
@@ -17,8 +18,15 @@ class DiskWriter {
  public:
   using ChoosePath = std::function<std::filesystem::path()>;
 
-  // Uses `file` if it is open, and else creates one when the first bytes come.
-  DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner);
+  enum class Use : std::uint8_t {
+    one_tape,
+    segments,  // they never move, as nothing would delete them elsewhere
+    scratch,   // segments that are not synced; the owner is told of each write
+  };
+
+  // Uses `file` if it is open, and else creates one when the first bytes come. Each further tape
+  // that begins gets a file of its own.
+  DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner, Use use);
 
   // Refuses readings, but never facts, while too much is waiting.
   bool take(std::string_view bytes, RecordType type);
@@ -34,6 +42,7 @@ class DiskWriter {
 
  private:
   void work();
+  size_t end_segment(std::string& rest);
   void store(std::string_view& bytes, bool is_last);
   void write_or_throw(std::string_view& bytes, bool is_last);
   bool move_elsewhere(std::string_view& bytes, bool is_last);
@@ -43,6 +52,7 @@ class DiskWriter {
 
   const ChoosePath choose_path_;
   const Channel& owner_;
+  const Use use_;
 
   // The thread's own.
   TapeFile tape_;
@@ -51,6 +61,7 @@ class DiskWriter {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::deque<std::string> segment_ends_;  // they come before the queue
   std::string queue_;
   size_t unwritten_bytes_ = 0;  // with those that the thread has taken from the queue
   std::uint64_t written_bytes_ = 0;

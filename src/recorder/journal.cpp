@@ -1,14 +1,12 @@
 #include "recorder/journal.hpp"
 
-#include "base/system.hpp"
-
 namespace gputape {
 
-TapeWriter& Journal::writer() {
+RollingTape& Journal::writer() {
   if (!writer_) {
     started_at_ = steady_now();
     if (board_) board()->begin(started_at_);
-    writer_.emplace(sink_, new_header("nvml", host_name(), unix_now_ms()));
+    writer_.emplace(sink_, segment_ms_);
   }
   return *writer_;
 }
@@ -26,6 +24,15 @@ bool Journal::add(SeriesKey key, double value, Millis time_ms, Millis interval_m
   writer().add(key, {time_ms, *stored, interval_ms});
   if (board_) board()->put(key, {time_ms, *stored, interval_ms});
   return true;
+}
+
+void Journal::end_tick() {
+  if (segment_ms_) {
+    const Millis time_ms = now_ms();
+    const std::lock_guard lock(mutex_);
+    writer().end_tick(time_ms);
+  }
+  if (after_tick_) after_tick_();
 }
 
 void Journal::flush() {

@@ -4,7 +4,7 @@
 
 #include "link/board.hpp"
 #include "link/shared_memory.hpp"
-#include "tape/writer.hpp"
+#include "recorder/rolling_tape.hpp"
 
 namespace gputape {
 
@@ -12,7 +12,9 @@ namespace gputape {
 // takes to start does not count as the job's. Readings also go on the board. Thread-safe.
 class Journal {
  public:
-  explicit Journal(TapeSink sink) : sink_(std::move(sink)) {}
+  explicit Journal(TapeSink sink, std::optional<Millis> segment_ms = std::nullopt,
+                   std::function<void()> after_tick = {})
+      : sink_(std::move(sink)), segment_ms_(segment_ms), after_tick_(std::move(after_tick)) {}
 
   SteadyTime started_at();
   Millis now_ms() { return std::min(millis_between(started_at(), steady_now()), end_ms_.load()); }
@@ -38,17 +40,20 @@ class Journal {
 
   int board_descriptor() const { return board_.descriptor(); }
 
+  void end_tick();
   void flush();
   void finish(const Overhead& overhead);
 
  private:
-  TapeWriter& writer();
+  RollingTape& writer();
   Board* board() const { return board_.as<Board>(); }
 
   std::mutex mutex_;
   TapeSink sink_;
+  const std::optional<Millis> segment_ms_;
+  const std::function<void()> after_tick_;
   SharedMemory board_ = SharedMemory::create(sizeof(Board));
-  std::optional<TapeWriter> writer_;
+  std::optional<RollingTape> writer_;
   SteadyTime started_at_;
   std::atomic<Millis> end_ms_ = TimeRange::kForever;
 };

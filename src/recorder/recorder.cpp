@@ -12,6 +12,7 @@
 #include "recorder/host_meter.hpp"
 #include "recorder/lookout.hpp"
 #include "recorder/mark_desk.hpp"
+#include "recorder/retention.hpp"
 #include "recorder/sampler.hpp"
 #include "sources/host/launch.hpp"
 #include "sources/host/proc.hpp"
@@ -29,19 +30,35 @@ std::optional<int> rank_of(const RecordingRequest& request) {
   return request.rank ? request.rank : host::launcher_rank();
 }
 
+std::filesystem::path next_tape_path(const RecordingRequest& request) {
+  if (!request.keep_ms) return choose_tape_path(request.output, request.command, rank_of(request));
+  delete_expired_segments(request.output);
+  return new_segment_path(request.output, *request.keep_ms);
+}
+
+// A live view reads the newest segment again and again, so its segments are short.
+std::optional<Millis> segment_length_ms(const RecordingRequest& request) {
+  constexpr Millis kDayMs = 86'400'000;
+  if (!request.keep_ms) return std::nullopt;
+  return std::clamp<Millis>(*request.keep_ms / 24, 1000, request.is_scratch ? 40'000 : kDayMs);
+}
+
+DiskWriter::Use disk_use(const RecordingRequest& request) {
+  using enum DiskWriter::Use;
+  return request.is_scratch ? scratch : request.keep_ms ? segments : one_tape;
+}
+
 class Recorder {
  public:
   Recorder(Channel& owner, const RecordingRequest& request)
       : owner_(owner),
         request_(request),
         disk_(
-            has_job() ? Fd() : Fd(kTapeDescriptor),
-            [&request] {
-              return choose_tape_path(request.output, request.command, rank_of(request));
-            },
-            owner),
+            has_job() || !request.output.empty() ? Fd() : Fd(kTapeDescriptor),
+            [&request] { return next_tape_path(request); }, owner, disk_use(request)),
         journal_(
-            [this](std::string_view bytes, RecordType type) { return disk_.take(bytes, type); }),
+            [this](std::string_view bytes, RecordType type) { return disk_.take(bytes, type); },
+            segment_length_ms(request), [this] { after_tick(); }),
         marks_(take_listener(), journal_, owner, [this] { return sync(); }),
         tree_(is_owner_the_job() ? 0 : ::getppid()),
         host_(tree_, journal_, is_owner_the_job()),
@@ -81,7 +98,10 @@ class Recorder {
     overhead.interval_ms = request_.interval_ms.value_or(kDefaultIntervalMs);
     overhead.cpu_s = process_cpu_s() + (outcome_ ? to_seconds(outcome_->owner_cpu_ms) : 0);
     journal_.finish(overhead);
-    owner_.send({disk_.close(kLastWriteWaitMs) ? "done" : "stalled"});
+    const bool is_written = disk_.close(kLastWriteWaitMs);
+    std::error_code ignored;
+    if (request_.is_scratch) std::filesystem::remove_all(request_.output, ignored);
+    owner_.send({is_written ? "done" : "stalled"});
   }
 
  private:
@@ -127,6 +147,15 @@ class Recorder {
     disk_.wake();
   }
 
+  // On the sampler's thread. A live view need not wait for the next second.
+  void after_tick() {
+    constexpr Millis kShortestFrameMs = 100;
+    const bool is_each_shown = request_.interval_ms >= kShortestFrameMs;
+    if (!request_.is_scratch || (std::exchange(has_ticked_, true) && !is_each_shown)) return;
+    journal_.flush();
+    disk_.wake();
+  }
+
   // Within the 1 s that the process which asked waits.
   std::string sync() {
     sampler_.sample_now(200);
@@ -137,6 +166,7 @@ class Recorder {
 
   Channel& owner_;
   const RecordingRequest& request_;
+  bool has_ticked_ = false;
   DiskWriter disk_;
   Journal journal_;
   MarkDesk marks_;

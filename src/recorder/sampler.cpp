@@ -76,6 +76,7 @@ void Sampler::work(Shift& shift) {
       changed_.notify_all();
     }
     if (tick.is_last || shift.is_relieved) return;
+    journal_.end_tick();
     const std::chrono::milliseconds next(tick.time_ms + plan_.interval_ms);
     changed_.wait_until(shift.lock, journal_.started_at() + next,
                         [&] { return is_finishing_ || wants_extra_; });
@@ -139,7 +140,9 @@ void Sampler::select() {
     owner_.send({"warn", warning});
   }
   if (selection.recorded.empty() && selection.warnings.empty()) {
-    journal_.event("warning", kHost, "CUDA_VISIBLE_DEVICES shows no GPU; --gpus all overrides it");
+    const std::string warning = "CUDA_VISIBLE_DEVICES shows no GPU; --gpus all overrides it";
+    journal_.event("warning", kHost, warning);
+    if (plan_.job == nullptr) owner_.send({"warn", warning});
   }
   if (const Millis late_ms = journal_.now_ms(); plan_.job != nullptr && late_ms > 200) {
     journal_.event("warning", kHost,
@@ -306,6 +309,7 @@ void Sampler::tell_no_driver(const std::string& reason) {
 void Sampler::tell_ready() {
   if (std::exchange(is_ready_, true)) return;
   write_devices(false);
+  if (tracks_.empty()) owner_.send({"no-gpu"});
   owner_.send({"ready"});
 }
 

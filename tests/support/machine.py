@@ -96,6 +96,19 @@ class Machine:
     def truth(self):
         return json.loads(self.call(JOB[0], "truth").stdout)["gpus"]
 
+    def spawn(self, *command, **options):
+        """A program that goes on beside the test, and is killed after it."""
+        process = subprocess.Popen(
+            command,
+            env=self.env,
+            cwd=self.folder,
+            text=True,
+            preexec_fn=own_group_with_default_signals,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
+        )
+        self.started.append(psutil.Process(process.pid))
+        return process
+
     def start(self, *arguments, **options):
         """A run in a process group of its own, whose job prints a line when it is ready."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "cli/commands.hpp"
+#include "cli/stop_signals.hpp"
+#include "link/recorder_process.hpp"
+#include "tape/folder.hpp"
+#include "tape/record.hpp"
+
+namespace gputape::cli {
+namespace {
+
+constexpr Millis kShortestKeepMs = 2000;
+
+// With no job to protect, a place that cannot be written is an error and not a detour.
+void prepare_place(const std::string& output) {
+  namespace fs = std::filesystem;
+  std::error_code failure;
+  const bool is_folder = output.ends_with('/') || fs::is_directory(output, failure);
+  const fs::path folder = is_folder ? fs::path(output) : fs::absolute(output).parent_path();
+  if (!is_folder && fs::exists(output, failure) && !is_tape_file(output) &&
+      fs::file_size(output, failure) != 0) {
+    throw Error(output + " is not a tape, and is left alone; give -o another name");
+  }
+  fs::create_directories(folder, failure);
+  if (!failure && ::access(folder.c_str(), W_OK) == 0) return;
+  throw Error(fmt::format("cannot write in {}: {}; give -o another place", folder.string(),
+                          failure ? failure.message() : errno_text(errno)));
+}
+
+std::string place_to_record(const std::optional<std::string>& output, bool is_rolling) {
+  if (output == "-") throw UsageError("a tape cannot go to standard output; give -o a file");
+  if (!output) return usual_tape_folder() / (is_rolling ? "history/" : "");
+  if (!is_rolling) return *output;
+  if (output->ends_with(".tape")) {
+    throw UsageError("--keep writes many tapes, so -o takes a folder, such as history/");
+  }
+  return std::filesystem::path(*output) / "";
+}
+
+// False if the recorder ended by itself.
+bool record_until_stopped(RecorderProcess& recorder, const StopSignals& signals,
+                          std::optional<Millis> duration_ms, const std::function<void()>& on_news) {
+  const SteadyTime started = steady_now();
+  while (recorder.descriptor() >= 0 && !recorder.has_no_gpu()) {
+    on_news();
+    const Millis left_ms =
+        duration_ms.value_or(TimeRange::kForever) - millis_between(started, steady_now());
+    if (left_ms <= 0 || signals.take()) return true;
+    pollfd waiting[] = {{signals.descriptor(), POLLIN, 0}, {recorder.descriptor(), POLLIN, 0}};
+    ::poll(waiting, 2, static_cast<int>(std::min<Millis>(left_ms, 60'000)));
+    recorder.take_messages();
+  }
+  return false;
+}
+
+}  // namespace
+
+int record(Arguments arguments) {
+  Options options("record [OPTIONS]",
+                  "Record this machine's GPUs, and each process's memory on them, until Ctrl-C. "
+                  "`top`, `serve` and `report` can read the tape meanwhile.");
+  RecordingRequest request;
+  std::optional<std::string> output;
+  std::optional<Millis> duration_ms;
+  options.value("-o,--output", "TAPE", output,
+                "a file, or a folder ending in / (default: ./gputape-runs/ or $GPUTAPE_DIR; with "
+                "--keep, history/ in that)");
+  add_interval_option(options, request.interval_ms);
+  add_gpus_option(options, request.gpus);
+  options.duration("--duration", duration_ms, "stop after this long");
+  options.duration("--keep", request.keep_ms,
+                   "keep only this much, such as 24h, in a folder of tapes that it rotates");
+  if (!options.parse(arguments)) return 0;
+  check_interval_option(request.interval_ms);
+  check_gpus_option(request.gpus);
+  if (duration_ms == 0) throw UsageError("--duration must be at least 1ms");
+  if (request.keep_ms &&
+      *request.keep_ms < std::max(kShortestKeepMs, request.interval_ms.value_or(0) * 4))
+    throw UsageError("--keep must be at least 2s, and four times --interval");
+  request.output = place_to_record(output, request.keep_ms.has_value());
+  prepare_place(request.output);
+
+  // A closed terminal or log must not end a recording.
+  std::signal(SIGPIPE, SIG_IGN);
+  const StopSignals signals;
+  RecorderProcess recorder(request, 1000, tell);
+  const auto place = [&] { return request.keep_ms ? request.output : recorder.tape_path(); };
+  bool has_told_place = false;
+  const bool was_stopped = record_until_stopped(recorder, signals, duration_ms, [&] {
+    if (recorder.tape_path().empty() || std::exchange(has_told_place, true)) return;
+    tell(fmt::format("recording to {}; {}", place(),
+                     duration_ms ? "it stops after " + format_duration(to_seconds(*duration_ms))
+                                 : "Ctrl-C stops it"));
+  });
+  if (!recorder.finish({})) throw Error("the disk does not answer, so the tape may lack its end");
+  if (recorder.has_no_gpu() && !recorder.tape_path().empty())
+    ::unlink(recorder.tape_path().c_str());
+  if (!was_stopped || recorder.has_no_gpu() || recorder.tape_path().empty()) return 1;
+  tell("stopped; see `gputape report " + shell_words({place()}) + "`");
+  return 0;
+}
+
+}  // namespace gputape::cli

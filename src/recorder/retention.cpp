@@ -1,0 +1,62 @@
+#include "recorder/retention.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "tape/reader.hpp"
+
+namespace gputape {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kSegmentIdDigits = 6;
+
+// Of a name such as 20260105-093000-keep86400s-3fa2c1.tape.
+std::optional<std::int64_t> kept_seconds(const std::string& name) {
+  const auto parts = split(name, '-');
+  if (parts.size() != 4 || !parse_number<int>(parts[0]) || !parse_number<int>(parts[1]) ||
+      !parts[2].starts_with("keep") || !parts[2].ends_with('s') ||
+      parts[3].find_first_not_of("0123456789abcdef") != kSegmentIdDigits ||
+      parts[3].substr(kSegmentIdDigits) != ".tape") {
+    return std::nullopt;
+  }
+  return parse_number<std::int64_t>(parts[2].substr(4, parts[2].size() - 5));
+}
+
+bool is_own_segment(const fs::path& path, const struct stat& file) {
+  if (!S_ISREG(file.st_mode) || file.st_uid != ::geteuid()) return false;
+  // A full disk leaves one of these for each segment.
+  if (file.st_size == 0) return true;
+  try {
+    const TapeFacts facts = TapeReader(path, 0).facts();
+    return facts.header.origin == "nvml" && facts.header.host == host_name() && !facts.job;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+fs::path new_segment_path(const fs::path& folder, Millis keep_ms) {
+  return folder / fmt::format("{}-keep{}s-{}.tape", local_time(unix_now_ms(), "%Y%m%d-%H%M%S"),
+                              (keep_ms + 999) / 1000, random_hex(kSegmentIdDigits));
+}
+
+void delete_expired_segments(const fs::path& folder) {
+  std::error_code failure;
+  for (fs::directory_iterator entry(folder, failure); entry != fs::directory_iterator();
+       entry.increment(failure)) {
+    const auto keep_s = kept_seconds(entry->path().filename());
+    struct stat file{};
+    if (!keep_s || ::lstat(entry->path().c_str(), &file) != 0) continue;
+    const bool is_expired = unix_now_ms() / 1000 - file.st_mtime > *keep_s;
+    if (is_expired && is_own_segment(entry->path(), file)) ::unlink(entry->path().c_str());
+  }
+}
+
+}  // namespace gputape

@@ -1,0 +1,75 @@
+#include "recorder/rolling_tape.hpp"
+
+#include "base/system.hpp"
+
+namespace gputape {
+
+RollingTape::RollingTape(TapeSink sink, std::optional<Millis> segment_ms)
+    : sink_(std::move(sink)),
+      segment_ms_(segment_ms),
+      header_(new_header("nvml", host_name(), unix_now_ms())),
+      writer_(sink_, header_) {}
+
+void RollingTape::write(const Driver& driver) { writer_.write(driver_.emplace(driver)); }
+
+void RollingTape::write(const Device& device) {
+  if (segment_ms_) devices_[device.source] = device;
+  writer_.write(device);
+}
+
+void RollingTape::write(Event event) {
+  event.time_ms = std::max<Millis>(0, event.time_ms - origin_ms_);
+  writer_.write(event);
+}
+
+void RollingTape::write(const ProcessList& list) {
+  if (segment_ms_) lists_[list.source] = list;
+  writer_.write(
+      ProcessList{std::max<Millis>(0, list.time_ms - origin_ms_), list.source, list.processes});
+}
+
+void RollingTape::add(SeriesKey key, Sample sample) {
+  if (segment_ms_) latest_[key] = sample;
+  has_read_energy_ |= key.metric == Metric::energy_j;
+  sample.time_ms -= origin_ms_;
+  writer_.add(key, sample);
+}
+
+void RollingTape::finish(Ending ending) {
+  ending.time_ms = std::max<Millis>(0, ending.time_ms - origin_ms_);
+  writer_.finish(ending);
+}
+
+void RollingTape::end_tick(Millis now_ms) {
+  // The time from a segment's last reading to its end counts for neither it nor the next. So it
+  // ends with the slow readings, if they come.
+  constexpr Millis kLongestWaitMs = 11'000;
+  const Millis wait_ms = std::exchange(has_read_energy_, false) ? 0 : kLongestWaitMs;
+  if (segment_ms_ && now_ms - rolled_ms_ >= *segment_ms_ + wait_ms) roll(now_ms);
+}
+
+void RollingTape::roll(Millis now_ms) {
+  constexpr Millis kClockStepMs = 2000;
+  finish({now_ms});
+  std::erase_if(latest_, [&](const auto& entry) { return is_gap(entry.second, {now_ms}); });
+  Millis origin_ms = now_ms;
+  for (const auto& [key, sample] : latest_) origin_ms = std::min(origin_ms, sample.time_ms);
+
+  // The steady clock stands still while the machine is suspended.
+  const Millis by_steady_ms = header_.started_unix_ms + origin_ms - origin_ms_;
+  const Millis by_wall_ms = unix_now_ms() - (now_ms - origin_ms);
+  header_ = new_header(header_.origin, header_.host,
+                       by_wall_ms > by_steady_ms + kClockStepMs ? by_wall_ms : by_steady_ms);
+  writer_ = TapeWriter(sink_, header_);
+  origin_ms_ = origin_ms;
+  rolled_ms_ = now_ms;
+
+  if (driver_) writer_.write(*driver_);
+  for (const auto& [source, device] : devices_) writer_.write(device);
+  for (const auto& [source, list] : lists_) write(list);
+  for (const auto& [key, sample] : latest_) add(key, sample);
+  has_read_energy_ = false;
+  flush();
+}
+
+}  // namespace gputape
