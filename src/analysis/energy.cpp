@@ -23,15 +23,14 @@ std::optional<Figure> job_energy_of(const GpuSummary& gpu) {
   return Figure{gpu.energy_j->value * std::min(1.0, job->mean / all->mean), kByShare};
 }
 
-std::optional<double> total_energy_j(const std::vector<GpuSummary>& gpus) {
+std::optional<double> total_energy_j(const std::vector<const GpuSummary*>& gpus) {
   std::optional<double> total_j;
   std::map<std::string, double> by_board_j;
-  for (const GpuSummary& gpu : gpus) {
-    if (!gpu.counts_in_total()) continue;
-    if (!gpu.energy_j) return std::nullopt;
-    double new_j = gpu.energy_j->value;
-    if (!gpu.device.parent_uuid.empty()) {
-      double& board_j = by_board_j[gpu.device.parent_uuid];
+  for (const GpuSummary* gpu : gpus) {
+    if (!gpu->energy_j) return std::nullopt;
+    double new_j = gpu->energy_j->value;
+    if (!gpu->device.parent_uuid.empty()) {
+      double& board_j = by_board_j[gpu->device.parent_uuid];
       new_j = std::max(0.0, new_j - board_j);
       board_j += new_j;
     }
@@ -40,14 +39,13 @@ std::optional<double> total_energy_j(const std::vector<GpuSummary>& gpus) {
   return total_j;
 }
 
-std::optional<Figure> total_job_energy_j(const std::vector<GpuSummary>& gpus) {
+std::optional<Figure> total_job_energy_j(const std::vector<const GpuSummary*>& gpus) {
   std::optional<Figure> total;
-  for (const GpuSummary& gpu : gpus) {
-    if (!gpu.counts_in_total()) continue;
-    if (!gpu.job_energy_j) return std::nullopt;
+  for (const GpuSummary* gpu : gpus) {
+    if (!gpu->job_energy_j) return std::nullopt;
     if (!total) total = Figure{0, kWholeGpu};
-    total->value += gpu.job_energy_j->value;
-    if (gpu.job_energy_j->method == kByShare) total->method = kByShare;
+    total->value += gpu->job_energy_j->value;
+    if (gpu->job_energy_j->method == kByShare) total->method = kByShare;
   }
   return total;
 }

@@ -10,8 +10,8 @@ std::optional<Figure> energy_of(const Tally& counter, const Tally& power);
 // `gpu` needs its energy, metrics and `is_shared`.
 std::optional<Figure> job_energy_of(const GpuSummary& gpu);
 
-// Over the GPUs that count in the total. Unknown if any part is.
-std::optional<double> total_energy_j(const std::vector<GpuSummary>& gpus);
-std::optional<Figure> total_job_energy_j(const std::vector<GpuSummary>& gpus);
+// Unknown if any part is.
+std::optional<double> total_energy_j(const std::vector<const GpuSummary*>& gpus);
+std::optional<Figure> total_job_energy_j(const std::vector<const GpuSummary*>& gpus);
 
 }  // namespace gputape

@@ -46,6 +46,7 @@ class JobFigures {
     return of_used.value_or(of_unused);
   }
 
+  const std::string& host() const { return facts_.header.host; }
   bool has_gpus() const { return !facts_.devices.empty(); }
 
   // Nothing if it is unknown, or if an outer tape has some of it but not all.
@@ -106,14 +107,15 @@ class JobFigures {
   const Series* memory_ = nullptr;
 };
 
-std::optional<Figure> total_job_memory(const std::vector<JobFigures>& jobs, const Scope& scope) {
+std::optional<Figure> total_job_memory(const std::vector<const JobFigures*>& jobs,
+                                       const Scope& scope) {
   std::vector<LevelPart> parts;
   JobMemoryMethod method = JobMemoryMethod::process;
-  for (const JobFigures& job : jobs) {
-    if (!job.has_gpus()) continue;
-    auto part = job.memory();
+  for (const JobFigures* job : jobs) {
+    if (!job->has_gpus()) continue;
+    auto part = job->memory();
     if (!part) return std::nullopt;
-    if (job.memory_method() != JobMemoryMethod::process) method = job.memory_method();
+    if (job->memory_method() != JobMemoryMethod::process) method = job->memory_method();
     parts.push_back(std::move(*part));
   }
   Series sum(Metric::job_memory_mib, scope);
@@ -123,41 +125,58 @@ std::optional<Figure> total_job_memory(const std::vector<JobFigures>& jobs, cons
   return Figure{static_cast<double>(tally.highest), method_name(method)};
 }
 
-void add_totals(Measured& measured, const std::vector<JobFigures>& jobs, const Scope& scope) {
-  TotalSummary& total = measured.total;
-  total.energy_j = total_energy_j(measured.gpus);
-  total.job_energy_j = total_job_energy_j(measured.gpus);
-  total.job_memory_peak_mib = total_job_memory(jobs, scope);
-  std::vector<const GpuSummary*> counted;
-  for (const GpuSummary& gpu : measured.gpus) {
-    if (gpu.counts_in_total()) counted.push_back(&gpu);
+// The GPUs that count in a total, and the jobs on them.
+struct Pool {
+  std::vector<const GpuSummary*> gpus;
+  std::vector<const JobFigures*> jobs;
+  PerMetric<Tally> tallies;
+
+  void add(const GpuSummary& gpu, const PerMetric<Tally>& own) {
+    gpus.push_back(&gpu);
+    for (const Metric metric : kAllMetrics) tallies[metric].pool(info(metric).kind, own[metric]);
   }
-  // The recorded total of an estimate takes in the noise of GPUs that the job did not use.
-  if (counted.size() == 1) total.job_memory_peak_mib = counted.front()->job_memory_peak_mib;
-  const auto is_unknown = [](const GpuSummary* gpu) { return !gpu->job_memory_peak_mib; };
-  if (std::any_of(counted.begin(), counted.end(), is_unknown)) total.job_memory_peak_mib.reset();
-}
+
+  TotalSummary total(const Scope& memory_scope) const {
+    TotalSummary sum{
+        total_energy_j(gpus), total_job_memory(jobs, memory_scope), total_job_energy_j(gpus), {}};
+    // The recorded total of an estimate takes in the noise of GPUs that the job did not use.
+    if (gpus.size() == 1) sum.job_memory_peak_mib = gpus.front()->job_memory_peak_mib;
+    const auto is_unknown = [](const GpuSummary* gpu) { return !gpu->job_memory_peak_mib; };
+    if (std::any_of(gpus.begin(), gpus.end(), is_unknown)) sum.job_memory_peak_mib.reset();
+    for (const Metric metric : kAllMetrics) {
+      if (info(metric).role == MetricRole::gpu)
+        sum.metrics[metric] = statistics_of(metric, tallies[metric]);
+    }
+    return sum;
+  }
+};
 
 struct ScopeFigures {
   Scope memory_scope;
   std::vector<GpuFigures> gpus;
   std::vector<JobFigures> jobs;
 
-  Measured measured() const {
+  Measured measured(const TapeSet& tapes) const {
     Measured all;
-    PerMetric<Tally> pooled;
+    Pool whole;
+    std::map<std::string, Pool> by_host;
+    for (size_t tape = 0; tape < tapes.size(); ++tape) by_host[tapes.facts(tape).header.host];
+    all.gpus.reserve(gpus.size());  // pools point into it
     for (const GpuFigures& figures : gpus) {
       PerMetric<Tally> tallies;
-      if (!all.gpus.emplace_back(figures.summary(tallies)).counts_in_total()) continue;
-      for (const Metric metric : kAllMetrics)
-        pooled[metric].pool(info(metric).kind, tallies[metric]);
+      const GpuSummary& gpu = all.gpus.emplace_back(figures.summary(tallies));
+      if (!gpu.counts_in_total()) continue;
+      whole.add(gpu, tallies);
+      by_host[gpu.host].add(gpu, tallies);
     }
-    for (const Metric metric : kAllMetrics) {
-      if (info(metric).role != MetricRole::gpu) continue;
-      all.total.metrics[metric] = statistics_of(metric, pooled[metric]);
+    for (const JobFigures& job : jobs) {
+      all.jobs.push_back(job.summary());
+      whole.jobs.push_back(&job);
+      by_host[job.host()].jobs.push_back(&job);
     }
-    for (const JobFigures& job : jobs) all.jobs.push_back(job.summary());
-    add_totals(all, jobs, memory_scope);
+    all.total = whole.total(memory_scope);
+    for (const auto& [host, pool] : by_host)
+      all.nodes.push_back({host, pool.gpus.size(), pool.total(memory_scope), {}});
     return all;
   }
 };
@@ -180,7 +199,7 @@ std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
   if (!scopes.empty()) scan.run();
   std::vector<Measured> measured;
   measured.reserve(all.size());
-  for (const ScopeFigures& figures : all) measured.push_back(figures.measured());
+  for (const ScopeFigures& figures : all) measured.push_back(figures.measured(tapes));
   return measured;
 }
 

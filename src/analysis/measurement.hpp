@@ -9,6 +9,7 @@ struct Measured {
   std::vector<JobSummary> jobs;
   std::vector<GpuSummary> gpus;
   TotalSummary total;
+  std::vector<NodeSummary> nodes;  // with only their totals
 };
 
 // The figures of each scope, from one pass over the tapes. Traces are of the scope's whole range.

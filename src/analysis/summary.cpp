@@ -5,6 +5,7 @@
 #include "analysis/diagnosis/diagnosis.hpp"
 #include "analysis/gpu_figures.hpp"
 #include "analysis/measurement.hpp"
+#include "analysis/nodes.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -99,7 +100,9 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t trace_buckets
   summary.jobs = std::move(measured.jobs);
   summary.gpus = std::move(measured.gpus);
   summary.total = measured.total;
+  summary.nodes = std::move(measured.nodes);
   Activity activity = read_activity(tapes, scope, is_brief);
+  describe_cluster(tapes, activity, summary);
   if (scope.periods == nullptr) diagnose(tapes, activity, summary);
   add_activity(summary, tapes, std::move(activity));
 

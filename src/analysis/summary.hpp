@@ -74,6 +74,43 @@ struct TotalSummary {
   PerMetric<std::optional<Statistics>> metrics;
 };
 
+struct NodeSummary {
+  std::string host;
+  size_t gpu_count = 0;  // of those in its total
+  TotalSummary total;
+  std::vector<int> ranks;
+  bool complete = true;
+  bool has_failed = false;
+  Millis clock_offset_ms = 0;
+};
+
+// What a launcher started, and no tape stands for.
+struct Missing {
+  size_t node_count = 0;
+  std::vector<std::string> hosts;  // only Slurm names them
+  std::vector<int> ranks;
+
+  bool any() const { return node_count > 0 || !hosts.empty() || !ranks.empty(); }
+};
+
+inline constexpr std::string_view kByWait = "wait_ms";
+inline constexpr std::string_view kByStep = "step_ms";
+
+struct SlowestRank {
+  std::string host;
+  std::optional<int> rank;
+  std::string_view by;  // one of the two above, or the name of a metric of its GPU
+  double own = 0;
+  double others = 0;  // of the middle one
+};
+
+struct RunSummary {
+  size_t count = 0;  // more than 1 if unrelated runs are added together
+  std::string job_id;
+  Missing missing;
+  std::optional<SlowestRank> slowest_rank;
+};
+
 struct EventSummary {
   Event event;  // its time counts from the start of the first tape
   std::string host;
@@ -130,6 +167,8 @@ struct Summary {
   std::vector<JobSummary> jobs;
   std::vector<GpuSummary> gpus;
   TotalSummary total;
+  std::vector<NodeSummary> nodes;  // by their first rank
+  RunSummary run;
   std::optional<StepSummary> steps;
   std::vector<SpanSummary> spans;
   std::vector<EventSummary> events;

@@ -1,5 +1,8 @@
 #include "analysis/tape_set.hpp"
 
+#include <utility>
+
+#include "analysis/clocks.hpp"
 #include "base/text.hpp"
 
 namespace gputape {
@@ -15,7 +18,8 @@ TapeSet::TapeSet(std::vector<TapeReader> tapes) {
     const std::string& id = tape.facts().header.id;
     if (id.empty() || ids.insert(id).second) tapes_.push_back(std::move(tape));
   }
-  find_outer_tapes();
+  align_clocks();
+  outer_tapes_ = outer_tapes_among(tapes_);
 
   struct Seen {
     size_t position = 0;
@@ -47,25 +51,36 @@ void TapeSet::label_gpus() {
     // A log of one GPU need not say which it is.
     gpu.label += !first.index && gpus_.size() == 1 ? "-" : index_label(first);
   }
+  // Tasks that are confined to a GPU each all call theirs 0.
+  std::map<std::string, int> uses;
+  for (const SetGpu& gpu : gpus_) ++uses[gpu.label];
+  for (SetGpu& gpu : gpus_) {
+    const std::string& uuid = device(gpu.appearances.front()).uuid;
+    if (uses[gpu.label] > 1 && !uuid.empty())
+      gpu.label += "@" + printable(uuid.substr(uuid.find('-') + 1, 6));
+  }
 }
 
-void TapeSet::find_outer_tapes() {
-  outer_tapes_.resize(size());
-  std::multimap<std::pair<std::string, std::string>, size_t> by_root;
-  for (size_t tape = 0; tape < size(); ++tape) {
-    const auto& job = facts(tape).job;
-    if (job && !job->lineage.empty())
-      by_root.emplace(std::pair(facts(tape).header.host, job->lineage.front()), tape);
+void TapeSet::align_clocks() {
+  runs_ = runs_among(tapes_);
+  clock_offsets_ms_.resize(size());
+  for (const Run& run : runs_) {
+    auto by_host = clock_offsets_ms(tapes_, run);
+    for (const size_t tape : run.tapes) clock_offsets_ms_[tape] = by_host[facts(tape).header.host];
   }
-  for (const auto& [root, inner] : by_root) {
-    for (const std::string& process : facts(inner).job->lineage) {
-      for (auto [outer, end] = by_root.equal_range({root.first, process}); outer != end; ++outer) {
-        // Of two recordings by one process, the earlier is the outer.
-        if (process == root.second && outer->second >= inner) continue;
-        if (span(outer->second).within(span(inner)).length_ms() > 0)
-          outer_tapes_[inner].push_back(outer->second);
-      }
-    }
+  std::multimap<Millis, size_t> by_start;
+  for (size_t tape = 0; tape < size(); ++tape) by_start.emplace(true_start_ms(tape), tape);
+  std::vector<TapeReader> tapes = std::exchange(tapes_, {});
+  const std::vector<Millis> offsets_ms = std::exchange(clock_offsets_ms_, {});
+  std::vector<size_t> positions(tapes.size());
+  for (const auto& [start_ms, tape] : by_start) {
+    positions[tape] = tapes_.size();
+    tapes_.push_back(std::move(tapes[tape]));
+    clock_offsets_ms_.push_back(offsets_ms[tape]);
+  }
+  for (Run& run : runs_) {
+    for (size_t& tape : run.tapes) tape = positions[tape];
+    std::sort(run.tapes.begin(), run.tapes.end());
   }
 }
 

@@ -13,8 +13,10 @@ std::string log_name(const std::string& path);
 
 TapeReader read_log(int log, const std::string& name, const ImportOptions& options);
 
-// With no path, the newest tape in the usual folder.
-TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& options);
+// A folder stands for its newest run, and no path for that of the usual folder. `job` chooses
+// another: by its id, or by the name of any of its tapes.
+TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& options,
+                    const std::optional<std::string>& job = std::nullopt);
 
 TapeSet set_of(TapeReader tape);
 

@@ -10,6 +10,7 @@ namespace gputape {
 namespace {
 
 constexpr size_t kMostRows = 8;
+constexpr size_t kOfManyRanks = 4;
 
 std::string in_ms(double ms) { return fmt::format("{:.{}f}", ms, ms < 10 ? 2 : ms < 1000 ? 1 : 0); }
 
@@ -34,6 +35,21 @@ std::string rank_label(const RankSteps& of) {
   return of.rank ? fmt::format("rank {}", *of.rank) : fmt::format("pid {}", of.pid);
 }
 
+// Of many, those with the longest waits and the longest steps.
+std::set<const RankSteps*> ranks_to_show(const std::vector<RankSteps>& ranks) {
+  std::set<const RankSteps*> shown;
+  const size_t count = ranks.size() <= kMostRows ? ranks.size() : kOfManyRanks;
+  while (ranks.size() > 1 && shown.size() < count) {
+    const auto part = shown.size() % 2 == 0 ? &RankSteps::waits : &RankSteps::steps;
+    const auto length_ms = [&](const RankSteps& of) {
+      return shown.contains(&of) ? -1 : (of.*part).count() == 0 ? 0 : (of.*part).mean();
+    };
+    shown.insert(&*std::max_element(ranks.begin(), ranks.end(),
+                                    [&](auto& a, auto& b) { return length_ms(a) < length_ms(b); }));
+  }
+  return shown;
+}
+
 std::string step_lines(const StepSummary& steps, const TextStyle& style) {
   Table table({{"Steps"},
                {"Count", true},
@@ -47,15 +63,16 @@ std::string step_lines(const StepSummary& steps, const TextStyle& style) {
   std::vector<std::string> all = step_row("all", steps.count, steps.durations, steps.waits);
   all.push_back(energy_cell(steps.energy_j_per_step));
   table.add(std::move(all));
-  for (size_t i = 0; steps.ranks.size() > 1 && i < std::min(steps.ranks.size(), kMostRows); ++i) {
-    const RankSteps& of = steps.ranks[i];
-    std::vector<std::string> cells = step_row(rank_label(of), of.steps.count(), of.steps, of.waits);
+  for (const RankSteps* of : ranks_to_show(steps.ranks)) {
+    std::vector<std::string> cells =
+        step_row(rank_label(*of), of->steps.count(), of->steps, of->waits);
     cells.emplace_back();
     table.add(std::move(cells));
   }
   std::string lines = "\n" + table.text(style);
   if (steps.ranks.size() > kMostRows) {
-    lines += fmt::format("{} more; --json has them all.\n", steps.ranks.size() - kMostRows);
+    lines += fmt::format("{} more, with shorter steps and waits; --json has them all.\n",
+                         steps.ranks.size() - kOfManyRanks);
   }
   if (steps.dropped_marks == 0) return lines;
   const std::string loss = fmt::format("{} came too fast and were lost, so the counts are too low.",

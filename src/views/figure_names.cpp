@@ -21,6 +21,8 @@ OrderedJson full_summary_json() {
   }
   full.gpus = {gpu};
   full.jobs.emplace_back();
+  full.nodes.push_back({"", 1, full.total, {}});
+  full.run.slowest_rank.emplace();
   RankSteps rank;
   rank.steps.add(1);
   rank.waits.add(1);
@@ -196,6 +198,7 @@ std::string flaw_in(const Summary& summary, const GpuSummary& gpu, Metric metric
 // Why a figure is missing, or cannot be trusted. Empty if nothing speaks against it.
 std::string flaw_in(const Summary& summary, const Walk& walk) {
   if (!summary.complete) return "the tape is cut off or still being written";
+  if (summary.run.missing.any()) return "the tapes of some nodes or ranks are missing";
   for (const EventSummary& of : summary.events) {
     if (of.event.kind == "damaged") return of.event.message;
   }

@@ -171,6 +171,8 @@ Outcome outcome_of(const Summary& summary) {
     outcome.is_bad = has_failed(telling);
     outcome.sentence = fmt::format("{} after {}{}{}", ending_of(telling), length(summary.length_ms),
                                    place_of(summary), began);
+    if (!summary.run.job_id.empty())
+      outcome.sentence += ", as job " + fit_width(printable(summary.run.job_id), 40);
     if (jobs.size() == 1 && telling.job.rank) {
       outcome.sentence += fmt::format("; this is rank {}'s tape", *telling.job.rank);
     } else if (jobs.size() > 1) {

@@ -30,12 +30,31 @@ std::string title_of(const Summary& summary) {
     ranks.insert(of.job.rank);
     is_one_command &= of.is_nested || of.job.command == command;
   }
+  // Launchers that are started on each node differ in a number.
+  if (!is_one_command && summary.run.count == 1 && ranks == decltype(ranks){std::nullopt})
+    is_one_command = true;
   // Spawned ranks each have a command of their own.
   if (!is_one_command && ranks.size() == summary.jobs.size() && !ranks.contains(std::nullopt)) {
     return counted(ranks.size(), "rank");
   }
   return is_one_command ? printable(shell_words(without_program_folder(command)))
                         : counted(summary.jobs.size(), "different job") + ", added together";
+}
+
+std::string short_host(const std::string& host) {
+  // The end is what tells a cluster's nodes, or a job's pods, apart.
+  constexpr size_t kLongest = 24;
+  const std::string name = printable(host.substr(0, host.find('.')));
+  if (name.empty()) return "?";
+  return name.size() <= kLongest ? name
+                                 : "..." + printable(name.substr(name.size() - kLongest + 3));
+}
+
+std::string first_few(std::vector<std::string> names, size_t most) {
+  if (names.size() <= most) return join(names, ", ");
+  const size_t more = names.size() - most;
+  names.resize(most);
+  return join(names, ", ") + " and " + std::to_string(more) + " more";
 }
 
 std::string short_name(const Device& device) {

@@ -72,6 +72,36 @@ OrderedJson total_json(const TotalSummary& total) {
   return json;
 }
 
+OrderedJson node_json(const NodeSummary& node) {
+  return {{"host", json_text_or_null(node.host)},
+          {"gpu_count", node.gpu_count},
+          {"ranks", node.ranks},
+          {"complete", node.complete},
+          {"failed", node.has_failed},
+          {"clock_offset_s", json_number(to_seconds(node.clock_offset_ms))},
+          {"total", total_json(node.total)}};
+}
+
+OrderedJson run_json(const RunSummary& run) {
+  OrderedJson json{{"count", run.count},
+                   {"job_id", json_text_or_null(run.job_id)},
+                   {"missing", nullptr},
+                   {"slowest_rank", nullptr}};
+  if (run.missing.any()) {
+    json["missing"] = {{"node_count", run.missing.node_count},
+                       {"hosts", run.missing.hosts},
+                       {"ranks", run.missing.ranks}};
+  }
+  if (const auto& slowest = run.slowest_rank) {
+    json["slowest_rank"] = {{"host", json_text_or_null(slowest->host)},
+                            {"rank", json_number(slowest->rank)},
+                            {"by", slowest->by},
+                            {"own", json_number(slowest->own)},
+                            {"others", json_number(slowest->others)}};
+  }
+  return json;
+}
+
 OrderedJson durations_json(const Durations& of) {
   if (of.count() == 0) return nullptr;
   return {{"mean", json_number(of.mean())},
@@ -169,6 +199,9 @@ std::string summary_json(const Summary& summary) {
   for (const JobSummary& job : summary.jobs) json["jobs"].push_back(job_json(job));
   for (const GpuSummary& gpu : summary.gpus) json["gpus"].push_back(gpu_json(gpu));
   json["total"] = total_json(summary.total);
+  json["nodes"] = OrderedJson::array();
+  for (const NodeSummary& node : summary.nodes) json["nodes"].push_back(node_json(node));
+  json["run"] = run_json(summary.run);
   json["steps"] = summary.steps ? steps_json(*summary.steps) : OrderedJson();
   json["spans"] = OrderedJson::array();
   for (const SpanSummary& span : summary.spans) json["spans"].push_back(span_json(span));

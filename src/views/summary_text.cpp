@@ -7,6 +7,7 @@
 #include "views/activity_text.hpp"
 #include "views/breakdown_text.hpp"
 #include "views/headline.hpp"
+#include "views/nodes_text.hpp"
 #include "views/phrases.hpp"
 #include "views/verdict_text.hpp"
 
@@ -24,7 +25,7 @@ std::string title_line(const Summary& summary, const TextStyle& style) {
 std::string headline_lines(const Summary& summary, const TextStyle& style) {
   std::string lines;
   for (const auto& [label, text] : headlines_of(summary)) lines += labelled(label, text, style);
-  return lines + breakdown_text(summary, style);
+  return lines + breakdown_text(summary, style) + run_lines(summary, style);
 }
 
 std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, double top_mib,
@@ -85,6 +86,11 @@ std::string gpu_table(const Summary& summary, const TextStyle& style) {
 // What would make the figures above mean less than they seem to.
 std::vector<std::string> caveats(const Summary& summary) {
   std::vector<std::string> notes;
+  if (summary.run.count > 1) {
+    notes.push_back(fmt::format("These tapes are of {} unrelated runs, which are added together.",
+                                summary.run.count));
+  }
+  if (std::string note = clock_note(summary); !note.empty()) notes.push_back(std::move(note));
   const auto kept_ms = kept_interval_ms(summary);
   if (summary.tapes.size() == 1 && summary.overhead && kept_ms > summary.overhead->interval_ms) {
     notes.push_back(fmt::format(
@@ -108,16 +114,37 @@ std::string note_lines(const Summary& summary, const TextStyle& style) {
   const auto add = [&](const std::string& note) {
     lines += style.notable(wrap(printable(note), style.columns, 2)) + "\n";
   };
+  const bool has_hosts = summary.nodes.size() > 1;
+  // Every node of a cluster may have the same to say.
+  std::vector<std::string> messages;
+  std::map<std::string, std::set<std::string>> hosts;
+  for (const EventSummary& of : summary.events) {
+    if (!is_timeless(of.event)) continue;
+    if (!hosts.contains(of.event.message)) messages.push_back(of.event.message);
+    hosts[of.event.message].insert(short_host(of.host));
+  }
+  size_t left_out = 0;
+  if (has_hosts && messages.size() > kMostEvents) {
+    left_out = messages.size() - kMostEvents;
+    messages.resize(kMostEvents);
+  }
+  for (const std::string& message : messages) {
+    const auto& where = hosts[message];
+    add(fmt::format("Note{}: {}",
+                    has_hosts ? " from " + first_few({where.begin(), where.end()}, 2) : "",
+                    message));
+  }
   size_t timed = 0;
   for (const EventSummary& of : summary.events) {
-    if (is_timeless(of.event)) {
-      add("Note: " + of.event.message);
-    } else if (++timed <= kMostEvents) {
-      add(fmt::format("At {}: {}", format_duration(to_seconds(of.event.time_ms)),
-                      of.event.message));
+    if (is_timeless(of.event)) continue;
+    if (++timed > kMostEvents) {
+      ++left_out;
+    } else {
+      add(fmt::format("At {}{}: {}", format_duration(to_seconds(of.event.time_ms)),
+                      has_hosts ? " on " + short_host(of.host) : "", of.event.message));
     }
   }
-  if (timed > kMostEvents) add(fmt::format("{} more; --json has them all.", timed - kMostEvents));
+  if (left_out > 0) add(fmt::format("{} more; --json has them all.", left_out));
   for (const std::string& caveat : caveats(summary)) add(caveat);
   return lines.empty() ? "" : "\n" + lines;
 }
@@ -128,7 +155,9 @@ std::string summary_text(const Summary& summary, const TextStyle& style) {
   const Outcome outcome = outcome_of(summary);
   const std::string sentence = wrap(outcome.sentence, style.columns, 0);
   return title_line(summary, style) + (outcome.is_bad ? style.bad(sentence) : sentence) + "\n\n" +
-         headline_lines(summary, style) + gpu_table(summary, style) +
+         headline_lines(summary, style) + node_table(summary, style) +
+         (has_gpu_rows(summary.nodes.size(), summary.gpus.size()) ? gpu_table(summary, style)
+                                                                  : "") +
          activity_text(summary, style) + note_lines(summary, style) +
          findings_text(summary, style) + post_mortem_text(summary, style);
 }

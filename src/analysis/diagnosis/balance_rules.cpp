@@ -4,6 +4,7 @@
 
 #include "analysis/diagnosis/quantile.hpp"
 #include "analysis/diagnosis/rules.hpp"
+#include "analysis/pace.hpp"
 #include "base/units.hpp"
 
 namespace gputape {
@@ -96,39 +97,6 @@ std::vector<Load> loads_by(const Case& run, Metric metric) {
       loads.push_back({gpu, *mean});
   }
   return loads;
-}
-
-struct RankPace {
-  const RankSteps* rank;
-  double step_ms;
-  double wait_ms;
-  double cycle_ms;
-};
-
-// Of the processes that step side by side with the one that steps most.
-std::vector<RankPace> paces_of(const Activity& activity) {
-  constexpr std::int64_t kFewestRankSteps = 10;
-  Rhythm::Batch most;
-  for (const RankSteps& rank : activity.ranks) {
-    if (rank.rhythm.total().count > most.count) most = rank.rhythm.total();
-  }
-  std::vector<RankPace> paces;
-  for (const RankSteps& rank : activity.ranks) {
-    const Rhythm::Batch all = rank.rhythm.total();
-    const auto count = static_cast<double>(all.count);
-    if (all.count >= kFewestRankSteps && all.cycle_ms > 0 &&
-        2 * all.when.within(most.when).length_ms() > most.when.length_ms()) {
-      paces.push_back({&rank, all.step_ms / count, all.wait_ms / count, all.cycle_ms / count});
-    }
-  }
-  return paces;
-}
-
-// The rank that takes the longest over that part, and what the middle one of the others takes.
-std::pair<RankPace, double> slowest_by(std::vector<RankPace> paces, double RankPace::* part) {
-  std::sort(paces.begin(), paces.end(),
-            [&](const RankPace& a, const RankPace& b) { return a.*part < b.*part; });
-  return {paces.back(), paces[(paces.size() - 1) / 2].*part};
 }
 
 }  // namespace
@@ -233,26 +201,20 @@ std::optional<Finding> find_imbalance(const Case& run) {
 }
 
 std::optional<Finding> find_straggler(const Case& run) {
-  const std::vector<RankPace> paces = paces_of(run.activity);
-  if (paces.size() < 2) return std::nullopt;
-  // Ranks meet inside the step, so one that waits for data makes the others' steps long.
-  auto [slowest, others_ms] = slowest_by(paces, &RankPace::wait_ms);
-  const bool is_data = slowest.wait_ms - others_ms >= 0.1 * slowest.cycle_ms;
-  if (!is_data) std::tie(slowest, others_ms) = slowest_by(paces, &RankPace::step_ms);
-  const double own_ms = is_data ? slowest.wait_ms : slowest.step_ms;
-  const double share = (own_ms - others_ms) / slowest.cycle_ms;
-  if (share < 0.1) return std::nullopt;
-
-  const RankSteps& rank = *slowest.rank;
+  const auto laggard = laggard_of(run.activity);
+  if (!laggard || laggard->share < kStragglingShare) return std::nullopt;
+  const auto [slowest, is_data, own_ms, others_ms, share, rank_count] = *laggard;
+  const RankSteps& rank = *slowest;
+  const auto& ranks = run.activity.ranks;
   std::string who =
       rank.rank ? fmt::format("Rank {}", *rank.rank) : fmt::format("Process {}", rank.pid);
-  const auto is_elsewhere = [&](const RankPace& pace) { return pace.rank->host != rank.host; };
-  if (std::any_of(paces.begin(), paces.end(), is_elsewhere)) who += " on " + rank.host;
+  const auto is_elsewhere = [&](const RankSteps& of) { return of.host != rank.host; };
+  if (std::any_of(ranks.begin(), ranks.end(), is_elsewhere)) who += " on " + rank.host;
   return Finding{
       "straggler",
       Severity::trouble,
       {},
-      share * rank.rhythm.total().cycle_ms / 1000 * static_cast<double>(paces.size()),
+      share * rank.rhythm.total().cycle_ms / 1000 * static_cast<double>(rank_count),
       fmt::format("{} {} {:.0f} ms a step where the others {} {:.0f} ms. Ranks that keep in step "
                   "lose {} of their time to it.",
                   who, is_data ? "waits for data" : "takes", own_ms, is_data ? "wait" : "take",

@@ -26,8 +26,9 @@ Summary summarize_named(TapeSet& tapes, const std::string& span) {
 
 int report(Arguments arguments) {
   Options options("report [OPTIONS] [TAPE|FOLDER|LOG...]",
-                  "Summarise tapes, or an nvidia-smi CSV log. Several are taken as one job. With "
-                  "none, the newest tape in ./gputape-runs (or $GPUTAPE_DIR) is read.");
+                  "Summarise tapes, or an nvidia-smi CSV log. Several are taken as one job. A "
+                  "folder stands for its newest run, on all its nodes; the default is "
+                  "./gputape-runs (or $GPUTAPE_DIR).");
   std::vector<std::string> paths;
   Outputs outputs;
   std::optional<Millis> from_ms;
@@ -40,6 +41,8 @@ int report(Arguments arguments) {
   options.duration("--last", last_ms, "only this much of the end");
   std::optional<std::string> span;
   options.value("--span", "NAME[:N]", span, "only the spans of this name, or the Nth from 0");
+  std::optional<std::string> job;
+  options.value("--job", "ID", job, "which run of a folder: its job id, or the name of a tape");
   Rates rates;
   add_rate_options(options, rates);
   const LogOptions log_options(options);
@@ -51,7 +54,7 @@ int report(Arguments arguments) {
   if (to_ms && *to_ms <= from_ms.value_or(0)) throw UsageError("--to must be later than --from");
   for (const std::string& reason : outputs.drop_impossible(paths)) throw UsageError(reason);
 
-  TapeSet tapes = open_inputs(paths, log_options.checked());
+  TapeSet tapes = open_inputs(paths, log_options.checked(), job);
   TimeRange range = tapes.span();
   if (from_ms > range.to_ms) {
     throw Error(fmt::format("--from is past the end: the recording is {} long",

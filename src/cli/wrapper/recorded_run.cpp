@@ -53,6 +53,15 @@ void supervise(JobProcess& job, SignalRelay& signals, std::optional<RecorderProc
   }
 }
 
+std::string whereabouts(const std::string& path, const TapeSet& tapes) {
+  const std::string line = "Tape: " + printable(path);
+  const auto& job = tapes.facts(0).job;
+  if (!job || !placement_of(*job).is_one_of_several()) return line;
+  const std::string folder = std::filesystem::path(path).parent_path();
+  return line + "\nThe whole job: " +
+         printable(shell_words({"gputape", "report", folder.empty() ? "." : folder}));
+}
+
 void report_on(const std::string& path, const RunSettings& settings,
                const std::set<std::string>& already_told) {
   TapeSet tapes = set_of(TapeReader(path));
@@ -66,7 +75,7 @@ void report_on(const std::string& path, const RunSettings& settings,
     });
     const TextStyle style = TextStyle::of(STDERR_FILENO);
     write_all(STDERR_FILENO,
-              "\n" + summary_text(news, style) + style.dim("Tape: " + printable(path)) + "\n");
+              "\n" + summary_text(news, style) + style.dim(whereabouts(path, tapes)) + "\n");
   }
   settings.outputs.write(tapes, summary);
 }
@@ -128,7 +137,7 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
   const bool is_readable = recorder->finish(outcome);
   signals.end();
   const std::string& path = recorder->tape_path();
-  settings.quiet |= !job.has_started();
+  settings.quiet |= !job.has_started() || !host::is_first_on_node();
   try {
     if (!is_readable) {
       tell("no summary, as the disk or the recorder does not answer; try `gputape report` later");

@@ -4,6 +4,7 @@
 
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "model/placement.hpp"
 
 namespace gputape::host {
 namespace {
@@ -72,8 +73,16 @@ std::string mask_script(std::string_view script) {
   return masked;
 }
 
-std::optional<int> number_in(const char* variable) {
-  return parse_number<int>(environment_value(variable).value_or(""));
+Job launch_environment() {
+  // Besides those that place a rank, these are kept for whoever reads the tape.
+  std::vector<const char*> names = placement_variables();
+  names.insert(names.end(), {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "LOCAL_WORLD_SIZE",
+                             "GROUP_RANK", "SLURM_NTASKS", "SLURM_NNODES"});
+  Job job;
+  for (const char* name : names) {
+    if (const auto value = environment_value(name)) job.environment[name] = *value;
+  }
+  return job;
 }
 
 }  // namespace
@@ -91,48 +100,14 @@ std::vector<std::string> mask_secrets(const std::vector<std::string>& command) {
   return masked;
 }
 
-std::optional<int> launcher_rank() {
-  // torchrun comes first: under srun, all its workers inherit one SLURM_PROCID.
-  static constexpr std::array<std::pair<const char*, const char*>, 5> kLaunchers{
-      {{"RANK", "WORLD_SIZE"},
-       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-       {"HOROVOD_RANK", "HOROVOD_SIZE"},
-       {"PMI_RANK", "PMI_SIZE"},
-       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
-  for (const auto& [rank_variable, size_variable] : kLaunchers) {
-    const int rank = number_in(rank_variable).value_or(-1);
-    if (rank > 0 || (rank == 0 && number_in(size_variable).value_or(1) > 1)) return rank;
-  }
-  return std::nullopt;
-}
+std::optional<int> launcher_rank() { return placement_of(launch_environment()).rank; }
+
+bool is_first_on_node() { return placement_of(launch_environment()).local_rank.value_or(0) == 0; }
 
 Job describe_job(const std::vector<std::string>& command) {
-  Job job;
+  Job job = launch_environment();
+  job.rank = placement_of(job).rank;
   job.command = mask_secrets(command);
-  job.rank = launcher_rank();
-  for (const char* name : {"CUDA_VISIBLE_DEVICES",
-                           "CUDA_DEVICE_ORDER",
-                           "RANK",
-                           "LOCAL_RANK",
-                           "WORLD_SIZE",
-                           "LOCAL_WORLD_SIZE",
-                           "GROUP_RANK",
-                           "TORCHELASTIC_RUN_ID",
-                           "TORCHELASTIC_RESTART_COUNT",
-                           "SLURM_JOB_ID",
-                           "SLURM_STEP_ID",
-                           "SLURM_PROCID",
-                           "SLURM_LOCALID",
-                           "SLURM_NTASKS",
-                           "SLURM_NNODES",
-                           "OMPI_COMM_WORLD_RANK",
-                           "OMPI_COMM_WORLD_LOCAL_RANK",
-                           "OMPI_COMM_WORLD_SIZE",
-                           "HOROVOD_RANK",
-                           "HOROVOD_LOCAL_RANK",
-                           "HOROVOD_SIZE"}) {
-    if (const auto value = environment_value(name)) job.environment[name] = *value;
-  }
   return job;
 }
 

@@ -14,4 +14,7 @@ std::vector<std::string> mask_secrets(const std::vector<std::string>& command);
 // This process's rank, if a launcher started it as one of several.
 std::optional<int> launcher_rank();
 
+// False if a launcher says that another of its ranks on this node comes before this one.
+bool is_first_on_node();
+
 }  // namespace gputape::host

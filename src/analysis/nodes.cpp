@@ -1,0 +1,129 @@
+#include "analysis/nodes.hpp"
+
+#include "analysis/pace.hpp"
+
+namespace gputape {
+namespace {
+
+void describe_node(const TapeSet& tapes, const Activity& activity, NodeSummary& node) {
+  std::set<int> wrapped;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const TapeFacts& facts = tapes.facts(tape);
+    if (facts.header.host != node.host) continue;
+    node.complete &= facts.ending.has_value();
+    if (tapes.clock_offset_ms(tape) != 0) node.clock_offset_ms = tapes.clock_offset_ms(tape);
+    if (!facts.job) continue;
+    node.has_failed |= facts.job->signal || facts.job->exit_code.value_or(0) != 0;
+    if (facts.job->rank) wrapped.insert(*facts.job->rank);
+  }
+  // Where srun starts torchrun, the tape has the task's number, and the marks have the ranks.
+  std::set<int> marked;
+  for (const RankSteps& of : activity.ranks) {
+    if (of.host == node.host && of.rank) marked.insert(*of.rank);
+  }
+  const auto& ranks = marked.size() >= wrapped.size() ? marked : wrapped;
+  node.ranks.assign(ranks.begin(), ranks.end());
+}
+
+// Adds what the launcher promised, and no tape stands for.
+void add_missing(const TapeSet& tapes, const Run& run, Missing& missing) {
+  Placement promised;
+  std::set<int> ranks;
+  std::set<std::string> nodes;
+  for (const size_t tape : run.tapes) {
+    const TapeFacts& facts = tapes.facts(tape);
+    if (!facts.job) continue;
+    Placement place = placement_of(*facts.job);
+    nodes.insert(place.node.empty() ? facts.header.host : place.node);
+    // An outer tape covers the ranks that have no tape of their own.
+    if (!tapes.outer_tapes(tape).empty()) continue;
+    if (place.rank) ranks.insert(*place.rank);
+    if (place.is_one_of_several()) promised = std::move(place);
+  }
+  for (int rank = 0; rank < promised.rank_count.value_or(0); ++rank) {
+    if (!ranks.contains(rank)) missing.ranks.push_back(rank);
+  }
+  if (promised.rank_count && std::ssize(ranks) >= *promised.rank_count) return;
+  missing.node_count += static_cast<size_t>(
+      std::max<std::ptrdiff_t>(0, promised.node_count.value_or(0) - std::ssize(nodes)));
+  if (promised.node.empty()) return;
+  for (std::string& node : expand_node_list(promised.node_list)) {
+    if (!nodes.contains(node)) missing.hosts.push_back(std::move(node));
+  }
+}
+
+// The rank of the one tape that used it, unless that tape holds other ranks too.
+std::optional<int> rank_on(const TapeSet& tapes, const Activity& activity, const SetGpu& gpu) {
+  std::set<std::optional<int>> users;
+  for (const Appearance& on : gpu.appearances) {
+    const auto& job = tapes.facts(on.tape).job;
+    if (!job || !job->rank || !tapes.device(on).used_by_job.value_or(true)) continue;
+    const auto is_used = [](const auto& of) { return of.second.used_by_job.value_or(true); };
+    const auto& devices = tapes.facts(on.tape).devices;
+    users.insert(std::count_if(devices.begin(), devices.end(), is_used) == 1 ? job->rank
+                                                                             : std::nullopt);
+  }
+  if (users.size() != 1) return std::nullopt;
+  const auto is_it = [&](const RankSteps& of) {
+    return of.host == gpu.host && of.rank == *users.begin();
+  };
+  const bool is_marked = std::any_of(activity.ranks.begin(), activity.ranks.end(), is_it);
+  return is_marked || activity.ranks.empty() ? *users.begin() : std::nullopt;
+}
+
+// Ranks that meet inside the step all take as long, but the GPUs of those that wait do less.
+std::optional<SlowestRank> busiest_rank(const TapeSet& tapes, const Activity& activity,
+                                        const Summary& summary) {
+  for (const Metric metric : {Metric::sm_active_pct, Metric::utilization_pct}) {
+    std::multimap<double, size_t> by_load;
+    for (size_t i = 0; i < summary.gpus.size(); ++i) {
+      const GpuSummary& gpu = summary.gpus[i];
+      if (gpu.counts_in_total() && !gpu.is_shared && gpu.metrics[metric])
+        by_load.emplace(gpu.metrics[metric]->mean, i);
+    }
+    if (by_load.size() < 2) continue;
+    const auto [own, position] = *by_load.rbegin();
+    const double others = std::next(by_load.begin(), (std::ssize(by_load) - 1) / 2)->first;
+    if (others > 0.8 * own || own - others < 8) break;
+    const SetGpu& gpu = tapes.gpus()[position];
+    return SlowestRank{gpu.host, rank_on(tapes, activity, gpu), info(metric).name, own, others};
+  }
+  return std::nullopt;
+}
+
+std::optional<SlowestRank> slowest_rank(const TapeSet& tapes, const Activity& activity,
+                                        const Summary& summary) {
+  const auto laggard = laggard_of(activity);
+  const auto is_rank = [](const JobSummary& of) { return of.job.rank.has_value(); };
+  const bool has_ranks =
+      laggard || std::count_if(summary.jobs.begin(), summary.jobs.end(), is_rank) > 1;
+  if (has_ranks && (!laggard || laggard->share < kStragglingShare)) {
+    if (auto busiest = busiest_rank(tapes, activity, summary)) return busiest;
+  }
+  if (!laggard) return std::nullopt;
+  return SlowestRank{laggard->rank->host, laggard->rank->rank, laggard->is_data ? kByWait : kByStep,
+                     laggard->own_ms, laggard->others_ms};
+}
+
+}  // namespace
+
+void describe_cluster(const TapeSet& tapes, const Activity& activity, Summary& summary) {
+  for (NodeSummary& node : summary.nodes) describe_node(tapes, activity, node);
+  // Shorter names first, so that node2 comes before node10.
+  const auto order = [](const NodeSummary& of) {
+    return std::tuple(of.ranks.empty() ? INT32_MAX : of.ranks.front(), of.host.size(),
+                      std::string_view(of.host));
+  };
+  std::sort(summary.nodes.begin(), summary.nodes.end(),
+            [&](const NodeSummary& a, const NodeSummary& b) { return order(a) < order(b); });
+
+  RunSummary& whole = summary.run;
+  for (const Run& run : tapes.runs()) {
+    if (!run.has_job) continue;
+    whole.job_id = ++whole.count == 1 ? run.job_id : "";
+    if (tapes.should_be_whole()) add_missing(tapes, run, whole.missing);
+  }
+  if (whole.count == 1) whole.slowest_rank = slowest_rank(tapes, activity, summary);
+}
+
+}  // namespace gputape

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "analysis/summary.hpp"
+
+namespace gputape {
+
+// Fills in `run`, and all of `nodes` but their totals. The summary's GPUs must be measured.
+void describe_cluster(const TapeSet& tapes, const Activity& activity, Summary& summary);
+
+}  // namespace gputape

@@ -1,0 +1,54 @@
+#include "analysis/pace.hpp"
+
+namespace gputape {
+namespace {
+
+struct RankPace {
+  const RankSteps* rank;
+  double step_ms;
+  double wait_ms;
+  double cycle_ms;
+};
+
+// Of the processes that step side by side with the one that steps most.
+std::vector<RankPace> paces_of(const Activity& activity) {
+  constexpr std::int64_t kFewestRankSteps = 10;
+  Rhythm::Batch most;
+  for (const RankSteps& rank : activity.ranks) {
+    if (rank.rhythm.total().count > most.count) most = rank.rhythm.total();
+  }
+  std::vector<RankPace> paces;
+  for (const RankSteps& rank : activity.ranks) {
+    const Rhythm::Batch all = rank.rhythm.total();
+    const auto count = static_cast<double>(all.count);
+    if (all.count >= kFewestRankSteps && all.cycle_ms > 0 &&
+        2 * all.when.within(most.when).length_ms() > most.when.length_ms()) {
+      paces.push_back({&rank, all.step_ms / count, all.wait_ms / count, all.cycle_ms / count});
+    }
+  }
+  return paces;
+}
+
+Laggard laggard_by(std::vector<RankPace> paces, bool is_data) {
+  const auto part = is_data ? &RankPace::wait_ms : &RankPace::step_ms;
+  std::sort(paces.begin(), paces.end(),
+            [&](const RankPace& a, const RankPace& b) { return a.*part < b.*part; });
+  const RankPace& last = paces.back();
+  const double others_ms = paces[(paces.size() - 1) / 2].*part;
+  return {last.rank,   is_data, last.*part, others_ms, (last.*part - others_ms) / last.cycle_ms,
+          paces.size()};
+}
+
+}  // namespace
+
+std::optional<Laggard> laggard_of(const Activity& activity) {
+  const std::vector<RankPace> paces = paces_of(activity);
+  if (paces.size() < 2) return std::nullopt;
+  // Ranks meet inside the step, so one that waits for data makes the others' steps long.
+  const Laggard by_wait = laggard_by(paces, true);
+  const Laggard by_step = laggard_by(paces, false);
+  if (by_wait.share >= kStragglingShare) return by_wait;
+  return by_step.share >= std::min(kStragglingShare, 2 * by_wait.share) ? by_step : by_wait;
+}
+
+}  // namespace gputape

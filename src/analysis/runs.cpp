@@ -1,0 +1,188 @@
+#include "analysis/runs.hpp"
+
+#include <numeric>
+#include <set>
+
+namespace gputape {
+namespace {
+
+// Ranks that are over in a moment need not overlap, and a restart follows a failure.
+constexpr Millis kLaunchSpreadMs = 2000;
+constexpr Millis kRestartWithinMs = 600'000;
+
+// What only one tape of a run can be: a rank in one attempt, or else the wrapper of a host.
+using Seat = std::tuple<std::optional<int>, int, std::string>;
+
+// Tapes of one family that are taken to be of one run.
+struct Party {
+  std::vector<size_t> tapes;
+  std::set<Seat> seats;
+  std::set<std::string> hosts;
+  TimeRange when;
+  Placement first;
+
+  Millis gap_to(const Party& later) const { return later.when.from_ms - when.to_ms; }
+
+  bool has_room_for(const Party& other) const {
+    return first.rank_count == other.first.rank_count && are_apart(seats, other.seats);
+  }
+
+  // Of a party that is apart in time: whether a wrong clock or a restart explains that.
+  bool continues_in(const Party& later) const {
+    if (!first.is_one_of_several() || !has_room_for(later)) return false;
+    if (first.is_named) return true;
+    if (later.first.restart > 0) return gap_to(later) < kRestartWithinMs;
+    const Millis unlike_ms = std::abs(when.length_ms() - later.when.length_ms());
+    return are_apart(hosts, later.hosts) && unlike_ms <= kLaunchSpreadMs + when.length_ms() / 10;
+  }
+
+  void take(Party other) {
+    tapes.insert(tapes.end(), other.tapes.begin(), other.tapes.end());
+    seats.merge(other.seats);
+    hosts.merge(other.hosts);
+    when.to_ms = std::max(when.to_ms, other.when.to_ms);
+  }
+
+ private:
+  template <class Set>
+  static bool are_apart(const Set& a, const Set& b) {
+    return std::none_of(b.begin(), b.end(), [&](const auto& of) { return a.contains(of); });
+  }
+};
+
+// `newcomer` begins no earlier than any of them.
+void seat_among(std::vector<Party>& parties, Party newcomer) {
+  const auto found = std::find_if(parties.rbegin(), parties.rend(), [&](const Party& party) {
+    return party.gap_to(newcomer) <= kLaunchSpreadMs && party.has_room_for(newcomer);
+  });
+  if (found == parties.rend()) {
+    parties.push_back(std::move(newcomer));
+  } else {
+    found->take(std::move(newcomer));
+  }
+}
+
+// The nearest in time are joined first.
+void join_across_gaps(std::vector<Party>& parties) {
+  while (true) {
+    std::optional<size_t> best;
+    const auto gap_ms = [&](size_t i) { return parties[i].gap_to(parties[i + 1]); };
+    for (size_t i = 0; i + 1 < parties.size(); ++i) {
+      if ((!best || gap_ms(i) < gap_ms(*best)) && parties[i].continues_in(parties[i + 1])) best = i;
+    }
+    if (!best) return;
+    parties[*best].take(std::move(parties[*best + 1]));
+    parties.erase(parties.begin() + static_cast<std::ptrdiff_t>(*best + 1));
+  }
+}
+
+class Kinship {
+ public:
+  explicit Kinship(size_t count) : parents_(count) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+
+  size_t head_of(size_t tape) {
+    while (parents_[tape] != tape) tape = parents_[tape] = parents_[parents_[tape]];
+    return tape;
+  }
+  void relate(size_t tape, size_t other) { parents_[head_of(tape)] = head_of(other); }
+
+ private:
+  std::vector<size_t> parents_;
+};
+
+Kinship kinship_of(const std::vector<TapeReader>& tapes) {
+  std::multimap<Millis, size_t> by_start;
+  for (size_t tape = 0; tape < tapes.size(); ++tape)
+    by_start.emplace(tapes[tape].facts().header.started_unix_ms, tape);
+
+  Kinship kinship(tapes.size());
+  std::optional<size_t> history;
+  std::map<std::string, size_t> originals;
+  std::map<std::string, std::vector<Party>> families;
+  for (const auto& [started_ms, tape] : by_start) {
+    const TapeFacts& facts = tapes[tape].facts();
+    const std::string& host = facts.header.host;
+    const auto [original, is_new] = originals.try_emplace(facts.header.id, tape);
+    if (!is_new && !facts.header.id.empty()) {
+      kinship.relate(tape, original->second);
+    } else if (!facts.job) {
+      kinship.relate(tape, history.value_or(tape));
+      history = tape;
+    } else if (const Placement place = placement_of(*facts.job); !place.family.empty()) {
+      const Seat seat{place.rank, place.restart, place.rank ? "" : host};
+      seat_among(families[place.family], {{tape}, {seat}, {host}, unix_span(facts), place});
+    }
+  }
+  for (auto& [family, parties] : families) {
+    join_across_gaps(parties);
+    for (const Party& party : parties) {
+      for (const size_t tape : party.tapes) kinship.relate(tape, party.tapes.front());
+    }
+  }
+  const auto outer_tapes = outer_tapes_among(tapes);
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    for (const size_t outer : outer_tapes[tape]) kinship.relate(tape, outer);
+  }
+  return kinship;
+}
+
+// By the middle host, so that one fast clock does not make an old run the newest.
+Millis end_of(const std::vector<TapeReader>& tapes, const Run& run) {
+  std::map<std::string, Millis> by_host;
+  for (const size_t tape : run.tapes) {
+    Millis& ended_ms = by_host[tapes[tape].facts().header.host];
+    ended_ms = std::max(ended_ms, unix_span(tapes[tape].facts()).to_ms);
+  }
+  std::multiset<Millis> ends_ms;
+  for (const auto& [host, ended_ms] : by_host) ends_ms.insert(ended_ms);
+  return *std::next(ends_ms.begin(), (std::ssize(ends_ms) - 1) / 2);
+}
+
+}  // namespace
+
+std::vector<Run> runs_among(const std::vector<TapeReader>& tapes) {
+  Kinship kinship = kinship_of(tapes);
+  std::map<size_t, Run> by_head;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const auto& job = tapes[tape].facts().job;
+    Run& run = by_head[kinship.head_of(tape)];
+    run.tapes.push_back(tape);
+    run.has_job = job.has_value();
+    if (job && run.job_id.empty()) run.job_id = placement_of(*job).job_id;
+  }
+  std::multimap<Millis, Run> by_end;
+  for (auto& [head, run] : by_head) {
+    const Millis ended_ms = end_of(tapes, run);
+    by_end.emplace(ended_ms, std::move(run));
+  }
+  std::vector<Run> runs;
+  runs.reserve(by_end.size());
+  for (auto& [ended_ms, run] : by_end) runs.push_back(std::move(run));
+  return runs;
+}
+
+std::vector<std::vector<size_t>> outer_tapes_among(const std::vector<TapeReader>& tapes) {
+  std::vector<std::vector<size_t>> outer_tapes(tapes.size());
+  std::multimap<std::pair<std::string, std::string>, size_t> by_root;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const TapeFacts& facts = tapes[tape].facts();
+    if (facts.job && !facts.job->lineage.empty())
+      by_root.emplace(std::pair(facts.header.host, facts.job->lineage.front()), tape);
+  }
+  for (const auto& [root, inner] : by_root) {
+    const TapeFacts& facts = tapes[inner].facts();
+    for (const std::string& process : facts.job->lineage) {
+      for (auto [outer, end] = by_root.equal_range({root.first, process}); outer != end; ++outer) {
+        // Of two recordings by one process, the earlier is the outer.
+        if (process == root.second && outer->second >= inner) continue;
+        if (unix_span(tapes[outer->second].facts()).within(unix_span(facts)).length_ms() > 0)
+          outer_tapes[inner].push_back(outer->second);
+      }
+    }
+  }
+  return outer_tapes;
+}
+
+}  // namespace gputape

@@ -1,0 +1,27 @@
+#pragma once
+
+// Which tapes belong together. docs/clusters.md has the rules.
+
+#include "model/placement.hpp"
+#include "tape/reader.hpp"
+
+namespace gputape {
+
+struct Run {
+  std::vector<size_t> tapes;  // ascending
+  std::string job_id;         // empty if it has none
+  bool has_job = true;        // tapes without one are all one history
+};
+
+// The one that ended last comes last.
+std::vector<Run> runs_among(const std::vector<TapeReader>& tapes);
+
+// For each tape, the others that recorded all of its job, as part of theirs, for some of its time.
+std::vector<std::vector<size_t>> outer_tapes_among(const std::vector<TapeReader>& tapes);
+
+// By its own host's clock.
+inline TimeRange unix_span(const TapeFacts& tape) {
+  return TimeRange{0, tape.length_ms}.shifted(tape.header.started_unix_ms);
+}
+
+}  // namespace gputape

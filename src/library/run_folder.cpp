@@ -1,0 +1,139 @@
+#include "library/run_folder.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include "analysis/runs.hpp"
+#include "base/error.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "tape/folder.hpp"
+
+namespace gputape {
+namespace {
+
+using std::filesystem::path;
+
+// A cluster's job leaves more tapes than the usual limit on open files.
+void allow_many_files() {
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+// Tapes are first opened by their rollups alone. A run that is no more to read than one long tape
+// is then read whole, which also finds any damage.
+std::vector<TapeReader> take_tapes(std::vector<TapeReader>& tapes,
+                                   const std::vector<size_t>& chosen) {
+  std::uintmax_t bytes = 0;
+  std::error_code vanished;
+  for (const size_t tape : chosen)
+    bytes += std::filesystem::file_size(tapes[tape].name(), vanished);
+  std::vector<TapeReader> taken;
+  taken.reserve(chosen.size());
+  for (const size_t tape : chosen) {
+    try {
+      if (bytes <= TapeReader::kReadWholeBytes) tapes[tape] = TapeReader(tapes[tape].name());
+    } catch (const Error&) {
+      // It was deleted meanwhile, and is still open.
+    }
+    taken.push_back(std::move(tapes[tape]));
+  }
+  return taken;
+}
+
+// For --job: those of the newest few, newest first.
+std::string names_of_runs(const std::vector<TapeReader>& tapes, const std::vector<Run>& runs,
+                          size_t skipped) {
+  constexpr size_t kMostNamed = 4;
+  std::vector<std::string> names;
+  for (auto run = runs.rbegin() + static_cast<std::ptrdiff_t>(skipped); run != runs.rend(); ++run) {
+    if (names.size() == kMostNamed) return join(names, ", ") + ", ...";
+    const auto shares_id = [&](const Run& other) { return other.job_id == run->job_id; };
+    const bool is_telling =
+        !run->job_id.empty() && std::count_if(runs.begin(), runs.end(), shares_id) == 1;
+    names.push_back(is_telling ? run->job_id
+                               : path(tapes[run->tapes.front()].name()).filename().string());
+  }
+  return join(names, ", ");
+}
+
+// A Slurm job's number takes in its steps.
+bool answers_to(const std::vector<TapeReader>& tapes, const Run& run, const std::string& job) {
+  const auto is_named = [&](size_t tape) {
+    return path(tapes[tape].name()).filename() == path(job).filename();
+  };
+  return (!job.empty() && (run.job_id == job || run.job_id.starts_with(job + "."))) ||
+         std::any_of(run.tapes.begin(), run.tapes.end(), is_named);
+}
+
+}  // namespace
+
+std::vector<TapeReader> open_run_in(const path& folder, const std::optional<std::string>& job) {
+  allow_many_files();
+  std::vector<TapeReader> tapes;
+  for (const path& file : tapes_in(folder)) {
+    try {
+      tapes.emplace_back(file.string(), 0);
+    } catch (const Error& error) {
+      // One tape that cannot be read does not keep the others from being reported.
+      tell(std::string(error.what()) + "; it is left out");
+    }
+  }
+  if (tapes.empty()) throw Error("there is no readable tape in " + folder.string());
+  const std::vector<Run> runs = runs_among(tapes);
+  if (!job) {
+    if (runs.size() > 1) {
+      tell(
+          fmt::format("{} holds {} unrelated runs, and only the newest is read. For another, name "
+                      "its tapes, or give `report --job` one of: {}",
+                      folder.string(), runs.size(), names_of_runs(tapes, runs, 1)));
+    }
+    return take_tapes(tapes, runs.back().tapes);
+  }
+  std::vector<size_t> chosen;
+  for (const Run& run : runs) {
+    if (answers_to(tapes, run, *job))
+      chosen.insert(chosen.end(), run.tapes.begin(), run.tapes.end());
+  }
+  if (chosen.empty()) {
+    throw Error(fmt::format("there is no job \"{}\" in {}; it holds {}", *job, folder.string(),
+                            names_of_runs(tapes, runs, 0)));
+  }
+  return take_tapes(tapes, chosen);
+}
+
+std::vector<TapeReader> open_latest_run() {
+  const path folder = usual_tape_folder();
+  std::error_code absent;
+  auto files = is_directory(folder, absent) ? tapes_in(folder) : std::vector<path>();
+  if (files.empty()) {
+    throw Error("there is no tape in " + folder.string() +
+                "; name a tape or a log, or record one with `gputape run`");
+  }
+  std::reverse(files.begin(), files.end());
+  std::vector<TapeReader> tapes;
+  const auto& job = tapes.emplace_back(files.front().string(), 0).facts().job;
+  const Placement place = job ? placement_of(*job) : Placement();
+  if (!place.is_one_of_several()) return take_tapes(tapes, {0});
+
+  // The folder may hold years of runs, and this one's tapes are among the last.
+  allow_many_files();
+  const int members = std::max(place.rank_count.value_or(0), place.node_count.value_or(0));
+  files.resize(std::min(files.size(), 256 + 2 * static_cast<size_t>(members)));
+  for (size_t i = 1; i < files.size(); ++i) {
+    try {
+      TapeReader tape(files[i].string(), 0);
+      if (tape.facts().job && placement_of(*tape.facts().job).family == place.family)
+        tapes.push_back(std::move(tape));
+    } catch (const Error&) {
+      continue;  // Nothing says that it belongs to this run.
+    }
+  }
+  const std::vector<Run> runs = runs_among(tapes);
+  const auto has_newest = [](const Run& run) { return run.tapes.front() == 0; };
+  return take_tapes(tapes, std::find_if(runs.begin(), runs.end(), has_newest)->tapes);
+}
+
+}  // namespace gputape

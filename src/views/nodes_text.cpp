@@ -1,0 +1,157 @@
+#include "views/nodes_text.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "views/headline.hpp"
+#include "views/phrases.hpp"
+
+namespace gputape {
+namespace {
+
+// "0-3", "8"
+std::vector<std::string> rank_ranges(const std::vector<int>& ranks) {
+  std::vector<std::string> ranges;
+  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    ranges.push_back(first == last ? std::to_string(ranks[first])
+                                   : fmt::format("{}-{}", ranks[first], ranks[last]));
+  }
+  return ranges;
+}
+
+std::string missing_text(const Missing& missing) {
+  std::vector<std::string> parts;
+  if (!missing.hosts.empty()) {
+    std::vector<std::string> hosts = missing.hosts;
+    for (std::string& host : hosts) host = short_host(host);
+    parts.push_back(first_few(std::move(hosts), 6));
+  } else if (missing.node_count > 0) {
+    parts.push_back(counted(missing.node_count, "node"));
+  }
+  // With one task a node, the task's number would be mistaken for a rank of the training.
+  if (missing.ranks.size() > missing.hosts.size()) {
+    const std::string ranks =
+        (missing.ranks.size() > 1 ? "ranks " : "rank ") + first_few(rank_ranges(missing.ranks), 6);
+    parts.push_back(parts.empty() ? ranks : "(" + ranks + ")");
+  }
+  return "no tape of " + join(parts, " ") + ", so the totals are too low";
+}
+
+std::string slowest_text(const SlowestRank& slowest, bool has_hosts) {
+  std::string who = slowest.rank ? fmt::format("rank {}", *slowest.rank) : "a rank";
+  if (has_hosts) who += " on " + short_host(slowest.host);
+  if (slowest.by == kByWait || slowest.by == kByStep) {
+    return fmt::format("{}: {} {:.1f} ms, the others {:.1f} ms", who,
+                       slowest.by == kByWait ? "waits for data" : "a step takes", slowest.own,
+                       slowest.others);
+  }
+  return fmt::format("likely {}: its GPU is {:.0f}% active, the others {:.0f}%", who, slowest.own,
+                     slowest.others);
+}
+
+std::optional<double> load_of(const NodeSummary& node) {
+  const auto& busy = node.total.metrics[activity_metric(node.total.metrics)];
+  return busy ? std::optional(busy->mean) : std::nullopt;
+}
+
+bool has_slowest(const Summary& summary, const NodeSummary& node) {
+  return summary.run.slowest_rank && summary.run.slowest_rank->host == node.host;
+}
+
+std::vector<std::string> node_row(const Summary& summary, const NodeSummary& node) {
+  const TotalSummary& total = node.total;
+  const auto& peak = total.job_memory_peak_mib;
+  const bool is_estimate = peak && peak->method == method_name(JobMemoryMethod::device_delta);
+  const auto load = load_of(node);
+  const auto& heat = total.metrics[Metric::temperature_c];
+  return {short_host(node.host),
+          std::to_string(node.gpu_count),
+          fit_width(join(rank_ranges(node.ranks), ","), 12),
+          summary.jobs.empty() ? ""
+          : peak               ? (is_estimate ? "~" : "") + grouped_digits(peak->value)
+                               : "-",
+          load ? fmt::format("{:.0f}%", *load) : "-",
+          heat ? fmt::format("{:.0f} C", heat->max) : "-",
+          total.energy_j ? format_energy(*total.energy_j) : "-",
+          node.has_failed              ? "failed"
+          : !node.complete             ? "unfinished"
+          : has_slowest(summary, node) ? "slowest"
+                                       : ""};
+}
+
+// The slowest, a few that ended badly, and then the least and the most busy.
+std::set<const NodeSummary*> standing_out(const Summary& summary, size_t count) {
+  std::set<const NodeSummary*> chosen;
+  std::vector<const NodeSummary*> by_load;
+  size_t troubled = 0;
+  for (const NodeSummary& node : summary.nodes) {
+    by_load.push_back(&node);
+    const bool is_troubled = node.has_failed || !node.complete;
+    if (has_slowest(summary, node) || (is_troubled && ++troubled <= count / 2))
+      chosen.insert(&node);
+  }
+  std::stable_sort(by_load.begin(), by_load.end(),
+                   [](auto* a, auto* b) { return load_of(*a) < load_of(*b); });
+  for (size_t i = 0; chosen.size() < count; ++i)
+    chosen.insert(by_load[i % 2 == 0 ? i / 2 : by_load.size() - 1 - i / 2]);
+  return chosen;
+}
+
+}  // namespace
+
+std::string run_lines(const Summary& summary, const TextStyle& style) {
+  const bool has_hosts = summary.nodes.size() > 1;
+  std::string lines;
+  if (const auto& slowest = summary.run.slowest_rank)
+    lines += labelled("Slowest", slowest_text(*slowest, has_hosts), style);
+  if (summary.run.missing.any())
+    lines += labelled("Missing", missing_text(summary.run.missing), style);
+  std::vector<std::string> unfinished;
+  for (const NodeSummary& node : summary.nodes) {
+    if (has_hosts && !node.complete) unfinished.push_back(short_host(node.host));
+  }
+  if (unfinished.empty()) return lines;
+  return lines + labelled("Unfinished",
+                          "cut off, or still recording: " + first_few(std::move(unfinished), 6),
+                          style);
+}
+
+std::string node_table(const Summary& summary, const TextStyle& style) {
+  constexpr size_t kMostNodes = 16;
+  constexpr size_t kOfMany = 8;
+  const size_t count = summary.nodes.size();
+  if (count < 2) return "";
+  const auto shown = standing_out(summary, count <= kMostNodes ? count : kOfMany);
+  Table table({{"Node"},
+               {"GPUs", true},
+               {"Ranks", false, 1},
+               {"Peak MiB", true},
+               {"Util", true},
+               {"Temp", true, 2},
+               {"Energy", true},
+               {""}});
+  for (const NodeSummary* node : shown) table.add(node_row(summary, *node));
+  const std::string lines = "\n" + table.text(style);
+  if (shown.size() == count) return lines;
+  return lines +
+         wrap(fmt::format("{} more, between the least and the most busy; --json has them all.",
+                          count - shown.size()),
+              style.columns, 2) +
+         "\n";
+}
+
+std::string clock_note(const Summary& summary) {
+  std::vector<std::string> hosts;
+  for (const NodeSummary& node : summary.nodes) {
+    if (node.clock_offset_ms == 0) continue;
+    hosts.push_back(fmt::format("{} ({} {})", short_host(node.host),
+                                format_duration(to_seconds(std::abs(node.clock_offset_ms))),
+                                node.clock_offset_ms > 0 ? "ahead" : "behind"));
+  }
+  if (hosts.empty()) return "";
+  return "Times were moved for clocks that seem to be off: " + first_few(std::move(hosts), 3) + ".";
+}
+
+}  // namespace gputape

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "analysis/summary.hpp"
+#include "views/terminal.hpp"
+
+namespace gputape {
+
+// Lines for the headline: the slowest rank, and what is missing or cut off.
+std::string run_lines(const Summary& summary, const TextStyle& style);
+
+// A row for each node, or of many, for those that stand out. Empty for one node.
+std::string node_table(const Summary& summary, const TextStyle& style);
+
+// Which hosts' times were moved; empty if none.
+std::string clock_note(const Summary& summary);
+
+}  // namespace gputape
