@@ -64,6 +64,13 @@ std::string gpu_table(const Summary& summary, const TextStyle& style) {
     shown.push_back(&gpu);
     if (gpu.metrics[memory]) top_mib = std::max(top_mib, gpu.metrics[memory]->max);
   }
+  // Tapes are in the order of their starts, which among nodes is chance.
+  const auto node_of = [&](const GpuSummary* gpu) {
+    return std::find_if(summary.nodes.begin(), summary.nodes.end(),
+                        [&](const NodeSummary& node) { return node.host == gpu->host; });
+  };
+  std::stable_sort(shown.begin(), shown.end(),
+                   [&](auto* a, auto* b) { return node_of(a) < node_of(b); });
   Table table({{"GPU"},
                {"Name", false, 4},
                {"Peak MiB", true},

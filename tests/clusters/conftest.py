@@ -1,0 +1,1 @@
+from cluster import cluster  # noqa: F401
