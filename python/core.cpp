@@ -12,7 +12,11 @@
 #include "base/text.hpp"
 #include "gputape/gputape.hpp"
 #include "library/links.hpp"
+#include "library/live_tape.hpp"
 #include "library/marked_span.hpp"
+#include "library/reading.hpp"
+#include "link/recorder_process.hpp"
+#include "views/number_table.hpp"
 
 namespace nb = nanobind;
 
@@ -111,6 +115,23 @@ void bind_errors(nb::module_& module) {
       error.ptr());
 }
 
+template <class Read>
+auto read_tapes(const Tape& tape, Read read) {
+  return without_gil([&] {
+    const std::lock_guard lock(tape.state().mutex);
+    return read(tape.state().tapes);
+  });
+}
+
+nb::bytes tick_table(const Tape& tape, Millis from_unix_ms, Millis to_unix_ms) {
+  return bytes_of(read_tapes(tape, [&](TapeSet& tapes) {
+    std::string table;
+    write_tick_table(tapes, TimeRange{from_unix_ms, to_unix_ms}.shifted(-tapes.started_unix_ms()),
+                     [&](std::string_view bytes) { table += bytes; });
+    return table;
+  }));
+}
+
 void bind_tape(nb::module_& module) {
   nb::class_<Tape>(module, "Tape")
       .def("__init__",
@@ -137,6 +158,11 @@ void bind_tape(nb::module_& module) {
              }
              return list;
            })
+      .def("plot_data",
+           [](const Tape& tape) {
+             return read_tapes(tape, [](TapeSet& tapes) { return plot_data(tapes, {}); });
+           })
+      .def("tick_table", &tick_table)
       .def("csv",
            [](const Tape& tape) { return bytes_of(without_gil([&] { return tape.csv(); })); });
 }
@@ -180,6 +206,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def(
       "status", [] { return list_of(without_gil(status)); },
       "One look at the GPUs, a dict for each.");
+  module.def("status_of_all", [] { return list_of(without_gil([] { return status_of("all"); })); });
+  module.def("executable", [] { return bytes_of(find_gputape_executable()); });
   module.def("readings", &readings);
   module.def("set_rank", &set_rank);
   module.def("recorder_variable", [] { return environment_value(kRecorderVariable); });

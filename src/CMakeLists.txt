@@ -29,13 +29,16 @@ target_link_options(gputape PRIVATE LINKER:--gc-sections)
 if(GPUTAPE_HAS_STATIC_LIBSTDCXX)
   target_link_options(gputape PRIVATE -static-libstdc++)
 endif()
-configure_file(${PROJECT_SOURCE_DIR}/cmake/gputape-plot.in ${PROJECT_BINARY_DIR}/bin/gputape-plot
-  @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
-  WORLD_EXECUTE)
+foreach(helper plot table)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/helper.in ${PROJECT_BINARY_DIR}/bin/gputape-${helper}
+    @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+    WORLD_EXECUTE)
+endforeach()
 
 if(SKBUILD)
   install(TARGETS gputape DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
   install(TARGETS gputape DESTINATION bin)
   install(PROGRAMS ${PROJECT_SOURCE_DIR}/python/gputape/_plot.py DESTINATION bin RENAME gputape-plot)
+  install(PROGRAMS ${PROJECT_SOURCE_DIR}/python/gputape/_table.py DESTINATION bin RENAME gputape-table)
 endif()

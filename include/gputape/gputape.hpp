@@ -92,6 +92,9 @@ class Tape {
   // A row for each GPU and tick.
   std::string csv() const;
 
+  // For gputape's own bindings.
+  State& state() const { return *state_; }
+
  private:
   std::shared_ptr<State> state_;
 };

@@ -16,6 +16,12 @@ def latest() -> list[dict[str, Any]]:
 def status() -> list[dict[str, Any]]:
     """Like `latest`, from one look at the GPUs. It needs no running recorder, and is slower."""
 
+def status_of_all() -> list[dict[str, Any]]:
+    """Like `status`, whatever `CUDA_VISIBLE_DEVICES` shows."""
+
+def executable() -> bytes:
+    """The path of the `gputape` program."""
+
 def wait_begin() -> None:
     """Begins a wait for data, which `step_begin` ends and `step_end` calls off."""
 
@@ -36,6 +42,8 @@ class Tape:
     def summary_json(self, span: str | None, nth: int | None) -> str: ...
     def series(self, metric: str) -> list[tuple[dict[str, Any], bytes, bytes]]: ...
     def csv(self) -> bytes: ...
+    def plot_data(self) -> str: ...
+    def tick_table(self, from_unix_ms: int, to_unix_ms: int) -> bytes: ...
 
 class Span:
     def __init__(self, name: bytes) -> None: ...

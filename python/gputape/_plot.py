@@ -29,6 +29,9 @@ PANELS = {
     "Power (W)": [("power_w", "power", POWER)],
 }
 MOST_GPUS = 32
+MOST_SWINGS = 100
+# A command or a name may hold $ or a backslash, which must not be typeset.
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def time_unit(length_s: float) -> tuple[str, float]:
@@ -38,14 +41,30 @@ def time_unit(length_s: float) -> tuple[str, float]:
     return "seconds", 1.0
 
 
+def smoothed(values: Any) -> Any:
+    """A moving mean of values that swing so often that their line would be a block; else None."""
+    import numpy as np
+
+    values = np.asarray(values, float)
+    known = ~np.isnan(values)
+    swings = np.nansum(np.abs(np.diff(values)))
+    if swings == 0 or swings < MOST_SWINGS * np.ptp(values[known]):
+        return None
+    window = np.hanning(len(values) // 60 * 2 + 3)
+    sums, weights = (np.convolve(of, window, "same") for of in (np.nan_to_num(values), known))
+    return np.divide(sums, weights, out=np.full(len(values), np.nan), where=known)
+
+
 def draw_trace(axes: Axes, buckets: list[Any], span: tuple[float, float], **line: Any) -> None:
     """A line of means, in a band that reaches each bucket's extremes."""
     width = (span[1] - span[0]) / len(buckets)
     times = [span[0] + (i + 0.5) * width for i in range(len(buckets))]
     means, lowest, highest = zip(*(bucket or [math.nan] * 3 for bucket in buckets))
     is_sparse = sum(bucket is not None for bucket in buckets) < len(buckets) / 20
-    axes.fill_between(times, lowest, highest, color=line["color"], alpha=0.3, linewidth=0.5)
-    axes.plot(times, means, linewidth=1.2, marker="." if is_sparse else "", **line)
+    smooth = smoothed(means)
+    opacity = 0.3 if smooth is None else 0.1
+    axes.fill_between(times, lowest, highest, color=line["color"], alpha=opacity, linewidth=0.5)
+    axes.plot(times, means if smooth is None else smooth, marker="." if is_sparse else "", **line)
 
 
 def draw_panel(axes: Axes, title: str, gpu: Any, span: tuple[float, float], unit_s: float) -> None:
@@ -53,14 +72,25 @@ def draw_panel(axes: Axes, title: str, gpu: Any, span: tuple[float, float], unit
     for metric, label, colour in lines:
         is_estimate = metric == "job_memory_mib" and gpu["job_memory_is_estimate"]
         name = f"{label} (estimate)" if is_estimate else label
-        draw_trace(axes, gpu["traces"][metric], span, label=name, color=colour)
+        # The whole GPU's line must show from under the job's, where they are the same.
+        width = 2.6 if metric == "memory_used_mib" and len(lines) > 1 else 1.2
+        draw_trace(axes, gpu["traces"][metric], span, label=name, color=colour, linewidth=width)
     if not lines:
         axes.text(0.5, 0.5, "not measured", transform=axes.transAxes, ha="center", color=DEVICE)
     for event in gpu["events"][:20]:
         axes.axvline(event["time_s"] / unit_s, color=EVENT, linestyle=":")
     if gpu["events"]:
         kinds = ", ".join(dict.fromkeys(event["kind"] for event in gpu["events"]))
-        axes.text(0.99, 0.97, kinds, transform=axes.transAxes, ha="right", va="top", color=EVENT)
+        axes.text(
+            0.99,
+            0.97,
+            kinds,
+            transform=axes.transAxes,
+            ha="right",
+            va="top",
+            color=EVENT,
+            **AS_TYPED,
+        )
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -72,6 +102,8 @@ def finish_column(column: list[Axes], title: str) -> None:
     highest = [axes.dataLim.ymax for axes in column if math.isfinite(axes.dataLim.ymax)]
     top = 100 if "%" in title else max([1.0, *highest])
     column[0].set_ylim(-0.02 * top, 1.05 * top)
+    if top > 1000:
+        column[0].yaxis.set_major_formatter("{x:,.0f}")
     column[0].set_title(title, loc="left", fontsize=10, fontweight="bold", pad=20)
     if list(labels) not in ([], ["power"], ["whole GPU"]):
         column[0].legend(
@@ -99,7 +131,7 @@ def draw(figure: Figure, data: Any, layout: str) -> None:
         heading += f" (the first {MOST_GPUS} of {len(gpus)} GPUs)"
         gpus = gpus[:MOST_GPUS]
     figure.set_size_inches(3 + 3.4 * max(len(titles), 2), 1.9 + 1.4 * max(len(gpus), 1))
-    figure.suptitle(heading, fontsize=11)
+    figure.suptitle(heading, fontsize=11, **AS_TYPED)
     if not gpus:
         figure.text(0.5, 0.5, "No GPU was recorded.", ha="center", color=DEVICE)
         return
@@ -107,7 +139,7 @@ def draw(figure: Figure, data: Any, layout: str) -> None:
     span = (data["from_s"] / unit_s, max(data["to_s"], data["from_s"] + 0.001) / unit_s)
     grid = figure.subplots(len(gpus), len(titles), sharex=True, sharey="col", squeeze=False)
     for row, gpu in zip(grid, gpus):
-        row[0].set_ylabel(gpu["label"], fontsize=9)
+        row[0].set_ylabel(gpu["label"], fontsize=9, **AS_TYPED)
         for axes, title in zip(row, titles):
             draw_panel(axes, title, gpu, span, unit_s)
     for column, title in zip(grid.T, titles):
@@ -128,8 +160,7 @@ def main() -> None:
     if len(sys.argv) != 3:
         sys.exit("gputape-plot is gputape's own helper; use `gputape report --plot FILE`")
     image_format, layout = sys.argv[1:]
-    # A command may hold $ or a backslash, which must not be typeset.
-    matplotlib.rcParams.update({"text.parse_math": False, "text.usetex": False})
+    matplotlib.rcParams["text.usetex"] = False
     data = json.load(sys.stdin)
     if image_format == "window":
         from matplotlib import pyplot

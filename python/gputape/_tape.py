@@ -12,6 +12,7 @@ from gputape import _core
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
 
@@ -47,6 +48,14 @@ class Tape:
         import pandas as pd
 
         return pd.read_csv(io.BytesIO(self._native.csv()), parse_dates=["time"])
+
+    def plot(self) -> Figure:
+        """The charts of `--plot`. A notebook shows the figure, and `savefig` writes it."""
+        from gputape import _figure, _plot
+
+        figure = _figure.NotebookFigure(layout="constrained")
+        _plot.draw(figure, json.loads(self._native.plot_data()), "full")
+        return figure
 
 
 def load(*paths: str | os.PathLike[str]) -> Tape:

@@ -94,9 +94,10 @@ class RowMaker : public TapeVisitor {
       const Millis closes_ms = time_ms + std::min(cell.sample.interval_ms / 2, kLongestTickMs);
       const bool is_simulated = facts_.driver && facts_.driver->simulated;
       open = open_.insert(
-          open, {{time_ms, &facts_.header.host, cell.device, is_simulated, {}}, closes_ms});
+          open, {{time_ms, &facts_.header.host, cell.device, is_simulated, {}, {}}, closes_ms});
     }
     open->row.values[cell.metric] = cell.sample.value;
+    open->row.intervals_ms[cell.metric] = cell.sample.interval_ms;
   }
 
   const TapeFacts& facts_;
@@ -114,11 +115,26 @@ class RowMaker : public TapeVisitor {
 
 }  // namespace
 
-void for_each_row(TapeSet& tapes, TimeRange range, const std::function<void(const Row&)>& take) {
+void for_each_row(TapeSet& tapes, TimeRange range, const std::function<void(const Row&)>& take,
+                  const OnProgress& on_progress) {
+  constexpr size_t kRowsPerReport = 1024;
+  Millis total_ms = 1;
+  for (size_t tape = 0; tape < tapes.size(); ++tape)
+    total_ms += tapes.span(tape).within(range).length_ms();
+  Millis done_ms = 0;
+  size_t rows = 0;
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    RowMaker maker(tapes, tape, range, take);
+    const TimeRange wanted = tapes.span(tape).within(range);
+    if (wanted.empty()) continue;
+    const std::function<void(const Row&)> take_and_report = [&](const Row& row) {
+      take(row);
+      if (++rows % kRowsPerReport == 0)
+        on_progress(to_seconds(done_ms + row.time_ms - wanted.from_ms) / to_seconds(total_ms));
+    };
+    RowMaker maker(tapes, tape, range, on_progress ? take_and_report : take);
     tapes.reader(tape).visit(maker);
     maker.close_before(TimeRange::kForever);
+    done_ms += wanted.length_ms();
   }
 }
 

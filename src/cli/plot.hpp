@@ -2,8 +2,6 @@
 
 // Charts are drawn by matplotlib, in the helper program gputape-plot. All of these throw Error.
 
-#include <filesystem>
-
 #include "analysis/tape_set.hpp"
 
 namespace gputape::cli {
@@ -12,9 +10,6 @@ enum class PlotLayout : std::uint8_t { full, memory };
 
 // "png", "jpeg", "svg" or "pdf", by the name's ending.
 std::string plot_format(const std::string& path);
-
-// Beside this executable, or on PATH.
-std::filesystem::path find_plot_helper();
 
 void write_plot(TapeSet& tapes, TimeRange range, const std::string& path, PlotLayout layout);
 

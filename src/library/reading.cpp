@@ -1,5 +1,7 @@
 // What the public interface reads: the GPUs as they are now, and tapes.
 
+#include "library/reading.hpp"
+
 #include "analysis/rows.hpp"
 #include "base/error.hpp"
 #include "base/system.hpp"
@@ -28,8 +30,10 @@ std::vector<GpuReadings> latest() {
   return gpus;
 }
 
-std::vector<GpuReadings> status() {
-  TapeSet tapes = glance({}, [] {});
+std::vector<GpuReadings> status() { return status_of({}); }
+
+std::vector<GpuReadings> status_of(const std::optional<std::string>& list) {
+  TapeSet tapes = glance(list, [] {});
   const Summary summary = summarize(tapes);
   for (const EventSummary& of : summary.events) {
     if (of.event.kind == "no_driver") throw Error(printable(of.event.message));
@@ -43,6 +47,11 @@ std::vector<GpuReadings> status() {
     }
   }
   return gpus;
+}
+
+std::string plot_data(TapeSet& tapes, TimeRange range) {
+  constexpr size_t kBuckets = 1200;  // more than a panel has pixels
+  return plot_json(summarize(tapes, range, kBuckets));
 }
 
 Tape load(const std::vector<std::string>& paths) {
@@ -63,9 +72,7 @@ std::vector<GpuSeries> Tape::series(std::string_view name) const {
   const auto metric = metric_named(name);
   if (!metric || !is_exported(*metric)) {
     std::vector<std::string> names;
-    for (const Metric known : kAllMetrics) {
-      if (is_exported(known)) names.emplace_back(info(known).name);
-    }
+    for (const Metric known : exported_metrics()) names.emplace_back(info(known).name);
     throw std::invalid_argument("there is no metric \"" + printable(name) + "\"; choose from " +
                                 join(names, ", "));
   }

@@ -2,16 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "analysis/rows.hpp"
 #include "base/text.hpp"
 #include "views/json.hpp"
 
 namespace gputape {
-
-bool is_exported(Metric metric) {
-  return info(metric).role == MetricRole::gpu || metric == Metric::energy_j ||
-         metric == Metric::clock_event_reasons;
-}
 
 std::string csv_cell(std::string_view text) {
   std::string cell = printable(text);
@@ -23,44 +17,44 @@ std::string csv_cell(std::string_view text) {
   return quoted + "\"";
 }
 
-void write_samples_csv(TapeSet& tapes, TimeRange range,
-                       const std::function<void(std::string_view)>& write) {
+void write_samples_csv(TapeSet& tapes, TimeRange range, const TextSink& write,
+                       const OnProgress& on_progress) {
   std::string line = "time,elapsed_s,host,index,uuid";
-  for (const Metric metric : kAllMetrics) {
-    if (is_exported(metric)) line.append(",").append(info(metric).name);
-  }
+  for (const Metric metric : exported_metrics()) line.append(",").append(info(metric).name);
   write(line + ",simulated\n");
   std::map<const Device*, std::string> identities;
-  for_each_row(tapes, range, [&](const Row& row) {
+  UtcText utc(tapes.started_unix_ms());
+  const auto take = [&](const Row& row) {
+    if (!has_exported_value(row)) return;
     std::string& identity = identities[row.device];
     if (identity.empty()) {
-      identity = fmt::format("{},{},{}", csv_cell(*row.host),
+      identity = fmt::format(",{},{},{}", csv_cell(*row.host),
                              row.device->index ? index_label(*row.device) : "",
                              csv_cell(row.device->uuid));
     }
-    line = fmt::format("{},{:.3f},{}",
-                       tapes.is_dated() ? iso_utc(tapes.started_unix_ms() + row.time_ms) : "",
-                       to_seconds(row.time_ms), identity);
-    bool has_value = false;
-    for (const Metric metric : kAllMetrics) {
-      if (!is_exported(metric)) continue;
+    line.clear();
+    if (tapes.is_dated()) utc.append_to(line, row.time_ms);
+    append_decimal(line += ',', row.time_ms, 3);
+    line += identity;
+    for (const Metric metric : exported_metrics()) {
       line += ',';
-      if (row.values[metric]) line += stored_text(metric, *row.values[metric]);
-      has_value |= row.values[metric].has_value();
+      if (row.values[metric]) append_decimal(line, *row.values[metric], info(metric).decimals);
     }
-    if (has_value) write(line.append(row.is_simulated ? ",true\n" : ",false\n"));
-  });
+    write(line.append(row.is_simulated ? ",true\n" : ",false\n"));
+  };
+  for_each_row(tapes, range, take, on_progress);
 }
 
-void write_memory_log(TapeSet& tapes, OutputFile& out) {
+void write_memory_log(TapeSet& tapes, OutputFile& out, const OnProgress& on_progress) {
   out.write("time,device_id,GPU_memory_usage\n");
-  for_each_row(tapes, {}, [&](const Row& row) {
+  const auto take = [&](const Row& row) {
     const auto& used_mib = row.values[Metric::memory_used_mib];
     if (!used_mib) return;
     const Millis unix_ms = tapes.started_unix_ms() + row.time_ms;
     out.write(fmt::format("{}.{:03}000,{},{}.0\n", local_time(unix_ms, "%H:%M:%S"), unix_ms % 1000,
                           index_label(*row.device), *used_mib));
-  });
+  };
+  for_each_row(tapes, {}, take, on_progress);
 }
 
 std::string memory_log_maxima(const Summary& summary) {

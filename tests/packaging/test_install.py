@@ -21,6 +21,12 @@ def check_works(machine, prefix):
     assert json.loads(result.stdout)["total"]["job_memory_peak_mib"] == 700, result.stderr
 
 
+def check_exports_parquet(machine, prefix):
+    result = machine.call(prefix / "bin/gputape", "export", "-o", "a.parquet")
+    assert result.returncode == 0, result.stderr
+    assert (machine.folder / "a.parquet").read_bytes().startswith(b"PAR1")
+
+
 def check_pip_install(machine, source):
     venv = machine.folder / "venv"
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
@@ -31,6 +37,7 @@ def check_pip_install(machine, source):
     check_works(machine, venv)
     result = machine.call(venv / "bin/gputape", "report", "--plot", "a.png")
     assert (machine.folder / "a.png").exists(), result.stderr
+    check_exports_parquet(machine, venv)
     program = "import gputape\nwith gputape.record('a.tape'), gputape.span('a'): pass"
     machine.call(venv / "bin/python", "-c", program)
     assert machine.report("a.tape")["spans"][0]["name"] == "a"
@@ -63,6 +70,8 @@ def test_cmake_install_needs_only_the_system_runtime(machine):
     prefix = machine.folder / "prefix"
     subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix], check=True)
     check_works(machine, prefix)
+    machine.env["PATH"] = os.path.dirname(sys.executable)
+    check_exports_parquet(machine, prefix)
     dynamic = subprocess.check_output(["readelf", "-d", prefix / "bin/gputape"], text=True)
     needed = re.findall(r"Shared library: \[(\w+)", dynamic)
     assert "libc" in needed

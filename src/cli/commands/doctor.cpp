@@ -11,8 +11,8 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/helper.hpp"
 #include "cli/outputs.hpp"
-#include "cli/plot.hpp"
 #include "library/glance.hpp"
 #include "library/inputs.hpp"
 #include "recorder/pid_rules.hpp"
@@ -68,10 +68,10 @@ std::string about_tapes() {
              : folder.string() + " cannot be written; set GPUTAPE_DIR, or give -o";
 }
 
-std::string about_plots() {
+std::string about_helper(const char* name) {
   try {
-    const ProgramResult result = run_program({find_plot_helper(), "--version"}, "", 30'000);
-    return std::string(split(trim(result.succeeded ? result.output : result.errors), '\n').back());
+    const ProgramResult result = run_program({find_helper(name), "--version"}, "", 30'000);
+    return last_line(result.succeeded ? result.output : result.errors);
   } catch (const Error& error) {
     return error.what();
   }
@@ -107,7 +107,8 @@ int doctor(Arguments arguments) {
        "CUDA_VISIBLE_DEVICES is " + environment_value("CUDA_VISIBLE_DEVICES").value_or("not set")},
       {"pids", "PIDs", about_pids(driver.version)},
       {"tapes", "Tapes", about_tapes()},
-      {"plots", "Plots", about_plots()},
+      {"plots", "Plots", about_helper(kPlotHelper)},
+      {"exports", "Exports", about_helper(kTableHelper)},
   };
   if (!outputs.uses_standard_output()) {
     write_output("-", doctor_text(checkup, TextStyle::of(STDOUT_FILENO)));

@@ -1,27 +1,96 @@
+#include <unistd.h>
+
+#include <csignal>
+
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "cli/commands.hpp"
+#include "cli/export_format.hpp"
+#include "cli/helper.hpp"
 #include "cli/log_options.hpp"
 #include "library/inputs.hpp"
-#include "views/csv.hpp"
 
 namespace gputape::cli {
+namespace {
+
+// Holds back the signals that end a program, so that the temporary file is removed first.
+class DeferredEnd {
+ public:
+  explicit DeferredEnd(bool is_wanted) {
+    ::sigemptyset(&held_);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+      struct sigaction action{};
+      ::sigaction(number, nullptr, &action);
+      if (is_wanted && action.sa_handler == SIG_DFL) ::sigaddset(&held_, number);
+    }
+    ::pthread_sigmask(SIG_BLOCK, &held_, nullptr);
+  }
+  DeferredEnd(const DeferredEnd&) = delete;
+  DeferredEnd& operator=(const DeferredEnd&) = delete;
+  ~DeferredEnd() { ::pthread_sigmask(SIG_UNBLOCK, &held_, nullptr); }
+
+  void throw_if_signalled() const {
+    sigset_t pending;
+    ::sigpending(&pending);
+    ::sigandset(&pending, &pending, &held_);
+    if (::sigisemptyset(&pending) == 0) throw Error("the export was interrupted");
+  }
+
+ private:
+  sigset_t held_{};
+};
+
+void refuse_to_overwrite(const std::string& path, const std::vector<std::string>& inputs) {
+  if (is_stream(path)) return;
+  if (is_tape_file(path))
+    throw UsageError("-o would overwrite the tape " + path + "; give it a file of its own");
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, path, absent))
+      throw UsageError("-o would overwrite the input " + path + "; give it a file of its own");
+  }
+}
+
+// An export has no place for it, and would look whole.
+void tell_of_damage(const TapeSet& tapes) {
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    for (const Event& event : tapes.facts(tape).events) {
+      if (event.kind == "damaged") tell(event.message);
+    }
+  }
+}
+
+}  // namespace
 
 int export_command(Arguments arguments) {
-  Options options("export [OPTIONS] TAPE... -o FILE", "Write every reading as CSV.");
+  Options options("export [OPTIONS] [TAPE|FOLDER|LOG...] -o FILE",
+                  "Write every reading for other programs. The file's name chooses the format: "
+                  ".csv, .jsonl, .parquet, .h5, or .trace.json for Perfetto, which also has steps "
+                  "and spans. With no input, the newest tape is read.");
   std::vector<std::string> paths;
   std::optional<std::string> output;
+  std::optional<std::string> format_name;
+  std::optional<std::string> layout;
   options.operands(paths);
   options.value("-o,--output", "FILE", output, "the file to write; - is standard output");
+  options.value("--format", "NAME", format_name,
+                "csv, jsonl, parquet, h5 or trace, whatever the file's name (default for -: csv)");
+  options.value(
+      "--layout", "NAME", layout,
+      "another tool's layout: memory-log (CSV, and max.json beside it) or nv-gpu-stat (HDF5)");
   const LogOptions log_options(options);
   if (!options.parse(arguments)) return 0;
   if (!output) throw UsageError("name the file to write, with -o FILE");
-  if (is_tape_file(*output)) throw UsageError("-o would overwrite the tape " + *output);
+  refuse_to_overwrite(*output, paths);
+  const ExportFormat& format = choose_export_format(*output, format_name, layout);
+  for (const std::string& path : files_beside_export(format, *output))
+    refuse_to_overwrite(path, paths);
+  if (format.is_binary && *output == "-" && ::isatty(STDOUT_FILENO) != 0)
+    throw UsageError("this format is not for a terminal; give -o a file, or redirect it");
 
   TapeSet tapes = open_inputs(paths, log_options.checked());
-  OutputFile file(*output);
-  write_samples_csv(tapes, {}, [&](std::string_view lines) { file.write(lines); });
-  file.commit();
+  const DeferredEnd end(!is_stream(*output));
+  format.write(tapes, *output, [&](double /*share*/) { end.throw_if_signalled(); });
+  tell_of_damage(tapes);
   return 0;
 }
 

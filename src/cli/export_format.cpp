@@ -1,0 +1,115 @@
+#include "cli/export_format.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
+#include "cli/helper.hpp"
+#include "views/csv.hpp"
+#include "views/json_lines.hpp"
+#include "views/number_table.hpp"
+#include "views/trace_events.hpp"
+
+namespace gputape::cli {
+namespace {
+
+constexpr std::string_view kMemoryLog = "memory-log";
+
+using RowsWriter = void (*)(TapeSet&, const TextSink&, const OnProgress&);
+
+template <RowsWriter write>
+void export_text(TapeSet& tapes, const std::string& path, const OnProgress& on_progress) {
+  OutputFile file(path);
+  write(tapes, [&](std::string_view text) { file.write(text); }, on_progress);
+  file.commit();
+}
+
+void write_whole_csv(TapeSet& tapes, const TextSink& write, const OnProgress& on_progress) {
+  write_samples_csv(tapes, {}, write, on_progress);
+}
+
+void export_parquet(TapeSet& tapes, const std::string& path, const OnProgress& on_progress) {
+  write_through_table_helper(
+      "parquet", path, [&](const TextSink& write) { write_row_table(tapes, write, on_progress); });
+}
+
+void export_hdf5(TapeSet& tapes, const std::string& path, const OnProgress& on_progress) {
+  write_through_table_helper(
+      "h5", path, [&](const TextSink& write) { write_row_table(tapes, write, on_progress); });
+}
+
+void export_nv_gpu_stat(TapeSet& tapes, const std::string& path, const OnProgress& on_progress) {
+  write_through_table_helper("nv-gpu-stat", path, [&](const TextSink& write) {
+    write_tick_table(tapes, {}, write, on_progress);
+  });
+}
+
+std::string maxima_beside(const std::string& path) {
+  return std::filesystem::path(path).replace_filename("max.json");
+}
+
+void export_memory_log(TapeSet& tapes, const std::string& path, const OnProgress& on_progress) {
+  if (!tapes.is_dated())
+    throw Error("memory-log needs times of day, and this log has none; export it without --layout");
+  if (has_simulated(tapes)) tell("these GPUs are simulated, which memory-log has no place to say");
+  OutputFile log(path);
+  write_memory_log(tapes, log, on_progress);
+  if (!is_stream(path)) write_output(maxima_beside(path), memory_log_maxima(summarize(tapes)));
+  log.commit();
+}
+
+constexpr auto kExportFormats = std::to_array<ExportFormat>({
+    {"csv", "", false, export_text<write_whole_csv>},
+    {"jsonl", "", false, export_text<write_json_lines>},
+    {"parquet", "", true, export_parquet},
+    {"h5", "", true, export_hdf5},
+    {"trace", "", false, export_text<write_trace_events>},
+    {"csv", kMemoryLog, false, export_memory_log},
+    {"h5", "nv-gpu-stat", true, export_nv_gpu_stat},
+});
+
+std::optional<std::string> format_by_ending(const std::string& path) {
+  const std::string name = "." + ascii_lower(std::filesystem::path(path).filename().string());
+  for (const auto& [ending, format] : {std::pair{".csv", "csv"},
+                                       {".jsonl", "jsonl"},
+                                       {".ndjson", "jsonl"},
+                                       {".parquet", "parquet"},
+                                       {".h5", "h5"},
+                                       {".hdf5", "h5"},
+                                       {".trace.json", "trace"}}) {
+    if (name.ends_with(ending)) return format;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+const ExportFormat& choose_export_format(const std::string& path,
+                                         const std::optional<std::string>& name,
+                                         const std::optional<std::string>& layout) {
+  const auto wanted = name ? name : format_by_ending(path);
+  if (!wanted && !layout && !is_stream(path)) {
+    throw UsageError(
+        path +
+        " names no format: end it in .csv, .jsonl, .parquet, .h5 or .trace.json, or give --format");
+  }
+  for (const ExportFormat& format : kExportFormats) {
+    if (format.layout != layout.value_or("")) continue;
+    if (!wanted || format.name == *wanted) return format;
+    if (layout) {
+      throw UsageError(fmt::format("the layout {} is {}, not {}; end the file's name in .{}",
+                                   *layout, format.name, *wanted, format.name));
+    }
+  }
+  if (layout) throw UsageError("--layout takes memory-log or nv-gpu-stat, not \"" + *layout + "\"");
+  throw UsageError("--format takes csv, jsonl, parquet, h5 or trace, not \"" + name.value_or("") +
+                   "\"");
+}
+
+std::vector<std::string> files_beside_export(const ExportFormat& format, const std::string& path) {
+  if (format.layout != kMemoryLog || is_stream(path)) return {};
+  return {maxima_beside(path)};
+}
+
+}  // namespace gputape::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "views/exported.hpp"
+
+namespace gputape {
+
+// JSON in the Trace Event format, which Perfetto opens: a process for each GPU with its counters,
+// and one for each marking process with its steps and spans. Times are us from the start.
+void write_trace_events(TapeSet& tapes, const TextSink& write, const OnProgress& on_progress = {});
+
+}  // namespace gputape
