@@ -8,13 +8,25 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from gputape._compat_charts import nv_gpu_plot_values, nv_gpu_stat_draw
+from gputape._compat_collector import nv_gpu_stat_collect, nv_gpu_stat_monitor
+from gputape._compat_history import nv_gpu_stat, nv_gpu_stat_query
 from gputape._compat_olympus import NvGpuMonitor
 
 if TYPE_CHECKING:
-    from gputape._compat_lightning import GpuUsageLogger
-    from gputape._compat_tensorpack import GPUUtilizationTracker
+    from gputape._compat_lightning import GpuUsageLogger as GpuUsageLogger
+    from gputape._compat_tensorpack import GPUUtilizationTracker as GPUUtilizationTracker
 
-__all__ = ["GPUUtilizationTracker", "GpuUsageLogger", "NvGpuMonitor"]
+# Without the callbacks, or `import *` would need every framework.
+__all__ = [
+    "NvGpuMonitor",
+    "nv_gpu_plot_values",
+    "nv_gpu_stat",
+    "nv_gpu_stat_collect",
+    "nv_gpu_stat_draw",
+    "nv_gpu_stat_monitor",
+    "nv_gpu_stat_query",
+]
 
 _CALLBACK_MODULES = {
     "GpuUsageLogger": "gputape._compat_lightning",
