@@ -26,6 +26,7 @@ _STAT_COLUMNS = {
     " memory.total [MiB]": "memory_total_mib",
 }
 _END_OF_TIME_S = 1e12
+_PREAMBLE_BYTES = 12
 # A file server's clock may differ from ours.
 _CLOCK_SLACK_S = 120
 
@@ -84,9 +85,10 @@ def read_history(collect_file: CollectFile, from_s: float, to_s: float) -> Histo
     path, folder = collect_path(collect_file), tape_folder(collect_file)
     written_s = {}
     for candidate in [path, *folder.glob("*.tape")]:
-        # The collector deletes expired tapes meanwhile, and a new one begins empty.
+        # The collector deletes expired tapes meanwhile, and a new one begins with nothing on it.
+        empty_bytes = 0 if candidate == path else _PREAMBLE_BYTES
         with contextlib.suppress(FileNotFoundError):
-            if candidate.is_file() and (status := candidate.stat()).st_size > 0:
+            if candidate.is_file() and (status := candidate.stat()).st_size > empty_bytes:
                 written_s[candidate] = status.st_mtime
     if not written_s:
         return None

@@ -127,6 +127,7 @@ class GpuCounters {
       if (const auto& last = counters_[metric].latest) end_run(metric, *last, end_ms);
     }
     std::vector<TraceBar> bars;
+    bars.reserve(gaps_.size());
     for (const auto& [when, names] : gaps_) {
       bars.push_back({when.first * 1000, when.second * 1000, "no readings",
                       R"("metrics":)" + json_quoted(join(names, ", "))});

@@ -153,6 +153,22 @@ def test_a_run_without_gpus_gives_files_without_rows(machine):
         assert file["power_draw"].shape == (0, 0)
 
 
+def test_another_run_of_a_folder_can_be_chosen(machine):
+    for name, used_mib in (("old", 5), ("new", 9)):
+        machine.script(gpus=[{"base_used_mib": used_mib}])
+        machine.record("-o", f"runs/{name}.tape", "true")
+    table = read_table(export(machine, "runs", "--job", "old.tape", "-o", "a.csv"))
+    assert set(table["memory_used_mib"].dropna()) == {5}
+
+
+def test_damage_is_told_of(machine):
+    damaged = bytearray((REPO / "tests/golden/complete.tape").read_bytes())
+    damaged[len(damaged) // 2] ^= 0x55
+    (machine.folder / "a.tape").write_bytes(damaged)
+    result = machine.gputape("export", "a.tape", "-o", "a.csv")
+    assert result.returncode == 0 and "damaged" in result.stderr, result.stderr
+
+
 def test_the_memory_log_layout(machine, log):
     path = export(machine, log, "-o", "out/m.csv", "--layout", "memory-log")
     assert path.read_text().splitlines()[:3] == [

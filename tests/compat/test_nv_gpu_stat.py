@@ -92,6 +92,15 @@ def test_the_old_scripts_file_is_read_and_drawn(old_file, evaluate):
     assert result["title"].startswith("$\\h$  2023-11-1")
 
 
+def test_a_line_that_swings_too_often_gets_a_moving_mean(evaluate):
+    readings, mean = evaluate("""
+    from gputape.compat import nv_gpu_plot_values
+    ax = nv_gpu_plot_values(range(300), [0, 100] * 150, 300)
+    result = [line.get_ydata()[100:102].tolist() for line in ax.lines[:2]]
+    """)
+    assert readings == [0, 100] and mean == pytest.approx([50, 50], abs=2)
+
+
 def test_a_panel_breaks_its_line_at_a_gap(evaluate):
     values, legend = evaluate("""
     from gputape.compat import nv_gpu_plot_values

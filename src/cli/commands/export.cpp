@@ -65,7 +65,7 @@ int export_command(Arguments arguments) {
   Options options("export [OPTIONS] [TAPE|FOLDER|LOG...] -o FILE",
                   "Write every reading for other programs. The file's name chooses the format: "
                   ".csv, .jsonl, .parquet, .h5, or .trace.json for Perfetto, which also has steps "
-                  "and spans. With no input, the newest tape is read.");
+                  "and spans. With no input, the newest run is read.");
   std::vector<std::string> paths;
   std::optional<std::string> output;
   std::optional<std::string> format_name;
@@ -77,6 +77,8 @@ int export_command(Arguments arguments) {
   options.value(
       "--layout", "NAME", layout,
       "another tool's layout: memory-log (CSV, and max.json beside it) or nv-gpu-stat (HDF5)");
+  std::optional<std::string> job;
+  options.value("--job", "ID", job, "which run of a folder, as in `report`");
   const LogOptions log_options(options);
   if (!options.parse(arguments)) return 0;
   if (!output) throw UsageError("name the file to write, with -o FILE");
@@ -87,7 +89,7 @@ int export_command(Arguments arguments) {
   if (format.is_binary && *output == "-" && ::isatty(STDOUT_FILENO) != 0)
     throw UsageError("this format is not for a terminal; give -o a file, or redirect it");
 
-  TapeSet tapes = open_inputs(paths, log_options.checked());
+  TapeSet tapes = open_inputs(paths, log_options.checked(), job);
   const DeferredEnd end(!is_stream(*output));
   format.write(tapes, *output, [&](double /*share*/) { end.throw_if_signalled(); });
   tell_of_damage(tapes);
