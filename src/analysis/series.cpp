@@ -27,21 +27,25 @@ class Gatherer : public TapeVisitor {
   }
 
   void take_column(const Column& column) override {
-    for (auto [entry, end] = wanted_.equal_range(column.key); entry != end; ++entry) {
-      for (size_t i = 0; i < column.size(); ++i) {
-        Sample sample = column[i];
-        sample.time_ms += offset_ms_;
-        entry->second->add(sample);
-      }
-    }
+    auto [entry, end] = wanted_.equal_range(column.key);
+    if (entry == end) return;
+    const Column& moved = shifter_.shifted(column);
+    for (; entry != end; ++entry) entry->second->add(moved);
   }
 
  private:
   const std::multimap<SeriesKey, Series*>& wanted_;
   Millis offset_ms_;
+  ColumnShifter shifter_{offset_ms_};
 };
 
 }  // namespace
+
+const Column& ColumnShifter::copied(const Column& column) {
+  times_ms_.assign(column.times_ms.begin(), column.times_ms.end());
+  for (Millis& time_ms : times_ms_) time_ms += offset_ms_;
+  return copy_ = {column.key, column.interval_ms, times_ms_, column.values};
+}
 
 Series::Series(Metric metric, const Scope& scope, Trace trace)
     : kind_(info(metric).kind), scope_(scope), trace_(std::move(trace)) {}
@@ -84,6 +88,24 @@ void Series::add(const Sample& sample) {
     changes_.pop_back();
   }
   changes_.push_back(sample);
+}
+
+void Series::add(const Column& column) {
+  add(column[0]);
+  const Sample last = column[column.size() - 1];
+  if (keeps_changes_ || !builder_ || last.time_ms > scope_[period_].to_ms) {
+    for (size_t i = 1; i < column.size(); ++i) add(column[i]);
+    return;
+  }
+  // The rest is all of the present period.
+  for (size_t i = 1; trace_.size() > 0 && i < column.size(); ++i) {
+    paint_up_to(column[i]);
+    trace_.paint({column.times_ms[i], column.times_ms[i]}, column.values[i]);
+    previous_ = column[i];
+  }
+  builder_->add(
+      Column{column.key, column.interval_ms, column.times_ms.subspan(1), column.values.subspan(1)});
+  previous_ = last;
 }
 
 bool Series::can_take(TimeRange stretch) const {

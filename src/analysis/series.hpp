@@ -10,12 +10,29 @@
 
 namespace gputape {
 
+// Moves a tape's columns to the set's time line.
+class ColumnShifter {
+ public:
+  explicit ColumnShifter(Millis offset_ms) : offset_ms_(offset_ms) {}
+
+  // Valid until the next call.
+  const Column& shifted(const Column& column) { return offset_ms_ == 0 ? column : copied(column); }
+
+ private:
+  const Column& copied(const Column& column);
+
+  Millis offset_ms_;
+  std::vector<Millis> times_ms_;
+  Column copy_;
+};
+
 // What is gathered about one series within a scope.
 class Series {
  public:
   Series(Metric metric, const Scope& scope, Trace trace = {});
 
   void add(const Sample& sample);
+  void add(const Column& column);
 
   // Whether the tally of this stretch would do as well as its readings.
   bool can_take(TimeRange stretch) const;

@@ -60,12 +60,53 @@ std::optional<Trace::Bucket> Trace::over(TimeRange when) const {
   return bucket_of(sum);
 }
 
+void Trace::find_inner(Millis time_ms) {
+  if (!range_.holds(time_ms) || cells_.empty()) return;
+  inner_bucket_ = bucket_at(time_ms);
+  const TimeRange bucket = range_of(inner_bucket_);
+  inner_ = {bucket.from_ms + 1, bucket.to_ms - 1};
+}
+
 void Trace::paint(TimeRange when, double mean, Stored lowest, Stored highest) {
-  for_each_in(when, [&](size_t bucket, double shared_ms, double /*width_ms*/) {
-    // An instant has no length, and must still show.
+  // An instant has no length, and must still show.
+  const auto put = [&](size_t bucket, double shared_ms) {
     const double weight = std::max(1e-6, shared_ms);
     cells_[bucket].merge({mean * weight, weight, lowest, highest});
-  });
+  };
+  if (!when.empty() && is_within_a_bucket(when)) {
+    put(inner_bucket_, static_cast<double>(when.length_ms()));
+    return;
+  }
+  for_each_in(
+      when, [&](size_t bucket, double shared_ms, double /*width_ms*/) { put(bucket, shared_ms); });
+}
+
+void Trace::paint_between(const Column& column) {
+  if (cells_.empty()) return;
+  const bool is_window = info(metric_).kind == MetricKind::window;
+  const std::span<const Millis> times_ms = column.times_ms;
+  const std::span<const Stored> holders = column.values.subspan(is_window ? 1 : 0);
+  for (size_t i = 0; i + 1 < column.size(); ++i) {
+    if (times_ms[i + 1] == times_ms[i] || is_gap(column[i], column[i + 1])) continue;
+    if (!is_within_a_bucket({times_ms[i], times_ms[i + 1]})) {
+      paint({times_ms[i], times_ms[i + 1]}, holders[i]);
+      continue;
+    }
+    // Most readings follow one that is in the same bucket.
+    Cell& cell = cells_[inner_bucket_];
+    Cell sum = cell;
+    if (sum.weight == 0) sum.lowest = sum.highest = holders[i];
+    for (;; ++i) {
+      const auto weight = static_cast<double>(times_ms[i + 1] - times_ms[i]);
+      sum = {sum.weighted_sum + static_cast<double>(holders[i]) * weight, sum.weight + weight,
+             std::min(sum.lowest, holders[i]), std::max(sum.highest, holders[i])};
+      if (i + 2 == column.size() || times_ms[i + 2] > inner_.to_ms ||
+          times_ms[i + 2] == times_ms[i + 1] || is_gap(column[i + 1], column[i + 2])) {
+        break;
+      }
+    }
+    cell = sum;
+  }
 }
 
 void Trace::erase(TimeRange when) {
@@ -88,14 +129,6 @@ void Trace::merge(const Trace& other) {
     return;
   }
   for (size_t i = 0; i < std::min(size(), other.size()); ++i) cells_[i].merge(other.cells_[i]);
-}
-
-void Trace::Cell::merge(const Cell& other) {
-  if (other.weight == 0) return;
-  lowest = weight == 0 ? other.lowest : std::min(lowest, other.lowest);
-  highest = weight == 0 ? other.highest : std::max(highest, other.highest);
-  weighted_sum += other.weighted_sum;
-  weight += other.weight;
 }
 
 }  // namespace gputape

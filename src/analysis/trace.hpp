@@ -39,6 +39,9 @@ class Trace {
   }
   void paint(TimeRange when, double mean, Stored lowest, Stored highest);
 
+  // Paints the time between a column's readings, gaps aside, as a window or a level holds.
+  void paint_between(const Column& column);
+
   // Empties the buckets whose middle is in that time.
   void erase(TimeRange when);
 
@@ -55,11 +58,24 @@ class Trace {
     Stored lowest = 0;
     Stored highest = 0;
 
-    void merge(const Cell& other);
+    void merge(const Cell& other) {
+      if (other.weight == 0) return;
+      lowest = weight == 0 ? other.lowest : std::min(lowest, other.lowest);
+      highest = weight == 0 ? other.highest : std::max(highest, other.highest);
+      weighted_sum += other.weighted_sum;
+      weight += other.weight;
+    }
   };
 
   size_t bucket_at(Millis time_ms) const;
+  void find_inner(Millis time_ms);
   std::optional<Bucket> bucket_of(const Cell& cell) const;
+
+  // If so, that is `inner_bucket_`. Its edges are left to the slower way, as they are rounded.
+  bool is_within_a_bucket(TimeRange when) {
+    if (!inner_.holds(when.from_ms)) find_inner(when.from_ms);
+    return inner_.holds(when);
+  }
 
   // Calls `take` with each bucket that `when` touches, the ms that they share, and its width.
   template <class Take>
@@ -69,6 +85,9 @@ class Trace {
   TimeRange range_;
   Millis interval_ms_ = 0;
   std::vector<Cell> cells_;
+  // The bucket that was last painted, and a time that is surely within it.
+  size_t inner_bucket_ = 0;
+  TimeRange inner_{0, -1};
 };
 
 }  // namespace gputape

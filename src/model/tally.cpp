@@ -6,13 +6,24 @@
 namespace gputape {
 namespace {
 
+constexpr int kKeptBits = 7;
+
+int dropped_bits(Stored value) {
+  return 64 - kKeptBits -
+         std::countl_zero(static_cast<std::uint64_t>(value) | 1U << (kKeptBits - 1));
+}
+
 // The lowest value of a reading's bin: the reading with all but its top seven bits cleared.
 Stored bin_floor(Stored value) {
-  constexpr int kKeptBits = 7;
   if (value <= 0) return value;
-  const int width = 64 - std::countl_zero(static_cast<std::uint64_t>(value));
-  const int dropped = std::max(0, width - kKeptBits);
+  const int dropped = dropped_bits(value);
   return value >> dropped << dropped;
+}
+
+// The bins of values from 0 up, counted without holes.
+size_t bin_number(Stored value) {
+  const int dropped = dropped_bits(value);
+  return (static_cast<size_t>(dropped) << (kKeptBits - 1)) + static_cast<size_t>(value >> dropped);
 }
 
 void widen(Tally& tally, MetricKind kind, Stored lowest, Stored highest) {
@@ -30,6 +41,10 @@ void widen(Tally& tally, MetricKind kind, Stored lowest, Stored highest) {
 
 void Histogram::add(Stored value, Millis weight_ms) {
   const Stored floor = bin_floor(value);
+  if (bins_.empty() || bins_.back().top < floor) {
+    bins_.push_back({value, weight_ms});
+    return;
+  }
   const auto place = std::partition_point(bins_.begin(), bins_.end(),
                                           [floor](const Bin& bin) { return bin.top < floor; });
   if (place != bins_.end() && bin_floor(place->top) == floor) {
@@ -37,6 +52,20 @@ void Histogram::add(Stored value, Millis weight_ms) {
     place->weight_ms += weight_ms;
   } else {
     bins_.insert(place, {value, weight_ms});
+  }
+}
+
+void Histogram::add(std::span<const Bin> more) {
+  auto place = bins_.begin();
+  for (const Bin& bin : more) {
+    if (bin.weight_ms == 0) continue;
+    const Stored floor = bin_floor(bin.top);
+    while (place != bins_.end() && place->top < floor) ++place;
+    if (place != bins_.end() && bin_floor(place->top) == floor) {
+      *place = {std::max(place->top, bin.top), place->weight_ms + bin.weight_ms};
+    } else {
+      place = bins_.insert(place, bin);
+    }
   }
 }
 
@@ -61,7 +90,7 @@ void Tally::pool(MetricKind kind, const Tally& other) {
   plain_sum += other.plain_sum;
   weighted_sum += other.weighted_sum;
   weighted_squares += other.weighted_squares;
-  for (const Histogram::Bin& bin : other.histogram.bins()) histogram.add(bin.top, bin.weight_ms);
+  histogram.add(other.histogram.bins());
 }
 
 void TallyBuilder::add(const Sample& sample) {
@@ -72,6 +101,60 @@ void TallyBuilder::add(const Sample& sample) {
     tally_.plain_sum += static_cast<double>(sample.value);
   }
   previous_ = sample;
+}
+
+void TallyBuilder::add(const Column& column) {
+  if (column.size() == 0) return;
+  add(column[0]);
+  if (add_rest_at_once(column)) return;
+  for (size_t i = 1; i < column.size(); ++i) add(column[i]);
+}
+
+// Gives the very tally that the readings would one by one, without a search for each one's bin.
+bool TallyBuilder::add_rest_at_once(const Column& column) {
+  constexpr size_t kFewestReadings = 8;
+  constexpr size_t kMostBins = 768;
+  const bool is_window = kind_ == MetricKind::window;
+  if (column.size() < kFewestReadings || (!is_window && kind_ != MetricKind::level) ||
+      !range_.holds({column.times_ms.front(), column.times_ms.back()})) {
+    return false;
+  }
+  Stored lowest = column.values[0];
+  Stored highest = lowest;
+  for (const Stored value : column.values) {
+    lowest = std::min(lowest, value);
+    highest = std::max(highest, value);
+  }
+  if (lowest < 0 || bin_number(highest) - bin_number(lowest) >= kMostBins) return false;
+
+  const size_t first_bin = bin_number(lowest);
+  std::vector<Histogram::Bin> bins(bin_number(highest) - first_bin + 1);
+  const std::span<const Stored> holders = column.values.subspan(is_window ? 1 : 0);
+  double plain_sum = tally_.plain_sum;
+  double weighted_sum = tally_.weighted_sum;
+  double weighted_squares = tally_.weighted_squares;
+  Millis covered_ms = 0;
+  for (size_t i = 1; i < column.size(); ++i) {
+    plain_sum += static_cast<double>(column.values[i]);
+    const Millis weight_ms = column.times_ms[i] - column.times_ms[i - 1];
+    if (weight_ms <= 0 || is_gap(column[i - 1], column[i])) continue;
+    const Stored holder = holders[i - 1];
+    const auto value = static_cast<double>(holder);
+    covered_ms += weight_ms;
+    weighted_sum += value * static_cast<double>(weight_ms);
+    weighted_squares += value * value * static_cast<double>(weight_ms);
+    Histogram::Bin& bin = bins[bin_number(holder) - first_bin];
+    bin = {std::max(bin.top, holder), bin.weight_ms + weight_ms};
+  }
+  widen(tally_, kind_, lowest, highest);
+  tally_.count += static_cast<std::int64_t>(column.size()) - 1;
+  tally_.last = previous_ = column[column.size() - 1];
+  tally_.covered_ms += covered_ms;
+  tally_.plain_sum = plain_sum;
+  tally_.weighted_sum = weighted_sum;
+  tally_.weighted_squares = weighted_squares;
+  tally_.histogram.add(bins);
+  return true;
 }
 
 void TallyBuilder::add(const Tally& stretch) {

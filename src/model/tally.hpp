@@ -17,6 +17,9 @@ class Histogram {
   };
 
   void add(Stored value, Millis weight_ms);
+  // Ascending bins, of which those without weight are passed over.
+  void add(std::span<const Bin> more);
+  void reserve(size_t bins) { bins_.reserve(bins); }
 
   // The top of the first bin at or below which `share` of the time was spent.
   std::optional<Stored> percentile(double share) const;
@@ -56,6 +59,7 @@ class TallyBuilder {
   explicit TallyBuilder(MetricKind kind, TimeRange range = {}) : kind_(kind), range_(range) {}
 
   void add(const Sample& sample);
+  void add(const Column& column);
 
   // Continues with a stretch that lies wholly inside the range or wholly outside it.
   void add(const Tally& stretch);
@@ -68,6 +72,7 @@ class TallyBuilder {
   const Tally& tally() const { return tally_; }
 
  private:
+  bool add_rest_at_once(const Column& column);
   void bridge_to(const Sample& next);
   void note(const Sample& sample);
 

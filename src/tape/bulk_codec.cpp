@@ -61,26 +61,20 @@ std::string encode_samples(std::span<const Column> columns) {
   return std::move(out.bytes);
 }
 
-void SampleDecoder::decode(std::string_view payload, const MetricNumbers& numbers,
-                           const std::function<void(const Column&)>& take) {
-  ByteReader in(payload);
-  for (size_t groups = in.item_count(); groups > 0; --groups) {
-    const auto source = static_cast<SourceId>(in.varint(kLastSource));
-    const Millis interval_ms = in.time();
-    const size_t count = in.varint(kLongestColumn);
-    if (count == 0) throw MalformedRecord();
-    in.packed(count, times_ms_);
-    if (times_ms_.front() < 0 || times_ms_.back() > kLongestTime ||
-        !std::is_sorted(times_ms_.begin(), times_ms_.end())) {
-      throw MalformedRecord();
-    }
-    for (size_t columns = in.item_count(); columns > 0; --columns) {
-      const auto metric = numbers.find(in.varint());
-      in.packed(count, values_);
-      if (metric == numbers.end()) continue;
-      take({{source, metric->second}, interval_ms, times_ms_, values_});
-    }
+std::span<const Millis> SampleDecoder::read_times(ByteReader& in) {
+  const size_t count = in.varint(kLongestColumn);
+  if (count == 0) throw MalformedRecord();
+  if (count > times_ms_.size()) {
+    times_ms_.resize(count);
+    values_.resize(count);
   }
+  const std::span<Millis> times_ms(times_ms_.data(), count);
+  in.packed(times_ms);
+  if (times_ms.front() < 0 || times_ms.back() > kLongestTime ||
+      !std::is_sorted(times_ms.begin(), times_ms.end())) {
+    throw MalformedRecord();
+  }
+  return times_ms;
 }
 
 std::string encode(const ProcessList& list) {

@@ -1,8 +1,10 @@
 #include "tape/bytes.hpp"
 
+#include <zlib.h>
+
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <cstring>
 
 namespace gputape {
 namespace {
@@ -12,23 +14,8 @@ std::uint64_t difference(std::int64_t later, std::int64_t earlier) {
   return static_cast<std::uint64_t>(later) - static_cast<std::uint64_t>(earlier);
 }
 
-// Eight tables take eight bytes a step. zlib is not linked, as the executable needs only the C and
-// C++ runtimes.
-constexpr auto kCrcTables = [] {
-  std::array<std::array<std::uint32_t, 256>, 8> tables{};
-  for (std::uint32_t byte = 0; byte < 256; ++byte) {
-    std::uint32_t crc = byte;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0xEDB88320 : 0);
-    tables[0][byte] = crc;
-  }
-  for (size_t table = 1; table < tables.size(); ++table) {
-    for (size_t byte = 0; byte < 256; ++byte) {
-      const std::uint32_t before = tables[table - 1][byte];
-      tables[table][byte] = (before >> 8) ^ tables[0][before & 0xFF];
-    }
-  }
-  return tables;
-}();
+// Fields up to this wide lie within one word, wherever in a byte they begin.
+constexpr size_t kWidestInWord = std::endian::native == std::endian::little ? 56 : 0;
 
 }  // namespace
 
@@ -66,35 +53,47 @@ void ByteWriter::packed(std::span<const std::int64_t> values) {
     smallest = std::min(smallest, step);
     largest = std::max(largest, step);
   }
-  const int width = 64 - std::countl_zero(difference(largest, smallest));
+  const auto width = static_cast<size_t>(64 - std::countl_zero(difference(largest, smallest)));
   signed_varint(smallest);
-  varint(static_cast<std::uint64_t>(width));
+  varint(width);
+  if (width == 0) return;
 
-  __uint128_t pending = 0;
-  int pending_bits = 0;
-  for (size_t i = 1; i < values.size(); ++i) {
-    const auto step = static_cast<std::int64_t>(difference(values[i], values[i - 1]));
-    pending |= static_cast<__uint128_t>(difference(step, smallest)) << pending_bits;
-    for (pending_bits += width; pending_bits >= 8; pending_bits -= 8, pending >>= 8) {
-      bytes += static_cast<char>(pending);
+  const size_t begin = bytes.size();
+  const size_t length = packed_bytes(values.size(), width);
+  bytes.resize(begin + length + sizeof(std::uint64_t));
+  char* next = &bytes[begin];
+  const auto field = [&](size_t i) {
+    return difference(static_cast<std::int64_t>(difference(values[i], values[i - 1])), smallest);
+  };
+  size_t pending_bits = 0;
+  if (width <= kWidestInWord) {
+    std::uint64_t pending = 0;
+    for (size_t i = 1; i < values.size(); ++i) {
+      pending |= field(i) << pending_bits;
+      std::memcpy(next, &pending, sizeof(pending));
+      pending_bits += width;
+      next += pending_bits / 8;
+      pending >>= pending_bits / 8 * 8;
+      pending_bits %= 8;
     }
+  } else {
+    __uint128_t pending = 0;
+    for (size_t i = 1; i < values.size(); ++i) {
+      pending |= static_cast<__uint128_t>(field(i)) << pending_bits;
+      for (pending_bits += width; pending_bits >= 8; pending_bits -= 8, pending >>= 8) {
+        *next++ = static_cast<char>(pending);
+      }
+    }
+    *next = static_cast<char>(pending);
   }
-  if (pending_bits > 0) bytes += static_cast<char>(pending);
-}
-
-std::string_view ByteReader::take(size_t count) {
-  if (count > rest_.size()) throw MalformedRecord();
-  const std::string_view taken = rest_.substr(0, count);
-  rest_.remove_prefix(count);
-  return taken;
+  bytes.resize(begin + length);
 }
 
 std::uint64_t ByteReader::little_endian(size_t count) {
+  const std::string_view bytes = take(count);
   std::uint64_t value = 0;
-  int shift = 0;
-  for (const char byte : take(count)) {
-    value |= std::uint64_t{static_cast<unsigned char>(byte)} << shift;
-    shift += 8;
+  for (size_t i = 0; i < count; ++i) {
+    value |= std::uint64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
   }
   return value;
 }
@@ -103,39 +102,53 @@ std::uint32_t ByteReader::u32() { return static_cast<std::uint32_t>(little_endia
 
 double ByteReader::f64() { return std::bit_cast<double>(little_endian(8)); }
 
-std::uint64_t ByteReader::varint(std::uint64_t highest) {
+std::uint64_t ByteReader::long_varint(std::uint64_t highest) {
   std::uint64_t value = 0;
-  for (int shift = 0; shift < 64; shift += 7) {
-    const auto byte = static_cast<unsigned char>(take(1)[0]);
-    if (shift == 63 && byte > 1) break;
-    value |= std::uint64_t{byte & 0x7FU} << shift;
+  for (size_t i = 0; i < std::min<size_t>(rest_.size(), 10); ++i) {
+    const auto byte = static_cast<unsigned char>(rest_[i]);
+    if (i == 9 && byte > 1) break;
+    value |= std::uint64_t{byte & 0x7FU} << (7 * i);
     if (byte >= 0x80) continue;
     if (value > highest) break;
+    rest_.remove_prefix(i + 1);
     return value;
   }
   throw MalformedRecord();
 }
 
-std::int64_t ByteReader::signed_varint() {
-  const std::uint64_t zigzag = varint();
-  return static_cast<std::int64_t>((zigzag >> 1) ^ (0 - (zigzag & 1)));
-}
-
 std::string_view ByteReader::text() { return take(varint()); }
 
-void ByteReader::packed(size_t count, std::vector<std::int64_t>& values) {
-  values.resize(count);
+void ByteReader::skip_varints(size_t count) {
+  // Each has at least one byte, and only its last lacks the top bit.
+  while (count > 0) {
+    size_t ended = 0;
+    for (const char byte : take(count)) ended += static_cast<unsigned char>(byte) < 0x80 ? 1 : 0;
+    count -= ended;
+  }
+}
+
+void ByteReader::packed(std::span<std::int64_t> values) {
   values[0] = signed_varint();
-  if (count == 1) return;
+  if (values.size() == 1) return;
   const auto smallest = static_cast<std::uint64_t>(signed_varint());
   const size_t width = varint(64);
-  const char* next = take(((count - 1) * width + 7) / 8).data();
+  const char* next = take(packed_bytes(values.size(), width)).data();
   const std::uint64_t mask = width == 64 ? UINT64_MAX : (std::uint64_t{1} << width) - 1;
-
   auto value = static_cast<std::uint64_t>(values[0]);
+
+  // Whole words can be read wherever the payload goes on behind the fields.
+  if (width <= kWidestInWord && rest_.size() >= sizeof(std::uint64_t)) {
+    for (size_t i = 1, bit = 0; i < values.size(); ++i, bit += width) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, next + bit / 8, sizeof(word));
+      value += smallest + (word >> bit % 8 & mask);
+      values[i] = static_cast<std::int64_t>(value);
+    }
+    return;
+  }
   __uint128_t pending = 0;
   size_t pending_bits = 0;
-  for (size_t i = 1; i < count; ++i) {
+  for (size_t i = 1; i < values.size(); ++i) {
     for (; pending_bits < width; pending_bits += 8) {
       pending |= static_cast<__uint128_t>(static_cast<unsigned char>(*next++)) << pending_bits;
     }
@@ -147,18 +160,8 @@ void ByteReader::packed(size_t count, std::vector<std::int64_t>& values) {
 }
 
 std::uint32_t crc32(std::string_view bytes) {
-  std::uint32_t crc = 0xFFFFFFFF;
-  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    const std::uint64_t before = crc;
-    crc = 0;
-    for (size_t i = 0; i < 8; ++i) {
-      crc ^= kCrcTables[7 - i][(static_cast<unsigned char>(bytes[i]) ^ (before >> (8 * i))) & 0xFF];
-    }
-  }
-  for (const char byte : bytes) {
-    crc = (crc >> 8) ^ kCrcTables[0][(crc ^ static_cast<unsigned char>(byte)) & 0xFF];
-  }
-  return ~crc;
+  const auto* begin = reinterpret_cast<const Bytef*>(bytes.data());
+  return static_cast<std::uint32_t>(crc32_z(0, begin, bytes.size()));
 }
 
 }  // namespace gputape

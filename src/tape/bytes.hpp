@@ -20,6 +20,8 @@ class MalformedRecord : public std::runtime_error {
 // No time, interval or length of time on a tape exceeds this, so sums of them cannot overflow.
 inline constexpr std::int64_t kLongestTime = std::int64_t{1} << 46;
 
+constexpr size_t packed_bytes(size_t count, size_t width) { return ((count - 1) * width + 7) / 8; }
+
 class ByteWriter {
  public:
   void u32(std::uint32_t value);
@@ -41,17 +43,45 @@ class ByteReader {
 
   std::uint32_t u32();
   double f64();
-  std::uint64_t varint(std::uint64_t highest = UINT64_MAX);
-  std::int64_t signed_varint();
   std::string_view text();
-  void packed(size_t count, std::vector<std::int64_t>& values);
+
+  // A long tape has some hundred million of these, most of one byte.
+  [[gnu::always_inline]] std::uint64_t varint(std::uint64_t highest = UINT64_MAX) {
+    const auto first = static_cast<unsigned char>(rest_.empty() ? 0x80 : rest_[0]);
+    if (first >= 0x80 || first > highest) return long_varint(highest);
+    rest_.remove_prefix(1);
+    return first;
+  }
+
+  std::int64_t signed_varint() {
+    const std::uint64_t zigzag = varint();
+    return static_cast<std::int64_t>((zigzag >> 1) ^ (0 - (zigzag & 1)));
+  }
+
+  // At least one value.
+  void packed(std::span<std::int64_t> values);
+
+  void skip_packed(size_t count) {
+    varint();
+    if (count == 1) return;
+    varint();
+    take(packed_bytes(count, varint(64)));
+  }
+
+  void skip_varints(size_t count);
 
   // A number of items that each take at least one of the remaining bytes.
   size_t item_count() { return varint(rest_.size()); }
   std::int64_t time() { return static_cast<std::int64_t>(varint(kLongestTime)); }
 
  private:
-  std::string_view take(size_t count);
+  std::uint64_t long_varint(std::uint64_t highest);
+  std::string_view take(size_t count) {
+    if (count > rest_.size()) throw MalformedRecord();
+    const std::string_view taken(rest_.data(), count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
   std::uint64_t little_endian(size_t count);
 
   std::string_view rest_;

@@ -104,11 +104,10 @@ std::pair<Header, MetricNumbers> decode_header(std::string_view payload) {
     get(object, "origin", header.origin);
     get(object, "host", header.host);
     header.started_unix_ms = bounded(object, "started_unix_ms", kLongestTime, -kLongestTime);
-    std::uint64_t number = 0;
     for (const json& entry : object.at("metrics")) {
       const auto metric = metric_named(entry.at(0).get<std::string>());
-      if (metric && entry.at(2) == info(*metric).decimals) numbers[number] = *metric;
-      ++number;
+      const bool is_known = metric && entry.at(2) == info(*metric).decimals;
+      numbers.metrics.push_back(is_known ? metric : std::nullopt);
     }
   });
 }

@@ -9,7 +9,13 @@
 namespace gputape {
 
 // A tape's own metric numbers, for those of its metrics that this version knows.
-using MetricNumbers = std::map<std::uint64_t, Metric>;
+struct MetricNumbers {
+  std::vector<std::optional<Metric>> metrics;
+
+  std::optional<Metric> find(std::uint64_t number) const {
+    return number < metrics.size() ? metrics[number] : std::nullopt;
+  }
+};
 
 std::string encode(const Header& header);
 std::string encode(const Driver& driver);

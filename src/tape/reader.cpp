@@ -46,7 +46,9 @@ TapeReader::TapeReader(const std::string& path, Offset read_whole_bytes)
 TapeReader::TapeReader(Fd file, std::string name, Offset read_whole_bytes)
     : file_(std::move(file), std::move(name)), end_(file_.size()) {
   read_header();
-  if (end_ > read_whole_bytes) find_rollups();
+  // Below this, rollups would save only moments, at the price of detail.
+  constexpr Offset kSmallBytes = Offset{4} << 20;
+  if (end_ > read_whole_bytes || (end_ > kSmallBytes && is_undamaged())) find_rollups();
   read_facts();
 }
 
@@ -78,26 +80,33 @@ void TapeReader::read_header() {
       fmt::format("{} is cut off or damaged within its header, so none of it can be read", name()));
 }
 
-std::optional<Rollup> TapeReader::rollup_at(Offset offset, Offset end) {
+std::optional<Rollup> TapeReader::rollup_at(Offset offset, Offset end,
+                                            const SeriesFilter& wants_histogram) {
   std::optional<Rollup> rollup;
   if (const auto record = file_.record_at(offset); record && record->end == end) {
-    well_formed([&] { rollup = decode_rollup(*record, numbers_); });
+    well_formed([&] { rollup = decode_rollup(*record, numbers_, wants_histogram); });
   }
   return rollup;
 }
 
 // The rollups that cover bytes [begin, end) with no hole, oldest first. The last is at `newest`.
-std::optional<std::vector<Rollup>> TapeReader::rollups_back_to(Offset newest, Offset begin,
-                                                               Offset end) {
+std::optional<std::vector<Rollup>> TapeReader::rollups_back_to(
+    Offset newest, Offset begin, Offset end, const SeriesFilter& wants_histogram) {
   std::vector<Rollup> chain;
   for (Offset next = newest; next >= begin; next = chain.back().previous) {
-    auto rollup = rollup_at(next, chain.empty() ? end : chain.back().begin);
+    auto rollup = rollup_at(next, chain.empty() ? end : chain.back().begin, wants_histogram);
     if (!rollup) return std::nullopt;
     chain.push_back(std::move(*rollup));
   }
   if (chain.empty() || chain.back().begin != begin) return std::nullopt;
   std::reverse(chain.begin(), chain.end());
   return chain;
+}
+
+bool TapeReader::is_undamaged() {
+  Offset from = kPreambleBytes;
+  while (const auto record = file_.record_at(from)) from = record->end;
+  return !file_.next_record(from, end_);
 }
 
 void TapeReader::find_rollups() {
@@ -138,9 +147,9 @@ void TapeReader::read_facts() {
       if (is_fact(record->type)) {
         take_fact(*record);
       } else if (record->type == RecordType::samples) {
-        decoder_.decode(record->payload, numbers_, [&](const Column& column) {
-          note_reading(column.key, column[column.size() - 1]);
-        });
+        decoder_.decode(
+            record->payload, numbers_, [](SeriesKey /*key*/) { return true; },
+            [&](const Column& column) { note_reading(column.key, column[column.size() - 1]); });
       } else if (record->type == RecordType::processes) {
         const ProcessList list = decode_processes(record->payload);
         note_series(list.source, list.time_ms);
@@ -215,13 +224,16 @@ void TapeReader::visit(TapeVisitor& visitor) {
 
 void TapeReader::visit_rollup(const Rollup& rollup, TapeVisitor& visitor) {
   if (visitor.take_rollup(rollup)) return;
-  const auto children = rollups_back_to(rollup.last_child, rollup.begin, rollup.end);
+  const auto children =
+      rollups_back_to(rollup.last_child, rollup.begin, rollup.end,
+                      [&](SeriesKey key) { return visitor.wants_histogram(key); });
   const auto is_lower = [&](const Rollup& child) { return child.level < rollup.level; };
   if (children && std::all_of(children->begin(), children->end(), is_lower)) {
     for (const Rollup& child : *children) visit_rollup(child, visitor);
   } else {
     visit_bytes(rollup.begin, rollup.end, visitor);
   }
+  visitor.leave_rollup();
 }
 
 void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
@@ -233,10 +245,10 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
     from = record->end;
     const bool sound = well_formed([&] {
       if (record->type == RecordType::samples && visitor.wants_samples()) {
-        decoder_.decode(record->payload, numbers_, [&](const Column& column) {
-          if (skipped == 0 || sound_until_ms == 0) sound_until_ms = column.times_ms.back();
-          visitor.take_column(column);
-        });
+        const Millis last_ms = decoder_.decode(
+            record->payload, numbers_, [&](SeriesKey key) { return visitor.wants_series(key); },
+            [&](const Column& column) { visitor.take_column(column); });
+        if (skipped == 0 || sound_until_ms == 0) sound_until_ms = last_ms;
         visitor.end_block();
       } else if (record->type == RecordType::processes) {
         visitor.take_processes(decode_processes(record->payload));

@@ -26,7 +26,12 @@ class TapeVisitor {
 
   // Returns true to accept the rollup in place of everything that it covers.
   virtual bool take_rollup(const Rollup& /*rollup*/) { return false; }
+  // After all that a rollup covers, if it was not accepted.
+  virtual void leave_rollup() {}
+  // A tally's histogram that is not wanted may be empty.
+  virtual bool wants_histogram(SeriesKey /*key*/) const { return true; }
   virtual bool wants_samples() const { return true; }
+  virtual bool wants_series(SeriesKey /*key*/) const { return true; }
   virtual void take_column(const Column& /*column*/) {}
   virtual void end_block() {}
   virtual void take_processes(const ProcessList& /*list*/) {}
@@ -37,7 +42,7 @@ class TapeVisitor {
 // nothing to offer throws Error.
 class TapeReader {
  public:
-  // A tape up to this size is read whole, which also finds any damage in it.
+  // A tape up to this size is checked whole, which finds any damage in it.
   static constexpr Offset kReadWholeBytes = Offset{32} << 20;
 
   explicit TapeReader(const std::string& path, Offset read_whole_bytes = kReadWholeBytes);
@@ -50,14 +55,16 @@ class TapeReader {
 
  private:
   void read_header();
+  bool is_undamaged();
   void find_rollups();
   void read_facts();
   void take_fact(const Record& record);
   void note_series(SourceId source, Millis last_ms);
   void note_reading(SeriesKey key, const Sample& last);
   void note_damage(Offset bytes);
-  std::optional<Rollup> rollup_at(Offset offset, Offset end);
-  std::optional<std::vector<Rollup>> rollups_back_to(Offset newest, Offset begin, Offset end);
+  std::optional<Rollup> rollup_at(Offset offset, Offset end, const SeriesFilter& wants_histogram);
+  std::optional<std::vector<Rollup>> rollups_back_to(Offset newest, Offset begin, Offset end,
+                                                     const SeriesFilter& wants_histogram = {});
   void visit_rollup(const Rollup& rollup, TapeVisitor& visitor);
   void visit_bytes(Offset begin, Offset end, TapeVisitor& visitor);
 

@@ -35,8 +35,7 @@ void write_tally(ByteWriter& out, const Tally& tally) {
   }
 }
 
-Tally read_tally(ByteReader& in) {
-  Tally tally;
+void read_tally(ByteReader& in, bool with_histogram, Tally& tally) {
   tally.count = in.time();
   tally.first = read_sample(in);
   tally.last = read_sample(in);
@@ -50,13 +49,18 @@ Tally read_tally(ByteReader& in) {
   }
   auto top = static_cast<std::uint64_t>(tally.lowest);
   auto unspent_ms = static_cast<std::uint64_t>(tally.covered_ms);
-  for (size_t bins = in.item_count(); bins > 0; --bins) {
+  size_t bins = in.item_count();
+  if (!with_histogram) {
+    in.skip_varints(2 * bins);
+    return;
+  }
+  tally.histogram.reserve(bins);
+  for (; bins > 0; --bins) {
     top += in.varint();
     const std::uint64_t weight_ms = in.varint(unspent_ms);
     unspent_ms -= weight_ms;
     tally.histogram.add(static_cast<Stored>(top), static_cast<Millis>(weight_ms));
   }
-  return tally;
 }
 
 }  // namespace
@@ -92,7 +96,8 @@ std::string encode(const Rollup& rollup) {
   return std::move(out.bytes);
 }
 
-Rollup decode_rollup(const Record& record, const MetricNumbers& numbers) {
+Rollup decode_rollup(const Record& record, const MetricNumbers& numbers,
+                     const SeriesFilter& wants_histogram) {
   constexpr std::uint64_t kHighestLevel = 32;
   ByteReader in(record.payload);
   Rollup rollup;
@@ -114,8 +119,15 @@ Rollup decode_rollup(const Record& record, const MetricNumbers& numbers) {
   for (size_t count = in.item_count(); count > 0; --count) {
     const auto source = static_cast<SourceId>(in.varint(kLastSource));
     const auto metric = numbers.find(in.varint());
-    Tally tally = read_tally(in);
-    if (metric != numbers.end()) rollup.series[{source, metric->second}] = std::move(tally);
+    if (!metric) {
+      Tally unknown;
+      read_tally(in, false, unknown);
+      continue;
+    }
+    const SeriesKey key{source, *metric};
+    Tally& tally = rollup.series.try_emplace(rollup.series.end(), key)->second;
+    tally.histogram = {};
+    read_tally(in, !wants_histogram || wants_histogram(key), tally);
   }
   return rollup;
 }

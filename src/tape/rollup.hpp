@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "model/tally.hpp"
@@ -25,7 +26,10 @@ struct Rollup {
 
 std::string encode(const Rollup& rollup);
 
-// Throws MalformedRecord, also if the rollup does not belong at the record's offset.
-Rollup decode_rollup(const Record& record, const MetricNumbers& numbers);
+// Throws MalformedRecord, also if the rollup does not belong at the record's offset. Histograms
+// are most of the work, so those that `wants_histogram` refuses are left empty.
+using SeriesFilter = std::function<bool(SeriesKey)>;
+Rollup decode_rollup(const Record& record, const MetricNumbers& numbers,
+                     const SeriesFilter& wants_histogram = {});
 
 }  // namespace gputape

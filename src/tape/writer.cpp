@@ -31,31 +31,44 @@ void TapeWriter::write(const Event& event) { append(RecordType::event, encode(ev
 void TapeWriter::write(const ProcessList& list) { append(RecordType::processes, encode(list)); }
 void TapeWriter::write(const MarkBatch& batch) { append(RecordType::marks, encode(batch)); }
 
+// Readers reject a whole block over one reading that breaks the format, so it is left out.
 void TapeWriter::add(SeriesKey key, const Sample& sample) {
-  // Readers reject a whole block over one reading that breaks the format, so it is left out.
-  constexpr TimeRange kStorable{0, kLongestTime};
-  if (key.source > kLastSource || !kStorable.holds(sample.time_ms) ||
-      !kStorable.holds(sample.interval_ms)) {
+  if (!is_storable(key, sample)) return;
+  Pending& pending = pending_at(key, sample.interval_ms, 1);
+  pending.times_ms.push_back(pending.latest_ms = sample.time_ms);
+  pending.values.push_back(sample.value);
+}
+
+void TapeWriter::add(const Column& column) {
+  const std::span<const Millis> times_ms = column.times_ms;
+  if (times_ms.empty()) return;
+  if (column.size() > kLongestColumn || !is_storable(column.key, column[0]) ||
+      times_ms.back() > kLongestTime || !std::is_sorted(times_ms.begin(), times_ms.end())) {
+    for (size_t i = 0; i < column.size(); ++i) add(column.key, column[i]);
     return;
   }
-  if (key.source >= pending_.size()) pending_.resize(key.source + 1);
-  Pending& column = pending_[key.source][key.metric];
-  const auto latest_ms = [&]() -> Millis {
-    if (!column.times_ms.empty()) return column.times_ms.back();
-    for (const Level& level : levels_) {
-      const auto found = level.builders.find(key);
-      if (found != level.builders.end()) return found->second.tally().last->time_ms;
-    }
-    return 0;
-  };
-  if (sample.time_ms < latest_ms()) return;
+  Pending& pending = pending_at(column.key, column.interval_ms, column.size());
+  pending.times_ms.insert(pending.times_ms.end(), times_ms.begin(), times_ms.end());
+  pending.values.insert(pending.values.end(), column.values.begin(), column.values.end());
+  pending.latest_ms = times_ms.back();
+}
 
-  const bool changes_pace = !column.values.empty() && column.interval_ms != sample.interval_ms;
-  if (changes_pace || pending_count_ == kLongestColumn) flush();
-  column.interval_ms = sample.interval_ms;
-  column.times_ms.push_back(sample.time_ms);
-  column.values.push_back(sample.value);
-  ++pending_count_;
+bool TapeWriter::is_storable(SeriesKey key, const Sample& sample) const {
+  const Millis latest_ms =
+      key.source < pending_.size() ? pending_[key.source][key.metric].latest_ms : 0;
+  return key.source <= kLastSource && TimeRange{latest_ms, kLongestTime}.holds(sample.time_ms) &&
+         TimeRange{0, kLongestTime}.holds(sample.interval_ms);
+}
+
+// Makes room for `count` readings at that interval.
+TapeWriter::Pending& TapeWriter::pending_at(SeriesKey key, Millis interval_ms, size_t count) {
+  if (key.source >= pending_.size()) pending_.resize(key.source + 1);
+  Pending& pending = pending_[key.source][key.metric];
+  const bool changes_pace = !pending.values.empty() && pending.interval_ms != interval_ms;
+  if (changes_pace || pending_count_ + count > kLongestColumn) flush();
+  pending.interval_ms = interval_ms;
+  pending_count_ += count;
+  return pending;
 }
 
 void TapeWriter::flush() {
@@ -70,10 +83,7 @@ void TapeWriter::flush() {
   }
   const bool written = append(RecordType::samples, encode_samples(columns));
   for (const Column& column : columns) {
-    if (written) {
-      TallyBuilder& builder = levels_[0].builder(column.key);
-      for (size_t i = 0; i < column.size(); ++i) builder.add(column[i]);
-    }
+    if (written) levels_[0].builder(column.key).add(column);
     Pending& done = pending_[column.key.source][column.key.metric];
     done.times_ms.clear();
     done.values.clear();

@@ -34,6 +34,9 @@ class TapeWriter {
   // Buffers a reading until flush(). Times are not negative, and never go back within a series.
   void add(SeriesKey key, const Sample& sample);
 
+  // The same for several readings.
+  void add(const Column& column);
+
   // Writes the buffered readings as one block.
   void flush();
 
@@ -42,6 +45,7 @@ class TapeWriter {
  private:
   struct Pending {
     Millis interval_ms = 0;
+    Millis latest_ms = 0;  // of any reading so far
     std::vector<Millis> times_ms;
     std::vector<Stored> values;
   };
@@ -55,6 +59,8 @@ class TapeWriter {
     TallyBuilder& builder(SeriesKey key);
   };
 
+  bool is_storable(SeriesKey key, const Sample& sample) const;
+  Pending& pending_at(SeriesKey key, Millis interval_ms, size_t count);
   bool append(RecordType type, std::string_view payload);
   void write_due_rollups();
 

@@ -12,11 +12,18 @@ namespace {
 std::vector<std::int64_t> repacked(const std::vector<std::int64_t>& values) {
   ByteWriter out;
   out.packed(values);
-  out.varint(77);
+  // With enough behind them, the fields are read a word at a time.
+  std::vector<std::int64_t> near_end(values.size());
+  ByteReader(out.bytes).packed(near_end);
+  out.varint(UINT64_MAX);
   ByteReader in(out.bytes);
-  std::vector<std::int64_t> decoded;
-  in.packed(values.size(), decoded);
-  EXPECT_EQ(in.varint(), 77U);
+  std::vector<std::int64_t> decoded(values.size());
+  in.packed(decoded);
+  EXPECT_EQ(in.varint(), UINT64_MAX);
+  EXPECT_EQ(near_end, decoded);
+  ByteReader skipping(out.bytes);
+  skipping.skip_packed(values.size());
+  EXPECT_EQ(skipping.varint(), UINT64_MAX);
   return decoded;
 }
 

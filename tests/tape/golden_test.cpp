@@ -114,7 +114,9 @@ TEST_P(Golden, LaterRelease) {
 }
 
 TEST(GoldenHeader, EveryMetricKeepsItsNameAndDecimals) {
-  EXPECT_EQ(decode_header(records_of(golden("complete"))[0].payload).second.size(), 34U);
+  const auto metrics = decode_header(records_of(golden("complete"))[0].payload).second.metrics;
+  EXPECT_EQ(metrics.size(), 34U);
+  EXPECT_EQ(std::count(metrics.begin(), metrics.end(), std::nullopt), 0);
 }
 
 }  // namespace

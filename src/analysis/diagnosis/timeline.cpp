@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "analysis/series.hpp"
+
 namespace gputape {
 namespace {
 
@@ -19,20 +21,29 @@ class Painter {
       : kind_(info(metric).kind), trace_(&trace), stretch_(stretch), pauses_(pauses) {}
 
   void add(const Sample& next) {
-    const auto previous = std::exchange(previous_, next);
     trace_->note_interval(next.interval_ms);
-    if (!previous || next.time_ms == previous->time_ms) return;
-    const TimeRange between{previous->time_ms, next.time_ms};
-    const TimeRange when = between.within(stretch_);
-    if (when.length_ms() == 0) return;
-    if (kind_ == MetricKind::counter) {
-      paint_rate(when, static_cast<double>(next.value - previous->value), between.length_ms());
-    } else if (is_gap(*previous, next)) {
-      end_pause();
-    } else {
-      trace_->paint(when, kind_ == MetricKind::window ? next.value : previous->value);
-      if (pauses_ != nullptr) follow_pause(when, static_cast<double>(next.value) <= kPausedPct, 1);
+    if (previous_) bridge(*previous_, next);
+    previous_ = next;
+  }
+
+  void add(const Column& column) {
+    add(column[0]);
+    if (column.size() == 1) return;
+    if (kind_ == MetricKind::counter ||
+        !stretch_.holds({column.times_ms.front(), column.times_ms.back()})) {
+      for (size_t i = 1; i < column.size(); ++i) add(column[i]);
+      return;
     }
+    trace_->paint_between(column);
+    for (size_t i = 1; pauses_ != nullptr && i < column.size(); ++i) {
+      const TimeRange when{column.times_ms[i - 1], column.times_ms[i]};
+      if (is_gap(column[i - 1], column[i])) {
+        end_pause();
+      } else if (when.length_ms() > 0) {
+        follow_pause(when, static_cast<double>(column.values[i]) <= kPausedPct, 1);
+      }
+    }
+    previous_ = column[column.size() - 1];
   }
 
   // Whether no gap and no edge of a pause can hide in it.
@@ -42,6 +53,13 @@ class Painter {
     if (pauses_ == nullptr) return true;
     const Millis idle_ms = idle_ms_in(stretch);
     return idle_ms < kShortestPauseMs || idle_ms == length_ms;
+  }
+
+  // Whether it paints just what its readings would.
+  bool is_told_all_by(const Tally& stretch) const {
+    return kind_ != MetricKind::counter && pauses_ == nullptr &&
+           stretch.lowest == stretch.highest &&
+           stretch.first->interval_ms == stretch.last->interval_ms && can_take(stretch);
   }
 
   void add(const Tally& stretch, Millis offset_ms) {
@@ -74,6 +92,20 @@ class Painter {
   }
 
  private:
+  void bridge(const Sample& previous, const Sample& next) {
+    const TimeRange between{previous.time_ms, next.time_ms};
+    const TimeRange when = between.within(stretch_);
+    if (when.length_ms() == 0) return;
+    if (kind_ == MetricKind::counter) {
+      paint_rate(when, static_cast<double>(next.value - previous.value), between.length_ms());
+    } else if (is_gap(previous, next)) {
+      end_pause();
+    } else {
+      trace_->paint(when, kind_ == MetricKind::window ? next.value : previous.value);
+      if (pauses_ != nullptr) follow_pause(when, static_cast<double>(next.value) <= kPausedPct, 1);
+    }
+  }
+
   static Millis idle_ms_in(const Tally& stretch) {
     Millis idle_ms = 0;
     for (const Histogram::Bin& bin : stretch.histogram.bins())
@@ -128,32 +160,68 @@ class Easel : public TapeVisitor {
     if (!is_outside &&
         (!range_.holds(when) || when.length_ms() > range_.length_ms() / kFewestParts))
       return false;
+    const auto needs_readings = [&](const auto& entry) {
+      return has_painter(entry.first) && !painter_of(entry.first).can_take(entry.second);
+    };
+    const bool is_enough =
+        is_outside || std::none_of(rollup.series.begin(), rollup.series.end(), needs_readings);
+    if (!is_enough && rollup.level > 0) return false;
     for (const auto& [key, tally] : rollup.series) {
-      const auto painter = painters.find(key);
-      if (!is_outside && painter != painters.end() && !painter->second.can_take(tally))
-        return false;
+      if (!has_painter(key)) continue;
+      Painter& painter = painter_of(key);
+      if (!is_enough && !painter.is_told_all_by(tally)) continue;
+      painter.add(tally, offset_ms_);
+      if (is_enough) continue;
+      wanted_[key.source][key.metric] = false;
+      served_.push_back(key);
     }
-    for (const auto& [key, tally] : rollup.series) {
-      const auto painter = painters.find(key);
-      if (painter != painters.end()) painter->second.add(tally, offset_ms_);
-    }
-    return true;
+    return is_enough;
+  }
+
+  void leave_rollup() override {
+    for (const SeriesKey key : served_) wanted_[key.source][key.metric] = true;
+    served_.clear();
+  }
+
+  bool wants_histogram(SeriesKey key) const override {
+    return key.metric == Metric::utilization_pct;
+  }
+
+  bool wants_series(SeriesKey key) const override {
+    return key.source < wanted_.size() && wanted_[key.source][key.metric];
   }
 
   void take_column(const Column& column) override {
-    const auto painter = painters.find(column.key);
-    for (size_t i = 0; painter != painters.end() && i < column.size(); ++i) {
-      Sample sample = column[i];
-      sample.time_ms += offset_ms_;
-      painter->second.add(sample);
-    }
+    painter_of(column.key).add(shifter_.shifted(column));
   }
 
-  std::map<SeriesKey, Painter> painters;
+  // A series keeps its first painter.
+  void add(SeriesKey key, const Painter& painter) {
+    if (has_painter(key)) return;
+    numbers_.resize(std::max<size_t>(numbers_.size(), key.source + 1));
+    wanted_.resize(numbers_.size());
+    wanted_[key.source][key.metric] = true;
+    painters_.push_back(painter);
+    numbers_[key.source][key.metric] = static_cast<std::uint32_t>(painters_.size());
+  }
+
+  void finish() {
+    for (Painter& painter : painters_) painter.finish();
+  }
 
  private:
+  bool has_painter(SeriesKey key) const {
+    return key.source < numbers_.size() && numbers_[key.source][key.metric] != 0;
+  }
+  Painter& painter_of(SeriesKey key) { return painters_[numbers_[key.source][key.metric] - 1]; }
+
   TimeRange range_;
   Millis offset_ms_;
+  std::vector<Painter> painters_;
+  std::vector<PerMetric<std::uint32_t>> numbers_;  // of the painters, from 1, by source
+  ColumnShifter shifter_{offset_ms_};
+  std::vector<PerMetric<bool>> wanted_;  // by source
+  std::vector<SeriesKey> served_;        // by the rollup whose readings now come for the others
 };
 
 // Gives the appearance whose figures of the job count, if there is just one.
@@ -259,7 +327,7 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role != MetricRole::host) continue;
       job.traces[metric] = Trace(metric, range, buckets);
-      easel.painters.try_emplace({kHost, metric}, metric, job.traces[metric], range);
+      easel.add({kHost, metric}, {metric, job.traces[metric], range});
     }
   }
 
@@ -268,9 +336,9 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
     gpu.position = timeline.gpus.size() - 1;
     const auto paint = [&](const Appearance& on, Metric metric, Metric stored_as, TimeRange when) {
       if (gpu.traces[metric].size() == 0) gpu.traces[metric] = Trace(metric, range, buckets);
-      easels[on.tape].painters.try_emplace(
-          {on.source, stored_as}, metric, gpu.traces[metric], when.within(range),
-          metric == Metric::utilization_pct ? &gpu.pauses : nullptr);
+      easels[on.tape].add({on.source, stored_as},
+                          {metric, gpu.traces[metric], when.within(range),
+                           metric == Metric::utilization_pct ? &gpu.pauses : nullptr});
     };
     for (const Appearance& on : of_set.appearances) {
       const TimeRange when = on.stretch.within(range);
@@ -291,7 +359,7 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
 
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     tapes.reader(tape).visit(easels[tape]);
-    for (auto& [key, painter] : easels[tape].painters) painter.finish();
+    easels[tape].finish();
   }
   for (GpuTimeline& gpu : timeline.gpus) gpu.pauses = unite(std::move(gpu.pauses), 1);
   return timeline;
