@@ -1,11 +1,16 @@
 #include "cli/log_options.hpp"
 
+#include <unistd.h>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/import_bar.hpp"
 
 namespace gputape::cli {
 
 LogOptions::LogOptions(Options& options) {
+  options.value("--columns", "A,B,C", columns_,
+                "for a log without a header: its --query-gpu fields");
   options.duration("--interval", interval_ms_,
                    "for a log without timestamps: time between readings");
   options.value("--gpu-count", "N", gpu_count_, "for a log whose rows do not name their GPU");
@@ -22,6 +27,9 @@ ImportOptions LogOptions::checked() const {
   options.interval_ms = interval_ms_;
   options.gpu_count = count;
   options.timezone = timezone_;
+  options.columns = columns_;
+  if (::isatty(STDERR_FILENO) != 0 && environment_value("TERM") != "dumb")
+    options.progress = ImportBar();
   return options;
 }
 

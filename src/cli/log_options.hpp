@@ -10,13 +10,14 @@ class LogOptions {
  public:
   explicit LogOptions(Options& options);
 
-  // Throws UsageError.
+  // With a progress bar if standard error is a terminal. Throws UsageError.
   ImportOptions checked() const;
 
  private:
   std::optional<Millis> interval_ms_;
   std::optional<std::string> gpu_count_;
   std::optional<std::string> timezone_;
+  std::optional<std::string> columns_;
 };
 
 }  // namespace gputape::cli

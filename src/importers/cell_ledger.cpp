@@ -9,20 +9,8 @@
 
 namespace gputape {
 
-CellLedger::Source& CellLedger::source_at(SourceId source) {
-  if (source >= sources_.size()) sources_.resize(source + 1);
-  return sources_[source];
-}
-
-void CellLedger::add(SourceId source, const Reading& reading, const Row& row) {
-  Source& ledger = source_at(source);
-  Cells& cells = ledger.cells[reading.metric];
-  if (!reading.problem.empty()) {
-    cells.problems[reading.problem].add(row.line);
-    return;
-  }
-  cells.had_value = true;
-  if (reading.metric == Metric::power_w) ++ledger.power_readings[static_cast<size_t>(row.power)];
+void CellLedger::note_problem(Cells& cells, std::string_view problem, LineNumber line) {
+  cells.problems[problem].add(line);
 }
 
 void CellLedger::complete(Device& device) {

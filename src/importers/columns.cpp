@@ -7,7 +7,9 @@
 
 #include "base/text.hpp"
 #include "importers/cells.hpp"
+#include "importers/json_record.hpp"
 #include "importers/limits.hpp"
+#include "importers/monitor_formats.hpp"
 #include "importers/timestamp.hpp"
 
 namespace gputape {
@@ -50,6 +52,7 @@ std::vector<Field> list_fields() {
     add(info(metric).name, {.metric = metric});
   }
   add("power.draw.average", {.metric = power_w, .power = PowerReading::usual});
+  add("GPU_memory_usage", {.metric = memory_used_mib, .has_fractions = true});
   add("power.limit", {.metric = power_limit_w});
   add("clocks.sm", {.metric = sm_clock_mhz});
   add("clocks.mem", {.metric = memory_clock_mhz});
@@ -60,6 +63,7 @@ std::vector<Field> list_fields() {
                                            .bits = kThermalThrottleReasons});
   add_reason("sw_power_cap", power_throttled_pct);
   add_reason("hw_power_brake_slowdown", power_throttled_pct);
+  add_reason("hw_slowdown", power_throttled_pct);
   add_reason("sw_thermal_slowdown", thermal_throttled_pct);
   add_reason("hw_thermal_slowdown", thermal_throttled_pct);
   return fields;
@@ -77,7 +81,7 @@ struct Heading {
 
 class Headings {
  public:
-  explicit Headings(const std::vector<std::string_view>& cells) {
+  explicit Headings(std::span<const std::string_view> cells) {
     for (size_t place = 0; place < cells.size(); ++place) {
       std::string_view cell = cells[place];
       if (cell.starts_with('#')) cell.remove_prefix(1);
@@ -117,17 +121,27 @@ void find_columns(const Headings& headings, Layout& layout) {
   layout.timestamp = headings.place_of({"timestamp", "time", "datetime", "date"});
   layout.driver_version = headings.place_of({"driver.version"});
   layout.simulated = headings.place_of({"simulated"});
-  layout.sparse = headings.find("elapsed.s") != nullptr;
-  layout.labels = {
-      headings.place_of({"host", "hostname"}), headings.place_of({"index", "gpu.index"}),
-      headings.place_of({"uuid", "gpu.uuid"}), headings.place_of({"pci.bus.id", "gpu.bus.id"}),
-      headings.place_of({"name", "gpu.name"})};
+  if (const auto date = headings.place_of({"date"});
+      date && layout.timestamp == headings.place_of({"time"}))
+    layout.date = date;
+  layout.elapsed = headings.place_of({"elapsed.s"});
+  layout.sparse = layout.elapsed || layout.dialect == Dialect::json;
+  layout.labels = {headings.place_of({"host", "hostname"}),
+                   headings.place_of({"index", "gpu.index", "device.id"}),
+                   headings.place_of({"uuid", "gpu.uuid"}),
+                   headings.place_of({"pci.bus.id", "gpu.bus.id"}),
+                   headings.place_of({"name", "gpu.name"})};
   for (const Field& field : metric_fields()) {
     const Heading* heading = headings.find(field.key);
     if (!heading) continue;
     MetricColumn& column = layout.metrics.emplace_back(field.column);
     column.place = heading->place;
     column.factor = factor_for(column.metric, heading->unit);
+    column.has_fractions |= layout.dialect != Dialect::csv;
+    // As in a mask, a hardware slowdown that is not for heat is for power.
+    if (field.key == "clocks.event.reasons.hw.slowdown") {
+      column.unless_active = headings.place_of({"clocks.event.reasons.hw.thermal.slowdown"});
+    }
   }
 }
 
@@ -136,40 +150,63 @@ bool has_labels(const Layout& layout) {
                      [](const auto& place) { return place.has_value(); });
 }
 
-std::optional<Layout> parse_header_cells(std::string_view line, Layout layout) {
+std::optional<Layout> parse_csv_header(std::string_view line, char separator) {
   std::vector<std::string_view> cells;
-  split_cells(layout.wrapped ? unwrapped(line) : line, layout.separator, cells);
+  split_cells(line, separator, cells);
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  if (cells.size() > kMostLogColumns) {
-    throw LogError(
-        fmt::format("has a line of {} columns; the limit is {}, so keep only those needed",
-                    cells.size(), kMostLogColumns));
-  }
-  layout.width = cells.size();
-
-  const Headings headings(cells);
-  find_columns(headings, layout);
+  Layout layout = layout_of(cells, Dialect::csv);
+  layout.separator = separator;
+  if (!layout.metrics.empty()) return layout;
   const bool other_query =
-      layout.width > 1 && (has_labels(layout) || headings.place_of({"timestamp", "pid"}));
-  if (layout.metrics.empty() && !other_query) return std::nullopt;
+      layout.width > 1 && (has_labels(layout) || Headings(cells).place_of({"timestamp", "pid"}));
+  return other_query ? std::optional(layout) : std::nullopt;
+}
+
+std::optional<Layout> parse_json_header(std::string_view line) {
+  JsonRecord record;
+  if (!record.read(line)) return std::nullopt;
+  Layout layout = layout_of(std::vector<std::string_view>(record.keys.begin(), record.keys.end()),
+                            Dialect::json);
+  layout.keys = std::move(record.keys);
+  return layout.metrics.empty() ? std::nullopt : std::optional(layout);
+}
+
+std::optional<Layout> parse_bare_header(std::string_view line) {
+  if (trim(line).starts_with('{')) return parse_json_header(line);
+  if (const size_t mark = line.find('#'); mark != std::string_view::npos) {
+    if (auto found = parse_monitor_header(line.substr(mark))) return found;
+  }
+  for (const char separator : {',', ';', '\t', '|'}) {
+    if (auto found = parse_csv_header(line, separator)) return found;
+  }
+  if (!line.starts_with('"')) return std::nullopt;
+  std::optional<Layout> layout = parse_csv_header(unwrapped(line), ',');
+  if (layout) layout->wrapped = true;
   return layout;
 }
 
 }  // namespace
 
+Layout layout_of(std::span<const std::string_view> names, Dialect dialect) {
+  if (names.size() > kMostLogColumns) {
+    throw LogError(
+        fmt::format("has a line of {} columns; the limit is {}, so keep only those needed",
+                    names.size(), kMostLogColumns));
+  }
+  Layout layout;
+  layout.dialect = dialect;
+  layout.width = names.size();
+  find_columns(Headings(names), layout);
+  return layout;
+}
+
 std::optional<Layout> parse_header(std::string_view line) {
   // The command that made the log names the same fields.
   if (contains(line, "--query") || contains(line, "--format")) return std::nullopt;
-  Layout layout;
-  layout.prefixed = take_timestamp_prefix(line).has_value();
-  for (const char separator : {',', ';', '\t', '|'}) {
-    layout.separator = separator;
-    if (auto found = parse_header_cells(line, layout)) return found;
-  }
-  if (!line.starts_with('"')) return std::nullopt;
-  layout.separator = ',';
-  layout.wrapped = true;
-  return parse_header_cells(line, layout);
+  const bool prefixed = take_timestamp_prefix(line).has_value();
+  std::optional<Layout> layout = parse_bare_header(line);
+  if (layout) layout->prefixed = prefixed;
+  return layout;
 }
 
 size_t first_field_at(std::string_view line, char separator) {
@@ -178,8 +215,8 @@ size_t first_field_at(std::string_view line, char separator) {
   for (size_t at = 0; at < std::min(line.size(), kFurthest); ++at) {
     if (line[at] == ' ') continue;
     const std::string_view rest = line.substr(at, kLongestHeading);
-    Layout layout;
-    find_columns(Headings({trim(rest.substr(0, rest.find(separator)))}), layout);
+    const std::string_view name = trim(rest.substr(0, rest.find(separator)));
+    const Layout layout = layout_of({&name, 1}, Dialect::csv);
     if (layout.timestamp || has_labels(layout) || !layout.metrics.empty()) return at;
   }
   return 0;

@@ -3,6 +3,7 @@
 // What the columns of a log mean, from its header.
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ struct MetricColumn {
   std::uint64_t bits = 0;
   PowerReading power = PowerReading::unknown;
   std::optional<double> factor = 1;  // for a cell with no unit; nothing if the header's is unknown
+  bool has_fractions = false;        // even of MiB, so that "479.125" has no thousands
+  std::optional<size_t> unless_active =
+      std::nullopt;  // the place of a reason that explains this one
 };
 
 // The columns that say which GPU a row is of. `serial` and `pci.bus` are not among them: the GPUs
@@ -34,20 +38,30 @@ struct MetricColumn {
 enum class Label : std::uint8_t { host, index, uuid, bus_id, name };
 inline constexpr size_t kLabelCount = static_cast<size_t>(Label::name) + 1;
 
+enum class Dialect : std::uint8_t { csv, dmon, dcgmi, json };
+
 struct Layout {
+  Dialect dialect = Dialect::csv;
   char separator = ',';
   bool prefixed = false;  // each line opens with a time that is no column
   bool wrapped = false;   // each line is one quoted cell of a spreadsheet
   bool sparse = false;    // gputape's export, where an empty cell means "not read then"
   size_t width = 0;       // without empty cells at the end
   std::optional<size_t> timestamp;
+  std::optional<size_t> date;     // where the timestamp's column has only the time
+  std::optional<size_t> elapsed;  // seconds, for a row with no timestamp
   std::optional<size_t> driver_version;
   std::optional<size_t> simulated;
   std::array<std::optional<size_t>, kLabelCount> labels;
   std::vector<MetricColumn> metrics;  // those of one metric are together, the best first
+  std::vector<std::string> keys;      // of JSON
 };
 
-// Nothing if the line is not a header. A header of some other query has no metrics.
+// Throws LogError if they are too many.
+Layout layout_of(std::span<const std::string_view> names, Dialect dialect);
+
+// Nothing if the line is not a header, as each line of JSON is. A header of some other query has no
+// metrics.
 std::optional<Layout> parse_header(std::string_view line);
 
 // Where in a header's line the first known field's name begins, even in the middle of a cell.

@@ -9,6 +9,8 @@
 #include "importers/cells.hpp"
 #include "importers/limits.hpp"
 #include "importers/notes.hpp"
+#include "importers/timestamp.hpp"
+#include "tape/record.hpp"
 
 namespace gputape {
 namespace {
@@ -16,15 +18,6 @@ namespace {
 constexpr std::string_view kHowToLog =
     "log with: nvidia-smi --query-gpu=timestamp,index,utilization.gpu,memory.used,power.draw "
     "--format=csv -l 1";
-
-bool is_dmon_header(std::string_view line) {
-  // Its columns vary, but are padded with spaces.
-  return contains(line, "#") && contains(line, " gpu  ") && !contains(line, ",");
-}
-
-bool is_dcgmi_header(std::string_view line) {
-  return contains(line, "#Entity") || contains(line, "# Entity");
-}
 
 bool is_status_table(std::string_view line) {
   return (line.starts_with('|') && contains(line, "NVIDIA-SMI")) || contains(line, "NVSMI LOG");
@@ -38,13 +31,24 @@ bool is_error_sentence(std::string_view line) {
                      [&](std::string_view sign) { return contains(lower, sign); });
 }
 
-bool is_csv_row(std::string_view line) {
+std::vector<std::string_view> guessed_cells(std::string_view line) {
   std::vector<std::string_view> cells;
-  split_cells(line, contains(line, ";") ? ';' : ',', cells);
+  split_cells(line, contains(line, ";") ? ';' : contains(line, "\t") ? '\t' : ',', cells);
+  return cells;
+}
+
+bool is_csv_row(std::string_view line) {
+  take_timestamp_prefix(line);
+  const std::vector<std::string_view> cells = guessed_cells(line);
   return std::any_of(cells.begin(), cells.end(), [](std::string_view cell) {
     const std::optional<Quantity> quantity = parse_quantity(cell, false);
     return quantity && (quantity->unit.empty() || unit_named(quantity->unit));
   });
+}
+
+bool is_dmon_row(std::string_view line) {
+  return contains(trim(line), "   ") &&
+         line.find_first_not_of("0123456789:- ") == std::string_view::npos;
 }
 
 // A log may have tabs and colours, but few other control characters.
@@ -66,7 +70,7 @@ void refuse_if_packed(std::string_view first_bytes) {
   struct Packer {
     std::string_view magic, name, command;
   };
-  static constexpr auto kPackers = std::to_array<Packer>({{"\x1F\x8B", "gzip", "zcat"},
+  static constexpr auto kPackers = std::to_array<Packer>({{"\x1F\x8B", "gzip twice", "zcat"},
                                                           {"\x28\xB5\x2F\xFD", "zstd", "zstdcat"},
                                                           {"\xFD\x37zXZ", "xz", "xzcat"},
                                                           {"BZh", "bzip2", "bzcat"}});
@@ -78,9 +82,23 @@ void refuse_if_packed(std::string_view first_bytes) {
   if (first_bytes.starts_with("PK\x03\x04") || first_bytes.starts_with("\xD0\xCF\x11\xE0")) {
     throw LogError("is a workbook or a zip archive; save it as CSV, or unpack it");
   }
+  if (first_bytes.starts_with(kTapeMagic)) {
+    throw LogError("is a tape already; give it to `gputape report` as a file, not compressed");
+  }
+  if (first_bytes.starts_with("PAR1")) {
+    throw LogError(
+        "is a Parquet file, which gputape does not read; use the tape that it came from, or make "
+        "CSV of it: pandas.read_parquet(FILE).to_csv(\"log.csv\")");
+  }
+  if (first_bytes.starts_with("\x89HDF")) {
+    throw LogError(
+        "is an HDF5 file, which gputape does not read; use the tape that it came from, or save "
+        "its datasets as CSV with the columns timestamp, index, utilization.gpu and so on");
+  }
 }
 
-void refuse_headerless(std::span<const std::string_view> lines) {
+void refuse_headerless(std::span<const std::string_view> lines,
+                       std::optional<size_t> stated_columns) {
   if (lines.empty()) throw LogError(fmt::format("is empty; {}", kHowToLog));
   if (is_binary(lines)) {
     throw LogError("is neither a tape nor a text log; give a .tape file or nvidia-smi's CSV");
@@ -89,23 +107,39 @@ void refuse_headerless(std::span<const std::string_view> lines) {
     const auto found = std::find_if(lines.begin(), lines.end(), matches);
     return found == lines.end() ? std::nullopt : std::optional(*found);
   };
-  const auto refuse = [](std::string_view what) {
-    throw LogError(fmt::format("is {}, which gputape cannot import; {}", what, kHowToLog));
-  };
-  if (first(is_dcgmi_header)) refuse("the output of dcgmi dmon");
-  if (first(is_dmon_header)) refuse("the output of nvidia-smi dmon or pmon");
-  if (first(is_status_table)) refuse("nvidia-smi's display for people");
-  if (const auto row = first(is_csv_row)) {
+  if (first(is_status_table)) {
     throw LogError(fmt::format(
-        "has rows such as {} but no header with nvidia-smi's field names; add a first line with "
-        "the fields given to --query-gpu, such as \"timestamp, utilization.gpu, memory.used\", "
-        "or log without noheader",
+        "is nvidia-smi's display for people, which gputape cannot import; {}", kHowToLog));
+  }
+  if (trim(lines.front()).starts_with('{') || trim(lines.front()).starts_with("[{") ||
+      trim(lines.front()) == "[") {
+    throw LogError(
+        "is JSON, but not one object of readings a line; use the tape that it came from, or its "
+        "export as .jsonl or .csv");
+  }
+  if (const auto row = first(is_dmon_row)) {
+    throw LogError(
+        fmt::format("has rows like nvidia-smi dmon's, such as {}, but no header; name each of "
+                    "their columns, as in "
+                    "--columns gpu,pwr,gtemp,mtemp,sm,mem,enc,dec,jpg,ofa,mclk,pclk",
+                    excerpt(*row)));
+  }
+  if (const auto row = first(is_csv_row); row && stated_columns) {
+    throw LogError(
+        fmt::format("has rows of {}, such as {}, which do not fit the {} of --columns; name each "
+                    "column, in order",
+                    counted(guessed_cells(*row).size(), "cell"), excerpt(*row),
+                    counted(*stated_columns, "name")));
+  } else if (row) {
+    throw LogError(fmt::format(
+        "has rows such as {} but no header with nvidia-smi's field names; give the fields of "
+        "--query-gpu in their order, as in --columns timestamp,utilization.gpu,memory.used",
         excerpt(*row)));
   }
   if (const auto sentence = first(is_error_sentence)) {
     throw LogError("holds no readings, only an error: " + excerpt(*sentence, 300));
   }
-  throw LogError(fmt::format("is not an nvidia-smi CSV log: it begins with {}; {}",
+  throw LogError(fmt::format("is not a log of nvidia-smi or dcgmi: it begins with {}; {}",
                              excerpt(lines.front()), kHowToLog));
 }
 

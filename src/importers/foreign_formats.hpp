@@ -2,16 +2,19 @@
 
 // Recognises what cannot be imported, in order to say what it is and what to do instead.
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace gputape {
 
-// Throws LogError if a file's first bytes are those of an archive or a workbook.
+// Throws LogError if a file's first bytes are those of an archive, a workbook or a like container.
 void refuse_if_packed(std::string_view first_bytes);
 
-// Throws LogError for these opening lines, in which there is no header.
-[[noreturn]] void refuse_headerless(std::span<const std::string_view> lines);
+// Throws LogError for these opening lines, in which there is no header, and no row of as many
+// columns as were stated.
+[[noreturn]] void refuse_headerless(std::span<const std::string_view> lines,
+                                    std::optional<size_t> stated_columns);
 
 }  // namespace gputape

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "importers/limits.hpp"
+#include "importers/monitor_formats.hpp"
 
 namespace gputape {
 namespace {
@@ -32,26 +33,52 @@ std::span<const Row> under_one_header(std::span<const Row> rows) {
 
 }  // namespace
 
-std::optional<size_t> GpuRoster::identify(std::span<const Row> rows) {
-  const Row& row = rows.front();
+void GpuRoster::identify(std::span<Row> rows) {
+  Row& row = rows.front();
   if (row.labels->identify()) {
     naming_ = true;
-    return by_labels(row);
+    const size_t number = row.labels->number;
+    if (number >= known_.size() || !known_[number]) learn_labels(row);
+    row.gpu = *known_[number];
+    return;
   }
-  if (!row.is_of_gpu()) return std::nullopt;
+  row.gpu.reset();
+  if (!row.is_of_gpu()) return;
   if (row.after_header) {
     const auto section = under_one_header(rows);
     naming_ = std::any_of(section.begin(), section.end(),
                           [](const Row& other) { return other.labels->identify(); });
   }
-  if (!naming_) return by_position(rows);
-  nameless_.add(row.line);
-  return std::nullopt;
+  if (naming_) {
+    nameless_.add(row.line);
+  } else {
+    row.gpu = by_position(rows);
+  }
 }
 
-size_t GpuRoster::by_labels(const Row& row) {
+size_t GpuRoster::rows_to_await(std::span<const Row> rows) const {
+  constexpr size_t kTicksToPlan = 3;
+  constexpr size_t kRowsToJudgeByTime = 24;
+  constexpr size_t kRowsToJudgeByValues = 96;
+  constexpr Millis kTimeToJudgeMs = 3000;
+  if (rows.empty() || rows.back().labels->identify() || !rows.back().is_of_gpu()) return 0;
+  if (naming_ && under_one_header(rows).size() == rows.size() && !rows.front().after_header)
+    return 0;
+  const std::optional<size_t> gpus = ticks_ ? ticks_->gpus() : stated_gpus_;
+  if (gpus) return gpus == 1U ? 0 : kTicksToPlan * *gpus;
+
+  const std::optional<Timestamp>& first = rows.front().stamp;
+  const std::optional<Timestamp>& last = rows.back().stamp;
+  const bool has_lasted =
+      first && last && std::abs(last->of_day_ms - first->of_day_ms) >= kTimeToJudgeMs;
+  const bool is_enough =
+      first ? has_lasted && rows.size() >= kRowsToJudgeByTime : rows.size() >= kRowsToJudgeByValues;
+  // The first row settles how many there are, and so how many to await from then on.
+  return is_enough ? rows.size() - 1 : rows.size();
+}
+
+void GpuRoster::learn_labels(const Row& row) {
   const GpuLabels& labels = *row.labels;
-  if (const auto found = known_.find(&labels); found != known_.end()) return found->second;
   const auto first_that_is = [&](Likeness wanted) {
     const auto matches = [&](const GpuLabels& gpu) { return compare(gpu, labels) == wanted; };
     return static_cast<size_t>(std::find_if(gpus_.begin(), gpus_.end(), matches) - gpus_.begin());
@@ -63,8 +90,8 @@ size_t GpuRoster::by_labels(const Row& row) {
     if (gpu < gpus_.size()) renamed_.add(row.line);
   }
   learn(gpu, labels);
-  known_.emplace(&labels, gpu);
-  return gpu;
+  known_.resize(std::max(known_.size(), labels.number + 1));
+  known_[labels.number] = gpu;
 }
 
 std::optional<size_t> GpuRoster::by_position(std::span<const Row> rows) {
@@ -79,7 +106,14 @@ std::optional<size_t> GpuRoster::by_position(std::span<const Row> rows) {
         alike.push_back(&other);
       }
     }
-    ticks_.emplace(find_tick_shape(alike, stated_gpus_));
+    TickShape shape = find_tick_shape(alike, stated_gpus_);
+    if (is_hurried_ && !stated_gpus_ && shape.assumption.empty()) {
+      shape.assumption = fmt::format(
+          "The rows do not name their GPU: by the first {} they are taken as one GPU's. "
+          "--gpu-count overrides this.",
+          alike.size());
+    }
+    ticks_.emplace(std::move(shape));
   }
   if (!gpus_.empty() && compare(gpus_.front(), *row.labels) == Likeness::different) {
     throw LogError(fmt::format(
@@ -109,6 +143,7 @@ Device GpuRoster::describe(size_t gpu) const {
   device.name = labels[Label::name];
   device.pci_bus_id = labels[Label::bus_id];
   const std::string_view index = labels[Label::index];
+  if (is_dcgmi_instance(index)) device.name = index;
   const size_t colon = index.find(':');
   device.index = parse_number<int>(index.substr(0, colon));
   if (!labels.identify() && ticks_ && ticks_->gpus() > 1) device.index = static_cast<int>(gpu);
@@ -130,6 +165,14 @@ void GpuRoster::add_notes(Notes& notes) const {
         fmt::format("From line {} the rows name their GPUs in another way; their order is taken to "
                     "be the same.",
                     renamed_.first_line));
+  }
+  const auto is_instance = [](const GpuLabels& gpu) {
+    return is_dcgmi_instance(gpu[Label::index]);
+  };
+  if (std::any_of(gpus_.begin(), gpus_.end(), is_instance)) {
+    notes.emplace_back(
+        "dcgmi does not say which GPU a MIG instance is of: each is shown by itself, without the "
+        "power, which is its GPU's.");
   }
   if (nameless_) {
     notes.push_back(fmt::format("Skipped {} of an unknown GPU ({}).",

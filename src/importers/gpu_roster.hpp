@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "importers/tick_walker.hpp"
 #include "model/facts.hpp"
 
@@ -12,9 +10,15 @@ class GpuRoster {
  public:
   explicit GpuRoster(std::optional<size_t> stated_gpus) : stated_gpus_(stated_gpus) {}
 
-  // The GPU of the first of `rows`; the others are the rows that follow it. Nothing if the row
+  // Sets the GPU of the first of `rows`; the others are the rows that follow it. It has none if it
   // should name its GPU and does not.
-  std::optional<size_t> identify(std::span<const Row> rows);
+  void identify(std::span<Row> rows);
+
+  // How many of a live log's newest rows cannot be identified until more have come.
+  size_t rows_to_await(std::span<const Row> rows) const;
+
+  // From now on GPUs may be counted from few rows, which a note then says.
+  void hurry() { is_hurried_ = true; }
 
   size_t size() const { return gpus_.size(); }
 
@@ -24,14 +28,15 @@ class GpuRoster {
   void add_notes(Notes& notes) const;
 
  private:
-  size_t by_labels(const Row& row);
+  void learn_labels(const Row& row);
   std::optional<size_t> by_position(std::span<const Row> rows);
   void learn(size_t gpu, const GpuLabels& labels);
 
   std::optional<size_t> stated_gpus_;
   std::vector<GpuLabels> gpus_;
-  std::unordered_map<const GpuLabels*, size_t> known_;
+  std::vector<std::optional<size_t>> known_;  // by the number of a row's labels
   bool naming_ = false;  // whether rows have named their GPU since the last header
+  bool is_hurried_ = false;
   Occurrences nameless_;
   Occurrences renamed_;
   std::optional<TickWalker> ticks_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,11 +9,21 @@
 
 namespace gputape {
 
-// What a log cannot say about itself.
+struct ImportProgress {
+  std::int64_t rows = 0;
+  std::uint64_t bytes = 0;                 // as they are stored
+  std::optional<std::uint64_t> all_bytes;  // unknown for a pipe
+  bool is_over = false;                    // the last call, also after a failure
+};
+
+// What a log cannot say about itself, and who follows its reading.
 struct ImportOptions {
   std::optional<Millis> interval_ms;    // between readings of one GPU, for a log without timestamps
   std::optional<int> gpu_count;         // for a log whose rows do not name their GPU
   std::optional<std::string> timezone;  // of its timestamps; this machine's by default
+  std::optional<std::string> columns =
+      std::nullopt;  // "timestamp,power.draw", for a log without a header
+  std::function<void(const ImportProgress&)> progress = nullptr;  // must not throw
 };
 
 struct ImportReport {
@@ -22,9 +33,10 @@ struct ImportReport {
   std::vector<std::string> notes;
 };
 
-// Reads an nvidia-smi CSV log from `fd`, which may be a pipe, and writes a finished tape to `sink`.
-// A log that cannot be understood throws Error, naming `name` and the cure, perhaps after part of
-// the tape was written. A bad option throws UsageError. A sink that cannot write should throw.
+// Reads a log of any format in docs/import.md from `fd`, and writes a finished tape to `sink`,
+// perhaps from another thread. From a pipe, the tape grows as rows come. A log that cannot be
+// understood throws Error, naming `name` and the cure, perhaps after part of the tape was written.
+// A bad option throws UsageError. A sink that cannot write should throw.
 ImportReport import_log(int fd, const std::string& name, const ImportOptions& options,
                         const TapeSink& sink);
 

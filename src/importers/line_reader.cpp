@@ -1,9 +1,9 @@
 #include "importers/line_reader.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cerrno>
+#include <algorithm>
+#include <cstring>
 
 #include "importers/foreign_formats.hpp"
 #include "importers/limits.hpp"
@@ -11,7 +11,6 @@
 namespace gputape {
 namespace {
 
-constexpr size_t kChunkBytes = size_t{64} << 10;
 constexpr size_t kMagicBytes = 8;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -40,65 +39,70 @@ bool has_zeros_at(std::string_view bytes, size_t place) {
   return true;
 }
 
-bool ends_line(char letter) {
-  return static_cast<unsigned char>(letter) <= '\r' &&
-         (letter == '\n' || letter == '\r' || letter == '\0');
-}
-
 }  // namespace
 
-LineReader::LineReader(int fd) : fd_(fd) {
-  while (!ended_ && raw_.size() < kMagicBytes) read_more();
+LineReader::LineReader(LogInput& input) : input_(input) {
+  while (!input_.ended() && raw_.size() < kMagicBytes) input_.read(raw_);
   refuse_if_packed(raw_);
   if (raw_.starts_with("\xFF\xFE") || has_zeros_at(raw_, 1)) encoding_ = Encoding::utf16_little;
   if (raw_.starts_with("\xFE\xFF") || has_zeros_at(raw_, 0)) encoding_ = Encoding::utf16_big;
   decode();
 }
 
-std::optional<Line> LineReader::next() {
-  size_t length = 0;
-  while (true) {
-    const std::string_view rest = std::string_view(text_).substr(start_);
-    const char* stop = rest.data() + length;
-    for (const char* end = rest.data() + rest.size(); stop != end && !ends_line(*stop);) ++stop;
-    length = static_cast<size_t>(stop - rest.data());
-    if (length > kLongestLogLine) {
-      throw LogError(fmt::format("is no CSV log: line {} is longer than the limit of {} MiB",
-                                 number_, kLongestLogLine >> 20));
+// An end that the text does not use is looked for once in each chunk, and not in each line.
+inline size_t LineReader::find_end() {
+  constexpr std::array<char, 3> kEnds{'\n', '\r', '\0'};
+  const char* const text = text_.data();
+  size_t end = text_.size();
+  for (size_t kind = 0; kind < kEnds.size(); ++kind) {
+    size_t& at = clear_to_[kind];
+    at = std::max(at, start_);
+    if (at < end && text[at] != kEnds[kind]) {
+      const void* found = std::memchr(text + at, kEnds[kind], text_.size() - at);
+      at = found != nullptr ? static_cast<size_t>(static_cast<const char*>(found) - text)
+                            : text_.size();
     }
-    const bool open = length == rest.size();
-    if (open && !ended_) {
-      text_.erase(0, start_);
-      start_ = 0;
-      read_more();
-      decode();
+    end = std::min(end, at);
+  }
+  return end;
+}
+
+bool LineReader::next(Line& line) {
+  while (true) {
+    const size_t end = find_end();
+    const size_t length = end - start_;
+    if (length > kLongestLogLine) {
+      throw LogError(fmt::format("is no log: line {} is longer than the limit of {} MiB", number_,
+                                 kLongestLogLine >> 20));
+    }
+    const bool open = end == text_.size();
+    if (open && !input_.ended()) {
+      if (!read_more()) return false;
       continue;
     }
-    if (rest.empty()) return std::nullopt;
+    if (open && length == 0) return false;
 
-    const char ending = open ? '\0' : *stop;
-    Line line{rest.substr(0, length), number_, ending == '\0'};
-    start_ += open ? length : length + 1;
+    const char ending = open ? '\0' : text_[end];
+    line = {{text_.data() + start_, length}, number_, ending == '\0'};
+    start_ = open ? end : end + 1;
     const bool ends_pair = ending == '\n' && after_return_ && length == 0;
     if (ending != '\0' && !ends_pair) ++number_;
     after_return_ = ending == '\r';
     // Files that were joined have a mark at the start of each.
-    if (line.text.starts_with(kByteOrderMark)) line.text.remove_prefix(kByteOrderMark.size());
-    if (!line.text.empty()) return line;
-    length = 0;
+    if (length > 0 && line.text[0] == kByteOrderMark[0] && line.text.starts_with(kByteOrderMark))
+      line.text.remove_prefix(kByteOrderMark.size());
+    if (!line.text.empty()) return true;
   }
 }
 
-void LineReader::read_more() {
-  const size_t had = raw_.size();
-  raw_.resize(had + kChunkBytes);
-  ssize_t got = 0;
-  do {
-    got = ::read(fd_, raw_.data() + had, kChunkBytes);
-  } while (got < 0 && errno == EINTR);
-  if (got < 0) throw LogError("cannot be read: " + errno_text(errno));
-  raw_.resize(had + static_cast<size_t>(got));
-  ended_ = got == 0;
+bool LineReader::read_more() {
+  text_.erase(0, start_);
+  start_ = 0;
+  clear_to_.fill(text_.size());
+  if (encoding_ == Encoding::utf8) return input_.read(text_);
+  if (!input_.read(raw_)) return false;
+  decode();
+  return true;
 }
 
 void LineReader::decode() {

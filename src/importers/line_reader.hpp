@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <array>
 #include <string>
 #include <string_view>
 
-#include "importers/notes.hpp"
+#include "importers/log_input.hpp"
 
 namespace gputape {
 
@@ -17,24 +17,27 @@ struct Line {
 // Reads UTF-8 or UTF-16 text with any kind of line end from a file or pipe, as UTF-8 lines.
 class LineReader {
  public:
-  // Throws LogError for a compressed file or a workbook.
-  explicit LineReader(int fd);
+  // Throws LogError for an archive, a workbook or a like container.
+  explicit LineReader(LogInput& input);
 
-  // The next line that is not empty. Its text lasts until the next call.
-  std::optional<Line> next();
+  // The next line that is not empty. Its text lasts until the next call. Returns false at the end,
+  // and once the input's deadline has passed.
+  bool next(Line& line);
+  bool ended() const { return input_.ended() && start_ == text_.size(); }
 
  private:
   enum class Encoding : std::uint8_t { utf8, utf16_little, utf16_big };
 
-  void read_more();
+  size_t find_end();
+  bool read_more();
   void decode();
 
-  int fd_;
+  LogInput& input_;
   Encoding encoding_ = Encoding::utf8;
-  bool ended_ = false;
   std::string raw_;
   std::string text_;
   size_t start_ = 0;
+  std::array<size_t, 3> clear_to_{};  // from `start_` to here, the text lacks that end of a line
   LineNumber number_ = 1;
   bool after_return_ = false;
 };

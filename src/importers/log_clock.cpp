@@ -17,6 +17,7 @@ std::optional<bool> LogClock::day_first_shown(const Timestamp& stamp) const {
 }
 
 void LogClock::survey(std::span<const Row> rows) {
+  for (const Row& row : rows) is_dated_ |= row.stamp && !row.stamp->dateless;
   for (const Row& row : rows) {
     if (!row.stamp || !row.stamp->order_unknown) continue;
     const std::optional<bool> shown = day_first_shown(*row.stamp);
@@ -28,29 +29,51 @@ void LogClock::survey(std::span<const Row> rows) {
   previous_.reset();
 }
 
-std::optional<Millis> LogClock::unix_ms(const Row& row) {
-  if (!row.stamp) return std::nullopt;
-  const Timestamp& stamp = *row.stamp;
-  if (stamp.year_assumed && !assumed_year_) assumed_year_ = stamp.year;
-  if (stamp.order_unknown && order_ == Order::irrelevant) survey({&row, 1});
-  if (stamp.order_unknown && order_ == Order::assumed) {
-    const std::optional<bool> shown = day_first_shown(stamp);
-    if (shown) order_ = Order::known;
-    if (shown && *shown != day_first_ && previous_) {
-      correction_ms_ =
-          previous_->wall_ms(day_first_).value_or(0) - previous_->wall_ms(*shown).value_or(0);
-      order_ = Order::corrected;
-      corrected_line_ = row.line;
-    }
-    day_first_ = shown.value_or(day_first_);
-    previous_ = stamp;
+void LogClock::follow_order(const Row& row) {
+  if (order_ == Order::irrelevant) survey({&row, 1});
+  if (order_ != Order::assumed) return;
+  const std::optional<bool> shown = day_first_shown(*row.stamp);
+  if (shown) order_ = Order::known;
+  if (shown && *shown != day_first_ && previous_) {
+    correction_ms_ =
+        previous_->wall_ms(day_first_).value_or(0) - previous_->wall_ms(*shown).value_or(0);
+    order_ = Order::corrected;
+    corrected_line_ = row.line;
   }
-  std::optional<Millis> wall_ms = stamp.wall_ms(day_first_);
-  if (!wall_ms) return std::nullopt;
-  *wall_ms += correction_ms_;
-  previous_unix_ms_ = stamp.utc_offset_ms ? *wall_ms - *stamp.utc_offset_ms
-                                          : zone_.to_unix_ms(*wall_ms, previous_unix_ms_);
-  return previous_unix_ms_;
+  day_first_ = shown.value_or(day_first_);
+  previous_ = row.stamp;
+}
+
+// A time of day that falls by more than any clock is put back has passed midnight.
+Millis LogClock::count_days(const Timestamp& stamp) {
+  constexpr Millis kLongestFallMs = kHourMs + 5 * kMinuteMs;
+  if (!previous_unix_ms_) return stamp.of_day_ms;
+  const Millis earliest_ms = *previous_unix_ms_ - kLongestFallMs;
+  if (stamp.of_day_ms >= kDayMs && stamp.dateless) return stamp.of_day_ms;
+  return earliest_ms + ((stamp.of_day_ms - earliest_ms) % kDayMs + kDayMs) % kDayMs;
+}
+
+void LogClock::set_time(Row& row) {
+  if (!row.stamp || (is_dated_ && row.stamp->dateless)) return;
+  const Timestamp& stamp = *row.stamp;
+  if (!is_dated_) {
+    row.unix_ms = previous_unix_ms_ = count_days(stamp);
+    return;
+  }
+  if (stamp.year_assumed && !assumed_year_) assumed_year_ = stamp.year;
+  if (stamp.order_unknown) follow_order(row);
+  if (stamp.order_unknown || date_.order_unknown || stamp.day != date_.day ||
+      stamp.month != date_.month || stamp.year != date_.year) {
+    date_ = stamp;
+    date_.of_day_ms = 0;
+    midnight_ms_ = date_.wall_ms(day_first_);
+  }
+  if (!midnight_ms_) return;
+  const Millis wall_ms = *midnight_ms_ + stamp.of_day_ms + correction_ms_;
+  const Millis unix_ms = stamp.utc_offset_ms ? wall_ms - *stamp.utc_offset_ms
+                                             : zone_.to_unix_ms(wall_ms, previous_unix_ms_);
+  row.unix_ms = unix_ms;
+  previous_unix_ms_ = unix_ms;
 }
 
 void LogClock::add_notes(Notes& notes) const {

@@ -10,10 +10,15 @@ class LogClock {
  public:
   explicit LogClock(const std::optional<std::string>& zone) : zone_(zone) {}
 
-  // Settles whether dates open with the day or the month, from the log's first rows.
+  // Settles whether there are dates, and whether they open with the day or the month, from the
+  // log's first rows.
   void survey(std::span<const Row> rows);
 
-  std::optional<Millis> unix_ms(const Row& row);
+  // Without dates, time counts from the first day's midnight.
+  bool is_dated() const { return is_dated_; }
+
+  // Sets `unix_ms`, if the row has a usable timestamp.
+  void set_time(Row& row);
   void add_notes(Notes& notes) const;
 
  private:
@@ -21,7 +26,13 @@ class LogClock {
 
   std::optional<bool> day_first_shown(const Timestamp& stamp) const;
 
+  void follow_order(const Row& row);
+  Millis count_days(const Timestamp& stamp);
+
   TimeZone zone_;
+  bool is_dated_ = false;
+  Timestamp date_;  // the latest, and its midnight
+  std::optional<Millis> midnight_ms_;
   Order order_ = Order::irrelevant;
   bool day_first_ = false;
   std::optional<int> assumed_year_;

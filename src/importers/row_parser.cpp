@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "importers/cells.hpp"
 #include "importers/limits.hpp"
+#include "importers/monitor_formats.hpp"
 
 namespace gputape {
 namespace {
@@ -15,6 +17,7 @@ constexpr std::string_view kUnreadable = "not a number";
 constexpr std::string_view kUnknownUnit = "in an unknown unit";
 constexpr std::string_view kPerhapsCut = "perhaps cut short, as its line has no end";
 constexpr size_t kLongestLabel = 200;
+constexpr size_t kLongestUnit = 4;
 
 // Whether a cell at the end of an unended line cannot be the start of a longer value.
 bool is_whole(const MetricColumn& column, std::string_view cell) {
@@ -56,7 +59,8 @@ Reading ranged(Metric metric, double value) {
 
 Reading read_quantity(const MetricColumn& column, std::string_view cell) {
   const MetricInfo& metric = info(column.metric);
-  const bool in_thousands = metric.decimals == 0 && metric.highest >= 1000 && column.factor == 1;
+  const bool in_thousands =
+      metric.decimals == 0 && metric.highest >= 1000 && column.factor == 1 && !column.has_fractions;
   std::optional<Quantity> quantity = parse_quantity(cell, in_thousands);
   if (!quantity) return {column.metric, 0, kUnreadable};
   std::optional<double> factor = quantity->unit.empty() ? column.factor : 1;
@@ -72,68 +76,150 @@ Reading read_quantity(const MetricColumn& column, std::string_view cell) {
 
 }  // namespace
 
-RowParser::Outcome RowParser::parse(const Layout& layout, const Line& line, Row& row) {
+void RowParser::use(Layout layout) {
+  layout_ = std::move(layout);
+  plain_ = PlainCells(layout_);
+  previous_labels_ = nullptr;
+  for (auto& [key, known] : labels_) known.next = nullptr;
+}
+
+RowParser::Outcome RowParser::parse(const Line& line, Row& row) {
   std::string_view text = line.text;
-  row.stamp = layout.prefixed ? take_timestamp_prefix(text) : std::nullopt;
-  split_cells(layout.wrapped ? unwrapped(text) : text, layout.separator, cells_);
-  const auto is_empty = [](std::string_view cell) { return cell.empty(); };
-  if (std::all_of(cells_.begin(), cells_.end(), is_empty)) return Outcome::blank;
+  row.stamp.reset();
+  if (layout_.prefixed) row.stamp = take_timestamp_prefix(text);
+  is_doubtful_ = false;
+  is_plain_ = !line.unended && plain_.split(text, cells_) && !cells_.back().empty();
+  if (const Outcome outcome = is_plain_ ? Outcome::row : split(text, line.unended);
+      outcome != Outcome::row) {
+    return outcome;
+  }
+  const size_t last = layout_.width - 1;
+  const bool has_time = read_time(row);
+  if (!read_metrics(is_doubtful_ ? last : kNoPlace, row) && !has_time) return Outcome::not_data;
+  if (is_doubtful_ && is_vital(layout_, last, cells_[last])) return Outcome::cut;
+  if (is_doubtful_ && layout_.labels.back() == last) cells_[last] = {};
 
-  const bool doubtful = line.unended && cells_.size() == layout.width && !text.ends_with('"');
-  while (cells_.size() > layout.width && cells_.back().empty()) cells_.pop_back();
-  if (cells_.size() != layout.width) {
-    if (std::none_of(cells_.begin(), cells_.end(), starts_with_digit)) return Outcome::not_data;
-    return line.unended ? Outcome::cut : Outcome::wrong_width;
+  if (layout_.timestamp && !has_time && unreadable_timestamp_.empty()) {
+    unreadable_timestamp_ = excerpt(cells_[*layout_.timestamp]);
   }
-  const size_t last = layout.width - 1;
-  if (layout.timestamp) row.stamp = parse_timestamp(cells_[*layout.timestamp]);
-  const bool has_data = read_metrics(layout, doubtful ? std::optional(last) : std::nullopt, row);
-  if (!has_data && !(layout.timestamp && row.stamp)) return Outcome::not_data;
-  if (doubtful && is_vital(layout, last, cells_[last])) return Outcome::cut;
-  if (doubtful && layout.labels.back() == last) cells_[last] = {};
-
-  if (layout.timestamp && !row.stamp && unreadable_timestamp_.empty()) {
-    unreadable_timestamp_ = excerpt(cells_[*layout.timestamp]);
-  }
-  driver_.simulated |= layout.simulated && ascii_lower(cells_[*layout.simulated]) == "true";
-  if (layout.driver_version && driver_.version.empty() && !doubtful) {
-    const std::string_view version = cells_[*layout.driver_version];
-    if (!is_placeholder(version)) driver_.version = valid_utf8(version.substr(0, kLongestLabel));
-  }
+  if (layout_.simulated || layout_.driver_version) read_driver();
   row.line = line.number;
-  row.day_first_likely = layout.separator == ';';
-  row.labels = read_labels(layout);
+  row.day_first_likely = layout_.separator == ';';
+  row.labels = read_labels();
+  row.unix_ms.reset();
+  if (layout_.dialect == Dialect::dcgmi && is_dcgmi_instance((*row.labels)[Label::index])) {
+    std::erase_if(row.readings, [](const Reading& of) { return of.metric == Metric::power_w; });
+  }
   return Outcome::row;
 }
 
+// Gives `row` if there are as many cells as columns.
+RowParser::Outcome RowParser::split(std::string_view text, bool unended) {
+  if (trim(text).empty()) return Outcome::blank;
+  if (layout_.dialect == Dialect::json) {
+    if (split_json(text)) return Outcome::row;
+    return unended && text.starts_with('{') ? Outcome::cut : Outcome::not_data;
+  }
+  const bool is_csv = layout_.dialect == Dialect::csv;
+  if (is_csv) {
+    split_cells(layout_.wrapped ? unwrapped(text) : text, layout_.separator, cells_);
+  } else if (!split_monitor_row(layout_, text, cells_)) {
+    return Outcome::not_data;
+  }
+  const auto is_empty = [](std::string_view cell) { return cell.empty(); };
+  if (std::all_of(cells_.begin(), cells_.end(), is_empty)) return Outcome::blank;
+
+  const bool is_closed = text.ends_with('"') || (!is_csv && text.ends_with(' '));
+  is_doubtful_ = unended && cells_.size() == layout_.width && !is_closed;
+  while (cells_.size() > layout_.width && cells_.back().empty()) cells_.pop_back();
+  if (cells_.size() == layout_.width) return Outcome::row;
+  if (std::none_of(cells_.begin(), cells_.end(), starts_with_digit)) return Outcome::not_data;
+  return unended ? Outcome::cut : Outcome::wrong_width;
+}
+
+bool RowParser::split_json(std::string_view text) {
+  if (!json_.read(text) || json_.keys != layout_.keys) return false;
+  cells_.assign(json_.cells.begin(), json_.cells.end());
+  return true;
+}
+
+// Returns whether the row's own cells have a time. That takes precedence over a prefix, unless only
+// the prefix has a date.
+inline bool RowParser::read_time(Row& row) {
+  if (layout_.timestamp && !layout_.date && !layout_.prefixed) {
+    timestamps_.read(cells_[*layout_.timestamp], row.stamp);
+    if (row.stamp) return true;
+  }
+  return (layout_.timestamp || layout_.elapsed) && read_unusual_time(row);
+}
+
+bool RowParser::read_unusual_time(Row& row) {
+  std::optional<Timestamp> own;
+  if (layout_.date)
+    own = parse_timestamp(fmt::format("{} {}", cells_[*layout_.date], cells_[*layout_.timestamp]));
+  if (!own && layout_.timestamp) timestamps_.read(cells_[*layout_.timestamp], own);
+  if (!own && layout_.elapsed) {
+    constexpr double kLongestS = 1e10;
+    const Quantity elapsed =
+        parse_quantity(cells_[*layout_.elapsed], false).value_or(Quantity{-1, {}});
+    if (elapsed.unit.empty() && elapsed.number >= 0 && elapsed.number < kLongestS)
+      own = dateless_timestamp(std::llround(elapsed.number * 1000));
+  }
+  if (own && !(own->dateless && row.stamp && !row.stamp->dateless)) row.stamp = own;
+  return own.has_value();
+}
+
 // Returns whether any cell was what such a column holds.
-bool RowParser::read_metrics(const Layout& layout, std::optional<size_t> doubtful_place, Row& row) {
+inline bool RowParser::read_metrics(size_t doubtful_place, Row& row) {
   row.readings.clear();
   row.power = PowerReading::unknown;
   bool has_data = false;
-  for (const MetricColumn& column : layout.metrics) {
-    const std::string_view cell = cells_[column.place];
-    if (cell.empty() && layout.sparse) continue;
-    Reading reading = read_cell(column, cell);
-    // A row of units under the header must not take a GPU's turn.
-    const bool is_unit =
-        (cell.starts_with('[') && unit_named(reading.problem)) || (cell == "-" && layout.timestamp);
-    if (!cell.empty() && reading.problem != kUnreadable && !is_unit) has_data = true;
-    if (column.place == doubtful_place && !is_whole(column, cell)) reading.problem = kPerhapsCut;
-    const bool valid = reading.problem.empty();
-    if (row.readings.empty() || row.readings.back().metric != column.metric) {
-      row.readings.push_back(reading);
-    } else if (Reading& held = row.readings.back(); valid && !held.problem.empty()) {
-      held = reading;
-    } else {
-      if (valid && column.form == CellForm::active) {
-        held.value = std::max(held.value, reading.value);
-      }
+  for (const MetricColumn& column : layout_.metrics) {
+    const Stored number = is_plain_ ? plain_.number_at(column.place) : PlainCells::kNoNumber;
+    const bool is_repeat =
+        &column != layout_.metrics.data() && (&column - 1)->metric == column.metric;
+    if (number == PlainCells::kNoNumber || is_repeat) {
+      has_data |= read_metric(column, column.place == doubtful_place, row);
       continue;
     }
-    if (valid && column.metric == Metric::power_w) row.power = column.power;
+    Reading& reading = row.readings.emplace_back();
+    reading.metric = column.metric;
+    reading.value = number;
+    if (column.metric == Metric::power_w) row.power = column.power;
+    has_data = true;
   }
   return has_data;
+}
+
+bool RowParser::read_metric(const MetricColumn& column, bool is_doubtful, Row& row) {
+  const std::string_view cell = cells_[column.place];
+  if (cell.empty() && layout_.sparse) return false;
+  Reading reading = read_cell(column, cell);
+  // A row of units under the header must not take a GPU's turn.
+  const bool is_unit = (cell.starts_with('[') && reading.problem.size() <= kLongestUnit &&
+                        unit_named(reading.problem)) ||
+                       (cell == "-" && layout_.timestamp);
+  const bool is_data = !cell.empty() && reading.problem != kUnreadable && !is_unit;
+  if (is_doubtful && !is_whole(column, cell)) reading.problem = kPerhapsCut;
+  const bool valid = reading.problem.empty();
+  if (row.readings.empty() || row.readings.back().metric != column.metric) {
+    row.readings.push_back(reading);
+  } else if (Reading& held = row.readings.back(); valid && !held.problem.empty()) {
+    held = reading;
+  } else {
+    if (valid && column.form == CellForm::active) held.value = std::max(held.value, reading.value);
+    return is_data;
+  }
+  if (valid && column.metric == Metric::power_w) row.power = column.power;
+  return is_data;
+}
+
+void RowParser::read_driver() {
+  driver_.simulated |= layout_.simulated && ascii_lower(cells_[*layout_.simulated]) == "true";
+  if (layout_.driver_version && driver_.version.empty() && !is_doubtful_) {
+    const std::string_view version = cells_[*layout_.driver_version];
+    if (!is_placeholder(version)) driver_.version = valid_utf8(version.substr(0, kLongestLabel));
+  }
 }
 
 Reading RowParser::read_cell(const MetricColumn& column, std::string_view cell) {
@@ -141,8 +227,10 @@ Reading RowParser::read_cell(const MetricColumn& column, std::string_view cell) 
   if (column.form == CellForm::quantity) return read_quantity(column, cell);
   if (column.form == CellForm::active) {
     const std::optional<bool> active = parse_active(cell);
-    return active ? ranged(column.metric, *active ? 100 : 0)
-                  : Reading{column.metric, 0, kUnreadable};
+    if (!active) return {column.metric, 0, kUnreadable};
+    const bool is_explained =
+        column.unless_active && parse_active(cells_[*column.unless_active]).value_or(false);
+    return {column.metric, *active && !is_explained ? 100 : 0, {}};
   }
   const std::optional<std::uint64_t> mask = parse_mask(cell);
   if (!mask) return {column.metric, 0, kUnreadable};
@@ -158,11 +246,26 @@ std::string_view RowParser::reason_for(std::string_view placeholder) {
   return reasons_.emplace(placeholder, placeholder_reason(placeholder)).first->second;
 }
 
-const GpuLabels* RowParser::read_labels(const Layout& layout) {
+// GPUs take turns, so a row nearly always has the labels that followed the previous row's before.
+const GpuLabels* RowParser::read_labels() {
+  KnownLabels* known = previous_labels_ != nullptr ? previous_labels_->next : nullptr;
+  for (size_t label = 0; known != nullptr && label < kLabelCount; ++label) {
+    const std::optional<size_t>& place = layout_.labels[label];
+    if (place && cells_[*place] != known->cells[label]) known = nullptr;
+  }
+  if (known == nullptr) {
+    known = &find_labels();
+    if (previous_labels_ != nullptr) previous_labels_->next = known;
+  }
+  previous_labels_ = known;
+  return &known->labels;
+}
+
+RowParser::KnownLabels& RowParser::find_labels() {
   std::array<std::string_view, kLabelCount> texts;
-  labels_key_.clear();
+  std::string key;
   for (size_t label = 0; label < kLabelCount; ++label) {
-    const std::optional<size_t> place = layout.labels[label];
+    const std::optional<size_t> place = layout_.labels[label];
     if (!place) continue;
     std::string_view cell = cells_[*place];
     if (is_placeholder(cell) || cell == "?") continue;
@@ -170,19 +273,26 @@ const GpuLabels* RowParser::read_labels(const Layout& layout) {
     const bool is_index = label == static_cast<size_t>(Label::index);
     if (is_index && (cell.ends_with(".0") || cell.ends_with(",0"))) cell.remove_suffix(2);
     texts[label] = cell.substr(0, kLongestLabel);
-    labels_key_ += static_cast<char>(label);
-    labels_key_ += texts[label];
+    key += static_cast<char>(label);
+    key += texts[label];
   }
-  const auto [entry, added] = labels_.try_emplace(labels_key_);
-  if (!added) return &entry->second;
+  const auto [entry, added] = labels_.try_emplace(key);
+  KnownLabels& known = entry->second;
+  for (size_t label = 0; label < kLabelCount; ++label) {
+    const std::optional<size_t> place = layout_.labels[label];
+    // One letter more than counts is enough to tell a cell from a shorter one.
+    if (place) known.cells[label] = cells_[*place].substr(0, kLongestLabel + 1);
+  }
+  if (!added) return known;
+  known.labels.number = labels_.size() - 1;
   // One GPU has several sets of labels if the header changes, or some of them fail.
   if (labels_.size() > 16 * kMostLogGpus) {
     throw LogError(fmt::format("names more than the limit of {} GPUs; split it", kMostLogGpus));
   }
   for (size_t label = 0; label < kLabelCount; ++label) {
-    entry->second.texts[label] = valid_utf8(texts[label]);
+    known.labels.texts[label] = valid_utf8(texts[label]);
   }
-  return &entry->second;
+  return known;
 }
 
 }  // namespace gputape

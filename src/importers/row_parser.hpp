@@ -2,31 +2,59 @@
 
 #include <map>
 
+#include "importers/json_record.hpp"
 #include "importers/line_reader.hpp"
+#include "importers/plain_cells.hpp"
 #include "importers/row.hpp"
 
 namespace gputape {
 
-// Turns one line of CSV into a row, by its header's layout.
+// Turns one line of a log into a row, by its header's layout.
 class RowParser {
  public:
   enum class Outcome : std::uint8_t { row, blank, not_data, wrong_width, cut };
 
-  Outcome parse(const Layout& layout, const Line& line, Row& row);
+  void use(Layout layout);
+  const Layout& layout() const { return layout_; }
+
+  Outcome parse(const Line& line, Row& row);
 
   // The first that were seen; empty if none.
   const Driver& driver() const { return driver_; }
   const std::string& unreadable_timestamp() const { return unreadable_timestamp_; }
 
  private:
-  bool read_metrics(const Layout& layout, std::optional<size_t> doubtful_place, Row& row);
+  struct KnownLabels {
+    GpuLabels labels;
+    std::array<std::string, kLabelCount> cells;  // as they were last spelt
+    KnownLabels* next = nullptr;                 // of the row that last followed
+  };
+
+  static constexpr size_t kNoPlace = SIZE_MAX;
+
+  Outcome split(std::string_view text, bool unended);
+  bool split_json(std::string_view text);
+  bool read_time(Row& row);
+  bool read_unusual_time(Row& row);
+  bool read_metrics(size_t doubtful_place, Row& row);
+  bool read_metric(const MetricColumn& column, bool is_doubtful, Row& row);
   Reading read_cell(const MetricColumn& column, std::string_view cell);
   std::string_view reason_for(std::string_view placeholder);
-  const GpuLabels* read_labels(const Layout& layout);
+  void read_driver();
+  const GpuLabels* read_labels();
+  KnownLabels& find_labels();
 
+  Layout layout_;
+  PlainCells plain_;
+  JsonRecord json_;
+  TimestampReader timestamps_;
+  // Of the present line.
   std::vector<std::string_view> cells_;
-  std::string labels_key_;
-  std::map<std::string, GpuLabels> labels_;
+  bool is_plain_ = false;
+  bool is_doubtful_ = false;  // its last cell may be cut short
+
+  std::map<std::string, KnownLabels> labels_;
+  KnownLabels* previous_labels_ = nullptr;
   std::map<std::string, std::string, std::less<>> reasons_;  // by placeholder
   Driver driver_;
   std::string unreadable_timestamp_;

@@ -4,52 +4,64 @@
 
 namespace gputape {
 
-void SeriesWriter::add(SeriesKey key, Millis time_ms, std::optional<Stored> value) {
-  if (key.source >= series_.size()) series_.resize(key.source + 1);
-  series_[key.source][key.metric].held.push_back({time_ms, value});
-}
-
-void SeriesWriter::advance() {
-  constexpr Millis kLoneReadingMs = 1000;
+void SeriesWriter::write(Extent extent) {
   for (SourceId source = 0; source < series_.size(); ++source) {
     for (const Metric metric : kAllMetrics) {
       Series& series = series_[source][metric];
-      for (size_t i = 0; i < series.due; ++i) {
-        series.follow_pace(i);
-        const auto& [time_ms, value] = series.held[i];
-        const Millis interval_ms = series.interval_ms > 0 ? series.interval_ms : kLoneReadingMs;
-        if (value) tape_.add({source, metric}, {time_ms, *value, interval_ms});
-        series.written_ms = time_ms;
-      }
-      series.held.erase(series.held.begin(),
-                        series.held.begin() + static_cast<std::ptrdiff_t>(series.due));
-      series.due = series.held.size();
+      if (!series.times_ms.empty()) write_series({source, metric}, series, extent);
     }
   }
   tape_.flush();
 }
 
+void SeriesWriter::write_series(SeriesKey key, Series& series, Extent extent) {
+  constexpr Millis kLoneReadingMs = 1000;
+  const std::span<const Millis> times_ms = series.times_ms;
+  const std::span<const Stored> values = series.values;
+  const size_t due = extent == Extent::earlier ? series.earlier : times_ms.size();
+  size_t done = 0;
+  while (done < due) {
+    if (!series.follow_pace(done, extent != Extent::clear) && extent == Extent::clear) break;
+    size_t end = done + 1;
+    if (values[done] != kAbsent) {
+      while (end < due && values[end] != kAbsent && series.interval_ms > 0 &&
+             series.fits(times_ms[end] - times_ms[end - 1]))
+        ++end;
+      tape_.add({key, series.interval_ms > 0 ? series.interval_ms : kLoneReadingMs,
+                 times_ms.subspan(done, end - done), values.subspan(done, end - done)});
+    }
+    series.written_ms = times_ms[end - 1];
+    done = end;
+  }
+  const auto written = static_cast<std::ptrdiff_t>(done);
+  series.times_ms.erase(series.times_ms.begin(), series.times_ms.begin() + written);
+  series.values.erase(series.values.begin(), series.values.begin() + written);
+  series.earlier = extent == Extent::earlier ? series.times_ms.size() : 0;
+}
+
 // Each change of interval starts a block, so the interval stays until the pace halves or doubles.
-void SeriesWriter::Series::follow_pace(size_t next) {
+// Returns false if too few readings follow to be sure of it.
+bool SeriesWriter::Series::follow_pace(size_t next, bool may_guess) {
   constexpr size_t kStepsToJudge = 9;
   constexpr size_t kFewestStepsToChange = 3;
-  const auto fits = [this](Millis step_ms) {
-    return 2 * step_ms >= interval_ms && step_ms <= 2 * interval_ms;
-  };
-  Millis previous_ms = written_ms.value_or(held[next].time_ms);
-  const Millis step_ms = held[next].time_ms - previous_ms;
-  if (interval_ms > 0 && (step_ms == 0 || fits(step_ms))) return;
+  constexpr Millis kSurelyNoGapMs = 10'000;
+  Millis previous_ms = written_ms.value_or(times_ms[next]);
+  const Millis step_ms = times_ms[next] - previous_ms;
+  if (interval_ms > 0 && (step_ms == 0 || fits(step_ms))) return true;
 
   std::array<Millis, kStepsToJudge> steps{};
   size_t count = 0;
-  for (size_t i = next; i < held.size() && count < steps.size(); ++i) {
-    if (held[i].time_ms > previous_ms) steps[count++] = held[i].time_ms - previous_ms;
-    previous_ms = held[i].time_ms;
+  for (size_t i = next; i < times_ms.size() && count < steps.size(); ++i) {
+    if (times_ms[i] > previous_ms) steps[count++] = times_ms[i] - previous_ms;
+    previous_ms = times_ms[i];
   }
-  if (count < (interval_ms > 0 ? kFewestStepsToChange : 1)) return;
+  if (count < (interval_ms > 0 ? kFewestStepsToChange : 1)) return false;
   Millis* middle = &steps[(count - 1) / 2];
   std::nth_element(steps.data(), middle, steps.data() + count);
+  const bool is_sure = count >= kFewestStepsToChange || *middle <= kSurelyNoGapMs;
+  if (!is_sure && !may_guess) return false;
   if (!fits(*middle)) interval_ms = *middle;
+  return true;
 }
 
 }  // namespace gputape

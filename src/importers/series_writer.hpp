@@ -8,28 +8,44 @@ namespace gputape {
 // at. A gap and a slower pace differ only in what follows, so readings are held for one block.
 class SeriesWriter {
  public:
+  // Such a reading is not written, but shows how often the series was meant to be read.
+  static constexpr Stored kAbsent = INT64_MIN;
+
   explicit SeriesWriter(TapeWriter& tape) : tape_(tape) {}
 
-  // A reading with no value is not written, but shows how often the series was meant to be read.
-  void add(SeriesKey key, Millis time_ms, std::optional<Stored> value);
+  void add(SeriesKey key, Millis time_ms, Stored value) {
+    if (key.source >= series_.size()) series_.resize(key.source + 1);
+    Series& series = series_[key.source][key.metric];
+    series.times_ms.push_back(time_ms);
+    series.values.push_back(value);
+  }
 
   // Writes, as a block, what was added before the previous call.
-  void advance();
+  void advance() { write(Extent::earlier); }
+
+  // Writes all but readings whose pace is still in doubt.
+  void catch_up() { write(Extent::clear); }
+
+  void finish() { write(Extent::all); }
 
  private:
-  struct Held {
-    Millis time_ms = 0;
-    std::optional<Stored> value;
-  };
+  enum class Extent : std::uint8_t { earlier, clear, all };
 
   struct Series {
-    std::vector<Held> held;
-    size_t due = 0;
+    std::vector<Millis> times_ms;
+    std::vector<Stored> values;
+    size_t earlier = 0;
     std::optional<Millis> written_ms;
     Millis interval_ms = 0;  // 0 until there are two readings
 
-    void follow_pace(size_t next);
+    bool fits(Millis step_ms) const {
+      return 2 * step_ms >= interval_ms && step_ms <= 2 * interval_ms;
+    }
+    bool follow_pace(size_t next, bool may_guess);
   };
+
+  void write(Extent extent);
+  void write_series(SeriesKey key, Series& series, Extent extent);
 
   TapeWriter& tape_;
   std::vector<PerMetric<Series>> series_;  // by source

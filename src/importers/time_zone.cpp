@@ -63,7 +63,7 @@ TimeZone::TimeZone(const std::optional<std::string>& name) : name_(name) {
                   excerpt(*name)));
 }
 
-Millis TimeZone::to_unix_ms(Millis wall_ms, std::optional<Millis> previous_unix_ms) {
+Millis TimeZone::to_unix_ms(Millis wall_ms, const std::optional<Millis>& previous_unix_ms) {
   if (fixed_offset_ms_) return wall_ms - *fixed_offset_ms_;
   const Millis quarter = wall_ms / (15 * kMinuteMs);
   if (quarter != quarter_) look_up(wall_ms);

@@ -16,7 +16,7 @@ class TimeZone {
   explicit TimeZone(const std::optional<std::string>& name);
 
   // In the hour that clocks show twice, the instant nearer to `previous_unix_ms`, else the first.
-  Millis to_unix_ms(Millis wall_ms, std::optional<Millis> previous_unix_ms);
+  Millis to_unix_ms(Millis wall_ms, const std::optional<Millis>& previous_unix_ms);
 
  private:
   void look_up(Millis wall_ms);

@@ -48,7 +48,8 @@ Millis Timeline::count_tick(const Track& track, const Row& row) const {
   if (interval_ms_) return *track.last_ms + *interval_ms_;
   throw LogError(
       fmt::format("{}; give the time between readings, as in --interval 1s{}", *untimed_cause_,
-                  row.labels->identify() ? "" : ", and --gpu-count if it holds several GPUs"));
+                  row.labels->identify() ? " (the default of dmon)"
+                                         : ", and --gpu-count if it holds several GPUs"));
 }
 
 void Timeline::add_notes(Notes& notes) const {

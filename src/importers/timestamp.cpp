@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 
 #include "base/text.hpp"
 #include "importers/cells.hpp"
@@ -79,6 +80,13 @@ struct Scanner {
 };
 
 bool take_date(Scanner& in, Timestamp& stamp) {
+  // dmon's "20240314".
+  if (Scanner ahead = in; ahead.digits(9).count == 8) {
+    stamp.year = in.digits(4).value;
+    stamp.month = in.digits(2).value;
+    stamp.day = in.digits(2).value;
+    return true;
+  }
   const int leading_month = in.month_name();
   const Digits first = leading_month ? Digits{leading_month, 2} : in.digits(4);
   stamp.dotted = in.rest.starts_with('.');
@@ -178,7 +186,11 @@ std::optional<Timestamp> take_timestamp(Scanner& in) {
   if (std::optional<Timestamp> stamp = take_unix_style(in, after_weekday)) return stamp;
   in = start;
   Timestamp stamp;
-  if (!take_date(in, stamp)) return std::nullopt;
+  if (!take_date(in, stamp)) {
+    in = start;
+    stamp = dateless_timestamp(0);
+    return take_time(in, stamp) && stamp.has_seconds ? std::optional(stamp) : std::nullopt;
+  }
   if (!in.take('T') && !in.take('_')) in.take(',');
   in.spaces();
   if (!take_time(in, stamp)) return std::nullopt;
@@ -200,11 +212,8 @@ std::optional<Timestamp> parse_counted_time(std::string_view cell) {
   for (const Count count : {Count{1000, 0, true}, {1, 0, true}, {kDayMs, 25569, false}}) {
     const double ms = (quantity->number - count.at_1970) * count.unit_ms;
     if (ms < kYear2000Ms || ms > kYear2100Ms) continue;
-    Timestamp stamp;
-    stamp.year = 1970;
-    stamp.month = stamp.day = 1;
-    stamp.of_day_ms = std::llround(ms);
-    stamp.has_fraction = stamp.of_day_ms % 1000 != 0;
+    Timestamp stamp = dateless_timestamp(std::llround(ms));
+    stamp.dateless = false;
     if (count.utc) stamp.utc_offset_ms = 0;
     return stamp;
   }
@@ -230,10 +239,48 @@ std::optional<Timestamp> parse_timestamp(std::string_view cell) {
   return stamp;
 }
 
+Timestamp dateless_timestamp(Millis since_ms) {
+  Timestamp stamp;
+  stamp.year = 1970;
+  stamp.month = stamp.day = 1;
+  stamp.dateless = true;
+  stamp.of_day_ms = since_ms;
+  stamp.has_fraction = since_ms % 1000 != 0;
+  return stamp;
+}
+
+void TimestampReader::read(std::string_view cell, std::optional<Timestamp>& stamp) {
+  constexpr size_t kSecondsLength = 6;  // "53.353"
+  if (cell.size() != kMinuteLength + kSecondsLength) {
+    stamp = parse_timestamp(cell);
+    return;
+  }
+  const char* const seconds = cell.data() + kMinuteLength;
+  bool is_plain = seconds[-1] == ':' && seconds[0] < '6' && seconds[2] == '.';
+  Millis of_minute_ms = 0;
+  for (const size_t i : {0, 1, 3, 4, 5}) {
+    is_plain &= is_digit(seconds[i]);
+    of_minute_ms = of_minute_ms * 10 + (seconds[i] - '0');
+  }
+  if (is_plain && std::memcmp(cell.data(), minute_text_.data(), kMinuteLength) == 0) {
+    stamp.emplace(minute_).of_day_ms = minute_.of_day_ms + of_minute_ms;
+    return;
+  }
+  stamp = parse_timestamp(cell);
+  if (!is_plain || !stamp) return;
+  cell.copy(minute_text_.data(), kMinuteLength);
+  minute_ = *stamp;
+  minute_.of_day_ms -= of_minute_ms;
+}
+
 std::optional<Timestamp> take_timestamp_prefix(std::string_view& line) {
   Scanner in{line};
   const bool bracketed = in.take('[');
-  const std::optional<Timestamp> stamp = take_timestamp(in);
+  // Unix time, from `ts %s` or `date +%s.%N`.
+  const std::string_view word = in.rest.substr(0, in.rest.find_first_not_of("0123456789."));
+  const bool is_counted = std::min(word.find('.'), word.size()) == 10;
+  if (is_counted) in.rest.remove_prefix(word.size());
+  const std::optional<Timestamp> stamp = is_counted ? parse_counted_time(word) : take_timestamp(in);
   if (!stamp || (bracketed && !in.take(']'))) return std::nullopt;
   in.take(':');
   if (!in.take(' ') && !in.take('\t') && !in.take(',')) return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -18,6 +19,7 @@ struct Timestamp {
   int day = 0;
   bool order_unknown = false;  // as in 01/02/2024: `month` is the first number, `day` the second
   bool dotted = false;         // as in 01.02.2024
+  bool dateless = false;       // its date stands as 1970-01-01
   bool year_assumed = false;
   bool has_seconds = true;
   bool has_fraction = false;  // of a second
@@ -28,9 +30,24 @@ struct Timestamp {
   std::optional<Millis> wall_ms(bool day_first) const;
 };
 
-// nvidia-smi's "2026/07/14 08:12:53.353", ISO 8601, the spellings of spreadsheets, date and ts, and
-// Unix time.
+// nvidia-smi's "2026/07/14 08:12:53.353", ISO 8601, the spellings of spreadsheets, date and ts,
+// Unix time, and a time of day alone.
 std::optional<Timestamp> parse_timestamp(std::string_view cell);
+
+// That long after an unknown start.
+Timestamp dateless_timestamp(Millis since_ms);
+
+// Gives what parse_timestamp() gives, quickly if only the seconds differ from the previous one.
+class TimestampReader {
+ public:
+  void read(std::string_view cell, std::optional<Timestamp>& stamp);
+
+ private:
+  static constexpr size_t kMinuteLength = 17;  // "2026/07/14 08:12:"
+
+  std::array<char, kMinuteLength> minute_text_{};
+  Timestamp minute_;
+};
 
 // Removes the time that a tool such as ts put before a line, in brackets or not.
 std::optional<Timestamp> take_timestamp_prefix(std::string_view& line);

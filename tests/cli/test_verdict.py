@@ -111,11 +111,11 @@ def test_run_warns_once_of_a_leak_and_of_a_hang_while_the_job_runs(machine):
     assert summary["post_mortem"]["cause"] == "hang"
 
 
-@pytest.mark.parametrize("name", real_logs.RECIPES)
+@pytest.mark.parametrize("name", real_logs.OPTIONS)
 def test_real_logs_get_no_finding_that_their_plots_do_not_bear_out(machine, name):
     if not real_logs.LOGS.is_dir():
         pytest.skip("../shared/logs is not there")
-    summary = machine.report(*real_logs.report_arguments(name, machine.folder))
+    summary = machine.report(*real_logs.report_arguments(name))
     assert summary["findings"] == []
     assert ("frozen_sensor" in event_kinds(summary)) == name.startswith("mlperf")
     assert sum(part["time_pct"] for part in summary["breakdown"].values()) == pytest.approx(

@@ -66,6 +66,14 @@ TEST(Cells, ThrottlingUnderBothNames) {
   }
 }
 
+TEST(Cells, AHardwareSlowdownIsForPowerUnlessItIsForHeat) {
+  const Imported log =
+      with_cells("clocks_throttle_reasons.hw_slowdown, clocks_throttle_reasons.hw_thermal_slowdown",
+                 {"Not Active, Not Active", "Active, Not Active", "Active, Active"});
+  EXPECT_THAT(log.values(Metric::power_throttled_pct), ElementsAre(0, 100, 0));
+  EXPECT_THAT(log.values(Metric::thermal_throttled_pct), ElementsAre(0, 0, 100));
+}
+
 TEST(Cells, ALastNumberWithNoLineEndIsDoubted) {
   const Imported log = imported(fmt::format(
       "timestamp, utilization.gpu, memory.used\n{}, 1, 1140\n{}, 2, 114", at(0), at(1000)));

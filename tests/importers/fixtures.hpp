@@ -64,11 +64,15 @@ inline Imported imported_from(int fd, ImportOptions options = {}) {
   return {tape, std::move(report)};
 }
 
-inline Imported imported(std::string_view log, ImportOptions options = {}) {
-  const Fd file(::memfd_create("log", MFD_CLOEXEC));
+inline Fd file_of(std::string_view log) {
+  Fd file(::memfd_create("log", MFD_CLOEXEC));
   EXPECT_EQ(write_all(file.get(), log), 0);
   ::lseek(file.get(), 0, SEEK_SET);
-  return imported_from(file.get(), std::move(options));
+  return file;
+}
+
+inline Imported imported(std::string_view log, ImportOptions options = {}) {
+  return imported_from(file_of(log).get(), std::move(options));
 }
 
 inline std::string refusal(std::string_view log, ImportOptions options = {}) {
@@ -82,6 +86,7 @@ inline std::string refusal(std::string_view log, ImportOptions options = {}) {
 inline ImportOptions every(Millis interval_ms) { return {interval_ms, {}, {}}; }
 inline ImportOptions of_gpus(int count) { return {{}, count, {}}; }
 inline ImportOptions in_zone(const std::string& zone) { return {{}, {}, zone}; }
+inline ImportOptions with_columns(const std::string& list) { return {{}, {}, {}, list}; }
 
 // nvidia-smi's timestamp, that long after 2024-03-14 00:00.
 inline std::string at(Millis ms) {

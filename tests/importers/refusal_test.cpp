@@ -15,15 +15,18 @@ TEST(Refusal, NamesTheLogAndTheCause) {
       {"index, power.draw [W]\n0, 1, 2\n", "as many cells as its header (line 2)"},
       {"timestamp, pid, used_gpu_memory [MiB]\n", "no column of readings"},
       {"55.10 W, 40, 3 %\n", "no header"},
-      {"# gpu    pwr  gtemp     sm\n    0     50     40     10\n", "nvidia-smi dmon"},
-      {"#Entity   SMACT\nGPU 0     0.5\n", "dcgmi dmon"},
+      {"    0     50     40     10\n", "--columns gpu,pwr"},
+      {"# gpu    pid     sm\n    0   4711     99\n", "no column of readings"},
+      {"n1: # gpu    pwr\nn1:     0     50\n", "has \"n1:\" before its header"},
+      {"PAR1\x15\x04 more", "pandas.read_parquet"},
+      {"\x89HDF\r\n\x1A\n", "is an HDF5 file"},
+      {"{\n  \"schema\": 1,\n", "is JSON, but"},
       {"| NVIDIA-SMI 550.1   Driver Version: 550.1 |\n", "display for people"},
-      {"\x1F\x8B\x08 more", "zcat LOG | gputape import -"},
+      {"BZh9 more", "bzcat LOG | gputape import -"},
       {"PK\x03\x04 more", "save it as CSV"},
       {"\x89PNG\r\n\x1A\n\x01\x02IHDR 1,2\n", "neither a tape nor a text log"},
-      {"Dear diary\n", "not an nvidia-smi CSV log"},
+      {"Dear diary\n", "not a log of nvidia-smi"},
       {"n1: index, power.draw\nn1: 0, 50\n", "has \"n1:\" before its header"},
-      {"00:00:01 index, power.draw\n00:00:01 0, 50\n", "has \"00:00:01\" before its header"},
   };
   for (const auto& [log, cause] : cases) {
     const std::string message = refusal(log);

@@ -148,8 +148,9 @@ TEST(Spelling, ACutAnywhereInventsNothing) {
 }
 
 TEST(Spelling, TimeBeforeEachLine) {
-  for (const char* prefix : {"[2024-03-14 11:00:00.123456] ", "Mar 14 11:00:00 ",
-                             "Thu Mar 14 11:00:00 CET 2024: ", "2024-03-14T11:00:00+01:00\t"}) {
+  for (const char* prefix :
+       {"11:00:00 ", "1710410400.123456 ", "[2024-03-14 11:00:00.123456] ", "Mar 14 11:00:00 ",
+        "Thu Mar 14 11:00:00 CET 2024: ", "2024-03-14T11:00:00+01:00\t"}) {
     EXPECT_EQ(expect_as_clean(each_line(clean(), prefix, "")), "");
   }
 }

@@ -32,6 +32,16 @@ TEST(Time, APrefixServesAsTheTime) {
   EXPECT_THAT(log.notes, HasSubstr("no year"));
 }
 
+TEST(Time, DateAndTimeInColumnsOfTheirOwn) {
+  EXPECT_EQ(imported("date, time, power.draw\n2024-03-14, 15:04:05, 50\n").start(),
+            "2024-03-14T15:04:05.000Z");
+}
+
+TEST(Time, WithoutADateALargeFallIsTheNextDay) {
+  const Imported log = imported(log_at({"02:59:59", "02:00:00", "18:00:00", "09:00:00"}));
+  EXPECT_THAT(log.times(), ElementsAre(0, 1000, 1000 + 16 * 3'600'000, 1000 + 31 * 3'600'000));
+}
+
 TEST(Time, DateOrderIsShownOrStated) {
   const Imported unclear = imported(log_at({"02/03/2024 10:00:00"}));
   EXPECT_EQ(unclear.start(), "2024-02-03T10:00:00.000Z");

@@ -1,4 +1,10 @@
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -8,11 +14,48 @@
 #include "recorder/tape_place.hpp"
 
 namespace gputape::cli {
+namespace {
+
+// A live log has no end but Ctrl-C. That now ends its input, so the tape gets its last rows and its
+// notes.
+class EndInputOnSignal {
+ public:
+  explicit EndInputOnSignal(int log) : nothing_(::open("/dev/null", O_RDONLY | O_CLOEXEC)) {
+    struct stat status{};
+    if (!nothing_ || ::fstat(log, &status) != 0 || S_ISREG(status.st_mode)) return;
+    log_fd = log;
+    nothing_fd = nothing_.get();
+    for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+      struct sigaction action{};
+      if (::sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
+      action.sa_handler = [](int caught) {
+        signal = caught;
+        ::dup2(nothing_fd, log_fd);
+      };
+      action.sa_flags = SA_RESETHAND | SA_RESTART;
+      ::sigaction(number, &action, nullptr);
+    }
+  }
+
+  // A script that was interrupted must see that it was.
+  static void pass_on() {
+    if (signal != 0) ::raise(signal);
+  }
+
+ private:
+  static inline std::atomic<int> log_fd = -1;
+  static inline std::atomic<int> nothing_fd = -1;
+  static inline std::atomic<int> signal = 0;
+  Fd nothing_;
+};
+
+}  // namespace
 
 int import_command(Arguments arguments) {
   Options options("import [OPTIONS] LOG -o TAPE",
-                  "Turn a log of `nvidia-smi --query-gpu=... --format=csv` into a tape. LOG may be "
-                  "- for standard input.");
+                  "Turn a log into a tape: nvidia-smi's CSV, nvidia-smi dmon, dcgmi dmon, or "
+                  "gputape's CSV or JSON Lines, plain or gzip. LOG may be - for standard input; "
+                  "the tape then grows as rows come.");
   std::vector<std::string> logs;
   std::optional<std::string> output;
   options.operands(logs);
@@ -35,10 +78,19 @@ int import_command(Arguments arguments) {
     }
     return true;
   };
-  const ImportReport imported = import_log(log.get(), log_name(logs[0]), import_options, write);
+  const EndInputOnSignal interruption(log.get());
+  ImportReport imported;
+  try {
+    imported = import_log(log.get(), log_name(logs[0]), import_options, write);
+  } catch (const Error& error) {
+    if (!tape.file) throw;
+    throw Error(
+        fmt::format("{}. The rows before that are in {}", error.what(), tape.path.string()));
+  }
   for (const std::string& note : imported.notes) tell(note);
   tell(fmt::format("wrote {} of {} to {}", counted(static_cast<size_t>(imported.rows), "row"),
                    counted(imported.gpus, "GPU"), tape.path.string()));
+  EndInputOnSignal::pass_on();
   return 0;
 }
 

@@ -1,4 +1,4 @@
-#include "importers/csv_reader.hpp"
+#include "importers/row_reader.hpp"
 
 #include <fmt/format.h>
 
@@ -17,7 +17,9 @@ namespace {
 void refuse_if_prefixed(const Line& header, const Layout& layout) {
   std::string_view text = header.text;
   take_timestamp_prefix(text);
-  const std::string_view before = text.substr(0, first_field_at(text, layout.separator));
+  if (layout.dialect == Dialect::json) return;
+  const std::string_view before = text.substr(
+      0, layout.dialect == Dialect::csv ? first_field_at(text, layout.separator) : text.find('#'));
   const std::string_view prefix = trim(before);
   if (prefix.empty() || !before.ends_with(' ') || contains(before, {&layout.separator, 1})) return;
   if (!is_digit(prefix.back()) && prefix.back() != ':' && prefix.back() != ']') return;
@@ -40,93 +42,136 @@ size_t length_of_cut_row(std::string_view line, char separator, std::string_view
   return std::any_of(cells.begin(), cells.end(), starts_with_digit) ? length : 0;
 }
 
+size_t length_before_monitor_header(std::string_view line) {
+  const size_t mark = line.find('#');
+  std::string_view before = line.substr(0, mark);
+  take_timestamp_prefix(before);
+  return std::any_of(before.begin(), before.end(), is_digit) ? mark : 0;
+}
+
 }  // namespace
 
-CsvReader::CsvReader(LineReader& lines) : lines_(lines) { find_header(); }
+RowReader::RowReader(LineReader& lines, const std::optional<StatedColumns>& stated)
+    : lines_(lines), stated_(stated) {
+  find_header();
+}
 
-void CsvReader::find_header() {
+void RowReader::find_header() {
   std::string other_header;
   size_t bytes = 0;
   while (held_.size() <= kMostLinesBeforeHeader && bytes <= kMostBytesBeforeHeader) {
-    const std::optional<Line> line = lines_.next();
-    if (!line) break;
-    if (trim(line->text).empty()) continue;
-    held_.push_back({std::string(line->text), line->number, line->unended});
-    bytes += line->text.size();
-    std::optional<Layout> layout = parse_header(line->text);
+    Line line;
+    if (!lines_.next(line)) break;
+    if (trim(line.text).empty()) continue;
+    held_.push_back({std::string(line.text), line.number, line.unended});
+    bytes += line.text.size();
+    std::optional<Layout> layout = parse_header(line.text);
     if (layout && !layout->metrics.empty()) {
-      refuse_if_prefixed(*line, *layout);
-      layout_ = std::move(*layout);
+      refuse_if_prefixed(line, *layout);
+      parser_.use(std::move(*layout));
       return;
     }
-    if (layout && other_header.empty()) other_header = excerpt(line->text, 100);
+    if (layout && other_header.empty()) other_header = line.text;
+    if (const auto fitting = stated_ && !layout ? stated_->fit(line) : std::nullopt) {
+      // A header of the user's own names is no other query's.
+      header_text_ = other_header;
+      uses_stated_ = true;
+      parser_.use(*fitting);
+      return;
+    }
   }
-  if (!other_header.empty()) {
+  if (!other_header.empty() && !stated_) {
     throw LogError(
         fmt::format("has no column of readings that gputape knows in its header {}; log "
-                    "--query-gpu fields such as utilization.gpu, memory.used and power.draw",
-                    other_header));
+                    "--query-gpu fields such as utilization.gpu, memory.used and power.draw, or "
+                    "name its columns with --columns",
+                    excerpt(other_header, 100)));
   }
   std::vector<std::string_view> texts;
   texts.reserve(held_.size());
   for (const HeldLine& line : held_) texts.emplace_back(line.text);
-  refuse_headerless(texts);
+  refuse_headerless(texts, stated_ ? std::optional(stated_->width()) : std::nullopt);
 }
 
-bool CsvReader::next(Row& row) {
+bool RowReader::next(Row& row) {
   using Outcome = RowParser::Outcome;
-  while (const std::optional<Line> line = next_line()) {
-    const Outcome outcome = parser_.parse(layout_, *line, row);
+  for (Line line; next_line(line);) {
+    Outcome outcome = parser_.parse(line, row);
     if (outcome == Outcome::blank) continue;
-    if (outcome == Outcome::row && !layout_.metrics.empty()) {
-      row.after_header = std::exchange(after_header_, false);
-      had_row_ = true;
-      return true;
+    if (parser_.layout().metrics.empty()) outcome = Outcome::not_data;
+    if (outcome != Outcome::row && take_header(line)) {
+      // A line of JSON with other keys is a row too.
+      if (parser_.layout().dialect != Dialect::json) continue;
+      outcome = parser_.parse(line, row);
     }
-    if (!take_header(*line)) skip(*line, layout_.metrics.empty() ? Outcome::not_data : outcome);
+    if (outcome != Outcome::row) {
+      skip(line, outcome);
+      continue;
+    }
+    row.after_header = std::exchange(after_header_, false);
+    had_row_ = true;
+    return true;
   }
-  if (had_row_) return false;
+  if (lines_.ended() && !had_row_) refuse_rowless();
+  ended_ = lines_.ended();
+  return false;
+}
+
+void RowReader::refuse_rowless() const {
   if (wrong_width_) {
     throw LogError(fmt::format(
         "has no row with as many cells as its header ({}); make the header match the rows, and "
         "quote any cell that holds a '{}'",
-        wrong_width_.place(), printable({&layout_.separator, 1})));
+        wrong_width_.place(), printable({&parser_.layout().separator, 1})));
   }
   throw LogError(not_data_ ? "has a header but no readings, only " + excerpt(first_not_data_, 300)
                            : "has a header but no whole row; nvidia-smi may have been killed "
                              "before it wrote any, which running it under stdbuf -oL prevents");
 }
 
-std::optional<Line> CsvReader::next_line() {
-  if (held_.empty()) return lines_.next();
+inline bool RowReader::next_line(Line& line) {
+  if (held_.empty()) return lines_.next(line);
   current_ = std::move(held_.front());
   held_.pop_front();
-  return Line{current_.text, current_.number, current_.unended};
+  line = {current_.text, current_.number, current_.unended};
+  return true;
 }
 
 // A killed nvidia-smi stops within a row, so the header of a run that is appended may share its
 // line.
-bool CsvReader::take_header(const Line& line) {
+bool RowReader::take_header(const Line& line) {
   if (line.text != header_text_) {
-    const bool may_be_joined = !header_text_.empty() && !layout_.prefixed;
+    const Layout& old = parser_.layout();
+    const bool may_be_joined =
+        !header_text_.empty() && !old.prefixed && old.dialect == Dialect::csv;
     const bool repeats = may_be_joined && line.text.ends_with(header_text_);
     std::optional<Layout> layout = parse_header(line.text);
     if (!layout && !repeats) return false;
+    if (layout && layout->dialect == Dialect::json) {
+      parser_.use(std::move(*layout));
+      header_text_.clear();
+      return true;
+    }
     // A header that was cut short describes nothing after it.
-    if (line.unended) return true;
+    if (line.unended) return old.dialect != Dialect::json;
     size_t cut = 0;
-    if (may_be_joined) cut = length_of_cut_row(line.text, layout_.separator, header_text_);
-    if (cut > 0) layout = parse_header(line.text.substr(cut));
+    if (layout && layout->dialect != Dialect::csv) {
+      cut = length_before_monitor_header(line.text);
+      if (cut > 0) layout->prefixed = old.prefixed;
+    } else if (may_be_joined) {
+      cut = length_of_cut_row(line.text, old.separator, header_text_);
+      if (cut > 0) layout = parse_header(line.text.substr(cut));
+    }
     if (!layout) return false;
     if (cut > 0) cut_.add(line.number);
-    layout_ = std::move(*layout);
+    parser_.use(std::move(*layout));
     header_text_ = line.text.substr(cut);
   }
   after_header_ = true;
   return true;
 }
 
-void CsvReader::skip(const Line& line, RowParser::Outcome outcome) {
+void RowReader::skip(const Line& line, RowParser::Outcome outcome) {
   using Outcome = RowParser::Outcome;
   if (outcome == Outcome::cut) {
     cut_.add(line.number);
@@ -138,7 +183,12 @@ void CsvReader::skip(const Line& line, RowParser::Outcome outcome) {
   }
 }
 
-void CsvReader::add_notes(Notes& notes) const {
+void RowReader::add_notes(Notes& notes) const {
+  if (uses_stated_) {
+    stated_->add_notes(notes);
+  } else if (stated_) {
+    notes.emplace_back("--columns is ignored: the log has a header.");
+  }
   if (not_data_) {
     notes.push_back(fmt::format("Skipped {} with no readings ({}: {}).",
                                 counted(not_data_.count, "line"), not_data_.place(),

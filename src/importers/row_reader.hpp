@@ -2,18 +2,21 @@
 
 #include <deque>
 
-#include "importers/row_parser.hpp"
+#include "importers/stated_columns.hpp"
 
 namespace gputape {
 
-// Finds the rows of a CSV log among its headers and whatever else was written to the file.
-class CsvReader {
+// Finds the rows of a log among its headers and whatever else was written to the file.
+class RowReader {
  public:
-  // Throws LogError if no header with a metric in it comes early enough.
-  explicit CsvReader(LineReader& lines);
+  // Throws LogError if no header with a metric in it, or row of the stated columns, comes early
+  // enough.
+  RowReader(LineReader& lines, const std::optional<StatedColumns>& stated);
 
-  // Returns false at the end. Throws LogError if there was no row at all.
+  // Returns false at the end, and once the input's deadline has passed. Throws LogError if there
+  // was no row at all.
   bool next(Row& row);
+  bool ended() const { return ended_; }
 
   const RowParser& parser() const { return parser_; }
   void add_notes(Notes& notes) const;
@@ -26,15 +29,18 @@ class CsvReader {
   };
 
   void find_header();
-  std::optional<Line> next_line();
+  bool next_line(Line& line);
+  [[noreturn]] void refuse_rowless() const;
   bool take_header(const Line& line);
   void skip(const Line& line, RowParser::Outcome outcome);
 
   LineReader& lines_;
+  const std::optional<StatedColumns>& stated_;
+  bool uses_stated_ = false;
+  bool ended_ = false;
   std::deque<HeldLine> held_;  // up to the first header, which applies to them too
   HeldLine current_;
   RowParser parser_;
-  Layout layout_;
   std::string header_text_;
   bool after_header_ = false;
   bool had_row_ = false;

@@ -1,0 +1,232 @@
+#include "importers/tape_maker.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "importers/limits.hpp"
+
+namespace gputape {
+namespace {
+
+// A column is packed to the width of its largest step, so a shorter one is often smaller.
+constexpr size_t kBlockTicks = 128;
+constexpr size_t kMostBlockRows = 32'768;
+// At 10 Hz a rollup then covers about as long as one of the recorder's.
+constexpr RollupShape kImportRollups{16, 16};
+
+SourceId source_of(size_t gpu) { return static_cast<SourceId>(gpu + 1); }
+
+std::optional<size_t> stated_gpus(const ImportOptions& options) {
+  if (!options.gpu_count) return std::nullopt;
+  if (*options.gpu_count < 1 || static_cast<size_t>(*options.gpu_count) > kMostLogGpus) {
+    throw UsageError(fmt::format("--gpu-count must be from 1 to {}", kMostLogGpus));
+  }
+  return *options.gpu_count;
+}
+
+bool has_stamp(const Row& row) { return row.stamp.has_value(); }
+bool has_seconds(const Row& row) { return row.stamp && row.stamp->has_seconds; }
+
+}  // namespace
+
+TapeMaker::TapeMaker(const ImportOptions& options, const TapeSink& sink)
+    : options_(options), sink_(sink), clock_(options.timezone), roster_(stated_gpus(options)) {}
+
+void TapeMaker::take(RowBatch& batch) {
+  const std::span<Row> rows =
+      std::span(batch.rows)
+          .subspan(RowBatch::kMostCarried - carried_.size(), carried_.size() + batch.fresh);
+  std::swap_ranges(carried_.begin(), carried_.end(), rows.begin());
+  const bool has_room = !batch.is_last && rows.size() <= RowBatch::kMostCarried;
+  size_t carried = rows.size();
+  if (timeline_ || !has_room || can_judge(rows)) {
+    const std::span<Row> unclocked = timeline_ ? rows.last(batch.fresh) : rows;
+    if (!timeline_) judge_times(rows, batch.unreadable_timestamp);
+    for (size_t i = 0; timed_ && i < unclocked.size(); ++i) clock_.set_time(unclocked[i]);
+
+    carried = std::min(rows.size(), RowBatch::kMostCarried);
+    if (batch.is_last) carried = 0;
+    if (batch.is_due && !batch.is_last) carried = std::min(carried, roster_.rows_to_await(rows));
+    if (batch.is_due && batch.fresh < RowBatch::kMostFresh) roster_.hurry();
+    const std::span<Row> ready = rows.first(rows.size() - carried);
+    place_rows(rows, ready.size());
+    if (!tape_) start_tape(ready);
+    if (!tape_ && (batch.is_last || !batch.is_due)) {
+      throw LogError("has no row with both a time and a reading");
+    }
+    if (tape_) write_driver(batch.driver);
+    for (size_t i = 0; i < ready.size(); ++i) {
+      Row::fetch_ahead(ready, i);
+      write_row(ready[i]);
+    }
+    if (tape_ && batch.is_due) series_->catch_up();
+  }
+  carried_.resize(carried);
+  std::swap_ranges(carried_.begin(), carried_.end(), rows.last(carried).begin());
+}
+
+// Whether the first few rows from a pipe show what their times are worth, and how to tell GPUs.
+bool TapeMaker::can_judge(std::span<const Row> rows) const {
+  const bool has_minutes_only = std::any_of(rows.begin(), rows.end(), has_stamp) &&
+                                std::none_of(rows.begin(), rows.end(), has_seconds);
+  return !has_minutes_only && roster_.rows_to_await(rows) < rows.size();
+}
+
+void TapeMaker::judge_times(std::span<const Row> rows, const std::string& unreadable_timestamp) {
+  clock_.survey(rows);
+  const std::optional<std::string> cause = untimed_cause(rows, unreadable_timestamp);
+  timed_ = !cause;
+  timeline_.emplace(options_.interval_ms, cause);
+}
+
+std::optional<std::string> TapeMaker::untimed_cause(std::span<const Row> rows,
+                                                    const std::string& unreadable_timestamp) {
+  const auto first = std::find_if(rows.begin(), rows.end(), has_stamp);
+  if (first == rows.end()) {
+    if (unreadable_timestamp.empty()) return "has no timestamps";
+    return fmt::format("has timestamps that lack a date or a time, such as {}",
+                       unreadable_timestamp);
+  }
+  if (std::any_of(first, rows.end(), has_seconds)) return std::nullopt;
+  // Spreadsheets often save minutes only, which will do if no GPU was read more often.
+  for (auto row = first; row != rows.end(); ++row) {
+    for (auto next = row + 1; row->stamp && next != rows.end() && next->stamp; ++next) {
+      if (next->stamp->of_day_ms != row->stamp->of_day_ms) break;
+      if (next->labels != row->labels) continue;
+      Row opening = *first;
+      clock_.set_time(opening);
+      start_ms_ = opening.unix_ms.value_or(0);
+      return "has timestamps without seconds";
+    }
+  }
+  return std::nullopt;
+}
+
+// Settles the GPU and the time of the first `count`. One that is to be skipped is left without a
+// time.
+void TapeMaker::place_rows(std::span<Row> rows, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    Row& row = rows[i];
+    // A row with no time still takes its turn among GPUs that are known by their order.
+    roster_.identify(rows.subspan(i));
+    if (timed_ && !row.unix_ms) {
+      untimed_.add(row.line);
+    } else if (row.gpu || row.is_of_host()) {
+      row.unix_ms = timeline_->place(row) + (timed_ ? 0 : start_ms_);
+    } else {
+      row.unix_ms.reset();
+    }
+  }
+}
+
+inline void TapeMaker::note_host(const Row& row) {
+  const std::string& host = (*row.labels)[Label::host];
+  if (host.empty() || other_host_line_) return;
+  if (host_.empty()) host_ = host;
+  if (host != host_) other_host_line_ = row.line;
+}
+
+void TapeMaker::start_tape(std::span<const Row> rows) {
+  std::optional<Millis> earliest;
+  for (const Row& row : rows) {
+    if (!row.unix_ms) continue;
+    if (!earliest || row.unix_ms < earliest) earliest = row.unix_ms;
+    note_host(row);
+  }
+  if (!earliest) return;
+  start_ms_ = *earliest;
+  const Millis started_unix_ms = clock_.is_dated() ? start_ms_ : 0;
+  tape_.emplace(sink_, new_header("import", other_host_line_ ? "" : host_, started_unix_ms),
+                kImportRollups);
+  series_.emplace(*tape_);
+}
+
+void TapeMaker::write_driver(const Driver& driver) {
+  if (driver.version == driver_.version && driver.simulated == driver_.simulated) return;
+  driver_ = driver;
+  tape_->write(driver);
+}
+
+void TapeMaker::write_row(const Row& row) {
+  if (!row.unix_ms) return;
+  const Millis time_ms = *row.unix_ms - start_ms_;
+  if (time_ms < 0) {
+    early_.add(row.line);
+    return;
+  }
+  note_host(row);
+  // A tape that is read while it grows, or was cut off, should know its GPUs.
+  for (; announced_ < roster_.size(); ++announced_) tape_->write(device(announced_));
+  for (const Reading& reading : row.readings) {
+    const bool of_host = reading.is_of_host();
+    if (of_host ? !takes_host_reading(reading.metric, time_ms) : !row.gpu) continue;
+    const SourceId source = of_host ? kHost : source_of(*row.gpu);
+    ledger_.add(source, reading, row);
+    series_->add({source, reading.metric}, time_ms,
+                 reading.problem.empty() ? reading.value : SeriesWriter::kAbsent);
+  }
+  length_ms_ = std::max(length_ms_, time_ms);
+  ++report_.rows;
+  if (++block_rows_ >= std::clamp(kBlockTicks * announced_, kBlockTicks, kMostBlockRows)) {
+    series_->advance();
+    block_rows_ = 0;
+  }
+}
+
+// The host's readings can be on any GPU's rows, which need not be in order among themselves.
+// Those of several hosts cannot share one series.
+bool TapeMaker::takes_host_reading(Metric metric, Millis time_ms) {
+  if (other_host_line_ || time_ms < next_host_ms_[metric]) return false;
+  next_host_ms_[metric] = time_ms + 1;
+  return true;
+}
+
+Device TapeMaker::device(size_t gpu) const {
+  Device described = roster_.describe(gpu);
+  described.source = source_of(gpu);
+  return described;
+}
+
+ImportReport TapeMaker::finish(const Notes& notes_of_reading) {
+  series_->finish();
+  for (size_t gpu = 0; gpu < roster_.size(); ++gpu) {
+    Device described = device(gpu);
+    ledger_.complete(described);
+    tape_->write(described);
+  }
+  report_.gpus = roster_.size();
+  collect_notes(notes_of_reading);
+  for (const std::string& note : report_.notes) tape_->write(Event{0, "import", kHost, note});
+  tape_->finish({length_ms_});
+  return report_;
+}
+
+void TapeMaker::collect_notes(const Notes& notes_of_reading) {
+  Notes& notes = report_.notes;
+  roster_.add_notes(notes);
+  clock_.add_notes(notes);
+  timeline_->add_notes(notes);
+  notes.insert(notes.end(), notes_of_reading.begin(), notes_of_reading.end());
+  if (!clock_.is_dated()) {
+    notes.emplace_back("The log's date is unknown, so the tape starts at 1970-01-01.");
+  }
+  if (other_host_line_) {
+    notes.push_back(fmt::format(
+        "The log is of several hosts (from line {}), but a tape is of one: GPUs are kept apart "
+        "without their host's name, and the job's CPU, RAM and I/O are left out.",
+        *other_host_line_));
+  }
+  if (untimed_) {
+    notes.push_back(fmt::format("Skipped {} with no readable timestamp ({}).",
+                                counted(untimed_.count, "row"), untimed_.place()));
+  }
+  if (early_) {
+    notes.push_back(fmt::format("Skipped {} from before the log's start ({}).",
+                                counted(early_.count, "row"), early_.place()));
+  }
+  ledger_.add_notes(notes);
+}
+
+}  // namespace gputape
