@@ -78,6 +78,18 @@ std::optional<Quantity> parse_spelt_quantity(std::string_view text, bool whole) 
 
 }  // namespace
 
+std::string_view without_colours(std::string_view line, std::string& buffer) {
+  constexpr std::string_view kOpening = "\x1B[";
+  if (!contains(line, kOpening)) return line;
+  buffer.clear();
+  for (size_t at = line.find(kOpening); at != std::string_view::npos; at = line.find(kOpening)) {
+    buffer += line.substr(0, at);
+    const size_t letter = line.find_first_not_of("0123456789;?", at + kOpening.size());
+    line.remove_prefix(letter == std::string_view::npos ? line.size() : letter + 1);
+  }
+  return buffer += line;
+}
+
 void split_cells(std::string_view line, char separator, std::vector<std::string_view>& cells) {
   cells.clear();
   for (size_t at = 0; at <= line.size();) {

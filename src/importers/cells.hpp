@@ -13,6 +13,10 @@ namespace gputape {
 inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 inline bool starts_with_digit(std::string_view text) { return !text.empty() && is_digit(text[0]); }
 
+// Without the codes that colour it on a terminal, as `grep --color` and `ssh -t` leave them. The
+// result may lie in `buffer`.
+std::string_view without_colours(std::string_view line, std::string& buffer);
+
 // Cells lose their quotes and surrounding space.
 void split_cells(std::string_view line, char separator, std::vector<std::string_view>& cells);
 

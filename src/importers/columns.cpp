@@ -203,6 +203,8 @@ Layout layout_of(std::span<const std::string_view> names, Dialect dialect) {
 std::optional<Layout> parse_header(std::string_view line) {
   // The command that made the log names the same fields.
   if (contains(line, "--query") || contains(line, "--format")) return std::nullopt;
+  std::string plain;
+  line = without_colours(line, plain);
   const bool prefixed = take_timestamp_prefix(line).has_value();
   std::optional<Layout> layout = parse_bare_header(line);
   if (layout) layout->prefixed = prefixed;

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
+
 namespace gputape {
 namespace {
 
@@ -53,14 +55,35 @@ class RecordFiller final : public nlohmann::json_sax<nlohmann::json> {
   int depth_ = 0;
 };
 
+bool fill_record(JsonRecord& record, std::string_view line) {
+  RecordFiller filler(record);
+  const bool is_object = nlohmann::json::sax_parse(line.begin(), line.end(), &filler);
+  record.keys.resize(filler.size());
+  record.cells.resize(filler.size());
+  return is_object;
+}
+
+// Python writes these for numbers that JSON does not have.
+std::string with_nulls(std::string line) {
+  for (const std::string_view word : {"NaN", "-Infinity", "Infinity"}) {
+    std::string mended;
+    size_t from = 0;
+    for (size_t at = line.find(word); at != std::string::npos; at = line.find(word, from)) {
+      mended.append(line, from, at - from).append("null");
+      from = at + word.size();
+    }
+    line = mended.append(line, from);
+  }
+  return line;
+}
+
 }  // namespace
 
 bool JsonRecord::read(std::string_view line) {
-  RecordFiller filler(*this);
-  const bool is_object = nlohmann::json::sax_parse(line.begin(), line.end(), &filler);
-  keys.resize(filler.size());
-  cells.resize(filler.size());
-  return is_object;
+  line = trim(line);
+  if (line.ends_with(',')) line.remove_suffix(1);
+  return fill_record(*this, line) ||
+         (line.starts_with('{') && fill_record(*this, with_nulls(std::string(line))));
 }
 
 }  // namespace gputape

@@ -29,8 +29,13 @@ bool is_whole(const MetricColumn& column, std::string_view cell) {
   const std::optional<Quantity> quantity = parse_quantity(cell, false);
   if (!quantity) return false;
   if (!quantity->unit.empty()) return unit_named(quantity->unit).has_value();
-  if (column.factor != 1) return false;
   const size_t mark = cell.find_last_of(".,");
+  if (column.has_fractions && mark != std::string_view::npos) {
+    // Further decimals would be rounded away; dcgmi writes three.
+    const size_t needed = column.factor == 1 ? static_cast<size_t>(metric.decimals) + 1 : 3;
+    return cell.size() - mark > needed;
+  }
+  if (column.factor != 1) return false;
   if (metric.decimals > 0) {
     return mark != std::string_view::npos && cell.size() - mark > size_t(metric.decimals);
   }
@@ -115,6 +120,7 @@ RowParser::Outcome RowParser::parse(const Line& line, Row& row) {
 
 // Gives `row` if there are as many cells as columns.
 RowParser::Outcome RowParser::split(std::string_view text, bool unended) {
+  text = without_colours(text, uncoloured_);
   if (trim(text).empty()) return Outcome::blank;
   if (layout_.dialect == Dialect::json) {
     if (split_json(text)) return Outcome::row;
@@ -129,10 +135,15 @@ RowParser::Outcome RowParser::split(std::string_view text, bool unended) {
   const auto is_empty = [](std::string_view cell) { return cell.empty(); };
   if (std::all_of(cells_.begin(), cells_.end(), is_empty)) return Outcome::blank;
 
-  const bool is_closed = text.ends_with('"') || (!is_csv && text.ends_with(' '));
+  // dmon's columns are of fixed widths.
+  const bool is_as_long = layout_.dialect == Dialect::dmon && text.size() == previous_length_;
+  const bool is_closed = text.ends_with('"') || (!is_csv && text.ends_with(' ')) || is_as_long;
   is_doubtful_ = unended && cells_.size() == layout_.width && !is_closed;
   while (cells_.size() > layout_.width && cells_.back().empty()) cells_.pop_back();
-  if (cells_.size() == layout_.width) return Outcome::row;
+  if (cells_.size() == layout_.width) {
+    previous_length_ = text.size();
+    return Outcome::row;
+  }
   if (std::none_of(cells_.begin(), cells_.end(), starts_with_digit)) return Outcome::not_data;
   return unended ? Outcome::cut : Outcome::wrong_width;
 }

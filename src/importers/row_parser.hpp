@@ -48,7 +48,9 @@ class RowParser {
   PlainCells plain_;
   JsonRecord json_;
   TimestampReader timestamps_;
+  size_t previous_length_ = 0;
   // Of the present line.
+  std::string uncoloured_;
   std::vector<std::string_view> cells_;
   bool is_plain_ = false;
   bool is_doubtful_ = false;  // its last cell may be cut short

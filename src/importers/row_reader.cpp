@@ -118,6 +118,11 @@ bool RowReader::next(Row& row) {
 }
 
 void RowReader::refuse_rowless() const {
+  if (wrong_width_ && parser_.layout().dialect != Dialect::csv) {
+    throw LogError(fmt::format(
+        "has no row with as many cells as its header ({}); make the header match the rows",
+        wrong_width_.place()));
+  }
   if (wrong_width_) {
     throw LogError(fmt::format(
         "has no row with as many cells as its header ({}); make the header match the rows, and "

@@ -49,9 +49,9 @@ std::optional<Layout> StatedColumns::fit(const Line& line) const {
     RowParser parser;
     parser.use(layout);
     Row row;
-    // Else a row with a cell too many would pass, its timestamp being taken as a prefix.
+    // A timestamp out of its place shows that the names are in another order, or too few.
     return parser.parse(line, row) == RowParser::Outcome::row &&
-           (!layout.prefixed || parser.unreadable_timestamp().empty());
+           parser.unreadable_timestamp().empty();
   };
   std::string_view text = line.text;
   const bool opens_with_time = take_timestamp_prefix(text).has_value();

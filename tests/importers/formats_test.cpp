@@ -73,6 +73,20 @@ TEST(Dmon, WithCommasOrWithoutAHeader) {
   EXPECT_EQ(imported(dmon_tick(), options).series, expected.series);
 }
 
+TEST(Dmon, ALastRowIsWholeIfItIsAsLongAsTheOneBefore) {
+  const std::string log = "# gpu     sm     fb\n    0     10   1200\n    0     20   1300";
+  EXPECT_THAT(imported(log, every(1000)).values(memory_used_mib), ElementsAre(1200, 1300));
+  EXPECT_THAT(imported(log.substr(0, log.size() - 1), every(1000)).values(memory_used_mib),
+              ElementsAre(1200));
+}
+
+TEST(Dmon, ColoursAreNoPartOfIt) {
+  const std::string log = dmon_header() + dmon_tick();
+  const std::string coloured =
+      replaced(replaced(log, "fb", "\x1B[01;31mfb\x1B[m\x1B[K"), " 90", " \x1B[1m90");
+  EXPECT_EQ(imported(coloured, every(1000)).series, imported(log, every(1000)).series);
+}
+
 TEST(Dmon, OtherLinesAreNoRows) {
   const Imported log = imported(
       "# gpu    pwr     sm\n    0    100     10\n# gpu mem test\nError 15 -\n    0    200     20\n"
@@ -113,7 +127,7 @@ TEST(Dcgmi, InstancesAreKeptApartAndAddNoEnergy) {
 TEST(MemoryLog, HasFractionsAndNoDate) {
   const Imported log = imported(
       "time,device_id,GPU_memory_usage\n23:59:59.900000,0,479.125\n23:59:59.901000,1,5120.0\n"
-      "00:00:00.100000,0,6479.1875\n");
+      "00:00:00.100000,0,6479.1");
   EXPECT_THAT(log.values(memory_used_mib), ElementsAre(479, 6479));
   EXPECT_EQ(log.samples(memory_used_mib, 1).back().time_ms, 200);
   EXPECT_EQ(log.gpu(2).index, 1);
@@ -123,7 +137,7 @@ TEST(JsonLines, KeysMayChangeAndLinesMayBeBroken) {
   const Imported log = imported(
       R"({"time":"2024-03-14T10:00:00.000Z","host":"n\u00e9","index":3,"power_w":90.5,"fan_pct":null,"simulated":true}
 {"loss":0.25}
-{"power_w":1e2,"more":{"power_w":[7]},"index":3,"time":"2024-03-14T10:00:01.000Z"}
+{"power_w":1e2,"more":{"power_w":[7]},"index":3,"time":"2024-03-14T10:00:01.000Z","sm_clock_mhz":NaN},
 {"power_w":110,"more":null,"index":3,"time":"2024-03-14T10:0)");
   EXPECT_THAT(log.values(power_w), ElementsAre(90.5, 100));
   EXPECT_EQ(log.facts.header.host, "né");
@@ -150,6 +164,7 @@ TEST(StatedColumns, MistakesAreNamed) {
   const std::string row = at(0) + ", 0, 50\n";
   EXPECT_THAT(refusal(row), HasSubstr("--columns"));
   EXPECT_THAT(refusal(row, with_columns("timestamp,power.draw")), HasSubstr("3 cells"));
+  EXPECT_THAT(refusal(row, with_columns("index,timestamp,power.draw")), HasSubstr("in order"));
   EXPECT_THROW(imported(row, with_columns("a,b,c")), UsageError);
   EXPECT_THAT(imported(row, with_columns("timestamp,fan.sped,power.draw")).notes,
               HasSubstr("does not read \"fan.sped\""));
