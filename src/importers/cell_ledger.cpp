@@ -9,22 +9,34 @@
 
 namespace gputape {
 
-void CellLedger::note_problem(Cells& cells, std::string_view problem, LineNumber line) {
-  cells.problems[problem].add(line);
+inline CellLedger::Source& CellLedger::source_at(SourceId source) {
+  if (source >= sources_.size()) sources_.resize(source + 1);
+  return sources_[source];
+}
+
+void CellLedger::add(SourceId source, const Row& row, std::span<const Reading> readings) {
+  Source& ledger = source_at(source);
+  for (const Reading& reading : readings) {
+    if (!reading.problem.empty()) {
+      ledger.problems[reading.metric][reading.problem].add(row.line);
+      continue;
+    }
+    ledger.had_value[reading.metric] = true;
+    if (reading.metric == Metric::power_w) ++ledger.power_readings[static_cast<size_t>(row.power)];
+  }
 }
 
 void CellLedger::complete(Device& device) {
   const Source& ledger = source_at(device.source);
   for (const Metric metric : kAllMetrics) {
-    const Cells& cells = ledger.cells[metric];
     std::string_view reason = info(metric).role == MetricRole::gpu ? "not in the log" : "";
     size_t commonest = 0;
-    for (const auto& [problem, seen] : cells.problems) {
+    for (const auto& [problem, seen] : ledger.problems[metric]) {
       if (problem == kOutOfRange) device.rejected[metric] = static_cast<std::int64_t>(seen.count);
       if (seen.count > commonest) reason = problem;
       commonest = std::max(commonest, seen.count);
     }
-    if (!cells.had_value) device.missing[metric] = reason;
+    if (!ledger.had_value[metric]) device.missing[metric] = reason;
   }
   const size_t instant = ledger.power_readings[static_cast<size_t>(PowerReading::instant)];
   const size_t usual = ledger.power_readings[static_cast<size_t>(PowerReading::usual)];
@@ -39,10 +51,10 @@ void CellLedger::add_notes(Notes& notes) const {
   std::map<std::string_view, Skipped> by_problem;
   for (const Source& source : sources_) {
     for (const Metric metric : kAllMetrics) {
-      for (const auto& [problem, seen] : source.cells[metric].problems) {
+      for (const auto& [problem, seen] : source.problems[metric]) {
         // A sensor that the GPU does not have is no fault of the log.
         const bool ordinary = problem == "not available" || problem == "not supported";
-        if (ordinary && !source.cells[metric].had_value) continue;
+        if (ordinary && !source.had_value[metric]) continue;
         by_problem[problem].cells.add(seen.first_line, seen.count);
         by_problem[problem].metrics.insert(metric);
       }

@@ -10,16 +10,7 @@ namespace gputape {
 // Accounts for the cells of a log: which metrics each source had, and why it lacked the others.
 class CellLedger {
  public:
-  void add(SourceId source, const Reading& reading, const Row& row) {
-    Source& ledger = source_at(source);
-    Cells& cells = ledger.cells[reading.metric];
-    if (!reading.problem.empty()) {
-      note_problem(cells, reading.problem, row.line);
-      return;
-    }
-    cells.had_value = true;
-    if (reading.metric == Metric::power_w) ++ledger.power_readings[static_cast<size_t>(row.power)];
-  }
+  void add(SourceId source, const Row& row, std::span<const Reading> readings);
 
   // Fills in what is missing and rejected, and which power was read.
   void complete(Device& device);
@@ -27,22 +18,13 @@ class CellLedger {
   void add_notes(Notes& notes) const;
 
  private:
-  struct Cells {
-    bool had_value = false;
-    std::map<std::string_view, Occurrences> problems;
-  };
-
   struct Source {
-    PerMetric<Cells> cells;
+    PerMetric<bool> had_value;
+    PerMetric<std::map<std::string_view, Occurrences>> problems;
     std::array<size_t, 3> power_readings{};  // by PowerReading
   };
 
-  Source& source_at(SourceId source) {
-    if (source >= sources_.size()) sources_.resize(source + 1);
-    return sources_[source];
-  }
-
-  static void note_problem(Cells& cells, std::string_view problem, LineNumber line);
+  Source& source_at(SourceId source);
 
   std::vector<Source> sources_;
 };

@@ -3,6 +3,21 @@
 #include <algorithm>
 
 namespace gputape {
+namespace {
+
+constexpr Stored kAbsent = INT64_MIN;
+
+}  // namespace
+
+void SeriesWriter::add(SourceId source, Millis time_ms, std::span<const Reading> readings) {
+  if (source >= series_.size()) series_.resize(source + 1);
+  PerMetric<Series>& of_source = series_[source];
+  for (const Reading& reading : readings) {
+    Series& series = of_source[reading.metric];
+    series.times_ms.push_back(time_ms);
+    series.values.push_back(reading.problem.empty() ? reading.value : kAbsent);
+  }
+}
 
 void SeriesWriter::write(Extent extent) {
   for (SourceId source = 0; source < series_.size(); ++source) {

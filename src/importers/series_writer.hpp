@@ -1,5 +1,6 @@
 #pragma once
 
+#include "importers/row.hpp"
 #include "tape/writer.hpp"
 
 namespace gputape {
@@ -8,17 +9,10 @@ namespace gputape {
 // at. A gap and a slower pace differ only in what follows, so readings are held for one block.
 class SeriesWriter {
  public:
-  // Such a reading is not written, but shows how often the series was meant to be read.
-  static constexpr Stored kAbsent = INT64_MIN;
-
   explicit SeriesWriter(TapeWriter& tape) : tape_(tape) {}
 
-  void add(SeriesKey key, Millis time_ms, Stored value) {
-    if (key.source >= series_.size()) series_.resize(key.source + 1);
-    Series& series = series_[key.source][key.metric];
-    series.times_ms.push_back(time_ms);
-    series.values.push_back(value);
-  }
+  // A reading with a problem is not written, but shows how often the series was meant to be read.
+  void add(SourceId source, Millis time_ms, std::span<const Reading> readings);
 
   // Writes, as a block, what was added before the previous call.
   void advance() { write(Extent::earlier); }

@@ -159,14 +159,15 @@ void TapeMaker::write_row(const Row& row) {
   note_host(row);
   // A tape that is read while it grows, or was cut off, should know its GPUs.
   for (; announced_ < roster_.size(); ++announced_) tape_->write(device(announced_));
-  for (const Reading& reading : row.readings) {
-    const bool of_host = reading.is_of_host();
-    if (of_host ? !takes_host_reading(reading.metric, time_ms) : !row.gpu) continue;
-    const SourceId source = of_host ? kHost : source_of(*row.gpu);
-    ledger_.add(source, reading, row);
-    series_->add({source, reading.metric}, time_ms,
-                 reading.problem.empty() ? reading.value : SeriesWriter::kAbsent);
+  const auto put = [&](SourceId source, std::span<const Reading> readings) {
+    ledger_.add(source, row, readings);
+    series_->add(source, time_ms, readings);
+  };
+  std::span<const Reading> rest = row.readings;
+  for (; !rest.empty() && rest.back().is_of_host(); rest = rest.first(rest.size() - 1)) {
+    if (takes_host_reading(rest.back().metric, time_ms)) put(kHost, rest.last(1));
   }
+  if (row.gpu) put(source_of(*row.gpu), rest);
   length_ms_ = std::max(length_ms_, time_ms);
   ++report_.rows;
   if (++block_rows_ >= std::clamp(kBlockTicks * announced_, kBlockTicks, kMostBlockRows)) {

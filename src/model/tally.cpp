@@ -22,6 +22,7 @@ Stored bin_floor(Stored value) {
 
 // The bins of values from 0 up, counted without holes.
 size_t bin_number(Stored value) {
+  if (value < 1 << kKeptBits) return static_cast<size_t>(value);
   const int dropped = dropped_bits(value);
   return (static_cast<size_t>(dropped) << (kKeptBits - 1)) + static_cast<size_t>(value >> dropped);
 }
