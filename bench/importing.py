@@ -21,6 +21,7 @@ from overhead import GPUS, Bench
 
 REPO = Path(__file__).resolve().parents[1]
 DAY_ROWS = GPUS * 24 * 36_000
+ROUNDS = 5
 READINGS = "columns('utilization|memory|power|temperature')"
 # The allocator's pages, and a level of rollups more, move the peak by less than this.
 MEMORY_NOISE_MIB = 1
@@ -44,9 +45,8 @@ def in_duckdb(query: str) -> list[tuple[float, ...]]:
 
 
 class Importing:
-    def __init__(self, bench: Bench, rounds: int) -> None:
+    def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        self.rounds = rounds
         self.folder = bench.folder
 
     def gputape(self, *arguments: object) -> str:
@@ -71,7 +71,7 @@ class Importing:
     def race(self, tasks: dict[str, Callable[[], object]]) -> list[Cost]:
         """The best of each. They take turns, so that a busy moment does not hit just one."""
         best = [Cost(float("inf"), float("inf")) for _ in tasks]
-        for _ in range(self.rounds):
+        for _ in range(ROUNDS):
             for cost, task in zip(best, tasks.values()):
                 started, cpu_s = time.perf_counter(), cpu_so_far_s()
                 task()
@@ -186,14 +186,11 @@ class Importing:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("--rounds", type=int, default=5, help="of which the best counts")
-    arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    build = parser.parse_args().build.resolve()
     print(f"DuckDB {duckdb.__version__}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.build.resolve(), Path(folder))
-        importing = Importing(bench, arguments.rounds)
+        bench = Bench(build, Path(folder))
+        importing = Importing(bench)
         importing.report_a_day(importing.import_a_day())
         importing.report_a_week()
         importing.real_logs(REPO.parent / "shared/logs")

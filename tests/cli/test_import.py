@@ -1,6 +1,5 @@
 """`import` of gputape's own exports, and from a pipe that stays open."""
 
-import csv
 import gzip
 import json
 import os
@@ -107,15 +106,6 @@ def test_a_failure_late_in_a_log_keeps_the_rows_before_it(machine):
     assert counts(machine) == [5000]
 
 
-def as_json_lines(text):
-    def value(key, cell):
-        is_text = key in ("time", "host", "uuid")
-        return None if not cell else cell if is_text else json.loads(cell)
-
-    rows = csv.DictReader(text.splitlines())
-    return "".join(json.dumps({key: value(key, row[key]) for key in row}) + "\n" for row in rows)
-
-
 def readings(summary):
     return [
         {
@@ -131,8 +121,9 @@ def test_exports_read_back(machine):
     machine.script(gpus=[{"model": "h100", "count": 2}])
     options = ["--csv", "a.csv", "--csv_loc", "memory.csv", "--show_plot", "false"]
     recorded = machine.record(*options, *JOB, "hold=3000", "busy=1", "sleep=0.5")
-    text = (machine.folder / "a.csv").read_text()
-    (machine.folder / "a.jsonl.gz").write_bytes(gzip.compress(as_json_lines(text).encode()))
+    assert machine.gputape("export", "-o", "a.jsonl").returncode == 0
+    lines = (machine.folder / "a.jsonl").read_bytes()
+    (machine.folder / "a.jsonl.gz").write_bytes(gzip.compress(lines))
     from_csv, from_json = machine.report("a.csv"), machine.report("a.jsonl.gz")
     assert (from_json["gpus"], from_json["events"]) == (from_csv["gpus"], [])
     assert from_json["simulated"]
@@ -152,3 +143,12 @@ def test_an_export_without_dates_keeps_its_times(machine):
 def test_a_tape_is_not_imported(machine):
     result = machine.gputape("import", REPO / "tests/golden/complete.tape", "-o", "a.tape")
     assert (result.returncode, "is a tape already" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a.parquet", "Parquet"), ("a.h5", "HDF5")])
+def test_binary_exports_are_refused_with_a_cure(machine, name, cause):
+    exported = machine.gputape("export", REPO / "tests/golden/complete.tape", "-o", name)
+    assert exported.returncode == 0, exported.stderr
+    result = machine.gputape("report", name)
+    assert result.returncode == 1
+    assert cause in result.stderr and "use the tape that it came from" in result.stderr

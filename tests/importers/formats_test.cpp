@@ -7,17 +7,17 @@ namespace {
 
 using enum Metric;
 
-std::string dmon_header() {
-  return "# gpu    pwr  gtemp  mtemp     sm    mem    enc   mclk   pclk  pviol  tviol     fb \n"
-         "# Idx      W      C      C      %      %      %    MHz    MHz      %   bool     MB \n";
-}
+constexpr std::string_view kDmonHeader =
+    "# gpu    pwr  gtemp  mtemp     sm    mem    enc   mclk   pclk  pviol  tviol     fb \n"
+    "# Idx      W      C      C      %      %      %    MHz    MHz      %   bool     MB \n";
+
 std::string dmon_tick() {
   return "    0    300     60      -     90     40      0   1593   1410     25      0  30120 \n"
          "    1     55     35      -      0      0      0   1593    210      0      1      4 \n";
 }
 
 TEST(Dmon, ColumnsAreReadByName) {
-  const Imported log = imported(dmon_tick() + dmon_header() + dmon_tick(), every(1000));
+  const Imported log = imported(dmon_tick() + std::string(kDmonHeader) + dmon_tick(), every(1000));
   EXPECT_THAT(log.times(2), ElementsAre(0, 1000));
   const std::map<Metric, double> expected{{power_w, 300},
                                           {temperature_c, 60},
@@ -37,14 +37,15 @@ TEST(Dmon, ColumnsAreReadByName) {
 }
 
 TEST(Dmon, HasNoTimeBaseOfItsOwn) {
-  EXPECT_THAT(refusal(dmon_header() + dmon_tick() + dmon_tick()), HasSubstr("--interval 1s"));
+  EXPECT_THAT(refusal(std::string(kDmonHeader) + dmon_tick() + dmon_tick()),
+              HasSubstr("--interval 1s"));
 }
 
 TEST(Dmon, OldColumnsGiveWayToNew) {
   const std::string old =
       "# gpu   pwr  temp    sm\n# Idx     W     C     %\n    0    47    35    70\n";
   for (const std::string cut : {"", "    0    4"}) {
-    const Imported log = imported(old + cut + dmon_header() + dmon_tick(), every(1000));
+    const Imported log = imported(old + cut + std::string(kDmonHeader) + dmon_tick(), every(1000));
     EXPECT_THAT(log.values(temperature_c), ElementsAre(35, 60));
     EXPECT_EQ(contains(log.notes, "cut short (line 4)"), !cut.empty());
   }
@@ -65,9 +66,9 @@ TEST(Dmon, DateAndTime) {
 }
 
 TEST(Dmon, WithCommasOrWithoutAHeader) {
-  const Imported expected = imported(dmon_header() + dmon_tick(), every(1000));
+  const Imported expected = imported(std::string(kDmonHeader) + dmon_tick(), every(1000));
   ImportOptions options = every(1000);
-  const std::string commas = replaced(dmon_header() + dmon_tick(), "   ", ",  ");
+  const std::string commas = replaced(std::string(kDmonHeader) + dmon_tick(), "   ", ",  ");
   EXPECT_EQ(imported(commas, options).series, expected.series);
   options.columns = "gpu,pwr,gtemp,mtemp,sm,mem,enc,mclk,pclk,pviol,tviol,fb";
   EXPECT_EQ(imported(dmon_tick(), options).series, expected.series);
@@ -81,7 +82,7 @@ TEST(Dmon, ALastRowIsWholeIfItIsAsLongAsTheOneBefore) {
 }
 
 TEST(Dmon, ColoursAreNoPartOfIt) {
-  const std::string log = dmon_header() + dmon_tick();
+  const std::string log = std::string(kDmonHeader) + dmon_tick();
   const std::string coloured =
       replaced(replaced(log, "fb", "\x1B[01;31mfb\x1B[m\x1B[K"), " 90", " \x1B[1m90");
   EXPECT_EQ(imported(coloured, every(1000)).series, imported(log, every(1000)).series);

@@ -53,9 +53,8 @@ class EndInputOnSignal {
 
 int import_command(Arguments arguments) {
   Options options("import [OPTIONS] LOG -o TAPE",
-                  "Turn a log into a tape: nvidia-smi's CSV, nvidia-smi dmon, dcgmi dmon, or "
-                  "gputape's CSV or JSON Lines, plain or gzip. LOG may be - for standard input; "
-                  "the tape then grows as rows come.");
+                  "Turn a log of nvidia-smi (CSV or dmon) or dcgmi, or an export, into a tape. "
+                  "LOG may be gzip, or - for standard input; the tape then grows as rows come.");
   std::vector<std::string> logs;
   std::optional<std::string> output;
   options.operands(logs);
