@@ -1,12 +1,25 @@
 #include "cli/log_options.hpp"
 
-#include <unistd.h>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/import_bar.hpp"
+#include "base/units.hpp"
+#include "cli/progress_bar.hpp"
 
 namespace gputape::cli {
+namespace {
+
+void show_import(ProgressBar& bar, const ImportProgress& progress) {
+  if (progress.is_over) {
+    bar.erase();
+    return;
+  }
+  const auto all_bytes = static_cast<double>(progress.all_bytes.value_or(0));
+  const auto share =
+      all_bytes > 0 ? std::optional(static_cast<double>(progress.bytes) / all_bytes) : std::nullopt;
+  bar.show(share, "rows read: " + grouped_digits(static_cast<double>(progress.rows)));
+}
+
+}  // namespace
 
 LogOptions::LogOptions(Options& options) {
   options.value("--columns", "A,B,C", columns_,
@@ -28,8 +41,9 @@ ImportOptions LogOptions::checked() const {
   options.gpu_count = count;
   options.timezone = timezone_;
   options.columns = columns_;
-  if (::isatty(STDERR_FILENO) != 0 && environment_value("TERM") != "dumb")
-    options.progress = ImportBar();
+  options.progress = [bar = ProgressBar()](const ImportProgress& now) mutable {
+    show_import(bar, now);
+  };
   return options;
 }
 

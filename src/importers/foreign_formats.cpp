@@ -97,6 +97,14 @@ void refuse_if_packed(std::string_view first_bytes) {
   }
 }
 
+void refuse_if_json(std::string_view first_line) {
+  const std::string_view text = trim(first_line);
+  if (!text.starts_with('{') && !text.starts_with("[{") && text != "[") return;
+  throw LogError(
+      "is JSON, but not one object of readings a line; use the tape that it came from, or its "
+      "export as .jsonl or .csv");
+}
+
 void refuse_headerless(std::span<const std::string_view> lines,
                        std::optional<size_t> stated_columns) {
   if (lines.empty()) throw LogError(fmt::format("is empty; {}", kHowToLog));
@@ -111,12 +119,7 @@ void refuse_headerless(std::span<const std::string_view> lines,
     throw LogError(fmt::format(
         "is nvidia-smi's display for people, which gputape cannot import; {}", kHowToLog));
   }
-  if (trim(lines.front()).starts_with('{') || trim(lines.front()).starts_with("[{") ||
-      trim(lines.front()) == "[") {
-    throw LogError(
-        "is JSON, but not one object of readings a line; use the tape that it came from, or its "
-        "export as .jsonl or .csv");
-  }
+  refuse_if_json(lines.front());
   if (const auto row = first(is_dmon_row)) {
     throw LogError(
         fmt::format("has rows like nvidia-smi dmon's, such as {}, but no header; name each of "

@@ -12,6 +12,9 @@ namespace gputape {
 // Throws LogError if a file's first bytes are those of an archive, a workbook or a like container.
 void refuse_if_packed(std::string_view first_bytes);
 
+// Throws LogError if a log without rows opens as a JSON document does.
+void refuse_if_json(std::string_view first_line);
+
 // Throws LogError for these opening lines, in which there is no header, and no row of as many
 // columns as were stated.
 [[noreturn]] void refuse_headerless(std::span<const std::string_view> lines,

@@ -39,7 +39,7 @@ void GpuRoster::identify(std::span<Row> rows) {
     naming_ = true;
     const size_t number = row.labels->number;
     if (number >= known_.size() || !known_[number]) learn_labels(row);
-    row.gpu = *known_[number];
+    row.gpu = known_[number];
     return;
   }
   row.gpu.reset();

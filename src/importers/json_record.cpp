@@ -33,7 +33,7 @@ class RecordFiller final : public nlohmann::json_sax<nlohmann::json> {
   bool binary(binary_t& /*bytes*/) override { return false; }
 
   bool start_object(size_t /*size*/) override { return ++depth_ <= kDeepest; }
-  bool start_array(size_t /*size*/) override { return depth_ > 0 && ++depth_ <= kDeepest; }
+  bool start_array(size_t /*size*/) override { return depth_ > 0 && start_object(0); }
   bool end_object() override { return --depth_ >= 0; }
   bool end_array() override { return end_object(); }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "importers/foreign_formats.hpp"
 #include "importers/limits.hpp"
@@ -52,16 +51,12 @@ LineReader::LineReader(LogInput& input) : input_(input) {
 // An end that the text does not use is looked for once in each chunk, and not in each line.
 inline size_t LineReader::find_end() {
   constexpr std::array<char, 3> kEnds{'\n', '\r', '\0'};
-  const char* const text = text_.data();
+  const std::string_view text = text_;
   size_t end = text_.size();
   for (size_t kind = 0; kind < kEnds.size(); ++kind) {
     size_t& at = clear_to_[kind];
     at = std::max(at, start_);
-    if (at < end && text[at] != kEnds[kind]) {
-      const void* found = std::memchr(text + at, kEnds[kind], text_.size() - at);
-      at = found != nullptr ? static_cast<size_t>(static_cast<const char*>(found) - text)
-                            : text_.size();
-    }
+    if (at < end && text[at] != kEnds[kind]) at = std::min(text.find(kEnds[kind], at), text.size());
     end = std::min(end, at);
   }
   return end;

@@ -45,7 +45,8 @@ inline const char* PlainCells::read_number(const char* at, const char* end, Plac
   if (at != end && *at == ' ' && !place.unit.empty()) {
     ++at;
     for (const char letter : place.unit) {
-      if (at == end || *at++ != letter) return nullptr;
+      if (at == end || *at != letter) return nullptr;
+      ++at;
     }
   }
   const auto stored = static_cast<Stored>(number);

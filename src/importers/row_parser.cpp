@@ -176,7 +176,7 @@ bool RowParser::read_unusual_time(Row& row) {
     if (elapsed.unit.empty() && elapsed.number >= 0 && elapsed.number < kLongestS)
       own = dateless_timestamp(std::llround(elapsed.number * 1000));
   }
-  if (own && !(own->dateless && row.stamp && !row.stamp->dateless)) row.stamp = own;
+  if (own && (!own->dateless || !row.stamp || row.stamp->dateless)) row.stamp = own;
   return own.has_value();
 }
 

@@ -118,6 +118,7 @@ bool RowReader::next(Row& row) {
 }
 
 void RowReader::refuse_rowless() const {
+  refuse_if_json(first_not_data_);
   if (wrong_width_ && parser_.layout().dialect != Dialect::csv) {
     throw LogError(fmt::format(
         "has no row with as many cells as its header ({}); make the header match the rows",

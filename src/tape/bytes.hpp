@@ -78,7 +78,7 @@ class ByteReader {
   std::uint64_t long_varint(std::uint64_t highest);
   std::string_view take(size_t count) {
     if (count > rest_.size()) throw MalformedRecord();
-    const std::string_view taken(rest_.data(), count);
+    const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;
   }

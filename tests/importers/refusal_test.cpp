@@ -21,6 +21,7 @@ TEST(Refusal, NamesTheLogAndTheCause) {
       {"PAR1\x15\x04 more", "pandas.read_parquet"},
       {"\x89HDF\r\n\x1A\n", "is an HDF5 file"},
       {"{\n  \"schema\": 1,\n", "is JSON, but"},
+      {"[\n  {\n    \"power_w\": 1,\n", "is JSON, but"},
       {"| NVIDIA-SMI 550.1   Driver Version: 550.1 |\n", "display for people"},
       {"BZh9 more", "bzcat LOG | gputape import -"},
       {"PK\x03\x04 more", "save it as CSV"},
