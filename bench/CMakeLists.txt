@@ -9,3 +9,4 @@ add_executable(make-tape long_run/main.cpp long_run/training.cpp)
 target_link_libraries(make-tape PRIVATE gputape_tape)
 
 add_subdirectory(findings)
+add_subdirectory(cluster)

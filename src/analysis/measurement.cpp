@@ -11,7 +11,8 @@ namespace {
 // The figures of one wrapped command, over all its GPUs.
 class JobFigures {
  public:
-  JobFigures(const TapeSet& tapes, size_t tape, const Scope& scope, SeriesScan& scan)
+  JobFigures(const TapeSet& tapes, size_t tape, const Scope& scope, SeriesScan& scan,
+             LevelScan& levels)
       : tapes_(tapes),
         tape_(tape),
         facts_(tapes.facts(tape)),
@@ -23,10 +24,9 @@ class JobFigures {
       }
     }
     if (const auto stored_as = job_memory_series(memory_method())) {
-      Series& memory =
-          scan.want(tape, {kHost, *stored_as}, scope.settled(tapes.memory_interval_ms()));
-      if (tapes.size() > 1) memory.keep_changes();
-      memory_ = &memory;
+      const Scope settled = scope.settled(tapes.memory_interval_ms());
+      memory_ = tapes.size() > 1 ? &levels.want(tape, {kHost, *stored_as}, settled)
+                                 : &scan.want(tape, {kHost, *stored_as}, settled);
     }
   }
 
@@ -186,6 +186,7 @@ struct ScopeFigures {
 std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
                               size_t trace_buckets) {
   SeriesScan scan(tapes);
+  LevelScan levels(tapes);
   std::vector<ScopeFigures> all;
   for (const Scope& scope : scopes) {
     ScopeFigures& figures =
@@ -193,10 +194,11 @@ std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
     for (const SetGpu& gpu : tapes.gpus())
       figures.gpus.emplace_back(tapes, gpu, scope, trace_buckets, scan);
     for (size_t tape = 0; tape < tapes.size(); ++tape) {
-      if (tapes.facts(tape).job) figures.jobs.emplace_back(tapes, tape, scope, scan);
+      if (tapes.facts(tape).job) figures.jobs.emplace_back(tapes, tape, scope, scan, levels);
     }
   }
   if (!scopes.empty()) scan.run();
+  levels.run();
   std::vector<Measured> measured;
   measured.reserve(all.size());
   for (const ScopeFigures& figures : all) measured.push_back(figures.measured(tapes));

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "analysis/diagnosis/diagnosis.hpp"
 #include "analysis/gpu_figures.hpp"
 #include "analysis/measurement.hpp"
@@ -52,8 +54,27 @@ StepSummary steps_of(const Activity& activity) {
   return steps;
 }
 
+// The job's, times the share that the survey's nodes spent in that scope.
+std::optional<Figure> estimate_job_energy(const Summary& summary, Survey& survey,
+                                          const Scope& scope) {
+  const auto weighted_j = [&](const std::vector<NodeSummary>& nodes) {
+    double sum_j = 0;
+    for (const NodeSummary& node : nodes) {
+      const auto weight = survey.weights.find(node.host);
+      if (weight == survey.weights.end() || node.gpu_count == 0) continue;
+      sum_j += node.total.job_energy_j ? weight->second * node.total.job_energy_j->value : NAN;
+    }
+    return sum_j;
+  };
+  if (!summary.total.job_energy_j) return std::nullopt;
+  const double share =
+      weighted_j(measure(survey.tapes, {scope}).front().nodes) / weighted_j(summary.nodes);
+  if (!std::isfinite(share)) return std::nullopt;
+  return Figure{share * summary.total.job_energy_j->value, kByExaminedNodes};
+}
+
 // Comes after the summary's own figures, which tell how far apart the readings are.
-void add_activity(Summary& summary, TapeSet& tapes, Activity activity) {
+void add_activity(Summary& summary, TapeSet& tapes, Survey* survey, Activity activity) {
   std::deque<Periods> periods;
   std::vector<Scope> scopes;
   std::vector<size_t> measured_spans;
@@ -75,7 +96,8 @@ void add_activity(Summary& summary, TapeSet& tapes, Activity activity) {
   if (!activity.ranks.empty() || activity.dropped_marks > 0) summary.steps = steps_of(activity);
   // The time of steps that were lost would be put down to the others.
   const bool has_energy = activity.step_count > 0 && activity.dropped_marks == 0;
-  if (has_energy) scopes.push_back({summary.range, &activity.step_periods});
+  const Scope stepping{summary.range, &activity.step_periods};
+  if (has_energy && survey == nullptr) scopes.push_back(stepping);
 
   std::vector<Measured> measured = measure(tapes, scopes);
   for (size_t i = 0; i < measured_spans.size(); ++i) {
@@ -83,7 +105,9 @@ void add_activity(Summary& summary, TapeSet& tapes, Activity activity) {
     summary.spans[measured_spans[i]].total = measured[i].total;
   }
   if (!has_energy) return;
-  auto& energy = summary.steps->energy_j_per_step = measured.back().total.job_energy_j;
+  auto& energy = summary.steps->energy_j_per_step =
+      survey != nullptr ? estimate_job_energy(summary, *survey, stepping)
+                        : measured.back().total.job_energy_j;
   if (energy) energy->value /= static_cast<double>(activity.step_count);
 }
 
@@ -103,8 +127,12 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t trace_buckets
   summary.nodes = std::move(measured.nodes);
   Activity activity = read_activity(tapes, scope, is_brief);
   describe_cluster(tapes, activity, summary);
-  if (scope.periods == nullptr) diagnose(tapes, activity, summary);
-  add_activity(summary, tapes, std::move(activity));
+  auto chosen = scope.periods == nullptr ? survey_of(tapes, summary) : std::nullopt;
+  Survey* survey = chosen ? &*chosen : nullptr;
+  for (NodeSummary& node : summary.nodes)
+    node.is_examined = !chosen || chosen->weights.contains(node.host);
+  if (scope.periods == nullptr) diagnose(tapes, survey, activity, summary);
+  add_activity(summary, tapes, survey, std::move(activity));
 
   // After the readings, among which damage can come to light.
   for (size_t tape = 0; tape < tapes.size(); ++tape) {

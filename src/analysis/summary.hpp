@@ -34,6 +34,7 @@ inline constexpr std::string_view kByCounter = "counter";
 inline constexpr std::string_view kByPower = "power";
 inline constexpr std::string_view kWholeGpu = "whole_gpu";
 inline constexpr std::string_view kByShare = "utilization_share";
+inline constexpr std::string_view kByExaminedNodes = "examined_nodes";
 
 struct GpuSummary {
   std::string host;
@@ -81,6 +82,7 @@ struct NodeSummary {
   std::vector<int> ranks;
   bool complete = true;
   bool has_failed = false;
+  bool is_examined = true;  // the verdict goes by its readings
   Millis clock_offset_ms = 0;
 };
 

@@ -1,13 +1,22 @@
 #include "analysis/tape_set.hpp"
 
-#include <utility>
+#include <numeric>
 
 #include "analysis/clocks.hpp"
 #include "base/text.hpp"
 
 namespace gputape {
+namespace {
 
-TapeSet::TapeSet(std::vector<TapeReader> tapes) {
+void renumber(std::vector<size_t>& tapes, const std::vector<size_t>& positions) {
+  for (size_t& tape : tapes) tape = positions[tape];
+  std::sort(tapes.begin(), tapes.end());
+}
+
+}  // namespace
+
+TapeSet::TapeSet(std::vector<TapeReader> tapes)
+    : readers_(std::make_shared<std::vector<TapeReader>>()) {
   // Of two copies, the longer is kept.
   std::stable_sort(tapes.begin(), tapes.end(), [](const TapeReader& a, const TapeReader& b) {
     return std::pair(a.facts().header.started_unix_ms, -a.facts().length_ms) <
@@ -16,11 +25,62 @@ TapeSet::TapeSet(std::vector<TapeReader> tapes) {
   std::set<std::string> ids;
   for (TapeReader& tape : tapes) {
     const std::string& id = tape.facts().header.id;
-    if (id.empty() || ids.insert(id).second) tapes_.push_back(std::move(tape));
+    if (id.empty() || ids.insert(id).second) readers_->push_back(std::move(tape));
   }
-  align_clocks();
-  outer_tapes_ = outer_tapes_among(tapes_);
+  arrange();
+  find_gpus();
+  label_gpus();
+}
 
+void TapeSet::arrange() {
+  std::vector<TapeReader>& readers = *readers_;
+  runs_ = runs_among(readers);
+  const auto outer_tapes = outer_tapes_among(readers);
+  std::vector<Member> members(readers.size());
+  for (const Run& run : runs_) {
+    auto by_host = clock_offsets_ms(readers, run);
+    for (const size_t tape : run.tapes)
+      members[tape] = {&readers[tape], by_host[readers[tape].facts().header.host],
+                       outer_tapes[tape]};
+  }
+  std::vector<size_t> order(members.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+    return members[a].true_start_ms() < members[b].true_start_ms();
+  });
+  std::vector<size_t> positions(members.size());
+  for (const size_t tape : order) {
+    positions[tape] = tapes_.size();
+    tapes_.push_back(std::move(members[tape]));
+  }
+  for (Member& member : tapes_) renumber(member.outer, positions);
+  for (Run& run : runs_) renumber(run.tapes, positions);
+  started_unix_ms_ = tapes_.front().true_start_ms();
+  for (size_t tape = 0; tape < size(); ++tape) length_ms_ = std::max(length_ms_, span(tape).to_ms);
+}
+
+TapeSet TapeSet::of_hosts(const std::set<std::string>& hosts) const {
+  TapeSet part;
+  part.readers_ = readers_;
+  part.started_unix_ms_ = started_unix_ms_;
+  part.length_ms_ = length_ms_;
+  const auto is_kept = [&](size_t tape) { return hosts.contains(facts(tape).header.host); };
+  std::vector<size_t> positions(size());
+  for (size_t tape = 0; tape < size(); ++tape) {
+    positions[tape] = part.size();
+    if (is_kept(tape)) part.tapes_.push_back(tapes_[tape]);
+  }
+  for (Member& member : part.tapes_) renumber(member.outer, positions);
+  for (const SetGpu& gpu : gpus_) {
+    if (!hosts.contains(gpu.host)) continue;
+    auto& appearances = part.gpus_.emplace_back(gpu).appearances;
+    std::erase_if(appearances, [&](const Appearance& on) { return !is_kept(on.tape); });
+    for (Appearance& on : appearances) on.tape = positions[on.tape];
+  }
+  return part;
+}
+
+void TapeSet::find_gpus() {
   struct Seen {
     size_t position = 0;
     Millis covered_to_ms = -1;
@@ -31,13 +91,13 @@ TapeSet::TapeSet(std::vector<TapeReader> tapes) {
       Seen unnamed{gpus_.size()};
       Seen& seen =
           device.uuid.empty() ? unnamed : by_uuid.try_emplace(device.uuid, unnamed).first->second;
-      if (seen.position == gpus_.size()) gpus_.push_back({facts(tape).header.host, {}, {}});
+      if (seen.position == gpus_.size())
+        gpus_.push_back({facts(tape).header.host, {}, {}, seen.position});
       const TimeRange stretch = span(tape).within({seen.covered_to_ms + 1, TimeRange::kForever});
       gpus_[seen.position].appearances.push_back({tape, source, stretch});
       seen.covered_to_ms = std::max(seen.covered_to_ms, span(tape).to_ms);
     }
   }
-  label_gpus();
 }
 
 void TapeSet::label_gpus() {
@@ -61,42 +121,11 @@ void TapeSet::label_gpus() {
   }
 }
 
-void TapeSet::align_clocks() {
-  runs_ = runs_among(tapes_);
-  clock_offsets_ms_.resize(size());
-  for (const Run& run : runs_) {
-    auto by_host = clock_offsets_ms(tapes_, run);
-    for (const size_t tape : run.tapes) clock_offsets_ms_[tape] = by_host[facts(tape).header.host];
-  }
-  std::multimap<Millis, size_t> by_start;
-  for (size_t tape = 0; tape < size(); ++tape) by_start.emplace(true_start_ms(tape), tape);
-  std::vector<TapeReader> tapes = std::exchange(tapes_, {});
-  const std::vector<Millis> offsets_ms = std::exchange(clock_offsets_ms_, {});
-  std::vector<size_t> positions(tapes.size());
-  for (const auto& [start_ms, tape] : by_start) {
-    positions[tape] = tapes_.size();
-    tapes_.push_back(std::move(tapes[tape]));
-    clock_offsets_ms_.push_back(offsets_ms[tape]);
-  }
-  for (Run& run : runs_) {
-    for (size_t& tape : run.tapes) tape = positions[tape];
-    std::sort(run.tapes.begin(), run.tapes.end());
-  }
-}
-
 Millis TapeSet::memory_interval_ms() const {
   Millis longest_ms = 0;
-  for (const TapeReader& tape : tapes_)
-    longest_ms = std::max(longest_ms, tape.facts().memory_interval_ms);
+  for (size_t tape = 0; tape < size(); ++tape)
+    longest_ms = std::max(longest_ms, facts(tape).memory_interval_ms);
   return longest_ms;
-}
-
-TimeRange TapeSet::span() const {
-  TimeRange whole{0, 0};
-  for (size_t tape = 0; tape < size(); ++tape) {
-    whole.to_ms = std::max(whole.to_ms, span(tape).to_ms);
-  }
-  return whole;
 }
 
 }  // namespace gputape

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <set>
 
 #include "analysis/runs.hpp"
@@ -17,7 +18,8 @@ struct Appearance {
 struct SetGpu {
   std::string host;
   std::vector<Appearance> appearances;
-  std::string label;  // "3", or "node1/3" where there are several hosts; safe to print
+  std::string label;    // "3", or "node1/3" where there are several hosts; safe to print
+  size_t position = 0;  // among those of the whole set, even in a part of it
 };
 
 // Tapes on one time line, which starts with the earliest of them. Copies of a tape count once,
@@ -27,26 +29,29 @@ class TapeSet {
   // `tapes` is not empty.
   explicit TapeSet(std::vector<TapeReader> tapes);
 
+  // A part of it, on the same time line and with no runs. The two share their readers.
+  TapeSet of_hosts(const std::set<std::string>& hosts) const;
+
   size_t size() const { return tapes_.size(); }
-  TapeReader& reader(size_t tape) { return tapes_[tape]; }
-  const TapeFacts& facts(size_t tape) const { return tapes_[tape].facts(); }
+  TapeReader& reader(size_t tape) { return *tapes_[tape].reader; }
+  const TapeFacts& facts(size_t tape) const { return tapes_[tape].reader->facts(); }
   const Device& device(const Appearance& on) const { return facts(on.tape).devices.at(on.source); }
 
-  Millis started_unix_ms() const { return true_start_ms(0); }
+  Millis started_unix_ms() const { return started_unix_ms_; }
   // A log without dates starts at 0.
   bool is_dated() const { return started_unix_ms() != 0; }
-  Millis offset_ms(size_t tape) const { return true_start_ms(tape) - started_unix_ms(); }
+  Millis offset_ms(size_t tape) const { return tapes_[tape].true_start_ms() - started_unix_ms_; }
   // How far its host's clock is taken to be ahead.
-  Millis clock_offset_ms(size_t tape) const { return clock_offsets_ms_[tape]; }
+  Millis clock_offset_ms(size_t tape) const { return tapes_[tape].clock_offset_ms; }
   TimeRange span(size_t tape) const {
     return {offset_ms(tape), offset_ms(tape) + facts(tape).length_ms};
   }
-  TimeRange span() const;
+  TimeRange span() const { return {0, length_ms_}; }
 
   const std::vector<SetGpu>& gpus() const { return gpus_; }
 
   // The other tapes that recorded all of this tape's job, as part of theirs, for some of its time.
-  const std::vector<size_t>& outer_tapes(size_t tape) const { return outer_tapes_[tape]; }
+  const std::vector<size_t>& outer_tapes(size_t tape) const { return tapes_[tape].outer; }
 
   const std::vector<Run>& runs() const { return runs_; }
 
@@ -55,25 +60,35 @@ class TapeSet {
   bool should_be_whole() const { return is_noted_whole_ || size() > 1; }
 
   // A tape with no ending was cut off, unless its job is known to be running.
-  void note_running(size_t tape) { running_.insert(tape); }
-  bool is_cut_off(size_t tape) const { return !facts(tape).ending && !running_.contains(tape); }
+  void note_running(size_t tape) { tapes_[tape].is_running = true; }
+  bool is_cut_off(size_t tape) const { return !facts(tape).ending && !tapes_[tape].is_running; }
 
   // The longest of the tapes'.
   Millis memory_interval_ms() const;
 
  private:
-  Millis true_start_ms(size_t tape) const {
-    return facts(tape).header.started_unix_ms - clock_offsets_ms_[tape];
-  }
-  void align_clocks();
+  struct Member {
+    TapeReader* reader = nullptr;
+    Millis clock_offset_ms = 0;
+    std::vector<size_t> outer;
+    bool is_running = false;
+
+    Millis true_start_ms() const {
+      return reader->facts().header.started_unix_ms - clock_offset_ms;
+    }
+  };
+
+  TapeSet() = default;
+  void arrange();
+  void find_gpus();
   void label_gpus();
 
-  std::vector<TapeReader> tapes_;  // by their start
-  std::vector<Millis> clock_offsets_ms_;
+  std::shared_ptr<std::vector<TapeReader>> readers_;
+  std::vector<Member> tapes_;  // by their start
+  Millis started_unix_ms_ = 0;
+  Millis length_ms_ = 0;
   std::vector<Run> runs_;
   std::vector<SetGpu> gpus_;
-  std::vector<std::vector<size_t>> outer_tapes_;
-  std::set<size_t> running_;
   bool is_noted_whole_ = false;
 };
 

@@ -99,6 +99,7 @@ struct PostMortem {
   std::string_view cause;
   std::string message;
   std::string advice;
+  std::string host;  // of the job that failed first
   Millis time_ms = 0;
   std::vector<LastMinute> gpus;
   std::optional<double> rss_mib;

@@ -16,7 +16,7 @@ std::string in_ms(double ms) { return fmt::format("{:.{}f}", ms, ms < 10 ? 2 : m
 
 std::string energy_cell(const std::optional<Figure>& energy) {
   if (!energy) return "-";
-  return (energy->method == kByShare ? "~" : "") + format_energy(energy->value);
+  return (energy->method == kWholeGpu ? "" : "~") + format_energy(energy->value);
 }
 
 std::vector<std::string> step_row(std::string label, std::int64_t count, const Durations& steps,

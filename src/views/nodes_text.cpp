@@ -142,16 +142,28 @@ std::string node_table(const Summary& summary, const TextStyle& style) {
          "\n";
 }
 
-std::string clock_note(const Summary& summary) {
+std::vector<std::string> node_caveats(const Summary& summary) {
+  size_t examined = 0;
   std::vector<std::string> hosts;
   for (const NodeSummary& node : summary.nodes) {
+    examined += node.is_examined ? 1 : 0;
     if (node.clock_offset_ms == 0) continue;
     hosts.push_back(fmt::format("{} ({} {})", short_host(node.host),
                                 format_duration(to_seconds(std::abs(node.clock_offset_ms))),
                                 node.clock_offset_ms > 0 ? "ahead" : "behind"));
   }
-  if (hosts.empty()) return "";
-  return "Times were moved for clocks that seem to be off: " + first_few(std::move(hosts), 3) + ".";
+  std::vector<std::string> notes;
+  if (!hosts.empty()) {
+    notes.push_back(
+        "Times were moved for clocks that seem to be off: " + first_few(std::move(hosts), 3) + ".");
+  }
+  if (examined < summary.nodes.size()) {
+    notes.push_back(
+        fmt::format("GPU time and the findings on GPUs are estimates from {} of the {} "
+                    "nodes: those that stand out, and typical ones.",
+                    examined, summary.nodes.size()));
+  }
+  return notes;
 }
 
 }  // namespace gputape

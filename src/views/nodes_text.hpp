@@ -11,7 +11,7 @@ std::string run_lines(const Summary& summary, const TextStyle& style);
 // A row for each node, or of many, for those that stand out. Empty for one node.
 std::string node_table(const Summary& summary, const TextStyle& style);
 
-// Which hosts' times were moved; empty if none.
-std::string clock_note(const Summary& summary);
+// Which hosts' times were moved, and whether only some nodes were examined.
+std::vector<std::string> node_caveats(const Summary& summary);
 
 }  // namespace gputape

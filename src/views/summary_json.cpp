@@ -78,6 +78,7 @@ OrderedJson node_json(const NodeSummary& node) {
           {"ranks", node.ranks},
           {"complete", node.complete},
           {"failed", node.has_failed},
+          {"examined", node.is_examined},
           {"clock_offset_s", json_number(to_seconds(node.clock_offset_ms))},
           {"total", total_json(node.total)}};
 }

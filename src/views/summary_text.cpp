@@ -16,6 +16,9 @@ namespace {
 
 constexpr size_t kMostEvents = 5;
 
+// A larger cluster is shown by its nodes alone.
+bool has_gpu_rows(size_t nodes, size_t gpus) { return nodes <= 1 || gpus <= 16; }
+
 std::string title_line(const Summary& summary, const TextStyle& style) {
   const std::string badge = summary.simulated ? " [simulated GPUs]" : "";
   return style.bold(fit_width("gputape: " + title_of(summary), style.columns - badge.size())) +
@@ -92,12 +95,11 @@ std::string gpu_table(const Summary& summary, const TextStyle& style) {
 
 // What would make the figures above mean less than they seem to.
 std::vector<std::string> caveats(const Summary& summary) {
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = node_caveats(summary);
   if (summary.run.count > 1) {
     notes.push_back(fmt::format("These tapes are of {} unrelated runs, which are added together.",
                                 summary.run.count));
   }
-  if (std::string note = clock_note(summary); !note.empty()) notes.push_back(std::move(note));
   const auto kept_ms = kept_interval_ms(summary);
   if (summary.tapes.size() == 1 && summary.overhead && kept_ms > summary.overhead->interval_ms) {
     notes.push_back(fmt::format(
@@ -157,6 +159,12 @@ std::string note_lines(const Summary& summary, const TextStyle& style) {
 }
 
 }  // namespace
+
+size_t sparkline_buckets(const TapeSet& tapes) {
+  std::set<std::string> hosts;
+  for (const SetGpu& gpu : tapes.gpus()) hosts.insert(gpu.host);
+  return has_gpu_rows(hosts.size(), tapes.gpus().size()) ? kSparklineBuckets : 0;
+}
 
 std::string summary_text(const Summary& summary, const TextStyle& style) {
   const Outcome outcome = outcome_of(summary);

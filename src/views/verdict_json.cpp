@@ -62,6 +62,7 @@ OrderedJson post_mortem_json(const PostMortem& found) {
   OrderedJson json{{"cause", found.cause},
                    {"message", found.message},
                    {"advice", json_text_or_null(found.advice)},
+                   {"host", json_text_or_null(found.host)},
                    {"time_s", json_number(to_seconds(found.time_ms))},
                    {"gpus", OrderedJson::array()},
                    {"rss_mib", json_number(found.rss_mib)},

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "views/phrases.hpp"
 
 namespace gputape {
 namespace {
@@ -66,13 +67,18 @@ std::string place_text(const PostMortem& found) {
   return join(parts, "; ");
 }
 
-// Of the fullest GPU; --json has them all.
+// Of the fullest GPU where it failed; --json has them all.
 std::vector<std::pair<std::string, std::string>> facts_of(const Summary& summary,
                                                           const PostMortem& found) {
-  std::vector<std::pair<std::string, std::string>> facts{{"Last in", place_text(found)}};
-  const auto gpu = std::max_element(found.gpus.begin(), found.gpus.end(), [](auto& a, auto& b) {
-    return a.memory_used_mib < b.memory_used_mib;
-  });
+  std::vector<std::pair<std::string, std::string>> facts{
+      {"First on", summary.nodes.size() > 1 ? short_host(found.host) : ""},
+      {"Last in", place_text(found)}};
+  const auto interest = [&](const LastMinute& of) {
+    const bool is_there = found.cause == "gpu_memory" || summary.gpus[of.gpu].host == found.host;
+    return std::pair(is_there, of.memory_used_mib);
+  };
+  const auto gpu = std::max_element(found.gpus.begin(), found.gpus.end(),
+                                    [&](auto& a, auto& b) { return interest(a) < interest(b); });
   if (gpu != found.gpus.end() &&
       (summary.gpus[gpu->gpu].counts_in_total() || found.cause == "gpu_memory")) {
     const std::string on = summary.gpus.size() > 1 ? " on GPU " + summary.gpus[gpu->gpu].label : "";

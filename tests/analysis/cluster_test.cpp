@@ -23,6 +23,10 @@ struct MadeNode {
   Millis wait_ms = 2;
   double sm_active_pct = 80;
   bool is_cut_off = false;
+  int gpus = 1;
+  Millis second_ms = 1000;  // more makes a long run quickly
+  TimeRange peak_s{0, -1};  // when it holds 3,000 MiB a GPU, and not 1,000
+  double thermal_throttled_pct = 0;
   std::vector<std::string> command{"python", "train.py"};
 
   TapeReader reader() const {
@@ -39,33 +43,41 @@ struct MadeNode {
     job.rank = placement_of(job).rank;
     if (!is_cut_off) job.exit_code = 0;
     tape.write(job);
-    Device gpu;
-    gpu.source = 1;
-    gpu.index = 0;
-    gpu.uuid = "GPU-" + host;
-    gpu.used_by_job = true;
-    tape.write(gpu);
+    for (int index = 0; index < gpus; ++index) {
+      Device gpu;
+      gpu.source = static_cast<SourceId>(index + 1);
+      gpu.index = index;
+      gpu.uuid = "GPU-" + host + "-" + std::to_string(index);
+      gpu.used_by_job = true;
+      gpu.job_memory_method = JobMemoryMethod::process;
+      tape.write(gpu);
+    }
     for (int second = from_s; second <= to_s; ++second) write_second(tape, job.rank, second);
-    if (!is_cut_off) tape.finish({Millis{1000} * (to_s - from_s)});
+    if (!is_cut_off) tape.finish({second_ms * (to_s - from_s)});
     return {memory_file(bytes), host + ".tape", 0};
   }
 
  private:
   void write_second(TapeWriter& tape, std::optional<int> rank, int second) const {
-    const Millis at_ms = Millis{1000} * (second - from_s);
+    const Millis at_ms = second_ms * (second - from_s);
     const bool has_worked = working_s.holds(second) && working_s.holds(second - 1);
     const double load = has_worked ? 1 - 0.01 * (second % 2) : 0;
+    const Stored held_mib = peak_s.holds(second) ? 3000 : 1000;
+    tape.add({kHost, Metric::job_memory_mib}, {at_ms, gpus * held_mib, second_ms});
     for (const auto& [metric, value] : {std::pair{Metric::utilization_pct, 99 * load},
                                         {Metric::sm_active_pct, sm_active_pct * load},
+                                        {Metric::job_memory_mib, static_cast<double>(held_mib)},
+                                        {Metric::thermal_throttled_pct, thermal_throttled_pct},
                                         {Metric::power_w, 100 + 400 * load}}) {
-      tape.add({1, metric}, {at_ms, to_stored(metric, value).value(), 1000});
+      for (SourceId source = 1; std::cmp_less_equal(source, gpus); ++source)
+        tape.add({source, metric}, {at_ms, to_stored(metric, value).value(), second_ms});
     }
     if (has_worked && marks_steps && second > from_s) {
       tape.write(MarkBatch{7,
                            rank,
                            0,
-                           {{(at_ms - 1000) * 1000, MarkKind::wait_begin, 1, ""},
-                            {(at_ms - 1000 + wait_ms) * 1000, MarkKind::step_begin, 1, ""},
+                           {{(at_ms - second_ms) * 1000, MarkKind::wait_begin, 1, ""},
+                            {(at_ms - second_ms + wait_ms) * 1000, MarkKind::step_begin, 1, ""},
                             {at_ms * 1000, MarkKind::step_end, 1, ""}}});
     }
     tape.flush();
@@ -220,6 +232,48 @@ TEST(SlowestRank, IsToldByItsGpuWhereAllStepsTakeAsLong) {
   const auto slowest = summary_of_nodes(nodes).run.slowest_rank;
   EXPECT_EQ(std::tuple(slowest->host, slowest->rank, slowest->by),
             std::tuple("n2", 2, "sm_active_pct"));
+}
+
+TEST(Nodes, ThePeakOfAllIsOfOneInstantWhateverTheClocks) {
+  MadeNodes nodes = launched(3);
+  nodes[0].peak_s = {20, 100};
+  nodes[1].peak_s = {99, 101};
+  nodes[2].peak_s = {150, 160};
+  nodes[2].clock_ahead_s = -55;
+  const Summary summary = summary_of_nodes(nodes);
+  EXPECT_EQ(summary.total.job_memory_peak_mib->value, 7000);
+  for (const NodeSummary& node : summary.nodes)
+    EXPECT_EQ(node.total.job_memory_peak_mib->value, 3000);
+  TapeSet tapes = set_of_nodes(nodes);
+  EXPECT_EQ(summarize(tapes, {42'000, 44'000}).total.job_memory_peak_mib->value, 5000);
+}
+
+TEST(Survey, FindsTheOddNodesAndEstimatesTheRest) {
+  MadeNodes nodes = launched(40);
+  for (MadeNode& node : nodes) {
+    node.gpus = 2;
+    node.second_ms = 30'000;
+  }
+  nodes[7].thermal_throttled_pct = 100;
+  nodes[31].is_cut_off = true;
+  const Summary summary = summary_of_nodes(nodes);
+  const auto is_examined = [](const NodeSummary& node) { return node.is_examined; };
+  EXPECT_EQ(std::count_if(summary.nodes.begin(), summary.nodes.end(), is_examined), 8);
+
+  ASSERT_THAT(kinds_in(summary), ElementsAre("throttled"));
+  std::vector<std::string> hot;
+  for (const size_t gpu : summary.verdict.findings[0].gpus) hot.push_back(summary.gpus[gpu].label);
+  EXPECT_THAT(hot, ElementsAre("n7/0", "n7/1"));
+  EXPECT_EQ(summary.verdict.post_mortem->host, "n31");
+
+  const double busy_s = 190 * 30 * 0.99 * 0.995;
+  const ByPhase& time_s = summary.verdict.breakdown->time_s;
+  EXPECT_NEAR(time_s.total(), 80 * 200 * 30, 1);
+  EXPECT_NEAR(time_s[Phase::throttled], 2 * busy_s, 0.02 * busy_s);
+  EXPECT_NEAR(time_s[Phase::working], 78 * busy_s, 0.78 * busy_s);
+  EXPECT_NEAR(*summary.total.energy_j, 80 * 30 * (200 * 100 + 190 * 398), 1);
+  EXPECT_EQ(summary.steps->energy_j_per_step->method, "examined_nodes");
+  EXPECT_NEAR(summary.steps->energy_j_per_step->value, 80 * 30 * 498, 1000);
 }
 
 Placement placed(Variables environment, std::vector<std::string> command = {}) {

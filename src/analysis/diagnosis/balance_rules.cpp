@@ -195,7 +195,7 @@ std::optional<Finding> find_imbalance(const Case& run) {
         {{"metric", std::string(info(metric).name)},
          {"lowest", least->mean},
          {"highest", most->mean},
-         {"busiest_gpu", static_cast<double>(most->gpu->position)}}};
+         {"busiest_gpu", static_cast<double>(run.tapes.gpus()[most->gpu->position].position)}}};
   }
   return std::nullopt;
 }

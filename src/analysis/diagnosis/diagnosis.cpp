@@ -1,5 +1,7 @@
 #include "analysis/diagnosis/diagnosis.hpp"
 
+#include <cmath>
+
 #include "analysis/diagnosis/noise.hpp"
 #include "analysis/diagnosis/post_mortem.hpp"
 #include "analysis/diagnosis/rules.hpp"
@@ -26,25 +28,42 @@ std::vector<Finding> findings_of(const Case& run) {
                           find_throttled, find_shared_gpu, find_low_sm_activity}) {
     add(rule(run));
   }
-  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return a.severity != b.severity ? a.severity < b.severity : a.at_stake_gpu_s > b.at_stake_gpu_s;
-  });
   return findings;
 }
 
+// From the GPUs of a case, which may be a survey's, to those of the whole summary.
+struct Extrapolation {
+  const Case& run;
+  const Survey* survey;
+
+  size_t position_of(size_t gpu) const { return run.tapes.gpus()[gpu].position; }
+  double weight_of(size_t gpu) const {
+    return survey != nullptr ? survey->weights.at(run.tapes.gpus()[gpu].host) : 1;
+  }
+
+  void extend(Finding& finding) const {
+    double weight = 0;
+    for (size_t& gpu : finding.gpus) weight += weight_of(std::exchange(gpu, position_of(gpu)));
+    if (finding.at_stake_gpu_s && !finding.gpus.empty())
+      *finding.at_stake_gpu_s *= weight / static_cast<double>(finding.gpus.size());
+  }
+};
+
 // Energy is scaled to the summary's, so that the parts add up to it.
-std::optional<Breakdown> breakdown_of(const Case& run, const Summary& summary) {
+std::optional<Breakdown> breakdown_of(const Extrapolation& from, const Summary& summary) {
+  const Case& run = from.run;
   Breakdown breakdown;
   ByPhase energy_j;
   for (const size_t position : run.used_gpus()) {
     const Phases& phases = run.phases[position];
-    breakdown.time_s.add(phases.time_s);
-    const auto& known_j = summary.gpus[position].energy_j;
-    if (!known_j) continue;
-    if (phases.energy_j.total() == 0 || summary.gpus[position].has_frozen_energy()) {
-      energy_j[Phase::unknown] += known_j->value;
+    const GpuSummary& gpu = summary.gpus[from.position_of(position)];
+    breakdown.time_s.add(phases.time_s, from.weight_of(position));
+    if (!gpu.energy_j) continue;
+    const double known_j = gpu.energy_j->value * from.weight_of(position);
+    if (phases.energy_j.total() == 0 || gpu.has_frozen_energy()) {
+      energy_j[Phase::unknown] += known_j;
     } else {
-      energy_j.add(phases.energy_j, known_j->value / phases.energy_j.total());
+      energy_j.add(phases.energy_j, known_j / phases.energy_j.total());
     }
   }
   if (breakdown.time_s.total() == 0) return std::nullopt;
@@ -53,25 +72,30 @@ std::optional<Breakdown> breakdown_of(const Case& run, const Summary& summary) {
   return breakdown;
 }
 
-SpareGpus spare_of(const Case& run, const Summary& summary) {
+SpareGpus spare_of(const Extrapolation& from, const Summary& summary) {
   SpareGpus spare;
-  for (const GpuTimeline* gpu : spare_gpus(run)) {
-    const auto& energy_j = summary.gpus[gpu->position].energy_j;
-    ++spare.count;
-    spare.time_s += to_seconds(gpu->recorded.length_ms());
+  double count = 0;
+  for (const GpuTimeline* gpu : spare_gpus(from.run)) {
+    const auto& energy_j = summary.gpus[from.position_of(gpu->position)].energy_j;
+    const double weight = from.weight_of(gpu->position);
+    count += weight;
+    spare.time_s += weight * to_seconds(gpu->recorded.length_ms());
     if (!energy_j) spare.energy_j.reset();
-    if (spare.energy_j) *spare.energy_j += energy_j->value;
+    if (spare.energy_j) *spare.energy_j += weight * energy_j->value;
   }
+  spare.count = static_cast<size_t>(std::lround(count));
   return spare;
 }
 
 }  // namespace
 
-void diagnose(TapeSet& tapes, const Activity& activity, Summary& summary) {
+void diagnose(TapeSet& all, Survey* survey, const Activity& activity, Summary& summary) {
   constexpr size_t kBuckets = 2048;
+  TapeSet& tapes = survey != nullptr ? survey->tapes : all;
   const Case run(tapes, activity, summary.range, kBuckets);
+  const Extrapolation from{run, survey};
   for (const FrozenSensor& sensor : run.frozen) {
-    GpuSummary& gpu = summary.gpus[sensor.gpu];
+    GpuSummary& gpu = summary.gpus[from.position_of(sensor.gpu)];
     gpu.is_frozen[sensor.metric] = true;
     summary.events.push_back(
         {{sensor.when.from_ms, "frozen_sensor", gpu.device.source, sensor.message},
@@ -79,12 +103,20 @@ void diagnose(TapeSet& tapes, const Activity& activity, Summary& summary) {
          gpu.device.uuid});
   }
   Verdict& verdict = summary.verdict;
-  verdict.breakdown = breakdown_of(run, summary);
-  verdict.spare = spare_of(run, summary);
+  verdict.breakdown = breakdown_of(from, summary);
+  verdict.spare = spare_of(from, summary);
   verdict.is_judged = summary.range.length_ms() >= kShortestRunMs;
   if (verdict.is_judged) verdict.findings = findings_of(run);
   verdict.noise = noise_of(run);
   verdict.post_mortem = post_mortem_of(tapes, run, verdict.findings);
+  if (verdict.post_mortem) {
+    for (LastMinute& last : verdict.post_mortem->gpus) last.gpu = from.position_of(last.gpu);
+  }
+  std::vector<Finding>& findings = verdict.findings;
+  for (Finding& finding : findings) from.extend(finding);
+  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+    return a.severity != b.severity ? a.severity < b.severity : a.at_stake_gpu_s > b.at_stake_gpu_s;
+  });
 }
 
 std::vector<Finding> urgent_findings(TapeSet& tapes, TimeRange range) {

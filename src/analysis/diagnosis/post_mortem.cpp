@@ -9,20 +9,6 @@ constexpr Millis kLastMinuteMs = 60'000;
 // A failing job lets go of its memory some seconds before it ends.
 constexpr Millis kLastMomentsMs = 15'000;
 
-std::optional<size_t> failed_tape(const TapeSet& tapes) {
-  std::optional<size_t> first;
-  const auto order = [&](size_t tape) {
-    return std::pair(tapes.is_cut_off(tape), tapes.span(tape).to_ms);
-  };
-  for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    const auto& job = tapes.facts(tape).job;
-    const bool has_failed = job && (job->signal || job->exit_code.value_or(0) != 0);
-    if ((has_failed || (job && tapes.is_cut_off(tape))) && (!first || order(tape) < order(*first)))
-      first = tape;
-  }
-  return first;
-}
-
 // Finds the processes outside the job that were on each GPU in a time, each at its largest.
 class NeighbourFinder : public TapeVisitor {
  public:
@@ -143,12 +129,27 @@ void add_gpu_errors(PostMortem& found, const TapeSet& tapes) {
 
 }  // namespace
 
+std::optional<size_t> failed_tape(const TapeSet& tapes) {
+  std::optional<size_t> first;
+  const auto order = [&](size_t tape) {
+    return std::pair(tapes.is_cut_off(tape), tapes.span(tape).to_ms);
+  };
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const auto& job = tapes.facts(tape).job;
+    const bool has_failed = job && (job->signal || job->exit_code.value_or(0) != 0);
+    if ((has_failed || (job && tapes.is_cut_off(tape))) && (!first || order(tape) < order(*first)))
+      first = tape;
+  }
+  return first;
+}
+
 std::optional<PostMortem> post_mortem_of(TapeSet& tapes, const Case& run,
                                          const std::vector<Finding>& findings) {
   const auto tape = failed_tape(tapes);
   if (!tape || !run.timeline.range.holds(tapes.span(*tape).to_ms)) return std::nullopt;
   const Job& job = *tapes.facts(*tape).job;
   PostMortem found;
+  found.host = tapes.facts(*tape).header.host;
   found.time_ms = tapes.span(*tape).to_ms;
   found.memory_limit_mib = job.memory_limit_mib;
   found.oom_kills = job.oom_kills;

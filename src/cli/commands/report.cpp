@@ -19,7 +19,7 @@ Summary summarize_named(TapeSet& tapes, const std::string& span) {
   const size_t colon = span.rfind(':');
   const auto nth = colon == std::string::npos ? std::nullopt
                                               : parse_number<std::int64_t>(span.substr(colon + 1));
-  return summarize_span(tapes, nth ? span.substr(0, colon) : span, nth, kSparklineBuckets);
+  return summarize_span(tapes, nth ? span.substr(0, colon) : span, nth, sparkline_buckets(tapes));
 }
 
 }  // namespace
@@ -64,7 +64,7 @@ int report(Arguments arguments) {
   range = range.within({from_ms.value_or(0), to_ms.value_or(range.to_ms)});
 
   Summary summary =
-      span ? summarize_named(tapes, *span) : summarize(tapes, range, kSparklineBuckets);
+      span ? summarize_named(tapes, *span) : summarize(tapes, range, sparkline_buckets(tapes));
   summary.cost = cost_of(summary, rates);
   if (!outputs.uses_standard_output()) {
     write_output("-", summary_text(summary, TextStyle::of(STDOUT_FILENO)));
