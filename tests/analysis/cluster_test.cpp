@@ -253,6 +253,7 @@ TEST(Survey, FindsTheOddNodesAndEstimatesTheRest) {
   for (MadeNode& node : nodes) {
     node.gpus = 2;
     node.second_ms = 30'000;
+    node.working_s = {9, 199};
   }
   nodes[7].thermal_throttled_pct = 100;
   nodes[31].is_cut_off = true;
