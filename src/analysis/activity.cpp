@@ -1,5 +1,7 @@
 #include "analysis/activity.hpp"
 
+#include "base/parallel.hpp"
+
 namespace gputape {
 namespace {
 
@@ -218,12 +220,16 @@ Activity read_activity(TapeSet& tapes, const Scope& scope, bool is_brief) {
   std::vector<Share> step_shares;
   std::map<std::string, std::pair<SpanGroup, std::vector<Share>>> spans;
   std::map<std::tuple<std::string, std::uint32_t, std::optional<int>>, Millis> followed_to_ms;
-  for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    if (!tapes.facts(tape).has_marks) continue;
+  std::vector<std::map<std::uint32_t, Marker>> markers(tapes.size());
+  in_parallel(tapes.size(), [&](size_t tape) {
+    if (!tapes.facts(tape).has_marks) return;
     MarkReader reader(scope, tapes.offset_ms(tape), is_brief);
     tapes.reader(tape).visit(reader);
+    markers[tape] = std::move(reader.markers);
+  });
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
     const TimeRange span = tapes.span(tape);
-    for (auto& [pid, marker] : reader.markers) {
+    for (auto& [pid, marker] : std::exchange(markers[tape], {})) {
       marker.steps.host = tapes.facts(tape).header.host;
       // Under nested recorders a process's marks are on both tapes, and the outer has them all.
       const auto [followed, is_new] =

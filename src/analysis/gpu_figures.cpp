@@ -51,7 +51,7 @@ void blank_as_too_short(GpuSummary& gpu) {
 }
 
 GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope,
-                       size_t trace_buckets, SeriesScan& scan)
+                       size_t trace_buckets, Scans& scan)
     : scope_(scope),
       memory_scope_(scope.settled(tapes.memory_interval_ms())),
       trace_buckets_(trace_buckets),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/level_sum.hpp"
+#include "analysis/scans.hpp"
 #include "analysis/summary.hpp"
 
 namespace gputape {
@@ -15,7 +16,7 @@ void blank_as_too_short(GpuSummary& gpu);
 class GpuFigures {
  public:
   GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope, size_t trace_buckets,
-             SeriesScan& scan);
+             Scans& scan);
 
   // Also gives the tallies behind its metrics.
   GpuSummary summary(PerMetric<Tally>& tallies) const;

@@ -44,56 +44,7 @@ class RunningSum {
   std::map<size_t, State> states_;
 };
 
-class ChangeFinder : public TapeVisitor {
- public:
-  ChangeFinder(SeriesKey key, std::deque<Series>& series, Millis offset_ms)
-      : key_(key), series_(series), offset_ms_(offset_ms) {}
-
-  bool take_rollup(const Rollup& rollup) override {
-    const auto found = rollup.series.find(key_);
-    if (found == rollup.series.end()) return true;
-    const Tally& tally = found->second;
-    const Millis length_ms = tally.last->time_ms - tally.first->time_ms;
-    if (tally.lowest != tally.highest || tally.covered_ms < length_ms) return false;
-    give(*tally.first);
-    // The long interval bridges the stretch, and the true one tells a gap after it.
-    give({tally.last->time_ms, tally.lowest, length_ms});
-    give(*tally.last);
-    return true;
-  }
-
-  void take_column(const Column& column) override {
-    for (size_t i = 0; column.key == key_ && i < column.size(); ++i) give(column[i]);
-  }
-
- private:
-  void give(Sample sample) {
-    sample.time_ms += offset_ms_;
-    for (Series& series : series_) series.add(sample);
-  }
-
-  SeriesKey key_;
-  std::deque<Series>& series_;
-  Millis offset_ms_;
-};
-
 }  // namespace
-
-Series& LevelScan::want(size_t tape, SeriesKey key, const Scope& scope) {
-  wanted_[tape].first = key;
-  Series& series = wanted_[tape].second.emplace_back(key.metric, scope);
-  series.keep_changes();
-  return series;
-}
-
-void LevelScan::run() {
-  for (auto& [tape, wanted] : wanted_) {
-    ChangeFinder finder(wanted.first, wanted.second, tapes_.offset_ms(tape));
-    tapes_.reader(tape).visit(finder);
-    if (tapes_.facts(tape).ending) continue;
-    for (Series& series : wanted.second) series.cut_off_at(tapes_.span(tape).to_ms);
-  }
-}
 
 void sum_levels(const std::vector<LevelPart>& parts, Series& sum) {
   std::map<Millis, std::vector<std::pair<size_t, std::optional<Stored>>>> steps;

@@ -11,8 +11,7 @@ namespace {
 // The figures of one wrapped command, over all its GPUs.
 class JobFigures {
  public:
-  JobFigures(const TapeSet& tapes, size_t tape, const Scope& scope, SeriesScan& scan,
-             LevelScan& levels)
+  JobFigures(const TapeSet& tapes, size_t tape, const Scope& scope, Scans& scan)
       : tapes_(tapes),
         tape_(tape),
         facts_(tapes.facts(tape)),
@@ -25,7 +24,7 @@ class JobFigures {
     }
     if (const auto stored_as = job_memory_series(memory_method())) {
       const Scope settled = scope.settled(tapes.memory_interval_ms());
-      memory_ = tapes.size() > 1 ? &levels.want(tape, {kHost, *stored_as}, settled)
+      memory_ = tapes.size() > 1 ? &scan.want_changes(tape, {kHost, *stored_as}, settled)
                                  : &scan.want(tape, {kHost, *stored_as}, settled);
     }
   }
@@ -185,8 +184,8 @@ struct ScopeFigures {
 
 std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
                               size_t trace_buckets) {
-  SeriesScan scan(tapes);
-  LevelScan levels(tapes);
+  if (scopes.empty()) return {};
+  Scans scan(tapes);
   std::vector<ScopeFigures> all;
   for (const Scope& scope : scopes) {
     ScopeFigures& figures =
@@ -194,11 +193,10 @@ std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
     for (const SetGpu& gpu : tapes.gpus())
       figures.gpus.emplace_back(tapes, gpu, scope, trace_buckets, scan);
     for (size_t tape = 0; tape < tapes.size(); ++tape) {
-      if (tapes.facts(tape).job) figures.jobs.emplace_back(tapes, tape, scope, scan, levels);
+      if (tapes.facts(tape).job) figures.jobs.emplace_back(tapes, tape, scope, scan);
     }
   }
-  if (!scopes.empty()) scan.run();
-  levels.run();
+  scan.run();
   std::vector<Measured> measured;
   measured.reserve(all.size());
   for (const ScopeFigures& figures : all) measured.push_back(figures.measured(tapes));

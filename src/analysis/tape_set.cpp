@@ -15,6 +15,16 @@ void renumber(std::vector<size_t>& tapes, const std::vector<size_t>& positions) 
 
 }  // namespace
 
+std::string short_host(const std::string& host) {
+  // The end is what tells a cluster's nodes, or a job's pods, apart.
+  constexpr size_t kLongest = 24;
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
+  const std::string name = printable(is_address ? host : host.substr(0, host.find('.')));
+  if (name.empty()) return "?";
+  return name.size() <= kLongest ? name
+                                 : "..." + printable(name.substr(name.size() - kLongest + 3));
+}
+
 TapeSet::TapeSet(std::vector<TapeReader> tapes)
     : readers_(std::make_shared<std::vector<TapeReader>>()) {
   // Of two copies, the longer is kept.
@@ -59,11 +69,22 @@ void TapeSet::arrange() {
   for (size_t tape = 0; tape < size(); ++tape) length_ms_ = std::max(length_ms_, span(tape).to_ms);
 }
 
-TapeSet TapeSet::of_hosts(const std::set<std::string>& hosts) const {
+TapeSet TapeSet::empty_part() const {
   TapeSet part;
   part.readers_ = readers_;
   part.started_unix_ms_ = started_unix_ms_;
   part.length_ms_ = length_ms_;
+  return part;
+}
+
+TapeSet TapeSet::alone(size_t tape) const {
+  TapeSet part = empty_part();
+  part.tapes_.emplace_back(tapes_[tape]).outer.clear();
+  return part;
+}
+
+TapeSet TapeSet::of_hosts(const std::set<std::string>& hosts) const {
+  TapeSet part = empty_part();
   const auto is_kept = [&](size_t tape) { return hosts.contains(facts(tape).header.host); };
   std::vector<size_t> positions(size());
   for (size_t tape = 0; tape < size(); ++tape) {
@@ -106,8 +127,7 @@ void TapeSet::label_gpus() {
   });
   for (SetGpu& gpu : gpus_) {
     const Device& first = device(gpu.appearances.front());
-    const std::string host = gpu.host.substr(0, gpu.host.find('.'));
-    if (!is_one_host && !host.empty()) gpu.label = fit_width(printable(host), 16) + "/";
+    if (!is_one_host && !gpu.host.empty()) gpu.label = short_host(gpu.host) + "/";
     // A log of one GPU need not say which it is.
     gpu.label += !first.index && gpus_.size() == 1 ? "-" : index_label(first);
   }
@@ -117,7 +137,7 @@ void TapeSet::label_gpus() {
   for (SetGpu& gpu : gpus_) {
     const std::string& uuid = device(gpu.appearances.front()).uuid;
     if (uses[gpu.label] > 1 && !uuid.empty())
-      gpu.label += "@" + printable(uuid.substr(uuid.find('-') + 1, 6));
+      gpu.label.append("@").append(printable(uuid.substr(uuid.find('-') + 1, 6)));
   }
 }
 

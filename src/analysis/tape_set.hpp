@@ -7,6 +7,9 @@
 
 namespace gputape {
 
+// Without its domain, short enough for a table, and safe to print.
+std::string short_host(const std::string& host);
+
 // One GPU on one tape of a set.
 struct Appearance {
   size_t tape = 0;
@@ -29,8 +32,9 @@ class TapeSet {
   // `tapes` is not empty.
   explicit TapeSet(std::vector<TapeReader> tapes);
 
-  // A part of it, on the same time line and with no runs. The two share their readers.
+  // Parts of it, which share its time line and its readers, and have no runs.
   TapeSet of_hosts(const std::set<std::string>& hosts) const;
+  TapeSet alone(size_t tape) const;  // with no GPUs either
 
   size_t size() const { return tapes_.size(); }
   TapeReader& reader(size_t tape) { return *tapes_[tape].reader; }
@@ -79,6 +83,7 @@ class TapeSet {
   };
 
   TapeSet() = default;
+  TapeSet empty_part() const;
   void arrange();
   void find_gpus();
   void label_gpus();

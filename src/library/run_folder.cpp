@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
+#include <variant>
+
 #include "analysis/runs.hpp"
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "tape/folder.hpp"
@@ -20,6 +23,28 @@ void allow_many_files() {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
+}
+
+std::vector<TapeReader> open_each(const std::vector<path>& files,
+                                  std::vector<std::string>& failures) {
+  allow_many_files();
+  std::vector<std::variant<std::string, TapeReader>> outcomes(files.size());
+  in_parallel(files.size(), [&](size_t i) {
+    try {
+      outcomes[i] = TapeReader(files[i].string(), 0);
+    } catch (const Error& error) {
+      outcomes[i] = std::string(error.what());
+    }
+  });
+  std::vector<TapeReader> tapes;
+  for (auto& outcome : outcomes) {
+    if (auto* tape = std::get_if<TapeReader>(&outcome)) {
+      tapes.push_back(std::move(*tape));
+    } else {
+      failures.push_back(std::get<std::string>(outcome));
+    }
+  }
+  return tapes;
 }
 
 // Tapes are first opened by their rollups alone. A run that is no more to read than one long tape
@@ -71,16 +96,10 @@ bool answers_to(const std::vector<TapeReader>& tapes, const Run& run, const std:
 }  // namespace
 
 std::vector<TapeReader> open_run_in(const path& folder, const std::optional<std::string>& job) {
-  allow_many_files();
-  std::vector<TapeReader> tapes;
-  for (const path& file : tapes_in(folder)) {
-    try {
-      tapes.emplace_back(file.string(), 0);
-    } catch (const Error& error) {
-      // One tape that cannot be read does not keep the others from being reported.
-      tell(std::string(error.what()) + "; it is left out");
-    }
-  }
+  std::vector<std::string> failures;
+  std::vector<TapeReader> tapes = open_each(tapes_in(folder), failures);
+  // One tape that cannot be read does not keep the others from being reported.
+  for (const std::string& failure : failures) tell(failure + "; it is left out");
   if (tapes.empty()) throw Error("there is no readable tape in " + folder.string());
   const std::vector<Run> runs = runs_among(tapes);
   if (!job) {
@@ -119,18 +138,11 @@ std::vector<TapeReader> open_latest_run() {
   if (!place.is_one_of_several()) return take_tapes(tapes, {0});
 
   // The folder may hold years of runs, and this one's tapes are among the last.
-  allow_many_files();
   const int members = std::max(place.rank_count.value_or(0), place.node_count.value_or(0));
   files.resize(std::min(files.size(), 256 + 2 * static_cast<size_t>(members)));
-  for (size_t i = 1; i < files.size(); ++i) {
-    try {
-      TapeReader tape(files[i].string(), 0);
-      if (tape.facts().job && placement_of(*tape.facts().job).family == place.family)
-        tapes.push_back(std::move(tape));
-    } catch (const Error&) {
-      continue;  // Nothing says that it belongs to this run.
-    }
-  }
+  std::vector<std::string> unreadable;  // nothing says that these belong to this run
+  for (TapeReader& tape : open_each({files.begin() + 1, files.end()}, unreadable))
+    tapes.push_back(std::move(tape));
   const std::vector<Run> runs = runs_among(tapes);
   const auto has_newest = [](const Run& run) { return run.tapes.front() == 0; };
   return take_tapes(tapes, std::find_if(runs.begin(), runs.end(), has_newest)->tapes);

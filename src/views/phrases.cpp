@@ -41,15 +41,6 @@ std::string title_of(const Summary& summary) {
                         : counted(summary.jobs.size(), "different job") + ", added together";
 }
 
-std::string short_host(const std::string& host) {
-  // The end is what tells a cluster's nodes, or a job's pods, apart.
-  constexpr size_t kLongest = 24;
-  const std::string name = printable(host.substr(0, host.find('.')));
-  if (name.empty()) return "?";
-  return name.size() <= kLongest ? name
-                                 : "..." + printable(name.substr(name.size() - kLongest + 3));
-}
-
 std::string first_few(std::vector<std::string> names, size_t most) {
   if (names.size() <= most) return join(names, ", ");
   const size_t more = names.size() - most;

@@ -12,9 +12,6 @@ std::string title_of(const Summary& summary);
 // "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3".
 std::string short_name(const Device& device);
 
-// Without its domain, and short enough for a table.
-std::string short_host(const std::string& host);
-
 // "a, b and 7 more"
 std::string first_few(std::vector<std::string> names, size_t most);
 

@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "views/phrases.hpp"
 
 namespace gputape {
 namespace {

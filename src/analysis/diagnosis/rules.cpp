@@ -14,6 +14,12 @@ std::string time_text(Millis length_ms) { return format_duration(to_seconds(leng
 std::string names_of(const std::vector<const GpuTimeline*>& gpus) {
   constexpr size_t kMostNamed = 8;
   if (gpus.size() == 1) return gpus.front()->name;
+  // A label with a slash has its host in it.
+  const std::string first = gpus.empty() ? "" : gpus.front()->label;
+  const std::string host = first.substr(0, first.rfind('/') + 1);
+  const auto is_there = [&](const GpuTimeline* gpu) { return gpu->label.starts_with(host); };
+  if (gpus.size() > 2 && !host.empty() && std::all_of(gpus.begin(), gpus.end(), is_there))
+    return counted(gpus.size(), "GPU") + " on " + host.substr(0, host.size() - 1);
   if (gpus.size() > kMostNamed) return counted(gpus.size(), "GPU");
   std::vector<std::string> labels;
   labels.reserve(gpus.size());

@@ -1,0 +1,69 @@
+#include "analysis/scans.hpp"
+
+#include "base/parallel.hpp"
+
+namespace gputape {
+namespace {
+
+// Passes over the stretches in which the level stands still.
+class ChangeFinder : public TapeVisitor {
+ public:
+  ChangeFinder(SeriesKey key, std::deque<Series>& series, Millis offset_ms)
+      : key_(key), series_(series), offset_ms_(offset_ms) {}
+
+  bool take_rollup(const Rollup& rollup) override {
+    const auto found = rollup.series.find(key_);
+    if (found == rollup.series.end()) return true;
+    const Tally& tally = found->second;
+    const Millis length_ms = tally.last->time_ms - tally.first->time_ms;
+    if (tally.lowest != tally.highest || tally.covered_ms < length_ms) return false;
+    give(*tally.first);
+    // The long interval bridges the stretch, and the true one tells a gap after it.
+    give({tally.last->time_ms, tally.lowest, length_ms});
+    give(*tally.last);
+    return true;
+  }
+
+  bool wants_series(SeriesKey key) const override { return key == key_; }
+
+  void take_column(const Column& column) override {
+    for (size_t i = 0; i < column.size(); ++i) give(column[i]);
+  }
+
+ private:
+  void give(Sample sample) {
+    sample.time_ms += offset_ms_;
+    for (Series& series : series_) series.add(sample);
+  }
+
+  SeriesKey key_;
+  std::deque<Series>& series_;
+  Millis offset_ms_;
+};
+
+}  // namespace
+
+Scans::Scans(TapeSet& tapes) {
+  for (size_t tape = 0; tape < tapes.size(); ++tape) scans_.emplace_back(tapes.alone(tape));
+}
+
+Series& Scans::want_changes(size_t tape, SeriesKey key, const Scope& scope) {
+  scans_[tape].level = key;
+  Series& series = scans_[tape].changes.emplace_back(key.metric, scope);
+  series.keep_changes();
+  return series;
+}
+
+void Scans::run() {
+  in_parallel(scans_.size(), [&](size_t tape) {
+    OfTape& of = scans_[tape];
+    of.all.run();
+    if (of.changes.empty()) return;
+    ChangeFinder finder(of.level, of.changes, of.tape.offset_ms(0));
+    of.tape.reader(0).visit(finder);
+    if (of.tape.facts(0).ending) return;
+    for (Series& series : of.changes) series.cut_off_at(of.tape.span(0).to_ms);
+  });
+}
+
+}  // namespace gputape

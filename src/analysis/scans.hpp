@@ -1,0 +1,35 @@
+#pragma once
+
+#include "analysis/series.hpp"
+
+namespace gputape {
+
+// Gathers series from many tapes side by side. What is asked for is filled in by run().
+class Scans {
+ public:
+  explicit Scans(TapeSet& tapes);
+
+  Series& want(size_t tape, SeriesKey key, const Scope& scope, Trace trace = {}) {
+    return scans_[tape].all.want(0, key, scope, std::move(trace));
+  }
+
+  // Every change of one level of the tape, the same in each call. It has a pass of its own, so that
+  // the other series can come from rollups.
+  Series& want_changes(size_t tape, SeriesKey key, const Scope& scope);
+
+  void run();
+
+ private:
+  struct OfTape {
+    explicit OfTape(TapeSet alone) : tape(std::move(alone)) {}
+
+    TapeSet tape;
+    SeriesScan all{tape};
+    SeriesKey level;
+    std::deque<Series> changes;
+  };
+
+  std::deque<OfTape> scans_;
+};
+
+}  // namespace gputape
