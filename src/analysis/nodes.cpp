@@ -101,8 +101,9 @@ std::optional<SlowestRank> slowest_rank(const TapeSet& tapes, const Activity& ac
     if (auto busiest = busiest_rank(tapes, activity, summary)) return busiest;
   }
   if (!laggard) return std::nullopt;
-  return SlowestRank{laggard->rank->host, laggard->rank->rank, laggard->is_data ? kByWait : kByStep,
-                     laggard->own_ms, laggard->others_ms};
+  return SlowestRank{
+      laggard->rank->host, laggard->rank->rank, laggard->is_data ? kByWait : kByStep,
+      laggard->own_ms,     laggard->others_ms,  laggard->share >= kStragglingShare / 5};
 }
 
 }  // namespace

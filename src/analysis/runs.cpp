@@ -16,7 +16,7 @@ using Seat = std::tuple<std::optional<int>, int, std::string>;
 // Tapes of one family that are taken to be of one run.
 struct Party {
   std::vector<size_t> tapes;
-  std::set<Seat> seats;
+  std::map<Seat, Millis> seats;  // with the time at which each was left
   std::set<std::string> hosts;
   TimeRange when;
   Placement first;
@@ -24,7 +24,17 @@ struct Party {
   Millis gap_to(const Party& later) const { return later.when.from_ms - when.to_ms; }
 
   bool has_room_for(const Party& other) const {
-    return first.rank_count == other.first.rank_count && are_apart(seats, other.seats);
+    const auto is_taken = [&](const auto& seat) { return seats.contains(seat.first); };
+    return first.rank_count == other.first.rank_count &&
+           std::none_of(other.seats.begin(), other.seats.end(), is_taken);
+  }
+
+  // A node's torchrun, started again while those of the others go on.
+  bool is_rejoined_by(const Party& newcomer) const {
+    const auto seat = seats.find(newcomer.seats.begin()->first);
+    return first.node_count > 1 && !first.rank && seat != seats.end() &&
+           seat->second <= newcomer.when.from_ms &&
+           10 * when.within(newcomer.when).length_ms() > 9 * newcomer.when.length_ms();
   }
 
   // Of a party that is apart in time: whether a wrong clock or a restart explains that.
@@ -33,27 +43,24 @@ struct Party {
     if (first.is_named) return true;
     if (later.first.restart > 0) return gap_to(later) < kRestartWithinMs;
     const Millis unlike_ms = std::abs(when.length_ms() - later.when.length_ms());
-    return are_apart(hosts, later.hosts) && unlike_ms <= kLaunchSpreadMs + when.length_ms() / 10;
+    const auto is_here = [&](const std::string& host) { return hosts.contains(host); };
+    return std::none_of(later.hosts.begin(), later.hosts.end(), is_here) &&
+           unlike_ms <= kLaunchSpreadMs + when.length_ms() / 10;
   }
 
   void take(Party other) {
     tapes.insert(tapes.end(), other.tapes.begin(), other.tapes.end());
-    seats.merge(other.seats);
+    for (const auto& [seat, left_ms] : other.seats) seats[seat] = left_ms;
     hosts.merge(other.hosts);
     when.to_ms = std::max(when.to_ms, other.when.to_ms);
-  }
-
- private:
-  template <class Set>
-  static bool are_apart(const Set& a, const Set& b) {
-    return std::none_of(b.begin(), b.end(), [&](const auto& of) { return a.contains(of); });
   }
 };
 
 // `newcomer` begins no earlier than any of them.
 void seat_among(std::vector<Party>& parties, Party newcomer) {
   const auto found = std::find_if(parties.rbegin(), parties.rend(), [&](const Party& party) {
-    return party.gap_to(newcomer) <= kLaunchSpreadMs && party.has_room_for(newcomer);
+    return party.gap_to(newcomer) <= kLaunchSpreadMs &&
+           (party.has_room_for(newcomer) || party.is_rejoined_by(newcomer));
   });
   if (found == parties.rend()) {
     parties.push_back(std::move(newcomer));
@@ -112,7 +119,8 @@ Kinship kinship_of(const std::vector<TapeReader>& tapes) {
       history = tape;
     } else if (const Placement place = placement_of(*facts.job); !place.family.empty()) {
       const Seat seat{place.rank, place.restart, place.rank ? "" : host};
-      seat_among(families[place.family], {{tape}, {seat}, {host}, unix_span(facts), place});
+      const TimeRange when = unix_span(facts);
+      seat_among(families[place.family], {{tape}, {{seat, when.to_ms}}, {host}, when, place});
     }
   }
   for (auto& [family, parties] : families) {

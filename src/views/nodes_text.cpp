@@ -40,6 +40,7 @@ std::string missing_text(const Missing& missing) {
 }
 
 std::string slowest_text(const SlowestRank& slowest, bool has_hosts) {
+  if (!slowest.stands_out) return "no rank stands out";
   std::string who = slowest.rank ? fmt::format("rank {}", *slowest.rank) : "a rank";
   if (has_hosts) who += " on " + short_host(slowest.host);
   if (slowest.by == kByWait || slowest.by == kByStep) {
@@ -57,7 +58,8 @@ std::optional<double> load_of(const NodeSummary& node) {
 }
 
 bool has_slowest(const Summary& summary, const NodeSummary& node) {
-  return summary.run.slowest_rank && summary.run.slowest_rank->host == node.host;
+  const auto& slowest = summary.run.slowest_rank;
+  return slowest && slowest->stands_out && slowest->host == node.host;
 }
 
 std::vector<std::string> node_row(const Summary& summary, const NodeSummary& node) {
@@ -104,7 +106,8 @@ std::set<const NodeSummary*> standing_out(const Summary& summary, size_t count) 
 std::string run_lines(const Summary& summary, const TextStyle& style) {
   const bool has_hosts = summary.nodes.size() > 1;
   std::string lines;
-  if (const auto& slowest = summary.run.slowest_rank)
+  // On one host, the table of steps shows that ranks are alike.
+  if (const auto& slowest = summary.run.slowest_rank; slowest && (has_hosts || slowest->stands_out))
     lines += labelled("Slowest", slowest_text(*slowest, has_hosts), style);
   if (summary.run.missing.any())
     lines += labelled("Missing", missing_text(summary.run.missing), style);

@@ -215,6 +215,13 @@ TEST(Runs, ARestartIsOfTheSameRun) {
   EXPECT_EQ(summary.steps->count, 2 * 190);
 }
 
+TEST(Runs, APodThatIsReplacedRejoinsItsRun) {
+  MadeNodes pods{{"pod-0", {}}, {"pod-1", {}, 0, 80}, {"pod-1", {}, 100, 201}};
+  for (MadeNode& pod : pods) pod.command = {"torchrun", "--nnodes=2", "--rdzv-id=a", "train.py"};
+  EXPECT_THAT(run_sizes(pods), ElementsAre(3));
+  EXPECT_THAT(run_sizes(followed_by(pods, pods, 202)), ElementsAre(3, 3));
+}
+
 TEST(Missing, SlurmNamesTheNodes) {
   MadeNodes nodes = slurm_step("2");
   EXPECT_FALSE(summary_of_nodes(nodes).run.missing.any());
