@@ -116,7 +116,7 @@ int main(int count, char** words) {
       if (node != bench::kMissingNode) bench::write_node(model, node, nodes, words[3]);
     }
   } catch (const std::exception& error) {
-    fmt::print(stderr, "make-cluster: {}\n", error.what());
+    std::fprintf(stderr, "make-cluster: %s\n", error.what());
     return 1;
   }
   return 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <thread>
 #include <vector>
 
 namespace gputape {
@@ -18,12 +19,9 @@ void in_parallel(size_t count, const std::function<void(size_t)>& work) {
     for (size_t i = next++; i < count; i = next++) work(i);
   };
   std::vector<std::future<void>> helpers;
-  try {
-    while (helpers.size() + 1 < threads)
-      helpers.push_back(std::async(std::launch::async, take_turns));
-  } catch (const std::system_error&) {
-    // Fewer threads do the same work.
-  }
+  // Where no thread can be had, a helper is deferred, and then finds nothing left to do.
+  while (helpers.size() + 1 < threads)
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, take_turns));
   take_turns();
   for (std::future<void>& helper : helpers) helper.get();
 }

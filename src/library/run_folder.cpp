@@ -59,11 +59,12 @@ std::vector<TapeReader> take_tapes(std::vector<TapeReader>& tapes,
   taken.reserve(chosen.size());
   for (const size_t tape : chosen) {
     try {
-      if (bytes <= TapeReader::kReadWholeBytes) tapes[tape] = TapeReader(tapes[tape].name());
+      taken.push_back(bytes <= TapeReader::kReadWholeBytes ? TapeReader(tapes[tape].name())
+                                                           : std::move(tapes[tape]));
     } catch (const Error&) {
       // It was deleted meanwhile, and is still open.
+      taken.push_back(std::move(tapes[tape]));
     }
-    taken.push_back(std::move(tapes[tape]));
   }
   return taken;
 }

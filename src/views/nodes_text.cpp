@@ -136,7 +136,7 @@ std::string node_table(const Summary& summary, const TextStyle& style) {
                {"Energy", true},
                {""}});
   for (const NodeSummary* node : shown) table.add(node_row(summary, *node));
-  const std::string lines = "\n" + table.text(style);
+  std::string lines = "\n" + table.text(style);
   if (shown.size() == count) return lines;
   return lines +
          wrap(fmt::format("{} more, between the least and the most busy; --json has them all.",

@@ -141,6 +141,7 @@ std::vector<size_t> run_sizes(const MadeNodes& nodes) {
 
 std::vector<std::string_view> kinds_in(const Summary& summary) {
   std::vector<std::string_view> kinds;
+  kinds.reserve(summary.verdict.findings.size());
   for (const Finding& finding : summary.verdict.findings) kinds.push_back(finding.kind);
   return kinds;
 }

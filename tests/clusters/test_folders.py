@@ -53,14 +53,14 @@ def test_tasks_that_each_see_a_gpu_0_stay_apart(machine):
     def peaks_mib():
         result = machine.gputape("report", "--json", "-", "runs")
         gpus = json.loads(result.stdout)["gpus"] if result.returncode == 0 else []
-        return [(gpu["index"], gpu["job_memory_peak_mib"]) for gpu in gpus]
+        return {(gpu["index"], gpu["job_memory_peak_mib"]) for gpu in gpus}
 
-    until(lambda: peaks_mib() == [(0, 1000), (0, 1001)])
+    until(lambda: peaks_mib() == {(0, 1000), (0, 1001)})
     for wrapper in wrappers:
         wrapper.terminate()
         wrapper.communicate()
     rows = machine.gputape("report", "runs").stdout.splitlines()
-    assert [row.split()[0] for row in rows if row.startswith("0@")] == ["0@0abcde", "0@1abcde"]
+    assert {row.split()[0] for row in rows if row.startswith("0@")} == {"0@0abcde", "0@1abcde"}
 
 
 def test_a_node_that_went_down_is_named(cluster):

@@ -54,7 +54,7 @@ void supervise(JobProcess& job, SignalRelay& signals, std::optional<RecorderProc
 }
 
 std::string whereabouts(const std::string& path, const TapeSet& tapes) {
-  const std::string line = "Tape: " + printable(path);
+  std::string line = "Tape: " + printable(path);
   const auto& job = tapes.facts(0).job;
   if (!job || !placement_of(*job).is_one_of_several()) return line;
   const std::string folder = std::filesystem::path(path).parent_path();
