@@ -69,6 +69,7 @@ def main() -> None:
         subprocess.run([build / "bench/make-tape", model, "--hours", str(HOURS)], check=True)
         subprocess.run([build / "bench/cluster/make-cluster", model, str(NODES), runs], check=True)
         size_mib = sum(tape.stat().st_size for tape in runs.iterdir()) / 2**20
+        os.sync()  # or the kernel would write them out while they are timed
         as_text = sorted(timed([*report, runs], out) for _ in range(REPEATS))[REPEATS // 2]
         text = out.read_text()
         as_json = sorted(timed([*report, runs, "--json", "-"], out) for _ in range(3))[1]
