@@ -36,6 +36,7 @@ add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GPUTAPE_WARNINGS_AS_ERRORS}>:-Werror>)
 
 add_subdirectory(src)
+include(cmake/Web.cmake)
 add_subdirectory(sim)
 if(GPUTAPE_BUILD_PYTHON OR SKBUILD)
   add_subdirectory(python)

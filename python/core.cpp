@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -12,11 +13,13 @@
 #include "base/text.hpp"
 #include "gputape/gputape.hpp"
 #include "library/links.hpp"
+#include "library/live_charts.hpp"
 #include "library/live_tape.hpp"
 #include "library/marked_span.hpp"
 #include "library/reading.hpp"
 #include "link/recorder_process.hpp"
 #include "views/number_table.hpp"
+#include "views/page/assets.hpp"
 
 namespace nb = nanobind;
 
@@ -51,6 +54,13 @@ auto without_gil(Work work) {
 }
 
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+std::vector<std::string> texts_of(const std::vector<nb::bytes>& list) {
+  std::vector<std::string> texts;
+  texts.reserve(list.size());
+  for (const nb::bytes& bytes : list) texts.push_back(text_of(bytes));
+  return texts;
+}
 
 template <class Container>
 nb::bytes bytes_of(const Container& items) {
@@ -136,9 +146,7 @@ void bind_tape(nb::module_& module) {
   nb::class_<Tape>(module, "Tape")
       .def("__init__",
            [](Tape* self, const std::vector<nb::bytes>& paths) {
-             std::vector<std::string> names;
-             names.reserve(paths.size());
-             for (const nb::bytes& path : paths) names.push_back(text_of(path));
+             const std::vector<std::string> names = texts_of(paths);
              new (self) Tape(without_gil([&] { return load(names); }));
            })
       .def(
@@ -162,9 +170,40 @@ void bind_tape(nb::module_& module) {
            [](const Tape& tape) {
              return read_tapes(tape, [](TapeSet& tapes) { return plot_data(tapes, {}); });
            })
+      .def("html",
+           [](const Tape& tape) {
+             return read_tapes(tape,
+                               [](TapeSet& tapes) { return report_html(tapes, summarize(tapes)); });
+           })
       .def("tick_table", &tick_table)
       .def("csv",
            [](const Tape& tape) { return bytes_of(without_gil([&] { return tape.csv(); })); });
+}
+
+// One thread at a time may use it.
+void bind_watch(nb::module_& module) {
+  struct Held {
+    std::unique_ptr<Watch> watch;
+    Millis length_ms;
+  };
+  nb::class_<Held>(module, "Watch")
+      .def("__init__",
+           [](Held* self, const std::vector<nb::bytes>& paths, Millis length_ms,
+              const std::string& gpus) {
+             new (self) Held{watch_for_notebook(texts_of(paths), length_ms, gpus), length_ms};
+           })
+      .def(
+          "look",
+          [](Held& held) {
+            if (!held.watch) throw Error("it has been closed");
+            std::string charts = recent_charts_json(*held.watch, held.length_ms);
+            return std::pair(std::move(charts), printable(held.watch->trouble()));
+          },
+          WithoutGil())
+      .def("close", [](Held& held) { held.watch.reset(); }, WithoutGil());
+  module.def("widget_assets", [] {
+    return std::pair(std::string(kChartScript).append(kWidgetScript), std::string(kChartStyle));
+  });
 }
 
 // These hold the GIL while they start and stop a recorder, as they change the environment.
@@ -189,6 +228,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   bind_errors(module);
   bind_tape(module);
+  bind_watch(module);
   bind_recording(module);
   nb::class_<MarkedSpan>(module, "Span")
       .def("__init__",

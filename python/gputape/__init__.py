@@ -5,6 +5,7 @@ With no recorder running, the marks do nothing, so they can stay in the code.
 
 from gputape._core import Error, latest, status, step_begin, step_end
 from gputape._marks import Span, span, steps
+from gputape._notebook import live
 from gputape._recording import Recording, record
 from gputape._tape import Series, Tape, load
 
@@ -15,6 +16,7 @@ __all__ = [
     "Span",
     "Tape",
     "latest",
+    "live",
     "load",
     "record",
     "span",

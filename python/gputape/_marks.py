@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, cast
 
 from gputape import _core
+from gputape._notebook import summary_from
 
 Item = TypeVar("Item")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -64,7 +64,7 @@ class Span:
 
 def joint_summary(spans: Iterable[Span]) -> dict[str, Any] | None:
     text = _core.joint_summary_json([each._newest for each in spans if each._newest])
-    return cast("dict[str, Any]", json.loads(text)) if text else None
+    return summary_from(text) if text else None
 
 
 def span(name: str) -> Span:

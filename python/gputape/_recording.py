@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import atexit
-import json
 import os
-from typing import Any, cast
+from typing import Any
 
 from gputape import _core
+from gputape._notebook import summary_from
 from gputape._tape import Tape
 
 
@@ -51,7 +51,7 @@ class Recording:
 
     def summary(self) -> dict[str, Any]:
         """The summary of this recording, or of it so far. Raises `Error` if there is no tape."""
-        return cast("dict[str, Any]", json.loads(self._native.summary_json()))
+        return summary_from(self._native.summary_json())
 
 
 def record(

@@ -5,9 +5,10 @@ from __future__ import annotations
 import io
 import json
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gputape import _core
+from gputape._notebook import framed_report, summary_from
 
 if TYPE_CHECKING:
     import numpy as np
@@ -32,7 +33,7 @@ class Tape:
 
     def summary(self, span: str | None = None, nth: int | None = None) -> dict[str, Any]:
         """Of everything, of all spans of one name, or of the `nth` of them, counted from 0."""
-        return cast("dict[str, Any]", json.loads(self._native.summary_json(span, nth)))
+        return summary_from(self._native.summary_json(span, nth))
 
     def series(self, metric: str) -> list[Series]:
         """Every reading of a metric, for each GPU. What was not read is absent."""
@@ -56,6 +57,9 @@ class Tape:
         figure = _figure.NotebookFigure(layout="constrained")
         _plot.draw(figure, json.loads(self._native.plot_data()), "full")
         return figure
+
+    def _repr_html_(self) -> str:
+        return framed_report(self._native)
 
 
 def load(*paths: str | os.PathLike[str]) -> Tape:

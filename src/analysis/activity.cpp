@@ -1,5 +1,7 @@
 #include "analysis/activity.hpp"
 
+#include "analysis/step_marks.hpp"
+
 #include "base/parallel.hpp"
 
 namespace gputape {
@@ -84,7 +86,7 @@ class Marker {
     steps.rhythm.take_sign_of_life(end_us / 1000, scope_.range, std::nullopt);
     for (const auto& [id, span] : open_spans_) keep(span, end_us);
     for (const auto& [id, thread] : threads_) {
-      steps.is_open |= thread.step_us && scope_.holds(*thread.step_us / 1000);
+      steps.is_open |= thread.open_since_us() && scope_.holds(*thread.open_since_us() / 1000);
     }
   }
 
@@ -96,32 +98,22 @@ class Marker {
   std::uint64_t dropped = 0;
 
  private:
-  struct Thread {
-    std::optional<std::int64_t> wait_us;
-    std::optional<std::int64_t> step_us;
-  };
   using NamedSpan = std::pair<std::string, SpanInstance>;
 
-  // Any of the three kinds ends an open step.
-  void take_step_mark(Thread& thread, MarkKind kind, std::int64_t time_us) {
+  void take_step_mark(StepMarks& thread, MarkKind kind, std::int64_t time_us) {
     if (stepping_) stepping_->to_ms = time_us / 1000;
-    if (thread.step_us) count_step(std::exchange(thread, {}), time_us);
-    if (kind == MarkKind::step_begin) {
-      thread.step_us = time_us;
-      if (!stepping_) stepping_ = {time_us / 1000, time_us / 1000};
-      if (scope_.holds(time_us / 1000)) steps.last_begin_ms = time_us / 1000;
-    } else {
-      thread.wait_us = kind == MarkKind::wait_begin ? std::optional(time_us) : std::nullopt;
-    }
+    if (const auto step = thread.take(kind, time_us)) count_step(*step);
+    if (kind != MarkKind::step_begin) return;
+    if (!stepping_) stepping_ = {time_us / 1000, time_us / 1000};
+    if (scope_.holds(time_us / 1000)) steps.last_begin_ms = time_us / 1000;
   }
 
-  void count_step(const Thread& thread, std::int64_t end_us) {
-    if (end_us < *thread.step_us || !scope_.holds((*thread.step_us + end_us) / 2000)) return;
-    steps.steps.add(end_us - *thread.step_us);
-    steps.rhythm.take_step(thread.wait_us, *thread.step_us, end_us);
-    if (thread.wait_us)
-      steps.waits.add(std::max<std::int64_t>(0, *thread.step_us - *thread.wait_us));
-    const TimeRange when{thread.wait_us.value_or(*thread.step_us) / 1000, end_us / 1000};
+  void count_step(const EndedStep& step) {
+    if (!scope_.holds((step.begin_us + step.end_us) / 2000)) return;
+    steps.steps.add(step.end_us - step.begin_us);
+    steps.rhythm.take_step(step.wait_us, step.begin_us, step.end_us);
+    if (step.wait_us) steps.waits.add(step.waited_us());
+    const TimeRange when = step.with_wait();
     if (step_periods.empty() || when.from_ms > step_periods.back().to_ms + kPauseBetweenStepsMs) {
       step_periods.push_back(when);
     }
@@ -148,7 +140,7 @@ class Marker {
 
   const Scope& scope_;
   std::optional<TimeRange> stepping_;
-  std::map<std::uint64_t, Thread> threads_;
+  std::map<std::uint64_t, StepMarks> threads_;
   std::map<std::uint64_t, NamedSpan> open_spans_;
   std::map<std::string, std::int64_t> begun_;
 };

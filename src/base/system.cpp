@@ -1,6 +1,7 @@
 #include "base/system.hpp"
 
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -52,6 +53,13 @@ std::optional<std::filesystem::path> find_on_path(const std::string& name) {
     }
   }
   return std::nullopt;
+}
+
+void raise_open_file_limit() {
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
 }
 
 double process_cpu_s() { return seconds_on(CLOCK_PROCESS_CPUTIME_ID); }

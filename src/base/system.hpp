@@ -13,6 +13,9 @@ std::filesystem::path own_executable();
 // The first executable file of that name on PATH.
 std::optional<std::filesystem::path> find_on_path(const std::string& name);
 
+// A cluster's job leaves more tapes than the usual limit on open files.
+void raise_open_file_limit();
+
 // CPU time used so far.
 double process_cpu_s();
 double thread_cpu_s();

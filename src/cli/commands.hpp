@@ -11,6 +11,8 @@ inline constexpr int kCannotCheck = 3;
 
 int run(Arguments arguments);
 int record(Arguments arguments);
+int top(Arguments arguments);
+int serve(Arguments arguments);
 int report(Arguments arguments);
 int compare(Arguments arguments);
 int check(Arguments arguments);

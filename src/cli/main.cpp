@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/output_file.hpp"
 #include "cli/commands.hpp"
+#include "cli/server/job_server.hpp"
 #include "link/recorder_process.hpp"
 #include "recorder/recorder.hpp"
 
@@ -16,9 +17,11 @@ struct Command {
   std::string_view purpose;
 };
 
-constexpr std::array<Command, 10> kCommands{{
+constexpr std::array<Command, 12> kCommands{{
     {"run", run, "run a command and record what its GPUs do"},
     {"record", record, "record the whole machine, or keep a rolling history"},
+    {"top", top, "watch the GPUs in the terminal, or replay a tape"},
+    {"serve", serve, "watch them in a browser, and from Prometheus"},
     {"report", report, "summarise tapes or an nvidia-smi log"},
     {"compare", compare, "show how two runs differ"},
     {"check", check, "hold a run to limits, for CI"},
@@ -66,6 +69,7 @@ int main(int argc, char** argv) {
   const bool is_wrapper = name == "run";
   try {
     if (name == kRecorderCommand) run_recorder();
+    if (name == cli::kServerCommand) return cli::run_job_server();
     if (argc > 1) return cli::perform(name, {argv + 2, argv + argc});
     write_all(STDERR_FILENO, cli::overview());
     return 2;

@@ -9,6 +9,7 @@
 #include "cli/plot.hpp"
 #include "recorder/tape_place.hpp"
 #include "views/csv.hpp"
+#include "views/page/page.hpp"
 #include "views/summary_json.hpp"
 
 namespace gputape::cli {
@@ -24,7 +25,8 @@ void check_target(const std::string& option, const std::string& path,
     return fs::equivalent(input, path, absent);
   };
   const fs::path extension = fs::path(path).extension();
-  const bool is_other_data = option == "--json" && fs::exists(path, absent) &&
+  const bool is_other_data = (option == "--json" || option == "--html") &&
+                             fs::exists(path, absent) &&
                              (extension == ".csv" || extension == ".log" || extension == ".py");
   if (is_tape_file(path) || is_other_data || std::any_of(inputs.begin(), inputs.end(), is_target)) {
     throw Error(
@@ -39,18 +41,19 @@ void Outputs::add_options(Options& options) {
   options.value("--json", "FILE", json, "write the summary as JSON; - is standard output");
   options.value("--csv", "FILE", csv, "write every reading as CSV");
   options.value("--plot", "FILE", plot, "draw charts as .png, .jpg, .svg or .pdf");
+  options.value("--html", "FILE", html, "write the report, with charts to zoom, as one page");
 }
 
 void Outputs::name_for_rank(std::optional<int> of_job) {
   rank = of_job;
-  for (auto* path : {&json, &csv, &plot, &memory_log, &memory_plot}) {
+  for (auto* path : {&json, &csv, &plot, &html, &memory_log, &memory_plot}) {
     if (*path && *path != "-" && !(*path)->starts_with("/dev/")) *path = with_rank(**path, rank);
   }
 }
 
 std::vector<std::string> Outputs::paths() const {
   std::vector<std::string> given;
-  for (const auto* path : {&json, &csv, &plot, &memory_log, &memory_plot}) {
+  for (const auto* path : {&json, &csv, &plot, &html, &memory_log, &memory_plot}) {
     if (*path) given.push_back(**path);
   }
   return given;
@@ -68,6 +71,7 @@ std::vector<std::string> Outputs::drop_impossible(const std::vector<std::string>
   for (const auto& [option, path] : {std::pair{"--json", &json},
                                      {"--csv", &csv},
                                      {"--plot", &plot},
+                                     {"--html", &html},
                                      {"--csv_loc", &memory_log},
                                      {"--plot_loc", &memory_plot}}) {
     if (!*path) continue;
@@ -97,6 +101,7 @@ bool Outputs::write(TapeSet& tapes, const Summary& summary) const {
     }
   };
   attempt(json.has_value(), [&] { write_output(*json, summary_json(summary)); });
+  attempt(html.has_value(), [&] { write_output(*html, report_html(tapes, summary)); });
   attempt(csv.has_value(), [&] {
     OutputFile file(*csv);
     write_samples_csv(tapes, summary.range, [&](std::string_view lines) { file.write(lines); });

@@ -10,6 +10,7 @@ struct Outputs {
   std::optional<std::string> json;
   std::optional<std::string> csv;
   std::optional<std::string> plot;
+  std::optional<std::string> html;
   std::optional<std::string> memory_log;
   std::optional<std::string> memory_plot;
   bool show_plot = false;

@@ -11,6 +11,11 @@ namespace gputape::cli {
 // Shows how far long work has come, if standard error is a terminal.
 class ProgressBar {
  public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { erase(); }
+
   // With no share, only the text is shown. Short work shows nothing.
   void show(std::optional<double> share, std::string_view text);
 

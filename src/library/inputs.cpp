@@ -55,7 +55,7 @@ Fd open_log(const std::string& path) {
 
 std::string log_name(const std::string& path) { return path == "-" ? "standard input" : path; }
 
-TapeReader read_log(int log, const std::string& name, const ImportOptions& options) {
+Fd import_to_memory(int log, const std::string& name, const ImportOptions& options) {
   Fd tape = memory_file();
   import_log(log, name, options, [&](std::string_view bytes, RecordType /*type*/) {
     const int failure = write_all(tape.get(), bytes);
@@ -63,7 +63,11 @@ TapeReader read_log(int log, const std::string& name, const ImportOptions& optio
     throw Error("cannot hold " + name + " in memory (" + errno_text(failure) +
                 "); `gputape import` writes it to a tape");
   });
-  return {std::move(tape), name};
+  return tape;
+}
+
+TapeReader read_log(int log, const std::string& name, const ImportOptions& options) {
+  return {import_to_memory(log, name, options), name};
 }
 
 TapeSet open_inputs(const std::vector<std::string>& paths, const ImportOptions& options,

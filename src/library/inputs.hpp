@@ -11,6 +11,7 @@ namespace gputape {
 Fd open_log(const std::string& path);
 std::string log_name(const std::string& path);
 
+Fd import_to_memory(int log, const std::string& name, const ImportOptions& options);
 TapeReader read_log(int log, const std::string& name, const ImportOptions& options);
 
 // A folder stands for its newest run, and no path for that of the usual folder. `job` chooses

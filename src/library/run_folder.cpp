@@ -1,7 +1,6 @@
 #include "library/run_folder.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <variant>
 
@@ -17,17 +16,9 @@ namespace {
 
 using std::filesystem::path;
 
-// A cluster's job leaves more tapes than the usual limit on open files.
-void allow_many_files() {
-  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &files);
-  }
-}
-
 std::vector<TapeReader> open_each(const std::vector<path>& files,
                                   std::vector<std::string>& failures) {
-  allow_many_files();
+  raise_open_file_limit();
   std::vector<std::variant<std::string, TapeReader>> outcomes(files.size());
   in_parallel(files.size(), [&](size_t i) {
     try {

@@ -13,10 +13,8 @@
 #include "base/system.hpp"
 
 namespace gputape {
-namespace {
 
-// In a session of its own and with every signal blocked, so that nothing meant for the job ends it.
-pid_t spawn_recorder(int control, int tape, int listener) {
+pid_t spawn_apart(std::string command, int control, int tape, int listener) {
   std::string program = find_gputape_executable();
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
@@ -35,15 +33,17 @@ pid_t spawn_recorder(int control, int tape, int listener) {
   ::posix_spawnattr_setsigmask(&attributes, &all);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 
-  std::string command = kRecorderCommand;
   char* const arguments[] = {program.data(), command.data(), nullptr};
   pid_t pid = 0;
   const int failure = ::posix_spawn(&pid, program.c_str(), &files, &attributes, arguments, environ);
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
-  if (failure != 0) throw Error("cannot start the recorder: " + errno_text(failure));
+  if (failure != 0)
+    throw Error("cannot start the " + command.substr(2) + ": " + errno_text(failure));
   return pid;
 }
+
+namespace {
 
 // A recorder that is stuck in the driver may never end, so the wait is short.
 void reap(pid_t pid) {
@@ -97,7 +97,7 @@ void RecorderProcess::spawn(const RecordingRequest& request, int tape) {
   ours.send(begin_message(request));
   address_ = std::string(kAddressPrefix) + random_hex(24);
   const Fd listener = request.subject == Subject::machine ? Fd() : Channel::listen_at(address_);
-  pid_ = spawn_recorder(theirs.descriptor(), high_tape.get(), listener.get());
+  pid_ = spawn_apart(kRecorderCommand, theirs.descriptor(), high_tape.get(), listener.get());
   channel_ = std::move(ours);
 }
 

@@ -50,7 +50,9 @@ std::set<const RankSteps*> ranks_to_show(const std::vector<RankSteps>& ranks) {
   return shown;
 }
 
-std::string step_lines(const StepSummary& steps, const TextStyle& style) {
+}  // namespace
+
+Table step_table(const StepSummary& steps) {
   Table table({{"Steps"},
                {"Count", true},
                {"Mean ms", true},
@@ -69,18 +71,14 @@ std::string step_lines(const StepSummary& steps, const TextStyle& style) {
     cells.emplace_back();
     table.add(std::move(cells));
   }
-  std::string lines = "\n" + table.text(style);
   if (steps.ranks.size() > kMostRows) {
-    lines += fmt::format("{} more, with shorter steps and waits; --json has them all.\n",
-                         steps.ranks.size() - kOfManyRanks);
+    table.set_note(fmt::format("{} more, with shorter steps and waits; --json has them all.",
+                               steps.ranks.size() - kOfManyRanks));
   }
-  if (steps.dropped_marks == 0) return lines;
-  const std::string loss = fmt::format("{} came too fast and were lost, so the counts are too low.",
-                                       counted(steps.dropped_marks, "mark"));
-  return lines + style.notable(wrap(loss, style.columns, 2)) + "\n";
+  return table;
 }
 
-std::string span_lines(const std::vector<SpanSummary>& spans, const TextStyle& style) {
+Table span_table(const std::vector<SpanSummary>& spans, size_t most) {
   Table table({{"Span"},
                {"Count", true},
                {"Time", true},
@@ -88,27 +86,30 @@ std::string span_lines(const std::vector<SpanSummary>& spans, const TextStyle& s
                {"Util", true},
                {"Energy", true},
                {"", false, 1}});
-  for (size_t i = 0; i < std::min(spans.size(), kMostRows); ++i) {
+  for (size_t i = 0; i < std::min(spans.size(), most); ++i) {
     const SpanSummary& span = spans[i];
     const TotalSummary& total = span.total;
     const auto& busy = total.metrics[activity_metric(total.metrics)];
     const auto& peak = total.job_memory_peak_mib;
     const bool is_estimate = peak && peak->method == method_name(JobMemoryMethod::device_delta);
-    table.add({fit_width(printable(span.group.name), 20),
-               grouped_digits(static_cast<double>(span.group.count)),
-               format_duration(span.duration_s),
-               peak ? (is_estimate ? "~" : "") + grouped_digits(peak->value) : "-",
-               busy ? fmt::format("{:.0f}%", busy->mean) : "-", energy_cell(total.job_energy_j),
-               span.is_too_short ? "too short to sample" : ""});
+    table.add(
+        {most <= kMostRows ? fit_width(printable(span.group.name), 20) : printable(span.group.name),
+         grouped_digits(static_cast<double>(span.group.count)), format_duration(span.duration_s),
+         peak ? (is_estimate ? "~" : "") + grouped_digits(peak->value) : "-",
+         busy ? fmt::format("{:.0f}%", busy->mean) : "-", energy_cell(total.job_energy_j),
+         span.is_too_short ? "too short to sample" : ""});
   }
-  const std::string more = spans.size() > kMostRows ? fmt::format("{} more; --json has them all.\n",
-                                                                  spans.size() - kMostRows)
-                                                    : "";
-  return "\n" + table.text(style) + more;
+  if (spans.size() > most)
+    table.set_note(fmt::format("{} more; --json has them all.", spans.size() - most));
+  return table;
 }
 
-// Where the job was when its tape ended.
-std::string open_line(const Summary& summary, const TextStyle& style) {
+std::vector<std::string> activity_notes(const Summary& summary) {
+  std::vector<std::string> notes;
+  if (summary.steps && summary.steps->dropped_marks > 0) {
+    notes.push_back(fmt::format("{} came too fast and were lost, so the counts are too low.",
+                                counted(summary.steps->dropped_marks, "mark")));
+  }
   std::vector<std::string> open;
   for (const SpanSummary& span : summary.spans) {
     const auto& instances = span.group.instances;
@@ -122,16 +123,17 @@ std::string open_line(const Summary& summary, const TextStyle& style) {
       std::any_of(summary.steps->ranks.begin(), summary.steps->ranks.end(), is_in_step)) {
     open.emplace_back("a step");
   }
-  if (open.empty()) return "";
-  return style.notable(wrap("Still open at the end: " + join(open, ", "), style.columns, 2)) + "\n";
+  if (!open.empty()) notes.push_back("Still open at the end: " + join(open, ", "));
+  return notes;
 }
 
-}  // namespace
-
 std::string activity_text(const Summary& summary, const TextStyle& style) {
-  return (summary.steps ? step_lines(*summary.steps, style) : "") +
-         (summary.spans.empty() ? "" : span_lines(summary.spans, style)) +
-         open_line(summary, style);
+  std::string lines;
+  if (summary.steps) lines += "\n" + step_table(*summary.steps).text(style);
+  if (!summary.spans.empty()) lines += "\n" + span_table(summary.spans, kMostRows).text(style);
+  for (const std::string& note : activity_notes(summary))
+    lines += style.notable(wrap(note, style.columns, 2)) + "\n";
+  return lines;
 }
 
 }  // namespace gputape

@@ -80,9 +80,9 @@ std::string bar_lines(const ByPhase& time_s, const TextStyle& style) {
   return lines + "\n";
 }
 
-std::string wasted_line(const Verdict& verdict, const TextStyle& style) {
+void add_wasted(Facts& facts, const Verdict& verdict) {
   const Breakdown breakdown = *verdict.spending();
-  if (!breakdown.time_s.wasted()) return "";
+  if (!breakdown.time_s.wasted()) return;
   const auto percents = dealt_out(breakdown.time_s, 100);
   int wasted_pct = 0;
   for (size_t i = 0; i < percents.size(); ++i) wasted_pct += kPhases[i].is_wasted ? percents[i] : 0;
@@ -92,39 +92,53 @@ std::string wasted_line(const Verdict& verdict, const TextStyle& style) {
                         100 * *energy_j->wasted() / energy_j->total());
   }
   if (verdict.spare.count > 0) text += ", with " + counted(verdict.spare.count, "unused GPU");
-  return labelled("Wasted", text, style);
+  facts.emplace_back("Wasted", text);
 }
 
-std::string cost_lines(const Cost& cost, const SpareGpus& spare, const TextStyle& style) {
+void add_cost(Facts& facts, const Cost& cost, const SpareGpus& spare) {
   const auto wasted = [](std::optional<double> amount, auto format) {
     return amount ? ", of which " + format(*amount) + " wasted" : std::string();
   };
-  std::string lines;
   if (cost.price) {
-    lines = labelled(
-        "Cost",
-        fmt::format("{} for {} on {}{}{}", money(*cost.price),
-                    format_duration(cost.gpu_hours * 3600 / static_cast<double>(cost.gpus)),
-                    counted(cost.gpus, "GPU"),
-                    spare.count > 0 ? fmt::format(" ({} unused)", spare.count) : "",
-                    wasted(cost.wasted_price, money)),
-        style);
+    facts.emplace_back(
+        "Cost", fmt::format("{} for {} on {}{}{}", money(*cost.price),
+                            format_duration(cost.gpu_hours * 3600 / static_cast<double>(cost.gpus)),
+                            counted(cost.gpus, "GPU"),
+                            spare.count > 0 ? fmt::format(" ({} unused)", spare.count) : "",
+                            wasted(cost.wasted_price, money)));
   }
-  if (!cost.rates.carbon_g_per_kwh) return lines;
-  return lines + labelled("CO2",
-                          cost.co2_g ? grams(*cost.co2_g) + wasted(cost.wasted_co2_g, grams)
-                                     : "unknown, as the energy is",
-                          style);
+  if (!cost.rates.carbon_g_per_kwh) return;
+  facts.emplace_back("CO2", cost.co2_g ? grams(*cost.co2_g) + wasted(cost.wasted_co2_g, grams)
+                                       : "unknown, as the energy is");
+}
+
+bool has_known_phases(const Summary& summary) {
+  const auto& breakdown = summary.verdict.breakdown;
+  return breakdown && breakdown->time_s[Phase::unknown] < 0.995 * breakdown->time_s.total();
 }
 
 }  // namespace
 
+std::vector<PhaseShare> phase_shares(const Summary& summary) {
+  std::vector<PhaseShare> shares;
+  if (!has_known_phases(summary)) return shares;
+  const auto percents = dealt_out(summary.verdict.breakdown->time_s, 100);
+  for (size_t i = 0; i < percents.size(); ++i) {
+    if (percents[i] > 0) shares.push_back({kPhases[i].name, kLooks[i].title, percents[i]});
+  }
+  return shares;
+}
+
+Facts spending_facts(const Summary& summary) {
+  Facts facts;
+  if (has_known_phases(summary)) add_wasted(facts, summary.verdict);
+  if (summary.cost) add_cost(facts, *summary.cost, summary.verdict.spare);
+  return facts;
+}
+
 std::string breakdown_text(const Summary& summary, const TextStyle& style) {
-  std::string lines;
-  const auto& breakdown = summary.verdict.breakdown;
-  if (breakdown && breakdown->time_s[Phase::unknown] < 0.995 * breakdown->time_s.total())
-    lines = bar_lines(breakdown->time_s, style) + wasted_line(summary.verdict, style);
-  return summary.cost ? lines + cost_lines(*summary.cost, summary.verdict.spare, style) : lines;
+  return (has_known_phases(summary) ? bar_lines(summary.verdict.breakdown->time_s, style) : "") +
+         labelled(spending_facts(summary), style);
 }
 
 }  // namespace gputape

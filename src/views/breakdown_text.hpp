@@ -5,6 +5,18 @@
 
 namespace gputape {
 
+struct PhaseShare {
+  std::string_view name;
+  std::string_view title;
+  int pct = 0;
+};
+
+// They add up to 100. Empty if nearly all of the time is unknown.
+std::vector<PhaseShare> phase_shares(const Summary& summary);
+
+// What was wasted, and what it cost.
+Facts spending_facts(const Summary& summary);
+
 // The headlines that say where the time went, and what it cost.
 std::string breakdown_text(const Summary& summary, const TextStyle& style);
 

@@ -103,30 +103,26 @@ std::set<const NodeSummary*> standing_out(const Summary& summary, size_t count) 
 
 }  // namespace
 
-std::string run_lines(const Summary& summary, const TextStyle& style) {
+Facts run_facts(const Summary& summary) {
   const bool has_hosts = summary.nodes.size() > 1;
-  std::string lines;
+  Facts facts;
   // On one host, the table of steps shows that ranks are alike.
   if (const auto& slowest = summary.run.slowest_rank; slowest && (has_hosts || slowest->stands_out))
-    lines += labelled("Slowest", slowest_text(*slowest, has_hosts), style);
-  if (summary.run.missing.any())
-    lines += labelled("Missing", missing_text(summary.run.missing), style);
+    facts.emplace_back("Slowest", slowest_text(*slowest, has_hosts));
+  if (summary.run.missing.any()) facts.emplace_back("Missing", missing_text(summary.run.missing));
   std::vector<std::string> unfinished;
   for (const NodeSummary& node : summary.nodes) {
     if (has_hosts && !node.complete) unfinished.push_back(short_host(node.host));
   }
-  if (unfinished.empty()) return lines;
-  return lines + labelled("Unfinished",
-                          "cut off, or still recording: " + first_few(std::move(unfinished), 6),
-                          style);
+  if (!unfinished.empty())
+    facts.emplace_back("Unfinished",
+                       "cut off, or still recording: " + first_few(std::move(unfinished), 6));
+  return facts;
 }
 
-std::string node_table(const Summary& summary, const TextStyle& style) {
-  constexpr size_t kMostNodes = 16;
-  constexpr size_t kOfMany = 8;
+Table node_table(const Summary& summary, size_t most) {
   const size_t count = summary.nodes.size();
-  if (count < 2) return "";
-  const auto shown = standing_out(summary, count <= kMostNodes ? count : kOfMany);
+  const auto shown = standing_out(summary, count <= most ? count : most / 2);
   Table table({{"Node"},
                {"GPUs", true},
                {"Ranks", false, 1},
@@ -136,13 +132,11 @@ std::string node_table(const Summary& summary, const TextStyle& style) {
                {"Energy", true},
                {""}});
   for (const NodeSummary* node : shown) table.add(node_row(summary, *node));
-  std::string lines = "\n" + table.text(style);
-  if (shown.size() == count) return lines;
-  return lines +
-         wrap(fmt::format("{} more, between the least and the most busy; --json has them all.",
-                          count - shown.size()),
-              style.columns, 2) +
-         "\n";
+  if (shown.size() < count) {
+    table.set_note(fmt::format("{} more, between the least and the most busy; --json has them all.",
+                               count - shown.size()));
+  }
+  return table;
 }
 
 std::vector<std::string> node_caveats(const Summary& summary) {

@@ -15,6 +15,7 @@ namespace gputape {
 namespace {
 
 constexpr size_t kMostEvents = 5;
+constexpr size_t kMostNodes = 16;
 
 // A larger cluster is shown by its nodes alone.
 bool has_gpu_rows(size_t nodes, size_t gpus) { return nodes <= 1 || gpus <= 16; }
@@ -26,9 +27,8 @@ std::string title_line(const Summary& summary, const TextStyle& style) {
 }
 
 std::string headline_lines(const Summary& summary, const TextStyle& style) {
-  std::string lines;
-  for (const auto& [label, text] : headlines_of(summary)) lines += labelled(label, text, style);
-  return lines + breakdown_text(summary, style) + run_lines(summary, style);
+  return labelled(headlines_of(summary), style) + breakdown_text(summary, style) +
+         labelled(run_facts(summary), style);
 }
 
 std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, double top_mib,
@@ -120,9 +120,16 @@ std::vector<std::string> caveats(const Summary& summary) {
 
 std::string note_lines(const Summary& summary, const TextStyle& style) {
   std::string lines;
-  const auto add = [&](const std::string& note) {
-    lines += style.notable(wrap(printable(note), style.columns, 2)) + "\n";
-  };
+  for (const std::string& note : notes_of(summary))
+    lines += style.notable(wrap(note, style.columns, 2)) + "\n";
+  return lines.empty() ? "" : "\n" + lines;
+}
+
+}  // namespace
+
+std::vector<std::string> notes_of(const Summary& summary) {
+  std::vector<std::string> notes;
+  const auto add = [&](const std::string& note) { notes.push_back(printable(note)); };
   const bool has_hosts = summary.nodes.size() > 1;
   // Every node of a cluster may have the same to say.
   std::vector<std::string> messages;
@@ -155,10 +162,8 @@ std::string note_lines(const Summary& summary, const TextStyle& style) {
   }
   if (left_out > 0) add(fmt::format("{} more; --json has them all.", left_out));
   for (const std::string& caveat : caveats(summary)) add(caveat);
-  return lines.empty() ? "" : "\n" + lines;
+  return notes;
 }
-
-}  // namespace
 
 size_t sparkline_buckets(const TapeSet& tapes) {
   std::set<std::string> hosts;
@@ -170,7 +175,8 @@ std::string summary_text(const Summary& summary, const TextStyle& style) {
   const Outcome outcome = outcome_of(summary);
   const std::string sentence = wrap(outcome.sentence, style.columns, 0);
   return title_line(summary, style) + (outcome.is_bad ? style.bad(sentence) : sentence) + "\n\n" +
-         headline_lines(summary, style) + node_table(summary, style) +
+         headline_lines(summary, style) +
+         (summary.nodes.size() > 1 ? "\n" + node_table(summary, kMostNodes).text(style) : "") +
          (has_gpu_rows(summary.nodes.size(), summary.gpus.size()) ? gpu_table(summary, style)
                                                                   : "") +
          activity_text(summary, style) + note_lines(summary, style) +

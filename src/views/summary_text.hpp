@@ -11,6 +11,9 @@ inline constexpr size_t kSparklineBuckets = 120;
 // That, or none for a cluster too large to have sparklines, which is then much quicker to read.
 size_t sparkline_buckets(const TapeSet& tapes);
 
+// Its first few events, and what would make its figures mean less than they seem to.
+std::vector<std::string> notes_of(const Summary& summary);
+
 // One screen for up to 8 GPUs.
 std::string summary_text(const Summary& summary, const TextStyle& style);
 

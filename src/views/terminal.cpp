@@ -41,10 +41,14 @@ std::string TextStyle::paint(std::string_view code, const std::string& text) con
   return colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : text;
 }
 
-std::string sparkline(const Trace& trace, size_t width, Plotted plotted, double top,
-                      const TextStyle& style) {
+std::string_view spark_glyph(size_t height, const TextStyle& style) {
   static constexpr std::array<std::string_view, 8> kBlocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   static constexpr std::array<std::string_view, 8> kAscii{"_", ".", ":", "-", "=", "+", "*", "#"};
+  return (style.unicode ? kBlocks : kAscii)[height];
+}
+
+std::string sparkline(const Trace& trace, size_t width, Plotted plotted, double top,
+                      const TextStyle& style) {
   std::string line;
   for (size_t cell = 0; cell < width; ++cell) {
     double sum = 0;
@@ -63,7 +67,7 @@ std::string sparkline(const Trace& trace, size_t width, Plotted plotted, double 
     }
     const double value = plotted == Plotted::mean ? sum / count : highest;
     const double height = top > 0 ? std::clamp(value / top, 0.0, 1.0) : 0;
-    line += (style.unicode ? kBlocks : kAscii)[static_cast<size_t>(std::lround(height * 7))];
+    line += spark_glyph(static_cast<size_t>(std::lround(height * 7)), style);
   }
   return line;
 }
@@ -92,6 +96,12 @@ std::string labelled(std::string_view label, const std::string& text, const Text
   const std::string line =
       wrap(fmt::format("  {:<{}}{}", label, kLabelColumns - 2, text), style.columns, kLabelColumns);
   return style.bold(line.substr(0, kLabelColumns)) + line.substr(kLabelColumns) + "\n";
+}
+
+std::string labelled(const Facts& facts, const TextStyle& style) {
+  std::string lines;
+  for (const auto& [label, text] : facts) lines += labelled(label, text, style);
+  return lines;
 }
 
 std::string Table::text(const TextStyle& style) const {
@@ -128,7 +138,7 @@ std::string Table::text(const TextStyle& style) const {
   for (const Column& column : columns_) titles.push_back(column.title);
   std::string lines = style.dim(line_of(titles)) + "\n";
   for (const auto& row : rows_) lines += line_of(row) + "\n";
-  return lines;
+  return note_.empty() ? lines : lines + wrap(note_, style.columns, 2) + "\n";
 }
 
 }  // namespace gputape

@@ -110,21 +110,31 @@ std::vector<std::pair<std::string, std::string>> facts_of(const Summary& summary
 
 }  // namespace
 
+std::string stake_of(const Finding& finding) {
+  if (finding.severity == Severity::hint) return "(a hint)";
+  if (!finding.at_stake_gpu_s) return "";
+  return fmt::format("({} of GPU time at stake)", format_duration(*finding.at_stake_gpu_s));
+}
+
+Facts post_mortem_facts(const Summary& summary) {
+  if (!summary.verdict.post_mortem) return {};
+  Facts facts = facts_of(summary, *summary.verdict.post_mortem);
+  std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+  return facts;
+}
+
 std::string findings_text(const Summary& summary, const TextStyle& style) {
   std::string lines;
   for (const Finding& finding : summary.verdict.findings) {
-    const std::string kind(finding.kind);
+    const std::string kind = style.bold(std::string(finding.kind));
+    const std::string stake = stake_of(finding);
+    const std::string aside = (stake.empty() ? "" : style.dim(" " + stake)) + "\n";
     if (finding.severity == Severity::hint) {
-      lines += style.bold(kind) + style.dim(" (a hint)") + "\n" +
-               paragraph(finding.message + " " + finding.advice, style);
-      continue;
+      lines += kind + aside + paragraph(finding.message + " " + finding.advice, style);
+    } else {
+      lines += style.notable(kind) + aside + paragraph(finding.message, style) +
+               advice_lines(finding.advice, style);
     }
-    const std::string stake =
-        finding.at_stake_gpu_s
-            ? fmt::format(" ({} of GPU time at stake)", format_duration(*finding.at_stake_gpu_s))
-            : "";
-    lines += style.notable(style.bold(kind)) + style.dim(stake) + "\n" +
-             paragraph(finding.message, style) + advice_lines(finding.advice, style);
   }
   return lines.empty() ? "" : "\n" + lines;
 }
@@ -132,12 +142,8 @@ std::string findings_text(const Summary& summary, const TextStyle& style) {
 std::string post_mortem_text(const Summary& summary, const TextStyle& style) {
   if (!summary.verdict.post_mortem) return "";
   const PostMortem& found = *summary.verdict.post_mortem;
-  std::string lines = "\n" + style.bad(style.bold("Post-mortem")) + "\n" +
-                      paragraph(found.message, style) + advice_lines(found.advice, style);
-  for (const auto& [label, text] : facts_of(summary, found)) {
-    if (!text.empty()) lines += labelled(label, text, style);
-  }
-  return lines;
+  return "\n" + style.bad(style.bold("Post-mortem")) + "\n" + paragraph(found.message, style) +
+         advice_lines(found.advice, style) + labelled(post_mortem_facts(summary), style);
 }
 
 }  // namespace gputape

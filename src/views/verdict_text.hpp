@@ -5,6 +5,12 @@
 
 namespace gputape {
 
+// What stands in brackets after its kind; may be empty.
+std::string stake_of(const Finding& finding);
+
+// Empty unless there is a post-mortem.
+Facts post_mortem_facts(const Summary& summary);
+
 // Each is empty, or begins with an empty line.
 std::string findings_text(const Summary& summary, const TextStyle& style);
 std::string post_mortem_text(const Summary& summary, const TextStyle& style);

@@ -7,6 +7,7 @@
 #include "cli/export_format.hpp"
 #include "cli/helper.hpp"
 #include "cli/log_options.hpp"
+#include "cli/progress_bar.hpp"
 #include "library/inputs.hpp"
 
 namespace gputape::cli {
@@ -91,7 +92,14 @@ int export_command(Arguments arguments) {
 
   TapeSet tapes = open_inputs(paths, log_options.checked(), job);
   const DeferredEnd end(!is_stream(*output));
-  format.write(tapes, *output, [&](double /*share*/) { end.throw_if_signalled(); });
+  ProgressBar bar;
+  // Rows that go to the terminal are their own progress.
+  const bool has_bar = !is_stream(*output);
+  format.write(tapes, *output, [&](double share) {
+    end.throw_if_signalled();
+    if (has_bar) bar.show(share, "exporting");
+  });
+  bar.erase();
   tell_of_damage(tapes);
   return 0;
 }

@@ -10,6 +10,7 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "cli/rate_options.hpp"
+#include "cli/server/job_server.hpp"
 #include "cli/wrapper/signal_relay.hpp"
 #include "library/inputs.hpp"
 #include "link/connection.hpp"
@@ -42,8 +43,10 @@ void let_go_of(const std::vector<int>& inherited, const Outputs& outputs) {
   }
 }
 
-void supervise(JobProcess& job, SignalRelay& signals, std::optional<RecorderProcess>& recorder) {
+void supervise(JobProcess& job, SignalRelay& signals, std::optional<RecorderProcess>& recorder,
+               JobServer& server) {
   while (!job.has_ended()) {
+    if (recorder) server.show(recorder->tape_path());
     pollfd waiting[] = {{signals.descriptor(), POLLIN, 0},
                         {recorder ? recorder->descriptor() : -1, POLLIN, 0}};
     ::poll(waiting, 2, signals.descriptor() >= 0 ? -1 : 100);
@@ -85,17 +88,18 @@ void report_on(const std::string& path, const RunSettings& settings,
 void RunSettings::add_options(Options& options) {
   options.value("-o,--output", "TAPE", output,
                 "a file, or a folder ending in / (default: ./gputape-runs/ or $GPUTAPE_DIR)");
-  options.duration("-i,--interval", interval_ms,
-                   "time between readings (default: 100ms, or longer if the driver is slow)");
+  add_interval_option(options, interval_ms);
   options.flag("-q,--quiet", quiet, "print no summary");
   outputs.add_options(options);
   add_rate_options(options, rates);
+  listening.add_to(options, "meanwhile show the job as `serve` does, at a port or HOST:PORT");
 }
 
 void RunSettings::check() const {
-  if (interval_ms && (*interval_ms < 1 || *interval_ms > 3'600'000)) {
-    throw UsageError("--interval must be from 1ms to 1h");
-  }
+  check_interval_option(interval_ms);
+  listening.check();
+  if (listening.metric_names && !listening.address)
+    throw UsageError("--metric-names needs --listen");
   if (output == "-") throw UsageError("a tape cannot go to standard output; give -o a file");
   check_gpus_option(gpus);
 }
@@ -108,6 +112,7 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
   settings.outputs.name_for_rank(host::launcher_rank());
   for (const std::string& reason : settings.outputs.drop_impossible({})) tell(reason);
 
+  JobServer server(settings.listening);
   std::set<std::string> told;
   std::optional<RecorderProcess> recorder;
   try {
@@ -129,7 +134,7 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
   JobProcess job(std::move(command), [&signals] { signals.restore_in_child(); });
   if (recorder && job.pid() > 0) recorder->job_started(job.pid());
   let_go_of(inherited, settings.outputs);
-  supervise(job, signals, recorder);
+  supervise(job, signals, recorder, server);
 
   JobOutcome outcome = job.outcome();
   if (!recorder) return outcome;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/outputs.hpp"
+#include "cli/server/listener.hpp"
 #include "cli/wrapper/job_process.hpp"
 
 namespace gputape::cli {
@@ -12,6 +13,7 @@ struct RunSettings {
   bool quiet = false;
   Outputs outputs;
   Rates rates;
+  ListenOptions listening;
 
   void add_options(Options& options);
 

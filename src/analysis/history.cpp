@@ -1,0 +1,299 @@
+#include "analysis/history.hpp"
+
+#include <fmt/format.h>
+
+namespace gputape {
+namespace {
+
+// The slowest usual series is read every 10 s, and its last reading may lie that far back.
+constexpr Millis kLookBackMs = 12'000;
+
+// A GPU on the tape that is being read.
+struct Target {
+  GpuHistory* gpu = nullptr;
+  std::optional<Metric> job_memory_series;  // nothing if this tape does not have the whole job's
+};
+
+using Targets = std::map<SourceId, Target>;
+
+class ListTaker : public TapeVisitor {
+ public:
+  ListTaker(const Targets& targets, Millis origin_ms, TimeRange wanted, Millis peaks_from_ms)
+      : targets_(targets), origin_ms_(origin_ms), wanted_(wanted), peaks_from_ms_(peaks_from_ms) {}
+
+  bool wants_samples() const override { return false; }
+  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
+
+  // A list is written only when it changes, so one from long before the range can hold in it.
+  bool take_rollup(const Rollup& rollup) override {
+    return !rollup.bulk_counts.contains(RecordType::processes) ||
+           rollup.time_range().shifted(origin_ms_).within(wanted_).empty();
+  }
+
+  void take_processes(const ProcessList& list) override {
+    const auto target = targets_.find(list.source);
+    const Millis time_ms = list.time_ms + origin_ms_;
+    if (target == targets_.end() || time_ms > wanted_.to_ms) return;
+    GpuHistory& gpu = *target->second.gpu;
+    if (time_ms < gpu.listed_ms) return;
+    gpu.listed_ms = time_ms;
+    std::map<std::uint32_t, GpuProcess> listed;
+    for (const GpuProcess& process : list.processes) listed.emplace(process.pid, process);
+    const auto is_there = [](const ProcessUse& use) { return !use.gone_ms; };
+    // Those that have gone are kept at the front.
+    const auto there =
+        std::partition_point(gpu.processes.begin(), gpu.processes.end(), std::not_fn(is_there));
+    for (auto use = there; use != gpu.processes.end(); ++use) {
+      if (auto found = listed.extract(use->process.pid)) {
+        note(*use, found.mapped(), time_ms);
+      } else {
+        use->gone_ms = time_ms;
+      }
+    }
+    std::stable_partition(there, gpu.processes.end(), std::not_fn(is_there));
+    for (const auto& [pid, process] : listed) {
+      note(gpu.processes.emplace_back(ProcessUse{{}, {}, time_ms, {}}), process, time_ms);
+    }
+  }
+
+ private:
+  void note(ProcessUse& use, const GpuProcess& process, Millis time_ms) const {
+    use.process = process;
+    use.peak_mib =
+        time_ms <= peaks_from_ms_ ? process.memory_mib : std::max(use.peak_mib, process.memory_mib);
+  }
+
+  const Targets& targets_;
+  Millis origin_ms_;
+  TimeRange wanted_;
+  Millis peaks_from_ms_;
+};
+
+void take_events(const TapeFacts& facts, const Targets& targets, Millis origin_ms,
+                 Millis until_ms) {
+  for (Event event : facts.events) {
+    event.time_ms += origin_ms;
+    const auto target = targets.find(event.source);
+    if (target == targets.end() || event.time_ms > until_ms) continue;
+    GpuHistory& gpu = *target->second.gpu;
+    if (event.kind == "xid") gpu.last_xid = event.code;
+    if (event.kind == "recovered") gpu.trouble.reset();
+    if (event.kind == "gpu_lost" || event.kind == "driver_stall") gpu.trouble = event;
+  }
+}
+
+}  // namespace
+
+class History::SampleTaker : public TapeVisitor {
+ public:
+  SampleTaker(History& history, const Targets& targets, Millis origin_ms)
+      : history_(history), origin_ms_(origin_ms), wanted_(history.unread()) {
+    for (const auto& [source, target] : targets) {
+      if (source >= sinks_.size()) sinks_.resize(source + 1);
+      for (const Metric metric : kAllMetrics) {
+        const bool is_of_job =
+            metric == Metric::job_memory_mib || metric == Metric::memory_rise_mib;
+        if (is_of_job && metric != target.job_memory_series) continue;
+        const Metric shown = is_of_job ? Metric::job_memory_mib : metric;
+        Course& course = target.gpu->courses[shown];
+        auto& curve = history.shape_.is_pooled ? history.pooled_[shown] : course.curve;
+        const auto& others = history.shape_.others;
+        if (!curve && others && std::find(others->begin(), others->end(), shown) == others->end())
+          continue;
+        sinks_[source][metric] = {&course, curve ? &*curve : nullptr};
+      }
+    }
+  }
+
+  bool take_rollup(const Rollup& rollup) override {
+    const TimeRange when = rollup.time_range().shifted(origin_ms_);
+    if (when.within(wanted_).empty()) return true;
+    if (when.length_ms() > history_.step_ms() || !history_.range_.holds(when)) return false;
+    for (const auto& [key, tally] : rollup.series) {
+      const Sink* sink = sink_for(key);
+      if (sink == nullptr) continue;
+      take(*sink, info(key.metric).kind, *tally.first);
+      Sample last = *tally.last;
+      last.time_ms += origin_ms_;
+      if (sink->course->last && last.time_ms <= sink->course->last->time_ms) continue;
+      sink->course->last = last;
+      sink->course->integral += tally.weighted_sum;
+      sink->course->covered_ms += tally.covered_ms;
+      if (sink->curve != nullptr) sink->curve->paint((when.from_ms + when.to_ms) / 2, tally);
+    }
+    return true;
+  }
+
+  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
+  bool wants_series(SeriesKey key) const override { return sink_for(key) != nullptr; }
+
+  void take_column(const Column& column) override {
+    const Sink* sink = sink_for(column.key);
+    if (sink == nullptr || column.times_ms.back() + origin_ms_ < wanted_.from_ms) return;
+    const MetricKind kind = info(column.key.metric).kind;
+    if (take_whole(*sink, kind, column)) return;
+    for (size_t i = 0; i < column.size(); ++i) take(*sink, kind, column[i]);
+  }
+
+ private:
+  struct Sink {
+    Course* course = nullptr;
+    Curve* curve = nullptr;
+  };
+
+  const Sink* sink_for(SeriesKey key) const {
+    if (key.source >= sinks_.size()) return nullptr;
+    const Sink& sink = sinks_[key.source][key.metric];
+    return sink.course == nullptr ? nullptr : &sink;
+  }
+
+  // The usual case in a long range, and several times as fast: with no gap, and within one bucket.
+  bool take_whole(const Sink& sink, MetricKind kind, const Column& column) const {
+    Course& course = *sink.course;
+    if (sink.curve == nullptr || !course.last) return false;
+    const TimeRange when{course.last->time_ms, column.times_ms.back() + origin_ms_};
+    Curve::Bucket* bucket = sink.curve->bucket_around(when);
+    if (bucket == nullptr || when.to_ms > wanted_.to_ms) return false;
+    Stored lowest = kind == MetricKind::window ? column.values[0] : course.last->value;
+    Stored highest = lowest;
+    double sum = 0;
+    Sample last{when.from_ms - origin_ms_, course.last->value, course.last->interval_ms};
+    for (size_t i = 0; i < column.size(); ++i) {
+      const Sample next = column[i];
+      if (next.time_ms <= last.time_ms || is_gap(last, next)) return false;
+      sum += static_cast<double>(kind == MetricKind::window ? next.value : last.value) *
+             static_cast<double>(next.time_ms - last.time_ms);
+      lowest = std::min(lowest, next.value);
+      highest = std::max(highest, next.value);
+      last = next;
+    }
+    bucket->merge({lowest, highest, sum, static_cast<double>(when.length_ms())});
+    course.integral += sum;
+    course.covered_ms += when.length_ms();
+    course.last = {when.to_ms, last.value, last.interval_ms};
+    return true;
+  }
+
+  // Where tapes overlap, the readings of the first are taken.
+  void take(const Sink& sink, MetricKind kind, Sample sample) const {
+    sample.time_ms += origin_ms_;
+    Course& course = *sink.course;
+    if (sample.time_ms > wanted_.to_ms || (course.last && sample.time_ms <= course.last->time_ms))
+      return;
+    const bool follows = course.last && !is_gap(*course.last, sample);
+    if (follows) {
+      const Sample& last = *course.last;
+      const Millis length_ms = sample.time_ms - last.time_ms;
+      const Stored value = kind == MetricKind::window ? sample.value : last.value;
+      course.covered_ms += length_ms;
+      course.integral += kind == MetricKind::counter
+                             ? static_cast<double>(std::max<Stored>(0, sample.value - last.value))
+                             : static_cast<double>(value) * static_cast<double>(length_ms);
+      if (sink.curve != nullptr) sink.curve->paint(last.time_ms, sample.time_ms, value);
+    }
+    const bool is_painted =
+        follows && (kind == MetricKind::window || sample.value == course.last->value);
+    if (sink.curve != nullptr && !is_painted)
+      sink.curve->paint(sample.time_ms, sample.time_ms, sample.value);
+    course.last = sample;
+  }
+
+  History& history_;
+  Millis origin_ms_;
+  TimeRange wanted_;
+  std::vector<PerMetric<Sink>> sinks_;  // by source
+};
+
+std::optional<Stored> GpuHistory::current(Metric metric, Millis now_ms) const {
+  // A reading can be this much later on a tape than it was taken.
+  constexpr Millis kWritingDelayMs = 2000;
+  const std::optional<Sample>& last = courses[metric].last;
+  if (!last || is_gap(*last, {now_ms - kWritingDelayMs})) return std::nullopt;
+  if (trouble && last->time_ms <= trouble->time_ms) return std::nullopt;
+  return last->value;
+}
+
+bool GpuHistory::is_answering(Millis now_ms) const {
+  return std::any_of(kAllMetrics.begin(), kAllMetrics.end(),
+                     [&](Metric metric) { return current(metric, now_ms).has_value(); });
+}
+
+History::History(TimeRange range, Shape shape) : range_(range), shape_(std::move(shape)) {
+  range_.from_ms = std::max<Millis>(0, range_.from_ms);
+  if (!shape_.is_pooled) return;
+  for (const Metric metric : shape_.curves) pooled_[metric].emplace(range_, shape_.step_ms);
+}
+
+TimeRange History::unread() const {
+  return {std::max(range_.from_ms, read_to_ms_.value_or(0)) - kLookBackMs, range_.to_ms};
+}
+
+void History::slide_to(TimeRange range) {
+  range_ = {std::max(range_.from_ms, range.from_ms), range.to_ms};
+  for (const Metric metric : shape_.curves) {
+    if (pooled_[metric]) pooled_[metric]->slide_to(range_);
+    for (GpuHistory& gpu : gpus_) {
+      if (auto& curve = gpu.courses[metric].curve) curve->slide_to(range_);
+    }
+  }
+  for (GpuHistory& gpu : gpus_) {
+    std::erase_if(gpu.processes, [&](const ProcessUse& use) {
+      return use.gone_ms && use.gone_ms < range_.from_ms;
+    });
+  }
+}
+
+GpuHistory& History::gpu_for(const TapeSet& tapes, const SetGpu& gpu) {
+  const Appearance& newest = gpu.appearances.back();
+  const Device& device = tapes.device(newest);
+  const std::string identity =
+      !device.uuid.empty() ? device.uuid
+      : device.index && !gpu.host.empty()
+          ? gpu.host + "/" + index_label(device)
+          : fmt::format("{}/{}", tapes.facts(newest.tape).header.id, newest.source);
+  GpuHistory*& found = by_identity_[identity];
+  if (found == nullptr) {
+    found = &gpus_.emplace_back();
+    for (const Metric metric : shape_.curves) {
+      if (!shape_.is_pooled) found->courses[metric].curve.emplace(range_, shape_.step_ms);
+    }
+  }
+  found->host = gpu.host;
+  found->label = gpu.label;
+  found->device = device;
+  return *found;
+}
+
+void History::read(TapeSet& tapes) {
+  std::vector<Targets> targets(tapes.size());
+  for (const SetGpu& gpu : tapes.gpus()) {
+    GpuHistory& history = gpu_for(tapes, gpu);
+    // Each of several jobs on one GPU has only a part of the memory.
+    const auto has_job = [&](const Appearance& on) {
+      return tapes.facts(on.tape).job && tapes.device(on).used_by_job.value_or(true);
+    };
+    const bool has_one_job =
+        std::count_if(gpu.appearances.begin(), gpu.appearances.end(), has_job) == 1;
+    for (const Appearance& on : gpu.appearances) {
+      Target& target = targets[on.tape][on.source] = {&history, std::nullopt};
+      if (!has_one_job || !has_job(on)) continue;
+      history.device = tapes.device(on);
+      target.job_memory_series = job_memory_series(history.device.job_memory_method);
+    }
+  }
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const TapeFacts& facts = tapes.facts(tape);
+    const Millis origin_ms = tapes.started_unix_ms() + tapes.offset_ms(tape);
+    is_simulated_ |= facts.driver && facts.driver->simulated;
+    SampleTaker samples(*this, targets[tape], origin_ms);
+    tapes.reader(tape).visit(samples);
+    ListTaker lists(targets[tape], origin_ms, {read_to_ms_ ? unread().from_ms : 0, range_.to_ms},
+                    range_.from_ms);
+    tapes.reader(tape).visit(lists);
+    take_events(facts, targets[tape], origin_ms, range_.to_ms);
+  }
+  read_to_ms_ = std::min(range_.to_ms, tapes.started_unix_ms() + tapes.span().to_ms);
+  slide_to(range_);
+}
+
+}  // namespace gputape

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <deque>
+
+#include "analysis/step_marks.hpp"
+#include "analysis/tape_set.hpp"
+
+namespace gputape {
+
+// Running totals of the steps on tapes that grow. Each mark is read once.
+class StepCounter {
+ public:
+  struct Totals {
+    std::int64_t count = 0;
+    double step_s = 0;
+    std::optional<double> wait_s;
+    std::deque<std::pair<Millis, std::int64_t>> recent;  // Unix time, and the count by then
+
+    // Over the last minute, or since the first step if that is later.
+    std::optional<double> per_second(Millis now_ms) const;
+  };
+
+  // A host, and a rank on it. Of processes with no rank, the steps add up.
+  using Who = std::pair<std::string, std::optional<int>>;
+
+  void read(TapeSet& tapes);
+
+  const std::map<Who, Totals>& totals() const { return totals_; }
+
+ private:
+  class Taker;
+
+  struct Process {
+    std::string tape_id;  // marks reach nested recorders too, and count on the first only
+    std::optional<int> rank;
+    std::map<std::uint64_t, StepMarks> threads;
+  };
+
+  std::map<std::string, std::uint64_t> batches_read_;  // by tape id
+  std::map<std::pair<std::string, std::uint32_t>, Process> processes_;
+  std::map<Who, Totals> totals_;
+};
+
+}  // namespace gputape

@@ -1,0 +1,39 @@
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/server/listener.hpp"
+#include "cli/server/site.hpp"
+#include "cli/stop_signals.hpp"
+#include "cli/watch_options.hpp"
+
+namespace gputape::cli {
+
+int serve(Arguments arguments) {
+  Options options("serve [OPTIONS] [TAPE|FOLDER|LOG...]",
+                  "Show this machine's GPUs, or tapes as they grow, on a web page and to "
+                  "Prometheus at /metrics, until Ctrl-C. The page needs the token in the printed "
+                  "address. Of the machine, the last hour is kept.");
+  ListenOptions listen_options;
+  listen_options.add_to(options,
+                        "a port, or HOST:PORT (default: 127.0.0.1:9488, or the next free port)");
+  WatchOptions watch_options(
+      options, "time between readings (default: 100ms, or longer if the driver is slow)");
+  if (!options.parse(arguments)) return 0;
+  listen_options.check();
+
+  Listener listener = listen_options.listen();
+  std::unique_ptr<Watch> watch = watch_options.open(std::nullopt);
+  if (watch->has_no_gpu()) throw Error(watch->trouble());
+  const StopSignals signals;
+  Site site(std::move(watch), listener.token, listen_options.has_dcgm_names());
+  HttpServer server(std::move(listener.socket), site.routes());
+  listener.tell_address();
+  server.serve(signals.descriptor(), [&] { return !signals.take() && site.failure().empty(); });
+  const std::string failure = site.failure();
+  if (!failure.empty()) tell(failure);
+  // Without unwinding, as its threads may be waiting for a disk.
+  ::_exit(failure.empty() ? 0 : 1);
+}
+
+}  // namespace gputape::cli

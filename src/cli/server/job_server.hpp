@@ -1,0 +1,28 @@
+#pragma once
+
+// `run --listen`. The server is a process of its own, so that no client can harm the job's parent
+// or its recorder. It ends when the wrapper does.
+
+#include "cli/server/listener.hpp"
+#include "link/channel.hpp"
+
+namespace gputape::cli {
+
+inline constexpr const char* kServerCommand = "--server";
+
+// The wrapper's end. It must be made before the recorder, which takes later children for the job.
+class JobServer {
+ public:
+  // Does nothing without an address, and only warns if it cannot listen there.
+  explicit JobServer(const ListenOptions& options);
+
+  void show(const std::string& tape);
+
+ private:
+  Channel channel_;
+  std::string shown_;
+};
+
+int run_job_server();
+
+}  // namespace gputape::cli

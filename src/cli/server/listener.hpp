@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/fd.hpp"
+#include "cli/options.hpp"
+
+namespace gputape::cli {
+
+// A socket that listens, and the secret without which it shows only /metrics.
+struct Listener {
+  Fd socket;
+  std::string token;
+  std::string url;  // of the page
+  bool is_loopback = true;
+
+  void tell_address() const;
+};
+
+// --listen and --metric-names.
+struct ListenOptions {
+  std::optional<std::string> address;
+  std::optional<std::string> metric_names;
+
+  void add_to(Options& options, const std::string& listen_help);
+
+  // Throws UsageError.
+  void check() const;
+
+  bool has_dcgm_names() const { return metric_names == "dcgm"; }
+
+  // With no address, the usual port or the next that is free. Throws Error.
+  Listener listen() const;
+};
+
+}  // namespace gputape::cli

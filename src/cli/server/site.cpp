@@ -1,0 +1,167 @@
+#include "cli/server/site.hpp"
+
+#include <thread>
+
+#include "base/text.hpp"
+#include "library/live_charts.hpp"
+#include "views/prometheus.hpp"
+
+namespace gputape::cli {
+namespace {
+
+constexpr Millis kMetricsEveryMs = 500;
+constexpr Millis kOldestMetricsMs = 15'000;
+
+// Takes as long for a near miss as for any other.
+bool is_secret(std::string_view given, std::string_view secret) {
+  if (given.size() != secret.size()) return false;
+  volatile unsigned differences = 0;
+  for (size_t i = 0; i < secret.size(); ++i)
+    differences = differences | static_cast<unsigned char>(given[i] ^ secret[i]);
+  return differences == 0;
+}
+
+std::optional<Millis> number_in(const HttpRequest& request, const std::string& name) {
+  const auto found = request.query.find(name);
+  const auto number =
+      found == request.query.end() ? std::nullopt : parse_number<Millis>(found->second);
+  return number ? std::optional(std::clamp<Millis>(*number, 0, TimeRange::kForever)) : std::nullopt;
+}
+
+HttpResponse json_response(std::string json) {
+  return {200, "application/json", std::make_shared<std::string>(std::move(json))};
+}
+
+// Follows what a Watch has, from one look to the next.
+class MetricsKeeper {
+ public:
+  void look(Watch& watch) {
+    // A segment's successor may take a moment to appear.
+    constexpr Millis kHandOverMs = 5000;
+    if (watch.span().empty()) return;
+    // Those of a recorder that was killed must go stale, however long ago that was.
+    const Millis now_ms = watch.span().to_ms + watch.silent_ms();
+    const TimeRange range{now_ms - kPeakWindowMs, now_ms};
+    if (!history_) history_.emplace(range, shape());
+    // What has yet to be read is read in its time, so that the integrals lack nothing.
+    history_->slide_to({0, std::min(now_ms, history_->range().to_ms + kLongestCatchUpMs)});
+    tapes_ = watch.open(history_->unread());
+    range_ = range;
+    is_over_ = tapes_ && watch.silent_ms() > kHandOverMs && !watch.is_live();
+    for (size_t tape = 0; tapes_ && tape < tapes_->size(); ++tape)
+      is_over_ &= tapes_->facts(tape).ending.has_value();
+  }
+
+  std::string text(bool has_dcgm_names) {
+    if (auto tapes = std::exchange(tapes_, std::nullopt)) {
+      history_->read(*tapes);
+      steps_.read(*tapes);
+    }
+    if (history_) history_->slide_to(range_);
+    if (history_ && !is_over_) return prometheus_text(*history_, steps_, has_dcgm_names);
+    return prometheus_text(History({0, 0}, shape()), {}, false);
+  }
+
+ private:
+  static constexpr Millis kLongestCatchUpMs = 3'600'000;
+
+  static History::Shape shape() { return {1000, {kPeakedMetrics.begin(), kPeakedMetrics.end()}}; }
+
+  std::optional<History> history_;
+  StepCounter steps_;
+  std::optional<TapeSet> tapes_;
+  TimeRange range_;
+  bool is_over_ = false;
+};
+
+}  // namespace
+
+Site::Site(std::unique_ptr<Watch> watch, std::string token, bool has_dcgm_names)
+    : token_(std::move(token)),
+      has_dcgm_names_(has_dcgm_names),
+      page_{200, "text/html; charset=utf-8", std::make_shared<std::string>(served_html())},
+      watch_(std::move(watch)) {
+  std::thread([this] { keep_metrics(); }).detach();
+}
+
+HttpServer::Routes Site::routes() {
+  return {[this](const HttpRequest& request) { return answer_quickly(request); },
+          [this](const HttpRequest& request) { return answer_slowly(request); }};
+}
+
+void Site::turn_to(const std::string& tape) {
+  const std::lock_guard lock(mutex_);
+  next_tape_ = tape;
+}
+
+std::string Site::failure() {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+// No cookie is set, as a browser would send it to other users' ports on this host too.
+std::optional<HttpResponse> Site::answer_quickly(const HttpRequest& request) {
+  if (request.path == "/metrics") {
+    const std::lock_guard lock(mutex_);
+    if (!metrics_ || millis_between(metrics_made_at_, steady_now()) > kOldestMetricsMs)
+      return HttpResponse::text(503,
+                                "The tapes have not been read yet, or their disk does not answer.");
+    return HttpResponse{200, "text/plain; version=0.0.4; charset=utf-8", metrics_};
+  }
+  const auto in_query = request.query.find("token");
+  if (!is_secret(request.authorization, "token " + token_) &&
+      (in_query == request.query.end() || !is_secret(in_query->second, token_))) {
+    return HttpResponse::text(403, "Open the address that gputape printed, with its ?token=...");
+  }
+  if (request.path == "/") return page_;
+  if (request.path == "/_charts" || request.path == "/_report") return std::nullopt;
+  return HttpResponse::text(404, "There is only / and /metrics.");
+}
+
+HttpResponse Site::answer_slowly(const HttpRequest& request) {
+  const auto from_ms = number_in(request, "from");
+  const auto to_ms = number_in(request, "to");
+  std::unique_lock lock(watch_mutex_);
+  watch_->refresh();
+  const ChartRequest charts = chart_request(
+      *watch_, from_ms && to_ms ? std::optional(TimeRange{*from_ms, *to_ms}) : std::nullopt,
+      number_in(request, "last"));
+  std::optional<TapeSet> tapes = watch_->open(charts.range);
+  lock.unlock();
+  if (request.path == "/_charts")
+    return json_response(charts_json(tapes ? &*tapes : nullptr, charts));
+  return json_response(tapes ? report_json(summarize(*tapes)) : "null");
+}
+
+void Site::keep_metrics() {
+  MetricsKeeper keeper;
+  while (true) {
+    std::unique_lock lock(mutex_);
+    const auto next_tape = std::exchange(next_tape_, std::nullopt);
+    lock.unlock();
+    std::string failure;
+    std::shared_ptr<const std::string> metrics;
+    try {
+      std::unique_lock watching(watch_mutex_);
+      if (next_tape) watch_->turn_to(*next_tape);
+      watch_->refresh();
+      if (watch_->has_no_gpu() || (watch_->is_machine() && watch_->descriptor() < 0))
+        failure = watch_->trouble();
+      keeper.look(*watch_);
+      watching.unlock();
+      metrics = std::make_shared<std::string>(keeper.text(has_dcgm_names_));
+    } catch (const std::exception&) {
+      metrics.reset();  // Scrapes fail if this lasts.
+    }
+    lock.lock();
+    failure_ = failure;
+    if (metrics) {
+      metrics_ = metrics;
+      metrics_made_at_ = steady_now();
+    }
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(kMetricsEveryMs));
+  }
+}
+
+}  // namespace gputape::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "library/watch.hpp"
+#include "views/top/frame.hpp"
+
+namespace gputape::cli {
+
+// Where in time `top` is, and the history up to there. It follows what is being written, and
+// replays what is not.
+class Player {
+ public:
+  explicit Player(Watch& watch);
+
+  void press(const std::string& key);
+
+  // Reads up to the present position.
+  std::vector<std::string> frame(size_t rows, const TextStyle& style);
+
+  bool is_replaying() const { return !is_following_ && !is_paused_; }
+
+ private:
+  void advance();
+  void seek_to(Millis time_ms);
+  std::string position() const;
+
+  Watch& watch_;
+  std::optional<History> history_;
+  TopState state_;
+  bool is_following_;
+  bool is_paused_ = false;
+  size_t zoom_ = 1;
+  int speed_ = 1;
+  SteadyTime advanced_at_ = steady_now();
+};
+
+}  // namespace gputape::cli

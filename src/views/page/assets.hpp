@@ -1,0 +1,15 @@
+#pragma once
+
+// The files of web/, which cmake/Web.cmake embeds.
+
+#include <string_view>
+
+namespace gputape {
+
+extern const std::string_view kChartScript;  // the other two scripts follow this one
+extern const std::string_view kPageScript;
+extern const std::string_view kWidgetScript;
+extern const std::string_view kChartStyle;
+extern const std::string_view kPageStyle;
+
+}  // namespace gputape

@@ -1,0 +1,280 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "analysis/history.hpp"
+#include "analysis/step_curves.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "views/page/page.hpp"
+#include "views/page/table_json.hpp"
+#include "views/phrases.hpp"
+
+namespace gputape {
+namespace {
+
+// More lines than this cannot be told apart, so they become one.
+constexpr size_t kMostLines = 16;
+
+// Three numbers each: this keeps any page under 5 MB.
+constexpr size_t kMostCells = 190'000;
+
+constexpr Millis kLegendMs = 60'000;
+
+struct PanelKind {
+  Metric metric;
+  std::string_view title;
+  bool is_main;
+  std::optional<Metric> limit = std::nullopt;
+};
+
+constexpr auto kPanelKinds = std::to_array<PanelKind>({
+    {Metric::utilization_pct, "Utilization", true},
+    {Metric::memory_used_mib, "Memory in use", true, Metric::memory_total_mib},
+    {Metric::job_memory_mib, "The job's memory", false, Metric::memory_total_mib},
+    {Metric::power_w, "Power", true, Metric::power_limit_w},
+    {Metric::temperature_c, "Temperature", true},
+    {Metric::sm_active_pct, "SM activity", false},
+    {Metric::tensor_active_pct, "Tensor activity", false},
+    {Metric::memory_busy_pct, "Memory busy", false},
+    {Metric::sm_clock_mhz, "SM clock", false},
+    {Metric::power_throttled_pct, "Throttled for power", false},
+    {Metric::thermal_throttled_pct, "Throttled for heat", false},
+    {Metric::pcie_rx_mib_per_s, "PCIe received", false},
+    {Metric::nvlink_rx_mib_per_s, "NVLink received", false},
+});
+
+History history_for(const TapeSet* tapes, const ChartRequest& request) {
+  const size_t gpus = tapes != nullptr ? tapes->gpus().size() : 0;
+  History::Shape shape{
+      1, {}, gpus > kMostLines, std::vector{Metric::memory_total_mib, Metric::power_limit_w}};
+  for (const PanelKind& kind : kPanelKinds) {
+    if (kind.is_main || !request.is_brief) shape.curves.push_back(kind.metric);
+  }
+  const size_t curves = shape.curves.size() * (shape.is_pooled ? 1 : gpus) + 2;
+  // A few buckets for each reading show it as the plateau that it is.
+  const Millis finest_ms =
+      tapes != nullptr ? std::min<Millis>(tapes->memory_interval_ms() / 4, 250) : 0;
+  shape.step_ms = std::max(
+      finest_ms,
+      round_step_ms(request.range.length_ms(), std::min(request.buckets, kMostCells / curves)));
+  // The last readings in the range reach up to those after it.
+  const Millis margin_ms = std::min<Millis>(2000, 200 * shape.step_ms);
+  return {{request.range.from_ms, std::min(request.range.to_ms + margin_ms, request.whole.to_ms)},
+          std::move(shape)};
+}
+
+OrderedJson curve_json(const Curve& curve, size_t line) {
+  OrderedJson means = OrderedJson::array();
+  OrderedJson below = OrderedJson::array();
+  OrderedJson above = OrderedJson::array();
+  for (const Curve::Bucket& bucket : curve.buckets()) {
+    const Stored mean = bucket.empty() ? 0 : std::llround(bucket.mean());
+    means.push_back(bucket.empty() ? OrderedJson() : OrderedJson(mean));
+    below.push_back(mean - bucket.lowest);
+    above.push_back(bucket.highest - mean);
+  }
+  return {{"line", line},
+          {"mean", std::move(means)},
+          {"below", std::move(below)},
+          {"above", std::move(above)}};
+}
+
+OrderedJson legend_json(const Curve& curve, std::optional<Stored> last, Millis now_ms) {
+  const Curve::Bucket recent = curve.over({now_ms - kLegendMs, now_ms + curve.step_ms()});
+  return {{"last", last ? OrderedJson(*last) : OrderedJson()},
+          {"mean", recent.empty() ? OrderedJson() : json_number(recent.mean())},
+          {"max", recent.empty() ? OrderedJson() : OrderedJson(recent.highest)}};
+}
+
+OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
+                           const ChartRequest& request) {
+  const Metric metric = kind.metric;
+  const Millis now_ms = history.range().to_ms;
+  OrderedJson series = OrderedJson::array();
+  const auto add = [&](const std::optional<Curve>& curve, size_t line, std::optional<Stored> last) {
+    if (!curve || curve->empty()) return;
+    series.push_back(curve_json(*curve, line));
+    if (request.has_legend) series.back()["legend"] = legend_json(*curve, last, now_ms);
+  };
+  add(history.pooled(metric), 0, std::nullopt);
+  std::optional<double> limit;
+  std::string missing;
+  bool is_estimate = false;
+  bool is_shared = false;
+  for (size_t line = 0; line < history.gpus().size(); ++line) {
+    const GpuHistory& gpu = history.gpus()[line];
+    add(gpu.courses[metric].curve, line, gpu.current(metric, now_ms));
+    if (missing.empty()) missing = printable(gpu.device.missing[metric]);
+    for (const ProcessUse& use : gpu.processes) is_shared |= !use.process.in_job;
+    is_estimate |= gpu.device.job_memory_method == JobMemoryMethod::device_delta;
+    if (const auto last = kind.limit ? gpu.courses[*kind.limit].last : std::nullopt)
+      limit =
+          std::max(limit.value_or(0), from_stored(*kind.limit, static_cast<double>(last->value)));
+  }
+  if (series.empty() && !kind.is_main) return nullptr;
+  const bool is_memory = info(metric).unit == "MiB";
+  const double per_unit = is_memory ? 1024 : 1;
+  return {{"id", info(metric).name},
+          {"title", std::string(kind.title) +
+                        (is_estimate && metric == Metric::job_memory_mib ? ", an estimate" : "")},
+          {"unit", is_memory                  ? "GiB"
+                   : info(metric).unit == "C" ? "°C"
+                                              : info(metric).unit},
+          {"scale", from_stored(metric, 1) / per_unit},
+          {"decimals", is_memory ? 2 : 0},
+          {"limit", limit ? json_number(*limit / per_unit) : OrderedJson()},
+          {"main", kind.is_main || (metric == Metric::job_memory_mib && is_shared)},
+          {"missing", missing},
+          {"series", std::move(series)}};
+}
+
+OrderedJson step_panel_json(TapeSet& tapes, const History& history) {
+  const StepCurves curves = read_step_curves(tapes, history.range(), history.step_ms());
+  if (curves.steps.empty()) return nullptr;
+  // In the colours that GPUs get last.
+  OrderedJson series = OrderedJson::array({curve_json(curves.steps, 6)});
+  series.back()["name"] = "step";
+  if (!curves.waits.empty()) {
+    series.push_back(curve_json(curves.waits, 5));
+    series.back()["name"] = "wait for data";
+  }
+  return {{"id", "step_ms"}, {"title", "Step time"}, {"unit", "ms"},
+          {"scale", 0.001},  {"decimals", 1},        {"limit", nullptr},
+          {"main", true},    {"missing", ""},        {"series", std::move(series)}};
+}
+
+OrderedJson spans_json(TapeSet& tapes, const History& history) {
+  constexpr size_t kMostNames = 8;
+  const Millis origin_ms = tapes.started_unix_ms();
+  std::vector<SpanGroup> groups = read_activity(tapes, {history.range().shifted(-origin_ms)}).spans;
+  groups.resize(std::min(groups.size(), kMostNames));
+  OrderedJson spans = OrderedJson::array();
+  for (const SpanGroup& group : groups) {
+    Periods periods;
+    for (const SpanInstance& of : group.instances) {
+      const TimeRange when = TimeRange{of.begin_us / 1000, of.end_us / 1000}.shifted(origin_ms);
+      // Those that begin within two buckets of another's beginning, or that ranks share, become
+      // one.
+      const bool joins =
+          !periods.empty() && (when.from_ms < periods.back().to_ms ||
+                               when.from_ms - periods.back().from_ms < 2 * history.step_ms());
+      if (!joins) periods.push_back(when);
+      periods.back().to_ms = std::max(periods.back().to_ms, when.to_ms);
+    }
+    OrderedJson edges = OrderedJson::array();
+    for (const TimeRange& when : periods) {
+      edges.push_back({when.from_ms - history.range().from_ms, when.length_ms()});
+    }
+    spans.push_back(
+        {{"name", fit_width(printable(group.name), 200)}, {"periods", std::move(edges)}});
+  }
+  return spans;
+}
+
+OrderedJson marked_events_json(const TapeSet& tapes, TimeRange range) {
+  constexpr size_t kMostMarked = 200;
+  OrderedJson events = OrderedJson::array();
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    for (const Event& event : tapes.facts(tape).events) {
+      const Millis time_ms = event.time_ms + tapes.started_unix_ms() + tapes.offset_ms(tape);
+      if (is_timeless(event) || !range.holds(time_ms) || events.size() == kMostMarked) continue;
+      events.push_back({{"time_ms", time_ms},
+                        {"kind", printable(event.kind)},
+                        {"message", printable(event.message)}});
+    }
+  }
+  return events;
+}
+
+OrderedJson processes_json(const History& history, Millis origin_ms, bool by_clock) {
+  constexpr size_t kMostListed = 200;
+  std::vector<std::pair<const GpuHistory*, const ProcessUse*>> uses;
+  for (const GpuHistory& gpu : history.gpus()) {
+    for (const ProcessUse& use : gpu.processes) uses.emplace_back(&gpu, &use);
+  }
+  std::stable_sort(uses.begin(), uses.end(), [](const auto& a, const auto& b) {
+    return a.second->peak_mib > b.second->peak_mib;
+  });
+  const auto mib = [](std::optional<std::int64_t> amount) {
+    return amount ? grouped_digits(static_cast<double>(*amount)) : "-";
+  };
+  const auto when = [&](Millis time_ms) {
+    return by_clock ? local_time(time_ms, "%b %d %H:%M:%S")
+                    : format_duration(to_seconds(time_ms - origin_ms));
+  };
+  Table table({{"GPU"},
+               {"PID", true},
+               {"Process"},
+               {"Owner"},
+               {"Peak MiB", true},
+               {"Last MiB", true},
+               {"Seen from", true},
+               {"Until", true}});
+  for (const auto& [gpu, use] : std::span(uses).first(std::min(uses.size(), kMostListed))) {
+    const bool is_there = !use->gone_ms && gpu->is_answering(history.range().to_ms);
+    table.add({gpu->label, std::to_string(use->process.pid),
+               use->process.name.empty() ? "?" : printable(use->process.name),
+               use->process.in_job ? "the job" : "", mib(use->peak_mib),
+               mib(use->process.memory_mib), when(std::max(use->first_ms, history.range().from_ms)),
+               use->gone_ms ? when(*use->gone_ms)
+               : is_there   ? "still there"
+                            : "unknown"});
+  }
+  if (uses.size() > kMostListed)
+    table.set_note(fmt::format("The {} largest of {}.", kMostListed, uses.size()));
+  return table_json("Processes", table);
+}
+
+OrderedJson lines_json(const History& history) {
+  const size_t count = history.gpus().size();
+  if (count > kMostLines)
+    return OrderedJson::array(
+        {fmt::format("All {} GPUs", grouped_digits(static_cast<double>(count)))});
+  OrderedJson lines = OrderedJson::array();
+  for (const GpuHistory& gpu : history.gpus())
+    lines.push_back(gpu.device.index ? "GPU " + gpu.label : "GPU");
+  return lines;
+}
+
+}  // namespace
+
+std::string charts_json(TapeSet* tapes, const ChartRequest& request) {
+  History history = history_for(tapes, request);
+  if (tapes != nullptr) history.read(*tapes);
+  bool has_job = false;
+  for (size_t tape = 0; tapes != nullptr && tape < tapes->size(); ++tape)
+    has_job |= tapes->facts(tape).job.has_value();
+  const bool is_dated = tapes == nullptr || tapes->is_dated();
+  const bool by_clock = is_dated && (!has_job || request.is_live);
+  const Millis origin_ms =
+      tapes != nullptr ? std::min(request.whole.from_ms, tapes->started_unix_ms()) : 0;
+  const Curve shape(history.range(), history.step_ms());
+  OrderedJson json{{"whole", {request.whole.from_ms, request.whole.to_ms}},
+                   {"range", {history.range().from_ms, request.range.to_ms}},
+                   {"origin_ms", origin_ms},
+                   {"begins_ms", shape.begins_ms()},
+                   {"step_ms", shape.step_ms()},
+                   {"count", shape.buckets().size()},
+                   {"by_clock", by_clock},
+                   {"live", request.is_live},
+                   {"simulated", history.is_simulated()},
+                   {"host", history.gpus().empty() ? "" : printable(history.gpus().front().host)},
+                   {"lines", lines_json(history)},
+                   {"panels", OrderedJson::array()},
+                   {"spans", tapes != nullptr ? spans_json(*tapes, history) : OrderedJson::array()},
+                   {"events", tapes != nullptr ? marked_events_json(*tapes, history.range())
+                                               : OrderedJson::array()},
+                   {"processes", processes_json(history, origin_ms, by_clock)}};
+  const auto add = [&](OrderedJson panel) {
+    if (!panel.is_null()) json["panels"].push_back(std::move(panel));
+  };
+  for (const PanelKind& kind : kPanelKinds) {
+    if (!history.gpus().empty()) add(gpu_panel_json(history, kind, request));
+    if (kind.metric == Metric::temperature_c && tapes != nullptr)
+      add(step_panel_json(*tapes, history));
+  }
+  return compact_json(json);
+}
+
+}  // namespace gputape

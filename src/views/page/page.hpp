@@ -1,0 +1,30 @@
+#pragma once
+
+// The one page behind --html, `serve` and the notebook. web/types.d.ts describes its JSON, which is
+// private to a release. All text in it is printable.
+
+#include "analysis/summary.hpp"
+
+namespace gputape {
+
+struct ChartRequest {
+  TimeRange range;       // in Unix time
+  TimeRange whole;       // of all that could be asked for
+  size_t buckets = 720;  // at most
+  bool is_live = false;
+  bool has_legend = false;  // the last value, and the last minute's mean and maximum
+  bool is_brief = false;    // only utilization, memory, power and temperature
+};
+
+// `tapes` is null if there is none yet.
+std::string charts_json(TapeSet* tapes, const ChartRequest& request);
+
+std::string report_json(const Summary& summary);
+
+// A file that needs nothing else.
+std::string report_html(TapeSet& tapes, const Summary& summary);
+
+// The page that asks its server for both.
+std::string served_html();
+
+}  // namespace gputape

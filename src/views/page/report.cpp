@@ -1,0 +1,134 @@
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "views/activity_text.hpp"
+#include "views/breakdown_text.hpp"
+#include "views/headline.hpp"
+#include "views/nodes_text.hpp"
+#include "views/page/page.hpp"
+#include "views/page/table_json.hpp"
+#include "views/phrases.hpp"
+#include "views/summary_text.hpp"
+#include "views/verdict_text.hpp"
+
+namespace gputape {
+namespace {
+
+// A page's tables scroll, so they can be longer than a terminal's.
+constexpr size_t kMostPageRows = 2048;
+
+std::vector<std::string> gpu_page_row(const Summary& summary, const GpuSummary& gpu) {
+  const auto cell = [&](Metric metric, double Statistics::* figure) {
+    return gpu.metrics[metric] ? grouped_digits(*gpu.metrics[metric].*figure) : "-";
+  };
+  const bool is_estimate = gpu.device.job_memory_method == JobMemoryMethod::device_delta;
+  const std::string job_mib = cell(Metric::job_memory_mib, &Statistics::max);
+  return {gpu.label,
+          short_name(gpu.device),
+          cell(activity_metric(gpu.metrics), &Statistics::mean),
+          summary.jobs.empty()     ? ""
+          : !gpu.counts_in_total() ? "not used"
+                                   : (is_estimate ? "about " : "") + job_mib,
+          cell(Metric::memory_used_mib, &Statistics::max),
+          gpu.mean_power_w ? grouped_digits(*gpu.mean_power_w) : "-",
+          cell(Metric::power_w, &Statistics::max),
+          cell(Metric::temperature_c, &Statistics::max),
+          gpu.energy_j ? format_energy(gpu.energy_j->value) : "-"};
+}
+
+Table gpu_page_table(const Summary& summary) {
+  Table table({{"GPU"},
+               {"Name"},
+               {"Mean util %", true},
+               {"The job's peak MiB", true},
+               {"Peak MiB in use", true},
+               {"Mean W", true},
+               {"Peak W", true},
+               {"Peak °C", true},
+               {"Energy", true}});
+  for (const GpuSummary& gpu : summary.gpus) {
+    if (table.rows().size() < kMostPageRows) table.add(gpu_page_row(summary, gpu));
+  }
+  if (summary.gpus.size() > kMostPageRows)
+    table.set_note(
+        fmt::format("{} more; --json has them all.", summary.gpus.size() - kMostPageRows));
+  return table;
+}
+
+Table event_table(const Summary& summary) {
+  Table table({{"At", true}, {"Host"}, {"Kind"}, {"What happened"}});
+  for (const auto& [event, host, gpu_uuid] : summary.events) {
+    if (is_timeless(event)) continue;
+    if (table.rows().size() == kMostPageRows) {
+      table.set_note("There are more; --json has them all.");
+      break;
+    }
+    table.add({format_duration(to_seconds(event.time_ms)),
+               summary.nodes.size() > 1 ? short_host(host) : "", printable(event.kind),
+               printable(event.message)});
+  }
+  return table;
+}
+
+OrderedJson tables_json(const Summary& summary) {
+  OrderedJson tables = OrderedJson::array();
+  if (summary.nodes.size() > 1)
+    tables.push_back(table_json("Nodes", node_table(summary, kMostPageRows)));
+  tables.push_back(table_json("GPUs", gpu_page_table(summary)));
+  if (summary.steps) tables.push_back(table_json("Steps", step_table(*summary.steps)));
+  tables.push_back(table_json("Spans", span_table(summary.spans, kMostPageRows)));
+  tables.push_back(table_json("Events", event_table(summary)));
+  return tables;
+}
+
+OrderedJson cards_json(const Summary& summary) {
+  OrderedJson cards = OrderedJson::array();
+  const auto add = [&](std::string_view title, std::string_view tone, const std::string& aside,
+                       const auto& told, const Facts& facts) {
+    cards.push_back({{"title", title},
+                     {"tone", tone},
+                     {"aside", aside},
+                     {"message", printable(told.message)},
+                     {"advice", printable(told.advice)},
+                     {"facts", facts}});
+  };
+  if (const auto& found = summary.verdict.post_mortem)
+    add("Post-mortem", "failure", "", *found, post_mortem_facts(summary));
+  for (const Finding& finding : summary.verdict.findings) {
+    add(finding.kind, finding.severity == Severity::hint ? "hint" : "trouble", stake_of(finding),
+        finding, {});
+  }
+  return cards;
+}
+
+// The names of a history's tapes say nothing.
+std::string page_title(const Summary& summary) {
+  const bool is_machine =
+      summary.jobs.empty() && summary.source == "nvml" && summary.nodes.size() == 1;
+  return is_machine ? printable(summary.nodes.front().host) : title_of(summary);
+}
+
+}  // namespace
+
+std::string report_json(const Summary& summary) {
+  Facts facts = headlines_of(summary);
+  for (const Facts& more : {spending_facts(summary), run_facts(summary)})
+    facts.insert(facts.end(), more.begin(), more.end());
+  std::vector<std::string> notes = activity_notes(summary);
+  for (std::string& note : notes_of(summary)) notes.push_back(std::move(note));
+  OrderedJson phases = OrderedJson::array();
+  for (const auto& [name, title, pct] : phase_shares(summary))
+    phases.push_back({{"name", name}, {"title", title}, {"pct", pct}});
+  const Outcome outcome = outcome_of(summary);
+  return compact_json({{"title", page_title(summary)},
+                       {"outcome", outcome.sentence},
+                       {"failed", outcome.is_bad},
+                       {"facts", facts},
+                       {"phases", std::move(phases)},
+                       {"cards", cards_json(summary)},
+                       {"notes", notes},
+                       {"tables", tables_json(summary)}});
+}
+
+}  // namespace gputape

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "analysis/history.hpp"
+#include "views/terminal.hpp"
+
+namespace gputape {
+
+// What `top` shows besides the readings.
+struct TopState {
+  std::string position;  // "live", or where a replay is; printable, as `notice` is
+  std::string notice;
+  Millis now_ms = 0;
+  TimeRange charted;
+  bool is_dated = true;
+  bool shows_only_processes = false;
+  size_t scrolled = 0;  // top_frame() keeps it within what there is
+};
+
+// The metrics that a frame needs curves of.
+std::vector<Metric> top_curves();
+
+// Exactly `rows` lines, none wider than the style's columns.
+std::vector<std::string> top_frame(const History& history, TopState& state, size_t rows,
+                                   const TextStyle& style);
+
+}  // namespace gputape

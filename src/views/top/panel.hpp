@@ -1,0 +1,28 @@
+#pragma once
+
+// One metric of one GPU in `top`: a gauge above a chart. Each line is exactly as wide as asked.
+
+#include "analysis/history.hpp"
+#include "views/terminal.hpp"
+
+namespace gputape {
+
+inline constexpr std::array kTopMetrics{Metric::utilization_pct, Metric::memory_used_mib,
+                                        Metric::power_w, Metric::temperature_c};
+
+struct Panel {
+  const GpuHistory& gpu;
+  Metric metric;
+  size_t width;
+  const TextStyle& style;
+
+  std::string gauge(Millis now_ms) const;
+  std::vector<std::string> chart(TimeRange when, size_t height) const;
+};
+
+std::string_view panel_title(Metric metric);
+
+// Printable text, cut or padded to a width, and in ASCII if the terminal knows no more.
+std::string exactly(std::string_view text, size_t width, const TextStyle& style);
+
+}  // namespace gputape

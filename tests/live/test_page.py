@@ -1,0 +1,161 @@
+"""The HTML report and the live page, in Chromium."""
+
+import shutil
+
+import pytest
+from browser import HOSTILE, SHOWN, chart, drag, held_data, view_of
+from machine import GPUTAPE, JOB, SIM, python, until
+from playwright.sync_api import expect
+from served import Served
+
+expect.set_options(timeout=60_000)
+
+MARKED = f"""
+import ctypes, sys, time, gputape
+ctypes.CDLL("{SIM}/libgputape-simjob.so").gputape_sim_hold(0, ctypes.c_double(4096))
+ctypes.CDLL(None).prctl(15, b"</script>\\x1b[2J")
+with gputape.span(sys.argv[1]):
+    for _ in gputape.steps(range(10)): time.sleep(0.15)
+"""
+
+
+def write_log(machine, seconds, utilization):
+    """A reading a second of 2 GPUs, with no temperature."""
+    with (machine.folder / "gpu.csv").open("w") as log:
+        log.write("timestamp, index, utilization.gpu [%], memory.used [MiB]\n")
+        for s in seconds:
+            time = (
+                f"2026/01/{5 + s // 86400:02} {s // 3600 % 24:02}:{s // 60 % 60:02}:{s % 60:02}.000"
+            )
+            log.write(f"{time}, 0, {utilization(s)} %, 1024 MiB\n{time}, 1, 3 %, 2048 MiB\n")
+
+
+def open_report(machine, page, *inputs):
+    assert machine.gputape("report", "--html", "report.html", *inputs).returncode == 0
+    page.context.set_offline(True)
+    page.goto((machine.folder / "report.html").as_uri())
+
+
+def coloured_pixels(page, metric, rows):
+    """How many pixels between two shares of a chart's height are blue, as GPU 0 is."""
+    return (
+        chart(page, metric)
+        .locator("canvas")
+        .evaluate(
+            """(canvas, [from, to]) => {
+          const { width, height } = canvas;
+          const area = [60, from * height, width - 60, (to - from) * height];
+          const { data } = canvas.getContext("2d").getImageData(...area);
+          const isBlue = (alpha, i) => i % 4 === 3 && alpha > 20 && data[i - 1] > data[i - 3] + 60;
+          return data.filter(isBlue).length;
+        }""",
+            rows,
+        )
+    )
+
+
+def test_a_jobs_report_works_offline_and_its_names_stay_text(machine, page):
+    machine.script(gpus=[{"model": "h100", "name": HOSTILE}])
+    machine.record("--html", "run.html", *python(MARKED), HOSTILE)
+    page.context.set_offline(True)
+    page.goto((machine.folder / "run.html").as_uri())
+    expect(page.locator("h1")).to_contain_text("</script><img src=x onerror=alert(1)>")
+    expect(page.locator("header")).to_contain_text("simulated GPUs")
+    expect(page.locator(".overview")).to_contain_text("4,096 MiB")
+    expect(page.get_by_role("region", name="GPUs")).to_contain_text(SHOWN)
+    expect(page.get_by_role("region", name="Spans")).to_contain_text(SHOWN)
+    expect(page.get_by_role("region", name="Processes")).to_contain_text("4,096")
+    expect(page.get_by_role("region", name="Steps")).to_contain_text("10")
+    expect(chart(page, "step_ms")).to_be_visible()
+    assert page.locator("img").count() == 0
+    assert page.requests_made == [page.url]
+    assert "\x1b" not in (machine.folder / "run.html").read_text()
+
+
+def test_a_failure_and_its_events_are_shown(machine, page):
+    machine.script(gpus=[{"model": "h100"}], faults=[{"kind": "xid", "xid": 79, "at_s": 1}])
+    machine.gputape("run", "-o", "run.tape", *JOB, "hold=100", "sleep=2.5", "exit=3")
+    open_report(machine, page, "run.tape")
+    expect(page.locator(".card.failure")).to_contain_text("Xid 79")
+    expect(page.get_by_role("region", name="Events")).to_contain_text("Xid 79")
+    assert held_data(machine.folder / "report.html")["charts"]["events"][0]["kind"] == "xid"
+
+
+def test_charts_zoom_together_by_mouse_and_by_keyboard(machine, page):
+    write_log(machine, range(1001), lambda s: s // 100)
+    open_report(machine, page, "gpu.csv")
+    whole = view_of(page, "utilization_pct")
+    drag(page, "utilization_pct", 0.42, 0.48)
+    start, end = view_of(page, "memory_used_mib")
+    assert [start - whole[0], end - whole[0]] == pytest.approx([420_000, 480_000], abs=2000)
+    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0 4 %")
+    chart(page, "utilization_pct").locator(".u-over").dblclick()
+    assert view_of(page, "memory_used_mib") == whole
+
+    page.mouse.move(0, 0)
+    page.get_by_role("button", name="Reset").focus()
+    for key in ["Tab", "+", "Shift+ArrowRight", "ArrowRight"]:
+        page.keyboard.press(key)
+    assert view_of(page, "memory_used_mib") == [whole[0] + 375_000, whole[0] + 875_000]
+    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0 6 %")
+    page.keyboard.press("0")
+    assert view_of(page, "memory_used_mib") == whole
+
+
+def test_a_spike_of_one_reading_in_two_days_is_drawn(machine, page):
+    write_log(machine, range(2 * 86400), lambda s: 100 if s == 99_999 else 10)
+    open_report(machine, page, "gpu.csv")
+    assert coloured_pixels(page, "utilization_pct", [0.08, 0.12]) > 0
+    page.get_by_role("button", name="GPU 0").click()
+    until(lambda: coloured_pixels(page, "utilization_pct", [0.08, 0.12]) == 0)
+
+
+def test_gaps_and_missing_metrics_are_not_zero(machine, page):
+    write_log(machine, [*range(100), *range(200, 300)], lambda s: 50)
+    open_report(machine, page, "gpu.csv")
+    expect(page.locator("[data-metric=temperature_c]")).to_contain_text("no readings")
+    chart(page, "utilization_pct").locator(".u-over").hover()
+    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0 no reading")
+
+
+def test_it_is_dark_when_the_system_is(machine, page):
+    write_log(machine, range(10), lambda s: 50)
+    page.emulate_media(color_scheme="dark")
+    open_report(machine, page, "gpu.csv")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
+    page.get_by_role("button", name="Dark").click()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_many_gpus_become_one_line(machine, page):
+    machine.script(gpus=[{"model": "h100", "count": 40}])
+    machine.gputape("record", "--duration", "300ms", "-o", "run.tape")
+    open_report(machine, page, "run.tape")
+    expect(page.get_by_role("button", name="All 40 GPUs")).to_be_visible()
+
+
+def test_the_live_page_follows_the_machine(machine, page):
+    page.goto(Served(machine).url)
+    legend = page.locator("[data-metric=memory_used_mib] .legend")
+    expect(legend).to_contain_text("GPU 0 0.00")
+    program = machine.folder / "<b>held"
+    shutil.copy(JOB[0], program)
+    machine.spawn(program, "job", "hold=8192", "sleep=100")
+    expect(legend).to_contain_text("GPU 0 8.00")
+    expect(page.get_by_role("region", name="Processes")).to_contain_text("<b>held")
+    expect(page.locator(".overview")).to_contain_text("8,192 MiB")
+    expect(page.locator("header")).to_contain_text("live")
+
+
+def test_the_served_page_fetches_detail_on_zoom(machine, page):
+    write_log(machine, range(86400), lambda s: 100 if s == 43_200 else 10)
+    machine.call(GPUTAPE, "import", "gpu.csv", "-o", "day.tape")
+    page.goto(Served(machine, "serve", "day.tape").url)
+    expect(page.get_by_role("button", name="All")).to_have_attribute("aria-pressed", "true")
+    frame = chart(page, "utilization_pct")
+    until(lambda: int(frame.get_attribute("data-step-ms")) > 60_000)
+    for _ in range(10):
+        page.get_by_role("button", name="Zoom in").click()
+    until(lambda: int(frame.get_attribute("data-step-ms")) < 1000)
+    frame.locator(".u-over").hover()
+    expect(frame.get_by_role("status")).to_contain_text("GPU 0 100 %")

@@ -1,0 +1,166 @@
+/** @import { ChartData, Range, Scene } from "./types" */
+import { coarsened } from "./coarsen.js";
+import { button, element, renderIfChanged } from "./dom.js";
+import { Panel, SPAN_PANEL } from "./panel.js";
+import { lineLabel } from "./readout.js";
+
+const SHORTEST_VIEW_MS = 50;
+const MOST_BUCKETS = 360;
+
+/** Linked charts, with the controls that zoom them and choose their lines. */
+export class Charts {
+  /**
+   * @param {HTMLElement} parent in the document, below an element of class "gputape"
+   * @param {ChartData} data
+   * @param {(view: Range | null) => void} onZoom is told of a view that more detail may exist for
+   */
+  constructor(parent, data, onZoom = () => {}) {
+    this.data = data;
+    this.onZoom = onZoom;
+    this.key = crypto.getRandomValues(new Uint32Array(1)).toString();
+    /** @type {Range | null} */
+    this.zoomed = null;
+    /** @type {Range} */
+    this.home = data.range;
+    /** @type {number | null} */
+    this.pointedMs = null;
+    /** @type {Map<string, Panel>} */
+    this.panels = new Map();
+    /** @type {Map<string, boolean>} */
+    this.chosen = new Map();
+    /** @type {Scene} */
+    this.scene = {
+      data,
+      view: data.range,
+      hidden: new Set(),
+      colour: (name) => getComputedStyle(parent).getPropertyValue(`--${name}`).trim(),
+    };
+    this.lineButtons = element("div", "buttons");
+    this.zoomButtons = element(
+      "div",
+      "buttons",
+      button("Zoom in", () => this.zoomBy(0.5)),
+      button("Zoom out", () => this.zoomBy(2)),
+      button("Reset", () => this.reset()),
+    );
+    this.stack = element("div", "stack");
+    this.moreButtons = element("div", "buttons");
+    this.stack.addEventListener("keydown", (event) => this.press(event));
+    parent.append(
+      element("div", "toolbar", this.lineButtons, this.zoomButtons),
+      this.stack,
+      this.moreButtons,
+    );
+  }
+
+  /**
+   * @param {ChartData} data
+   * @param {Range} home what is shown when it is not zoomed
+   */
+  show(data = this.data, home = this.home) {
+    const { scene } = this;
+    this.home = home;
+    this.data = data;
+    const [from, to] = this.zoomed ?? home;
+    scene.view = [from, Math.max(to, from + SHORTEST_VIEW_MS)];
+    scene.data = coarsened(data, scene.view, MOST_BUCKETS);
+    const wanted = scene.data.panels.filter((panel) => panel.main || this.chosen.get(panel.id));
+    if (data.spans.length > 0) wanted.unshift(SPAN_PANEL);
+    for (const [id, panel] of this.panels) {
+      if (wanted.some((each) => each.id === id)) continue;
+      panel.destroy();
+      this.panels.delete(id);
+    }
+    wanted.forEach((each, i) => {
+      const panel = this.panels.get(each.id) ?? new Panel(scene, each, this);
+      this.panels.set(each.id, panel);
+      if (this.stack.children[i] !== panel.root)
+        this.stack.insertBefore(panel.root, this.stack.children[i] ?? null);
+    });
+    for (const each of wanted) this.panels.get(each.id)?.show(each);
+    this.showSwitches();
+  }
+
+  showSwitches() {
+    const { data, hidden } = this.scene;
+    /** @type {(label: Node | string, isOn: boolean, turn: (isOn: boolean) => void) => HTMLElement} */
+    const toggle = (label, isOn, turn) => {
+      const flip = () => {
+        made.ariaPressed = String(made.ariaPressed !== "true");
+        turn(made.ariaPressed === "true");
+        this.show();
+      };
+      const made = button(label, flip, isOn);
+      return made;
+    };
+    renderIfChanged(this.lineButtons, data.lines, () =>
+      data.lines.map((name, line) =>
+        toggle(lineLabel(line, name), !hidden.has(line), (isOn) =>
+          isOn ? hidden.delete(line) : hidden.add(line),
+        ),
+      ),
+    );
+    const more = data.panels.filter((panel) => !panel.main).map(({ id, title }) => ({ id, title }));
+    renderIfChanged(this.moreButtons, more, () => [
+      more.length > 0 ? element("span", "quiet", "More charts") : null,
+      ...more.map(({ id, title }) =>
+        toggle(title, this.chosen.get(id) ?? false, (isOn) => this.chosen.set(id, isOn)),
+      ),
+    ]);
+  }
+
+  /** @param {Range} view */
+  zoom([from, to]) {
+    const first = Math.min(this.scene.data.whole[0], this.home[0]);
+    const last = this.scene.data.whole[1];
+    const length = Math.min(Math.max(to - from, SHORTEST_VIEW_MS), last - first);
+    const start = Math.round(Math.max(first, Math.min(from, last - length)));
+    this.zoomed = [start, start + Math.round(length)];
+    this.show();
+    this.onZoom(this.zoomed);
+  }
+
+  /** @param {number} factor */
+  zoomBy(factor) {
+    const [from, to] = this.scene.view;
+    const pointed = this.pointedMs ?? Number.NaN;
+    const middle = from <= pointed && pointed <= to ? pointed : (from + to) / 2;
+    this.zoom([middle - (middle - from) * factor, middle + (to - middle) * factor]);
+  }
+
+  reset() {
+    this.zoomed = null;
+    this.show();
+    this.onZoom(null);
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const [from, to] = this.scene.view;
+    const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (direction && event.shiftKey) {
+      const shift = (direction * (to - from)) / 4;
+      this.zoom([from + shift, to + shift]);
+    } else if (direction) {
+      const moved = (this.pointedMs ?? (from + to) / 2) + (direction * (to - from)) / 100;
+      this.pointedMs = Math.max(from, Math.min(to, moved));
+    } else if (["+", "=", "-"].includes(event.key)) {
+      this.zoomBy(event.key === "-" ? 2 : 0.5);
+    } else if (event.key === "0") {
+      this.reset();
+    } else {
+      return;
+    }
+    event.preventDefault();
+    event.stopPropagation();
+    // uPlot rescales in a microtask.
+    queueMicrotask(() => {
+      for (const panel of this.panels.values()) panel.pointAt(this.pointedMs);
+    });
+  }
+
+  destroy() {
+    for (const panel of this.panels.values()) panel.destroy();
+  }
+}

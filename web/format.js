@@ -1,0 +1,52 @@
+/** @import { ChartData, PanelData } from "./types" */
+
+/** Seconds between the ticks of a time axis. */
+export const TICK_STEPS = [
+  0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900,
+  1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 2592000, 31536000,
+];
+
+/** @param {number} number */
+function twoDigits(number) {
+  return String(Math.floor(number)).padStart(2, "0");
+}
+
+/**
+ * The time of day, or the time since the start, as fine as `grainS` needs.
+ * @param {ChartData} data
+ * @param {number} timeMs
+ * @param {number} grainS
+ */
+export function timeText(data, timeMs, grainS) {
+  const decimals = grainS >= 1 ? 0 : grainS >= 0.1 ? 1 : grainS >= 0.01 ? 2 : 3;
+  const ms = Math.round(data.by_clock ? timeMs : Math.max(0, timeMs - data.origin_ms));
+  const fraction = decimals
+    ? `.${String(ms % 1000)
+        .padStart(3, "0")
+        .slice(0, decimals)}`
+    : "";
+  if (data.by_clock) {
+    const date = new Date(ms);
+    const day = date.toLocaleDateString("en", { month: "short", day: "numeric" });
+    const minute = `${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`;
+    const time = grainS >= 60 ? minute : `${minute}:${twoDigits(date.getSeconds())}${fraction}`;
+    if (grainS >= 86400) return day;
+    return data.whole[1] - data.whole[0] > 86400e3 ? `${day} ${time}` : time;
+  }
+  const s = Math.floor(ms / 1000);
+  const hours = Math.floor(s / 3600);
+  if (grainS >= 3600)
+    return hours >= 24 ? `${Math.floor(hours / 24)}d ${hours % 24}h` : `${hours}h`;
+  const minutes = hours ? `${hours}:${twoDigits((s / 60) % 60)}` : Math.floor(s / 60);
+  return `${minutes}:${twoDigits(s % 60)}${fraction}`;
+}
+
+/**
+ * @param {PanelData} panel
+ * @param {number | null} stored
+ */
+export function valueText(panel, stored) {
+  if (stored === null) return "–";
+  const digits = { minimumFractionDigits: panel.decimals, maximumFractionDigits: panel.decimals };
+  return (stored * panel.scale).toLocaleString("en", digits);
+}

@@ -1,0 +1,181 @@
+// What is drawn on a chart besides its lines.
+/** @import { PanelData, Scene, Series } from "./types" */
+
+const COLOURS = 8;
+
+/**
+ * @param {Scene} scene
+ * @param {number} line
+ */
+export function lineColour(scene, line) {
+  return scene.colour(`line-${line % COLOURS}`);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Series} series
+ */
+export function isShown(scene, series) {
+  return series.name !== undefined || !scene.hidden.has(series.line);
+}
+
+/**
+ * Lines past the palette are told apart by dashes.
+ * @param {number} line
+ */
+export function isDashed(line) {
+  return line >= COLOURS;
+}
+
+/**
+ * The x axis counts seconds, from 1970 if it shows the time of day.
+ * @param {Scene} scene
+ * @param {number} timeMs
+ */
+export function toX(scene, timeMs) {
+  return (timeMs - (scene.data.by_clock ? 0 : scene.data.origin_ms)) / 1000;
+}
+
+/**
+ * @param {Scene} scene
+ * @param {number} x
+ */
+export function toTime(scene, x) {
+  return x * 1000 + (scene.data.by_clock ? 0 : scene.data.origin_ms);
+}
+
+/**
+ * @param {uPlot} plot
+ * @param {Scene} scene
+ * @param {(context: CanvasRenderingContext2D, at: (timeMs: number) => number) => void} paint
+ */
+function paintInside(plot, scene, paint) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  ctx.clip();
+  ctx.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
+  ctx.textAlign = "left";
+  paint(ctx, (timeMs) => plot.valToPos(toX(scene, timeMs), "x", true));
+  ctx.restore();
+}
+
+/**
+ * Each bucket from its lowest reading to its highest, never thinner than a line, so that a spike
+ * of one reading shows at any zoom.
+ * @param {uPlot} plot
+ * @param {Scene} scene
+ * @param {PanelData} panel
+ */
+export function paintExtremes(plot, scene, panel) {
+  const { begins_ms, step_ms } = scene.data;
+  const shown = panel.series.filter((series) => isShown(scene, series));
+  const least = 2 * devicePixelRatio;
+  /** @param {number} stored */
+  const heightOf = (stored) => plot.valToPos(stored * panel.scale, "y", true);
+  paintInside(plot, scene, (context, at) => {
+    const width = at(begins_ms + step_ms) - at(begins_ms);
+    context.globalAlpha = shown.length > 2 ? 0.16 : 0.3;
+    for (const { line, mean, below, above } of shown) {
+      context.beginPath();
+      mean.forEach((value, i) => {
+        // A lone bucket has no line to show it.
+        const isLone = mean[i - 1] == null && mean[i + 1] == null;
+        if (value === null || (below[i] + above[i] === 0 && !isLone)) return;
+        const top = heightOf(value + above[i]);
+        const height = Math.max(isLone ? 2 * least : 0, heightOf(value - below[i]) - top);
+        context.rect(at(begins_ms + i * step_ms), top, Math.max(width, least), height);
+      });
+      context.fillStyle = lineColour(scene, line);
+      context.fill();
+    }
+  });
+}
+
+/**
+ * Events, where spans begin, and where a legend's last minute does.
+ * @param {uPlot} plot
+ * @param {Scene} scene
+ * @param {PanelData} panel
+ */
+export function paintMarkers(plot, scene, panel) {
+  const { data, view } = scene;
+  const { top, height, left, width } = plot.bbox;
+  paintInside(plot, scene, (context, at) => {
+    /** @type {(timesMs: number[], colour: string, dash: number[]) => void} */
+    const rule = (timesMs, colour, dash) => {
+      context.beginPath();
+      for (const timeMs of timesMs) {
+        context.moveTo(Math.round(at(timeMs)) + 0.5, top);
+        context.lineTo(Math.round(at(timeMs)) + 0.5, top + height);
+      }
+      context.setLineDash(dash.map((length) => length * devicePixelRatio));
+      context.lineWidth = devicePixelRatio;
+      context.strokeStyle = scene.colour(colour);
+      context.stroke();
+    };
+    /** @param {number} timeMs */
+    const isInView = (timeMs) => view[0] <= timeMs && timeMs <= view[1];
+    for (const { periods } of data.spans) {
+      const starts = periods.map(([after]) => data.range[0] + after).filter(isInView);
+      if (starts.length <= 24) rule(starts, "quiet", [1, 3]);
+    }
+    if (panel.series.some((series) => series.legend)) rule([data.range[1] - 60e3], "quiet", [5, 4]);
+    const events = data.events.filter((event) => isInView(event.time_ms));
+    rule(
+      events.map((event) => event.time_ms),
+      "bad",
+      [4, 2],
+    );
+    context.fillStyle = scene.colour("bad");
+    context.textBaseline = "top";
+    let freeFrom = left;
+    for (const event of events.toSorted((a, b) => a.time_ms - b.time_ms)) {
+      const needed = context.measureText(event.kind).width + 8 * devicePixelRatio;
+      const x = Math.min(at(event.time_ms), left + width - needed);
+      if (x < freeFrom) continue;
+      context.fillText(event.kind, x + 4 * devicePixelRatio, top + devicePixelRatio);
+      freeFrom = x + needed;
+    }
+  });
+}
+
+export const LANE_HEIGHT = 20;
+
+/**
+ * A lane for each name.
+ * @param {uPlot} plot
+ * @param {Scene} scene
+ */
+export function paintSpans(plot, scene) {
+  const { top, left } = plot.bbox;
+  const lane = LANE_HEIGHT * devicePixelRatio;
+  paintInside(plot, scene, (context, at) => {
+    context.textBaseline = "middle";
+    scene.data.spans.forEach(({ name, periods }, row) => {
+      const needed = context.measureText(name).width + 8 * devicePixelRatio;
+      /** @type {number[]} */
+      const labelsAt = [];
+      context.fillStyle = scene.colour("span");
+      for (const [after, length] of periods) {
+        const from = Math.max(left - 1, at(scene.data.range[0] + after));
+        const to = at(scene.data.range[0] + after + length);
+        if (to < left) continue;
+        context.fillRect(
+          from,
+          top + row * lane,
+          Math.max(2, to - from - 1),
+          lane - 2 * devicePixelRatio,
+        );
+        if (labelsAt.length === 0 || (to - from >= needed && from >= labelsAt[0] + needed))
+          labelsAt.push(from);
+      }
+      context.fillStyle = scene.colour("text");
+      for (const x of labelsAt) {
+        const inside = Math.min(x, left + plot.bbox.width - needed);
+        context.fillText(name, inside + 4 * devicePixelRatio, top + (row + 0.47) * lane);
+      }
+    });
+  });
+}

@@ -1,0 +1,80 @@
+// The JSON of src/views/page. Times are Unix times in ms.
+
+export type Range = [number, number];
+
+export interface Table {
+  title: string;
+  columns: { title: string; numeric: boolean }[];
+  rows: string[][];
+  note: string;
+}
+
+/** A bucket's extremes are `mean - below` and `mean + above`, in units of the panel's `scale`. */
+export interface Series {
+  /** Its colour, and unless it has a name, its GPU among the `lines`. */
+  line: number;
+  name?: string;
+  mean: (number | null)[];
+  below: number[];
+  above: number[];
+  legend?: { last: number | null; mean: number | null; max: number | null };
+}
+
+export interface PanelData {
+  id: string;
+  title: string;
+  unit: string;
+  scale: number;
+  decimals: number;
+  limit: number | null;
+  main: boolean;
+  missing: string;
+  series: Series[];
+}
+
+export interface ChartData {
+  whole: Range;
+  range: Range;
+  origin_ms: number;
+  begins_ms: number;
+  step_ms: number;
+  count: number;
+  by_clock: boolean;
+  live: boolean;
+  simulated: boolean;
+  host: string;
+  lines: string[];
+  panels: PanelData[];
+  /** Each period is its distance from the start of `range`, and its length. */
+  spans: { name: string; periods: [number, number][] }[];
+  events: { time_ms: number; kind: string; message: string }[];
+  processes: Table;
+}
+
+export interface Card {
+  title: string;
+  tone: "failure" | "trouble" | "hint";
+  aside: string;
+  message: string;
+  advice: string;
+  facts: [string, string][];
+}
+
+export interface ReportData {
+  title: string;
+  outcome: string;
+  failed: boolean;
+  facts: [string, string][];
+  phases: { name: string; title: string; pct: number }[];
+  cards: Card[];
+  notes: string[];
+  tables: Table[];
+}
+
+/** What the panels of one page share. */
+export interface Scene {
+  data: ChartData;
+  view: Range;
+  hidden: Set<number>;
+  colour(name: string): string;
+}
