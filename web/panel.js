@@ -171,9 +171,10 @@ export class Panel {
       ],
       series: [
         {},
-        ...(lines.length > 0 ? lines : [0]).map((line) => ({
+        ...(lines.length > 0 ? lines : [0]).map((line, i) => ({
           stroke: lineColour(scene, line),
-          width: 1.5,
+          // Of two GPUs that do the same, the first would be hidden.
+          width: lines.length === 2 && i === 0 ? 2.75 : 1.5,
           dash: isDashed(line) ? [6, 4] : undefined,
           points: { show: false },
         })),
