@@ -76,9 +76,11 @@ export function paintExtremes(plot, scene, panel) {
   const heightOf = (stored) => plot.valToPos(stored * panel.scale, "y", true);
   paintInside(plot, scene, (context, at) => {
     const width = at(begins_ms + step_ms) - at(begins_ms);
-    context.globalAlpha = shown.length > 2 ? 0.16 : 0.3;
+    // The shadings of many lines would add up to mud, so they share one in grey.
+    const isShared = shown.length > 2;
+    context.globalAlpha = 0.25;
+    context.beginPath();
     for (const { line, mean, below, above } of shown) {
-      context.beginPath();
       mean.forEach((value, i) => {
         // A lone bucket has no line to show it.
         const isLone = mean[i - 1] == null && mean[i + 1] == null;
@@ -87,9 +89,13 @@ export function paintExtremes(plot, scene, panel) {
         const height = Math.max(isLone ? 2 * least : 0, heightOf(value - below[i]) - top);
         context.rect(at(begins_ms + i * step_ms), top, Math.max(width, least), height);
       });
+      if (isShared) continue;
       context.fillStyle = lineColour(scene, line);
       context.fill();
+      context.beginPath();
     }
+    context.fillStyle = scene.colour("quiet");
+    context.fill();
   });
 }
 

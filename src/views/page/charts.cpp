@@ -102,11 +102,13 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
   std::string missing;
   bool is_estimate = false;
   bool is_shared = false;
+  bool lacks_utilization = false;
   for (size_t line = 0; line < history.gpus().size(); ++line) {
     const GpuHistory& gpu = history.gpus()[line];
     add(gpu.courses[metric].curve, line, gpu.current(metric, now_ms));
     if (missing.empty()) missing = printable(gpu.device.missing[metric]);
     for (const ProcessUse& use : gpu.processes) is_shared |= !use.process.in_job;
+    lacks_utilization |= !gpu.courses[Metric::utilization_pct].last;
     is_estimate |= gpu.device.job_memory_method == JobMemoryMethod::device_delta;
     if (const auto last = kind.limit ? gpu.courses[*kind.limit].last : std::nullopt)
       limit =
@@ -124,7 +126,8 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
           {"scale", from_stored(metric, 1) / per_unit},
           {"decimals", is_memory ? 2 : 0},
           {"limit", limit ? json_number(*limit / per_unit) : OrderedJson()},
-          {"main", kind.is_main || (metric == Metric::job_memory_mib && is_shared)},
+          {"main", kind.is_main || (metric == Metric::job_memory_mib && is_shared) ||
+                       (metric == Metric::sm_active_pct && lacks_utilization)},
           {"missing", missing},
           {"series", std::move(series)}};
 }
