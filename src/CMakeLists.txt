@@ -5,7 +5,7 @@ function(gputape_layer name)
   target_link_libraries(gputape_${name} PUBLIC ${ARGN})
 endfunction()
 
-gputape_layer(base fmt::fmt-header-only)
+gputape_layer(base fmt::fmt-header-only Threads::Threads)
 target_include_directories(gputape_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(gputape_base PUBLIC GPUTAPE_VERSION="${PROJECT_VERSION}")
 

@@ -3,20 +3,20 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "cli/progress_bar->hpp"
+#include "cli/progress_bar.hpp"
 
 namespace gputape::cli {
 namespace {
 
 void show_import(ProgressBar& bar, const ImportProgress& progress) {
   if (progress.is_over) {
-    bar->erase();
+    bar.erase();
     return;
   }
   const auto all_bytes = static_cast<double>(progress.all_bytes.value_or(0));
   const auto share =
       all_bytes > 0 ? std::optional(static_cast<double>(progress.bytes) / all_bytes) : std::nullopt;
-  bar->show(share, "rows read: " + grouped_digits(static_cast<double>(progress.rows)));
+  bar.show(share, "rows read: " + grouped_digits(static_cast<double>(progress.rows)));
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ ImportOptions LogOptions::checked() const {
   options.timezone = timezone_;
   options.columns = columns_;
   options.progress = [bar = std::make_shared<ProgressBar>()](const ImportProgress& now) {
-    show_import(bar, now);
+    show_import(*bar, now);
   };
   return options;
 }
