@@ -188,9 +188,10 @@ void add_peaks_and_integrals(Exposition& out, const History& history) {
   }
   out.add_for_gpus("gputape_gpu_energy_joules_total", "Energy used.",
                    [&](const GpuHistory& gpu) { return energy_so_far_j(history, gpu); });
-  for (const auto& [metric, name, help] : kIntegrals) {
-    out.add_for_gpus(fmt::format("gputape_gpu_{}_total", name), help,
-                     [metric = metric](const GpuHistory& gpu) -> std::optional<double> {
+  for (const Integral& integral : kIntegrals) {
+    const Metric metric = integral.metric;
+    out.add_for_gpus(fmt::format("gputape_gpu_{}_total", integral.name), integral.help,
+                     [metric](const GpuHistory& gpu) -> std::optional<double> {
                        const Course& course = gpu.courses[metric];
                        if (!course.last) return std::nullopt;
                        return from_stored(metric, course.integral) / 1000 *
