@@ -59,6 +59,13 @@ TEST(InputBound, FortyMillisecondsBeforeEachStepOf120AreAQuarter) {
   }
 }
 
+TEST(InputBound, HasNothingAtStakeOnAGpuOnceItIsLost) {
+  MadeRun run(100);
+  run.busy_gpu(always(50));
+  run.busy_gpu(during(0, 60, 50, std::nullopt));
+  EXPECT_NEAR(only_finding(run, "input_bound").at_stake_gpu_s.value(), 80, 0.5);
+}
+
 TEST(InputBound, NeedsAnIdleGpuAndNotOnlyAWaitingHost) {
   MadeRun run(60);
   run.busy_gpu(always(99));

@@ -161,6 +161,9 @@ std::optional<Finding> find_gpu_unused(const Case& run) {
 }
 
 std::optional<Finding> find_imbalance(const Case& run) {
+  // A log is usually kept for one job, but a machine's history is of whatever ran on it.
+  if (run.timeline.jobs.empty() && run.tapes.facts(0).header.origin != "import")
+    return std::nullopt;
   // A GPU that waits for another in a collective reads 100%, but rests its SMs and draws less.
   for (const Metric metric : {Metric::utilization_pct, Metric::sm_active_pct, Metric::power_w}) {
     const std::vector<Load> loads = loads_by(run, metric);
@@ -173,7 +176,9 @@ std::optional<Finding> find_imbalance(const Case& run) {
     for (const Load& load : loads) {
       if (load.mean > 0.8 * most->mean || most->mean - load.mean < 8) continue;
       behind.push_back(load.gpu);
-      lost_gpu_s += (1 - load.mean / most->mean) * run.phases_on(*most->gpu).busy_s();
+      const Phases& pace = run.phases_on(*most->gpu);
+      lost_gpu_s += (1 - load.mean / most->mean) * (1 - pace.waiting_share()) *
+                    seen_gpu_s({load.gpu}, pace.active);
     }
     // Power says less than SM activity, where there is that.
     if (behind.empty() && metric == Metric::sm_active_pct) break;

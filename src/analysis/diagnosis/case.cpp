@@ -70,4 +70,15 @@ bool stayed_idle(const GpuTimeline& gpu) {
   return busy->mean <= kIdlePct && (busy_ms < 1000 || busy->highest < 30);
 }
 
+double seen_gpu_s(const std::vector<const GpuTimeline*>& gpus, const Periods& when) {
+  double seen_ms = 0;
+  for (const GpuTimeline* gpu : gpus) {
+    for (const TimeRange period : when) {
+      if (const auto busy = gpu->traces[Metric::utilization_pct].over(period))
+        seen_ms += busy->covered_ms;
+    }
+  }
+  return seen_ms / 1000;
+}
+
 }  // namespace gputape

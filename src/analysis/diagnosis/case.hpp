@@ -38,4 +38,7 @@ struct Case {
 // Whether it is known that nobody computed on it.
 bool stayed_idle(const GpuTimeline& gpu);
 
+// How much of that time they have readings for, added up. Nothing is at stake on a lost GPU.
+double seen_gpu_s(const std::vector<const GpuTimeline*>& gpus, const Periods& when);
+
 }  // namespace gputape

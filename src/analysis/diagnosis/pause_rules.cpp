@@ -58,7 +58,7 @@ std::optional<Finding> find_slow_start(const Case& run) {
   return Finding{"slow_start",
                  Severity::trouble,
                  positions_of(gpus),
-                 seen_s * static_cast<double>(gpus.size()),
+                 seen_gpu_s(gpus, {startup}),
                  fmt::format("Work on the GPU began only after {}, which is {} of the run.",
                              time_text(startup.length_ms()), percent_text(share)),
                  advice,
@@ -94,7 +94,7 @@ std::optional<Finding> find_periodic_stall(const Case& run) {
       "periodic_stall",
       Severity::trouble,
       positions_of(gpus),
-      to_seconds(stalled_ms) * static_cast<double>(working.size()),
+      seen_gpu_s(working, stalls.pauses),
       message,
       stalls.are_saves()
           ? fmt::format("The job wrote about {} each time, as for a checkpoint. Save less often, "

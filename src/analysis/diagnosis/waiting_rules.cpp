@@ -22,10 +22,7 @@ struct Waiting {
   std::optional<double> marked;  // the host's waits for data, if steps are marked
   double for_data = 0;
   double within_steps = 0;  // and not for data
-
-  double at_stake_gpu_s(double share) const {
-    return share * phases->active_s() * static_cast<double>(gpus.size());
-  }
+  double active_gpu_s = 0;  // of them all
 };
 
 // What a rank marked as waits, while the GPU stalled for another reason or worked on, as it does in
@@ -88,6 +85,7 @@ std::optional<Waiting> waiting_of(const Case& run) {
   const GpuTimeline* least = nullptr;
   for (const GpuTimeline* gpu : waiting.gpus) {
     const Phases& phases = run.phases_on(*gpu);
+    waiting.active_gpu_s += phases.active_s();
     if (phases.active_s() < longest_s / 2) continue;
     if (least == nullptr || phases.waiting_share() < waiting.idle) {
       least = gpu;
@@ -205,7 +203,7 @@ std::optional<Finding> find_input_bound(const Case& run) {
   return Finding{"input_bound",
                  Severity::trouble,
                  positions_of(waiting->gpus),
-                 waiting->at_stake_gpu_s(share),
+                 share * waiting->active_gpu_s,
                  message,
                  advice,
                  {{"waiting_pct", 100 * share},
@@ -228,7 +226,7 @@ std::optional<Finding> find_host_bound(const Case& run) {
       "host_bound",
       Severity::trouble,
       positions_of(waiting->gpus),
-      waiting->at_stake_gpu_s(share),
+      share * waiting->active_gpu_s,
       fmt::format("{} idle for {} of training inside the steps, and not for want of data. Without "
                   "that, the work would go at most {:.2f}x as fast.",
                   waiting->gpus.size() > 1 ? "The GPUs were" : "The GPU was", percent_text(share),
