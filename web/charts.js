@@ -45,10 +45,19 @@ export class Charts {
     );
     this.stack = element("div", "stack");
     this.moreButtons = element("div", "buttons");
+    this.troubles = element("div", "bad");
+    this.legendKey = element(
+      "div",
+      "quiet",
+      "Under each chart: the last value, and the mean and maximum of the last 60 s, which begin " +
+        "at the dashed line.",
+    );
     this.stack.addEventListener("keydown", (event) => this.press(event));
     parent.append(
+      this.troubles,
       element("div", "toolbar", this.lineButtons, this.zoomButtons),
       this.stack,
+      this.legendKey,
       this.moreButtons,
     );
   }
@@ -79,6 +88,10 @@ export class Charts {
     });
     for (const each of wanted) this.panels.get(each.id)?.show(each);
     this.showSwitches();
+    this.legendKey.hidden = !data.panels.some((panel) => panel.series.some((of) => of.legend));
+    renderIfChanged(this.troubles, data.troubles, () =>
+      data.troubles.map((text) => element("div", "", text)),
+    );
   }
 
   showSwitches() {

@@ -2,7 +2,7 @@
 /** @import { ChartData, Range, ReportData } from "./types" */
 import { Charts } from "./charts.js";
 import { button, element, renderIfChanged, tableSection } from "./dom.js";
-import { summaryOf } from "./report.js";
+import { summaryOf, verdictOf } from "./report.js";
 import { Poller } from "./server.js";
 
 /** @type {[string, number][]} */
@@ -22,6 +22,8 @@ const parts = {
   badges: element("div", "buttons"),
   trouble: element("p", "bad"),
   summary: element("div", ""),
+  verdict: element("div", ""),
+  overTime: element("section", ""),
   windows: element("div", "buttons"),
   charts: element("div", ""),
   processes: element("div", ""),
@@ -44,6 +46,7 @@ function layOut() {
   darkness.addEventListener("change", () => setDark(darkness.matches));
   parts.trouble.role = "alert";
   const heading = element("div", "toolbar", element("h2", "", "Over time"), parts.windows);
+  parts.overTime.append(heading, parts.charts, element("p", "quiet", HINT));
   document.body.append(
     element(
       "main",
@@ -51,7 +54,8 @@ function layOut() {
       element("header", "", parts.title, parts.badges, themeButton),
       parts.trouble,
       parts.summary,
-      element("section", "", heading, parts.charts, element("p", "quiet", HINT)),
+      parts.verdict,
+      parts.overTime,
       parts.tables,
       parts.processes,
     ),
@@ -66,7 +70,16 @@ function showReport(report) {
     new Text(report.title),
   ]);
   renderIfChanged(parts.summary, report, () => summaryOf(report));
+  renderIfChanged(parts.verdict, [report.cards, report.notes], () => verdictOf(report));
   renderIfChanged(parts.tables, report.tables, () => report.tables.map(tableSection));
+}
+
+/** @param {boolean} isLive */
+function showBadges(isLive) {
+  const badges = [charts?.data.simulated ? "simulated GPUs" : "", isLive ? "live" : ""];
+  renderIfChanged(parts.badges, badges, () =>
+    badges.filter(Boolean).map((text) => element("span", "badge", text)),
+  );
 }
 
 /**
@@ -77,10 +90,10 @@ function showReport(report) {
 function showCharts(data, home, onZoom) {
   charts ??= new Charts(parts.charts, data, onZoom);
   charts.show(data, home);
-  const badges = [data.simulated ? "simulated GPUs" : "", data.live ? "live" : ""];
-  renderIfChanged(parts.badges, badges, () =>
-    badges.filter(Boolean).map((text) => element("span", "badge", text)),
-  );
+  showBadges(data.live);
+  // Findings that come and go must not move the charts that someone is watching.
+  if (data.live && parts.overTime.nextSibling !== parts.verdict)
+    parts.overTime.after(parts.verdict);
   renderIfChanged(parts.processes, data.processes, () => [tableSection(data.processes)]);
 }
 
@@ -91,7 +104,10 @@ function followServer() {
   let zoomed = null;
   let isLive = true;
   /** @param {string} trouble */
-  const showTrouble = (trouble) => parts.trouble.replaceChildren(trouble);
+  const showTrouble = (trouble) => {
+    parts.trouble.replaceChildren(trouble);
+    if (trouble) showBadges(false);
+  };
   const address = () => {
     if (zoomed) return `_charts?from=${zoomed[0]}&to=${zoomed[1]}`;
     return windowMs === 0 ? "_charts" : `_charts?last=${windowMs ?? WINDOWS[1][1]}`;

@@ -136,13 +136,20 @@ export function paintMarkers(plot, scene, panel) {
     );
     context.fillStyle = scene.colour("bad");
     context.textBaseline = "top";
-    let freeFrom = left;
+    // Labels that would overlap go in the rows below.
+    const freeFrom = [left, left, left];
     for (const event of events.toSorted((a, b) => a.time_ms - b.time_ms)) {
       const needed = context.measureText(event.kind).width + 8 * devicePixelRatio;
       const x = Math.min(at(event.time_ms), left + width - needed);
-      if (x < freeFrom) continue;
-      context.fillText(event.kind, x + 4 * devicePixelRatio, top + devicePixelRatio);
-      freeFrom = x + needed;
+      const row = freeFrom.findIndex((edge) => edge <= x);
+      if (row < 0) continue;
+      const y = top + (1 + 13 * row) * devicePixelRatio;
+      context.setLineDash([]);
+      context.lineWidth = 3 * devicePixelRatio;
+      context.strokeStyle = scene.colour("back");
+      context.strokeText(event.kind, x + 4 * devicePixelRatio, y);
+      context.fillText(event.kind, x + 4 * devicePixelRatio, y);
+      freeFrom[row] = x + needed;
     }
   });
 }

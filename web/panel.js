@@ -27,6 +27,7 @@ export const SPAN_PANEL = {
   limit: null,
   main: true,
   missing: "",
+  unread: "",
   series: [],
 };
 
@@ -48,6 +49,15 @@ function valueRange(scene, panel) {
   // A small job on a large card would be a line along the floor.
   const limit = panel.limit !== null && highest > panel.limit / 4 ? panel.limit : 0;
   return [0, Math.max(highest * 1.08, limit * 1.04) || 1];
+}
+
+/**
+ * The least pixels between two labels of the time axis.
+ * @param {Scene} scene
+ */
+function tickSpace({ data, view }) {
+  const longest = timeText(data, view[1], (view[1] - view[0]) / 20e3);
+  return 12 + 6 * Math.max(6, longest.length);
 }
 
 /** One chart, with its title, legend and tooltip. */
@@ -93,7 +103,7 @@ export class Panel {
     const isEmpty = data !== SPAN_PANEL && data.series.length === 0;
     const aside = isEmpty
       ? `: no readings${data.missing && ` (${data.missing})`}`
-      : data.unit && `, ${data.unit}`;
+      : `${data.unit && `, ${data.unit}`}${data.unread && `; none of ${data.unread} (${data.missing})`}`;
     this.heading.replaceChildren(data.title, element("span", "quiet", aside));
     this.legend.replaceChildren(...legendOf(scene, data));
     this.frame.hidden = isEmpty;
@@ -162,7 +172,7 @@ export class Panel {
           ...axis,
           show: !isSpans,
           size: 24,
-          space: 96,
+          space: () => tickSpace(scene),
           incrs: scene.data.by_clock ? undefined : TICK_STEPS,
           values: (_plot, ticks, _axis, _space, grainS) =>
             ticks.map((x) => timeText(scene.data, toTime(scene, x), grainS)),

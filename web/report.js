@@ -44,6 +44,12 @@ export function summaryOf(report) {
   return [
     element("p", report.failed ? "outcome bad" : "outcome", report.outcome),
     element("section", "overview", factList(report.facts), phaseBar(report.phases)),
+  ];
+}
+
+/** @param {ReportData} report */
+export function verdictOf(report) {
+  return [
     ...report.cards.map(cardOf),
     report.notes.length > 0
       ? element("ul", "notes", ...report.notes.map((note) => element("li", "", note)))

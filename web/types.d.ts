@@ -28,7 +28,9 @@ export interface PanelData {
   decimals: number;
   limit: number | null;
   main: boolean;
+  /** Why there are no readings, and of which GPUs. */
   missing: string;
+  unread: string;
   series: Series[];
 }
 
@@ -44,6 +46,7 @@ export interface ChartData {
   simulated: boolean;
   host: string;
   lines: string[];
+  troubles: string[];
   panels: PanelData[];
   /** Each period is its distance from the start of `range`, and its length. */
   spans: { name: string; periods: [number, number][] }[];

@@ -28,7 +28,8 @@ function render({ model, el }) {
     if (data === null) return;
     const last = data.range[1];
     const badge = data.simulated ? element("span", "badge", "simulated GPUs") : "";
-    heading.replaceChildren(`${data.host} ${timeText(data, last, 1)} `, badge);
+    const when = data.live ? timeText(data, last, 1) : "(the recording has ended)";
+    heading.replaceChildren(`${data.host} ${when} `, badge);
     /** @type {Range} */
     const home = data.live ? [last - model.get("seconds") * 1000, last] : data.range;
     charts ??= new Charts(root, data);

@@ -107,6 +107,6 @@ def framed_report(tape: _core.Tape) -> str:
     """The page of `--html`. In a sandbox, it can reach nothing of the notebook."""
     return (
         '<iframe title="gputape report" sandbox="allow-scripts" '
-        f'style="width: 100%; height: 720px; border: 0" srcdoc="{html.escape(tape.html())}">'
+        f'style="width: 100%; height: 85vh; border: 0" srcdoc="{html.escape(tape.html())}">'
         "</iframe>"
     )

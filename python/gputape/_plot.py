@@ -67,6 +67,27 @@ def draw_trace(axes: Axes, buckets: list[Any], span: tuple[float, float], **line
     axes.plot(times, means if smooth is None else smooth, marker="." if is_sparse else "", **line)
 
 
+def draw_events(axes: Axes, events: list[Any], span: tuple[float, float], unit_s: float) -> None:
+    """A line for each, and each kind's name at its first."""
+    named: set[str] = set()
+    for event in events:
+        at = event["time_s"] / unit_s
+        axes.axvline(at, color=EVENT, linestyle=":")
+        if event["kind"] in named:
+            continue
+        axes.text(
+            at,
+            0.97 - 0.14 * len(named),
+            f" {event['kind']} ",
+            transform=axes.get_xaxis_transform(),
+            ha="right" if at > 0.3 * span[0] + 0.7 * span[1] else "left",
+            va="top",
+            color=EVENT,
+            **AS_TYPED,
+        )
+        named.add(event["kind"])
+
+
 def draw_panel(axes: Axes, title: str, gpu: Any, span: tuple[float, float], unit_s: float) -> None:
     lines = [line for line in PANELS[title] if line[0] in gpu["traces"]]
     for metric, label, colour in lines:
@@ -77,20 +98,7 @@ def draw_panel(axes: Axes, title: str, gpu: Any, span: tuple[float, float], unit
         draw_trace(axes, gpu["traces"][metric], span, label=name, color=colour, linewidth=width)
     if not lines:
         axes.text(0.5, 0.5, "not measured", transform=axes.transAxes, ha="center", color=DEVICE)
-    for event in gpu["events"][:20]:
-        axes.axvline(event["time_s"] / unit_s, color=EVENT, linestyle=":")
-    if gpu["events"]:
-        kinds = ", ".join(dict.fromkeys(event["kind"] for event in gpu["events"]))
-        axes.text(
-            0.99,
-            0.97,
-            kinds,
-            transform=axes.transAxes,
-            ha="right",
-            va="top",
-            color=EVENT,
-            **AS_TYPED,
-        )
+    draw_events(axes, gpu["events"][:20], span, unit_s)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
 

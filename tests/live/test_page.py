@@ -147,6 +147,31 @@ def test_the_live_page_follows_the_machine(machine, page):
     expect(page.locator("header")).to_contain_text("live")
 
 
+def test_the_live_page_names_a_lost_gpu_and_is_not_live_once_its_server_is_gone(machine, page):
+    machine.script(
+        gpus=[{"model": "h100", "count": 2}], faults=[{"gpu": 1, "at_s": 3, "kind": "lost"}]
+    )
+    served = Served(machine)
+    page.goto(served.url)
+    expect(page.locator("section > div > .bad")).to_contain_text("GPU 1")
+    expect(page.get_by_text("of the last 60 s")).to_be_visible()
+    expect(page.locator("header")).to_contain_text("live")
+    served.process.terminate()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(page.locator("header")).not_to_contain_text("live")
+    page.close()
+    page.complaints[:] = [each for each in page.complaints if "Failed to load resource" not in each]
+
+
+def test_a_chart_names_the_gpus_that_it_lacks(machine, page):
+    machine.script(gpus=[{"model": "h100"}, {"model": "gb10"}])
+    machine.gputape("record", "--duration", "1s", "-o", "run.tape")
+    open_report(machine, page, "run.tape")
+    expect(page.locator("[data-metric=memory_used_mib] h3")).to_contain_text(
+        "none of GPU 1 (not supported)"
+    )
+
+
 def test_the_served_page_fetches_detail_on_zoom(machine, page):
     write_log(machine, range(86400), lambda s: 100 if s == 43_200 else 10)
     machine.call(GPUTAPE, "import", "gpu.csv", "-o", "day.tape")

@@ -100,6 +100,7 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
   add(history.pooled(metric), 0, std::nullopt);
   std::optional<double> limit;
   std::string missing;
+  std::vector<std::string> unread;
   bool is_estimate = false;
   bool is_shared = false;
   bool lacks_utilization = false;
@@ -107,6 +108,8 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
     const GpuHistory& gpu = history.gpus()[line];
     add(gpu.courses[metric].curve, line, gpu.current(metric, now_ms));
     if (missing.empty()) missing = printable(gpu.device.missing[metric]);
+    if (!gpu.courses[metric].last && !gpu.device.missing[metric].empty())
+      unread.push_back(gpu.label);
     for (const ProcessUse& use : gpu.processes) is_shared |= !use.process.in_job;
     lacks_utilization |= !gpu.courses[Metric::utilization_pct].last;
     is_estimate |= gpu.device.job_memory_method == JobMemoryMethod::device_delta;
@@ -129,6 +132,9 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
           {"main", kind.is_main || (metric == Metric::job_memory_mib && is_shared) ||
                        (metric == Metric::sm_active_pct && lacks_utilization)},
           {"missing", missing},
+          {"unread", unread.size() > kMostLines ? counted(unread.size(), "GPU")
+                     : unread.empty()           ? ""
+                                                : "GPU " + join(unread, ", ")},
           {"series", std::move(series)}};
 }
 
@@ -142,9 +148,9 @@ OrderedJson step_panel_json(TapeSet& tapes, const History& history) {
     series.push_back(curve_json(curves.waits, 5));
     series.back()["name"] = "wait for data";
   }
-  return {{"id", "step_ms"}, {"title", "Step time"}, {"unit", "ms"},
-          {"scale", 0.001},  {"decimals", 1},        {"limit", nullptr},
-          {"main", true},    {"missing", ""},        {"series", std::move(series)}};
+  return {{"id", "step_ms"}, {"title", "Step time"},       {"unit", "ms"}, {"scale", 0.001},
+          {"decimals", 1},   {"limit", nullptr},           {"main", true}, {"missing", ""},
+          {"unread", ""},    {"series", std::move(series)}};
 }
 
 OrderedJson spans_json(TapeSet& tapes, const History& history) {
@@ -229,6 +235,18 @@ OrderedJson processes_json(const History& history, Millis origin_ms, bool by_clo
   return table_json("Processes", table);
 }
 
+// Of the GPUs that are lost or stuck at the history's end.
+OrderedJson troubles_json(const History& history) {
+  OrderedJson troubles = OrderedJson::array();
+  for (const GpuHistory& gpu : history.gpus()) {
+    if (!gpu.trouble || gpu.is_answering(history.range().to_ms)) continue;
+    const std::string message = printable(gpu.trouble->message);
+    const bool is_told = std::find(troubles.begin(), troubles.end(), message) != troubles.end();
+    if (!is_told && troubles.size() < kMostLines) troubles.push_back(message);
+  }
+  return troubles;
+}
+
 OrderedJson lines_json(const History& history) {
   const size_t count = history.gpus().size();
   if (count > kMostLines)
@@ -264,6 +282,7 @@ std::string charts_json(TapeSet* tapes, const ChartRequest& request) {
                    {"simulated", history.is_simulated()},
                    {"host", history.gpus().empty() ? "" : printable(history.gpus().front().host)},
                    {"lines", lines_json(history)},
+                   {"troubles", troubles_json(history)},
                    {"panels", OrderedJson::array()},
                    {"spans", tapes != nullptr ? spans_json(*tapes, history) : OrderedJson::array()},
                    {"events", tapes != nullptr ? marked_events_json(*tapes, history.range())

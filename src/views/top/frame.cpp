@@ -167,10 +167,13 @@ std::string header_line(const History& history, const TopState& state, const Tex
 std::string footer_line(const TopState& state, size_t hidden, const TextStyle& style) {
   if (!state.notice.empty()) return style.notable(exactly(state.notice, style.columns, style));
   const std::string more = hidden > 0 ? fmt::format("up/down {} more  ", hidden) : "";
-  return style.dim(exactly(fmt::format("q quit  {}space pause  left/right seek  +/- zoom ({})  {}",
-                                       more, format_duration(to_seconds(state.charted.length_ms())),
-                                       state.shows_only_processes ? "p GPUs" : "p processes"),
-                           style.columns, style));
+  const Millis zoom_s = state.charted.length_ms() / 1000;
+  const std::string zoom =
+      zoom_s < 60 ? fmt::format("{} s", zoom_s) : fmt::format("{} min", zoom_s / 60);
+  return style.dim(
+      exactly(fmt::format("q quit  {}space pause  left/right seek  +/- zoom ({})  {}", more, zoom,
+                          state.shows_only_processes ? "p GPUs" : "p processes"),
+              style.columns, style));
 }
 
 // Gives how many of `count` are out of sight.
