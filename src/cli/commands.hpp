@@ -1,6 +1,6 @@
 #pragma once
 
-// Each returns the exit code, and throws Error or UsageError.
+// Each returns the exit code, and throws Error, UsageError or Help.
 
 #include "cli/options.hpp"
 
@@ -21,5 +21,10 @@ int doctor(Arguments arguments);
 int demo(Arguments arguments);
 int import_command(Arguments arguments);
 int export_command(Arguments arguments);
+int completion(Arguments arguments);
+
+// For the scripts of `completion`. Prints what the last of these words can become: "files",
+// "programs", or "words" and then each on a line.
+int complete(Arguments words);
 
 }  // namespace gputape::cli

@@ -3,6 +3,8 @@
 
 #include "base/error.hpp"
 #include "base/output_file.hpp"
+#include "base/text.hpp"
+#include "cli/command_table.hpp"
 #include "cli/commands.hpp"
 #include "cli/server/job_server.hpp"
 #include "link/recorder_process.hpp"
@@ -11,31 +13,10 @@
 namespace gputape::cli {
 namespace {
 
-struct Command {
-  std::string_view name;
-  int (*perform)(Arguments);
-  std::string_view purpose;
-};
-
-constexpr std::array<Command, 12> kCommands{{
-    {"run", run, "run a command and record what its GPUs do"},
-    {"record", record, "record the whole machine, or keep a rolling history"},
-    {"top", top, "watch the GPUs in the terminal, or replay a tape"},
-    {"serve", serve, "watch them in a browser, and from Prometheus"},
-    {"report", report, "summarise tapes or an nvidia-smi log"},
-    {"compare", compare, "show how two runs differ"},
-    {"check", check, "hold a run to limits, for CI"},
-    {"status", status, "take one look at the GPUs"},
-    {"import", import_command, "turn an nvidia-smi log into a tape"},
-    {"export", export_command, "write a tape's readings for other programs"},
-    {"doctor", doctor, "show what this machine can measure, and why not the rest"},
-    {"demo", demo, "record a job on simulated GPUs"},
-}};
-
 std::string overview() {
   std::string text = "Usage: gputape COMMAND [OPTIONS]\n\nA flight recorder for GPU jobs.\n\n";
-  for (const Command& command : kCommands) {
-    text += fmt::format("  {:<9}{}\n", command.name, command.purpose);
+  for (const Command& command : commands()) {
+    text += fmt::format("  {:<12}{}\n", command.name, command.purpose);
   }
   return text + "\nStart with `gputape run python train.py`. Each command has --help.\n";
 }
@@ -45,10 +26,15 @@ int perform(std::string_view name, Arguments arguments) {
     write_output("-", name == "--version" ? "gputape " GPUTAPE_VERSION "\n" : overview());
     return 0;
   }
-  for (const Command& command : kCommands) {
-    if (command.name != name) continue;
+  if (const Command* command = command_named(name)) {
     try {
-      return command.perform(arguments);
+      return command->perform(arguments);
+    } catch (const Help& help) {
+      std::string text = help.text + "Examples:\n";
+      for (const std::string_view line : split(command->examples, '\n'))
+        text += fmt::format("  {}\n", line);
+      write_output("-", text);
+      return 0;
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}; see `gputape {} --help`", error.what(), name));
     }
@@ -70,6 +56,7 @@ int main(int argc, char** argv) {
   try {
     if (name == kRecorderCommand) run_recorder();
     if (name == cli::kServerCommand) return cli::run_job_server();
+    if (name == "--complete") return cli::complete({argv + 2, argv + argc});
     if (argc > 1) return cli::perform(name, {argv + 2, argv + argc});
     write_all(STDERR_FILENO, cli::overview());
     return 2;

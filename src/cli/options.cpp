@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "sources/selection.hpp"
@@ -19,14 +18,15 @@ constexpr size_t kHelpIndent = 26;
 
 struct Options::Parser {
   CLI::App app;
-  std::string help;
+  Help help;
   std::vector<std::string>* operands = nullptr;
 
   void describe(const std::string& names, const std::string& placeholder, const std::string& text) {
     const auto spellings = split(names, ',');
     std::string line = "  " + join({spellings.begin(), spellings.end()}, ", ") + " " + placeholder;
     line.resize(std::max(line.size() + 1, kHelpIndent), ' ');
-    help += wrap(line + text, kHelpColumns, kHelpIndent) + "\n";
+    help.text += wrap(line + text, kHelpColumns, kHelpIndent) + "\n";
+    for (const std::string_view name : spellings) help.placeholders.emplace(name, placeholder);
   }
 };
 
@@ -34,7 +34,8 @@ Options::Options(const std::string& usage, const std::string& description)
     : parser_(std::make_unique<Parser>()) {
   parser_->app.allow_extras();
   parser_->app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-  parser_->help = "Usage: gputape " + usage + "\n\n" + wrap(description, kHelpColumns, 0) + "\n\n";
+  parser_->help.text =
+      "Usage: gputape " + usage + "\n\n" + wrap(description, kHelpColumns, 0) + "\n\n";
 }
 
 Options::~Options() = default;
@@ -88,16 +89,19 @@ void Options::each(const std::string& names, const std::string& placeholder,
   parser_->describe(names, placeholder, help);
 }
 
-void Options::operands(std::vector<std::string>& target) { parser_->operands = &target; }
+void Options::operands(std::vector<std::string>& target, std::vector<std::string> usual) {
+  parser_->operands = &target;
+  parser_->help.operands = std::move(usual);
+}
 
-bool Options::parse(Arguments arguments) {
+void Options::parse(Arguments arguments) {
   const auto end = std::find(arguments.begin(), arguments.end(), std::string_view("--"));
   std::vector<std::string> reversed(std::make_reverse_iterator(end), arguments.rend());
   try {
     parser_->app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
-    write_output("-", parser_->help);
-    return false;
+    if (!parser_->help.placeholders.empty()) parser_->help.text += '\n';
+    throw Help(parser_->help);
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
@@ -111,7 +115,6 @@ bool Options::parse(Arguments arguments) {
   } else if (!rest.empty()) {
     throw UsageError("unexpected argument \"" + rest.front() + "\"");
   }
-  return true;
 }
 
 size_t Options::find_command(Arguments arguments) const {

@@ -3,6 +3,7 @@
 // Command lines. Only options.cpp includes CLI11, which is slow to compile.
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,6 +16,13 @@ namespace gputape::cli {
 
 // What follows the command's name, viewed in the process's own argv.
 using Arguments = std::span<char*>;
+
+// Thrown for --help, which ends a command before it has done anything.
+struct Help : std::exception {
+  std::string text;
+  std::map<std::string, std::string> placeholders;   // by option; empty for a flag
+  std::optional<std::vector<std::string>> operands;  // the usual ones; nothing if it takes none
+};
 
 class Options {
  public:
@@ -30,10 +38,10 @@ class Options {
   // For an option that may be repeated.
   void each(const std::string& names, const std::string& placeholder, const std::string& help,
             const std::function<void(const std::string&)>& take);
-  void operands(std::vector<std::string>& target);
+  void operands(std::vector<std::string>& target, std::vector<std::string> usual = {});
 
-  // False if it printed the help instead. Throws UsageError.
-  bool parse(Arguments arguments);
+  // Throws UsageError or Help.
+  void parse(Arguments arguments);
 
   // Where a command that follows the options begins.
   size_t find_command(Arguments arguments) const;

@@ -61,7 +61,7 @@ int check(Arguments arguments) {
   options.value("--json", "FILE", outputs.json, "write the results as JSON; - is standard output");
   add_rate_options(options, rates);
   const LogOptions log_options(options);
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   check_needs(limits, baseline_path.has_value(), tolerance.has_value());
   Baseline baseline{nullptr, tolerance_from(tolerance)};
   std::vector<std::string> inputs = paths;

@@ -20,7 +20,7 @@ int compare(Arguments arguments) {
   options.value("--json", "FILE", outputs.json,
                 "write the comparison as JSON; - is standard output");
   const LogOptions log_options(options);
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   for (const std::string& reason : outputs.drop_impossible(paths)) throw UsageError(reason);
   if (paths.size() != 2)
     throw UsageError("name two runs, as in `gputape compare old.tape new.tape`");

@@ -16,13 +16,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string scenario_names(const fs::path& simulator) {
+std::vector<std::string> scenario_names(const fs::path& simulator) {
   std::set<std::string> names;
   std::error_code absent;
   for (const auto& entry : fs::directory_iterator(simulator / "scenarios", absent)) {
     names.insert(entry.path().stem());
   }
-  return join({names.begin(), names.end()}, ", ");
+  return {names.begin(), names.end()};
 }
 
 void set_variable(const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); }
@@ -33,12 +33,12 @@ int demo(Arguments arguments) {
   const fs::path simulator = own_executable().parent_path().parent_path() / "lib/gputape/sim";
   Options options("demo [OPTIONS] [SCENARIO]",
                   "Record a small job on simulated GPUs. SCENARIO is a JSON file, or one of: " +
-                      scenario_names(simulator) + ".");
+                      join(scenario_names(simulator), ", ") + ".");
   RunSettings settings;
   std::vector<std::string> scenarios;
   settings.add_options(options);
-  options.operands(scenarios);
-  if (!options.parse(arguments)) return 0;
+  options.operands(scenarios, scenario_names(simulator));
+  options.parse(arguments);
   if (scenarios.size() > 1) throw UsageError("name one scenario");
   settings.check();
   if (::access((simulator / "gputape-sim").c_str(), X_OK) != 0) {

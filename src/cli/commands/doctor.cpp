@@ -86,7 +86,7 @@ int doctor(Arguments arguments) {
       "cannot, what each driver call costs, and nvidia-smi's figures beside gputape's.");
   Outputs outputs;
   options.value("--json", "FILE", outputs.json, "write the same as JSON; - is standard output");
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   for (const std::string& reason : outputs.drop_impossible({})) throw UsageError(reason);
 
   Checkup checkup;

@@ -81,7 +81,7 @@ int export_command(Arguments arguments) {
   std::optional<std::string> job;
   options.value("--job", "ID", job, "which run of a folder, as in `report`");
   const LogOptions log_options(options);
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   if (!output) throw UsageError("name the file to write, with -o FILE");
   refuse_to_overwrite(*output, paths);
   const ExportFormat& format = choose_export_format(*output, format_name, layout);

@@ -60,7 +60,7 @@ int import_command(Arguments arguments) {
   options.operands(logs);
   options.value("-o,--output", "TAPE", output, "an older tape of that name is kept, numbered");
   const LogOptions log_options(options);
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   if (logs.size() != 1) throw UsageError("name one log, or - for standard input");
   if (!output || output == "-") throw UsageError("name the tape to write, with -o TAPE");
   const ImportOptions import_options = log_options.checked();

@@ -77,7 +77,7 @@ int record(Arguments arguments) {
   options.duration("--duration", duration_ms, "stop after this long");
   options.duration("--keep", request.keep_ms,
                    "keep only this much, such as 24h, in a folder of tapes that it rotates");
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   check_interval_option(request.interval_ms);
   check_gpus_option(request.gpus);
   if (duration_ms == 0) throw UsageError("--duration must be at least 1ms");

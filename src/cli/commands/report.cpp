@@ -47,7 +47,7 @@ int report(Arguments arguments) {
   Rates rates;
   add_rate_options(options, rates);
   const LogOptions log_options(options);
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
 
   if (last_ms && (from_ms || to_ms)) throw UsageError("give either --last, or --from and --to");
   if (span && (last_ms || from_ms || to_ms)) throw UsageError("give either --span or a time range");

@@ -32,7 +32,7 @@ int run(Arguments arguments) {
   options.value("--plot_loc", "FILE", settings.outputs.memory_plot, "draw each GPU's memory");
   options.value("--show_plot", "BOOL", show_plot, "show that chart in a window at the end");
   const size_t command_at = options.find_command(arguments);
-  if (!options.parse(arguments.first(command_at))) return 0;
+  options.parse(arguments.first(command_at));
   if (command_at == arguments.size()) {
     throw UsageError("name the command to record, as in `gputape run python train.py`");
   }

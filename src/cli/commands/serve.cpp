@@ -19,7 +19,7 @@ int serve(Arguments arguments) {
                         "a port, or HOST:PORT (default: 127.0.0.1:9488, or the next free port)");
   WatchOptions watch_options(
       options, "time between readings (default: 100ms, or longer if the driver is slow)");
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   listen_options.check();
 
   Listener listener = listen_options.listen();

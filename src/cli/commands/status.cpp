@@ -18,7 +18,7 @@ int status(Arguments arguments) {
   options.flag("--json", as_json, "print JSON");
   options.flag("--csv", as_csv, "print CSV");
   add_gpus_option(options, gpus);
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   if (as_json && as_csv) throw UsageError("give either --json or --csv");
   check_gpus_option(gpus);
 

@@ -55,7 +55,7 @@ int top(Arguments arguments) {
                   "home, end and 0 to 9 seek; [ and ] speed; + and - zoom; up and down scroll; p "
                   "processes.");
   WatchOptions watch_options(options, "time between readings and frames (default: 1s)");
-  if (!options.parse(arguments)) return 0;
+  options.parse(arguments);
   Screen::require_terminal();
 
   const std::unique_ptr<Watch> watch = watch_options.open(1000);
