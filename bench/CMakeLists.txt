@@ -8,5 +8,10 @@ target_link_libraries(example-train PRIVATE gputape_shared)
 add_executable(make-tape long_run/main.cpp long_run/training.cpp)
 target_link_libraries(make-tape PRIVATE gputape_tape)
 
+enable_language(C)
+add_executable(floor monitors/floor.c)
+target_link_libraries(floor PRIVATE $<TARGET_FILE:sim_nvml>)
+add_dependencies(floor sim_nvml)
+
 add_subdirectory(findings)
 add_subdirectory(cluster)

@@ -23,7 +23,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
-from overhead import GPUS, Bench
+from overhead import GPUS, Bench, cpu_s
 
 WARM_UP_S = 5
 
@@ -53,14 +53,8 @@ def drain(terminal: int, seconds: float) -> None:
             os.read(terminal, 65536)
 
 
-def cpu_s(root: psutil.Process) -> float:
-    """By the scheduler's own count, as ticks of 10 ms are too coarse for gputape."""
-    threads = (
-        thread
-        for process in [root, *root.children(recursive=True)]
-        for thread in Path(f"/proc/{process.pid}/task").iterdir()
-    )
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+def family_cpu_s(root: psutil.Process) -> float:
+    return sum(cpu_s(process.pid) for process in [root, *root.children(recursive=True)])
 
 
 def first_frame(bench: Bench) -> None:
@@ -82,9 +76,9 @@ def share_of_core(bench: Bench, command: list[str], seconds: float) -> float:
     job = subprocess.Popen(bench.job(seconds + WARM_UP_S + 2), env=bench.env)
     with in_terminal(bench, command) as (process, terminal):
         drain(terminal, WARM_UP_S)
-        before_s = cpu_s(process)
+        before_s = family_cpu_s(process)
         drain(terminal, seconds)
-        share = (cpu_s(process) - before_s) / seconds
+        share = (family_cpu_s(process) - before_s) / seconds
     job.wait()
     return share
 

@@ -116,6 +116,12 @@ def own_processes(wrapper: int) -> list[int]:
     return [wrapper, *(pid for pid in children if Path(f"/proc/{pid}/comm").read_text() in names)]
 
 
+def cpu_s(pid: int) -> float:
+    """By the scheduler's own count, as ticks of 10 ms are too coarse for gputape."""
+    # The id of a process's CPU clock, as clock_getcpuclockid makes it.
+    return time.clock_gettime((~pid << 3) | 2)
+
+
 def pss_mib(pid: int) -> float:
     try:
         field, text = "Pss:", Path(f"/proc/{pid}/smaps_rollup").read_text()
