@@ -29,8 +29,13 @@ std::optional<double> total_energy_j(const std::vector<const GpuSummary*>& gpus)
   for (const GpuSummary* gpu : gpus) {
     if (!gpu->energy_j) return std::nullopt;
     double new_j = gpu->energy_j->value;
-    if (!gpu->device.parent_uuid.empty()) {
-      double& board_j = by_board_j[gpu->device.parent_uuid];
+    const Device& device = gpu->device;
+    std::string board = device.parent_uuid.empty() ? device.uuid : device.parent_uuid;
+    // An export knows an instance's board only by its index.
+    if (device.mig_index && device.index && device.parent_uuid.empty())
+      board = device.host_or(gpu->host) + "/" + std::to_string(*device.index);
+    if (!board.empty()) {
+      double& board_j = by_board_j[board];
       new_j = std::max(0.0, new_j - board_j);
       board_j += new_j;
     }

@@ -73,7 +73,8 @@ std::vector<size_t> gpus_in_tick_order(const TapeSet& tapes) {
   const auto key = [&](size_t position) {
     const SetGpu& gpu = tapes.gpus()[position];
     const Device& device = tapes.device(gpu.appearances.front());
-    return std::tuple(device.mig_index.has_value(), gpu.host, device.index, device.mig_index);
+    return std::tuple(device.mig_index.has_value(), device.host_or(gpu.host), device.index,
+                      device.mig_index);
   };
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return key(a) < key(b); });
   return order;

@@ -28,8 +28,8 @@ std::optional<TimeRange> range_on_tape(Connection& link, std::int64_t from_ns, s
 }
 
 Gpu public_gpu(const Device& device, const std::string& host, bool simulated) {
-  return {host,        device.index, device.mig_index, device.cuda_index,
-          device.uuid, device.name,  simulated};
+  return {device.host_or(host), device.index, device.mig_index, device.cuda_index,
+          device.uuid,          device.name,  simulated};
 }
 
 }  // namespace gputape

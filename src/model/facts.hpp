@@ -43,12 +43,14 @@ struct Device {
   std::string parent_uuid;
   std::string name;
   std::string pci_bus_id;
+  std::string host;           // only on the tape of a log of several hosts
   std::string power_reading;  // "instant", or "usual": a 1 s mean on recent GPUs
   JobMemoryMethod job_memory_method = JobMemoryMethod::unknown;
   std::optional<bool> used_by_job;
   PerMetric<std::string> missing;    // why a metric could not be read
   PerMetric<std::int64_t> rejected;  // readings outside the valid range
 
+  const std::string& host_or(const std::string& tapes) const { return host.empty() ? tapes : host; }
   bool operator==(const Device&) const = default;
 };
 

@@ -136,6 +136,7 @@ std::string encode(const Device& device) {
   put(object, "parent_uuid", device.parent_uuid);
   put(object, "name", device.name);
   put(object, "pci_bus_id", device.pci_bus_id);
+  put(object, "host", device.host);
   put(object, "power_reading", device.power_reading);
   put(object, "job_memory_method", method_name(device.job_memory_method));
   put(object, "used_by_job", device.used_by_job);
@@ -155,6 +156,7 @@ Device decode_device(std::string_view payload) {
     get(object, "parent_uuid", device.parent_uuid);
     get(object, "name", device.name);
     get(object, "pci_bus_id", device.pci_bus_id);
+    get(object, "host", device.host);
     get(object, "power_reading", device.power_reading);
     get(object, "used_by_job", device.used_by_job);
     get_by_metric(object, "missing", device.missing);

@@ -21,7 +21,7 @@ OrderedJson json_text_or_null(std::string_view text) {
 
 OrderedJson identity_json(const GpuSummary& gpu) {
   const Device& device = gpu.device;
-  return {{"host", json_text_or_null(gpu.host)},
+  return {{"host", json_text_or_null(device.host_or(gpu.host))},
           {"index", json_number(device.index)},
           {"mig_index", json_number(device.mig_index)},
           {"cuda_index", json_number(device.cuda_index)},

@@ -19,7 +19,7 @@ std::string table_heading(const TapeSet& tapes, std::span<const Metric> metrics)
     const SetGpu& gpu = tapes.gpus()[position];
     const Device& device = tapes.device(gpu.appearances.front());
     heading["gpus"].push_back({{"label", gpu.label},
-                               {"host", json_text_or_null(gpu.host)},
+                               {"host", json_text_or_null(device.host_or(gpu.host))},
                                {"index", json_number(device.index)},
                                {"mig_index", json_number(device.mig_index)},
                                {"uuid", json_text_or_null(device.uuid)},
