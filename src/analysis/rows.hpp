@@ -19,7 +19,8 @@ struct Row {
 // Hears now and then what share of a long reading is done, and may throw to end it.
 using OnProgress = std::function<void(double)>;
 
-// Tape after tape, and in time order within each. `job_memory_mib` is by the GPU's method.
+// Every reading, tape after tape, and in time order within each. `job_memory_mib` is by the GPU's
+// method.
 void for_each_row(TapeSet& tapes, TimeRange range, const std::function<void(const Row&)>& take,
                   const OnProgress& on_progress = {});
 

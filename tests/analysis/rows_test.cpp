@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "support/made_tape.hpp"
 
 namespace gputape {
@@ -33,10 +35,39 @@ TEST(Rows, TakeAReadingThatALaterBlockHoldsAtItsTime) {
 }
 
 TEST(Rows, NeverGoBackInTime) {
-  for (const Millis late_ms : {1000, 10'000, 60'000}) {
+  for (const Millis late_ms : {1000, 10'000, 60'000, 600'000}) {
     const auto rows = rows_with_opening_written_at(late_ms);
     EXPECT_TRUE(std::is_sorted(rows.begin(), rows.end())) << late_ms;
     EXPECT_EQ(rows.size(), late_ms / 100 + 1);
+    EXPECT_EQ(rows.front(), std::pair(Millis{0}, true)) << late_ms;
+  }
+}
+
+TEST(Rows, HoldEveryReadingHoweverTheSeriesAreCutIntoBlocks) {
+  constexpr Millis kRows = 400;
+  const std::array metrics{Metric::utilization_pct, Metric::memory_used_mib, Metric::power_w};
+  std::mt19937 random(1);
+  for (int round = 0; round < 20; ++round) {
+    // Each time comes twice, and a reading's value is the number of its row.
+    MadeTape tape(kRows * 500);
+    tape.gpu("GPU-a");
+    std::array<Millis, 3> next{};
+    while (*std::min_element(next.begin(), next.end()) < kRows) {
+      const size_t series = random() % metrics.size();
+      for (size_t left = random() % 60; left > 0 && next[series] < kRows; --left) {
+        const Millis row = next[series]++;
+        tape.writer.add({1, metrics[series]}, {row / 2 * 1000, row, 1000});
+      }
+      if (random() % 2 == 0) tape.writer.flush();
+    }
+    TapeSet tapes = tape_set(tape.reader(round % 2 == 0));
+    Millis count = round % 4 < 2 ? 0 : 100;
+    for_each_row(tapes, {count * 500, TimeRange::kForever}, [&](const Row& row) {
+      EXPECT_EQ(row.time_ms, count / 2 * 1000);
+      for (const Metric metric : metrics) EXPECT_EQ(row.values[metric], count);
+      ++count;
+    });
+    ASSERT_EQ(count, kRows);
   }
 }
 
