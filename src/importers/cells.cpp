@@ -38,7 +38,7 @@ size_t leading_digits(std::string_view text) {
 }
 
 // Any spelling of a number, by way of the plain one.
-std::optional<Quantity> parse_spelt_quantity(std::string_view text, bool whole) {
+std::optional<Quantity> parse_spelt_quantity(std::string_view text, char thousands_mark) {
   std::string plain;
   const auto take = [&](size_t bytes) {
     plain += text.substr(0, bytes);
@@ -57,7 +57,7 @@ std::optional<Quantity> parse_spelt_quantity(std::string_view text, bool whole) 
     if (first_mark != 0 && mark != first_mark) break;
     const std::string_view after = text.substr(bytes + 3);
     const bool more = after.starts_with('.') || after.starts_with(',');
-    if (may_be_decimal && !whole && !more && first_mark == 0) break;
+    if (may_be_decimal && mark != thousands_mark && !more && first_mark == 0) break;
     first_mark = mark;
     text.remove_prefix(bytes);
     take(3);
@@ -104,11 +104,11 @@ void split_cells(std::string_view line, char separator, std::vector<std::string_
   }
 }
 
-std::optional<Quantity> parse_quantity(std::string_view cell, bool whole) {
+std::optional<Quantity> parse_quantity(std::string_view cell, char thousands_mark) {
   // Nearly every cell is digits, perhaps two decimals, and perhaps a unit.
   constexpr size_t kExactDigits = 13;
   const size_t digits = leading_digits(cell);
-  if (digits == 0 || digits > kExactDigits) return parse_spelt_quantity(cell, whole);
+  if (digits == 0 || digits > kExactDigits) return parse_spelt_quantity(cell, thousands_mark);
   std::int64_t scaled = 0;
   for (size_t i = 0; i < digits; ++i) scaled = scaled * 10 + (cell[i] - '0');
   auto number = static_cast<double>(scaled);
@@ -122,7 +122,15 @@ std::optional<Quantity> parse_quantity(std::string_view cell, bool whole) {
   if (rest.size() > 1 && rest[0] == ' ' && (rest[1] == '%' || rest[1] >= 'A')) {
     return Quantity{number, rest.substr(1)};
   }
-  return parse_spelt_quantity(cell, whole);
+  return parse_spelt_quantity(cell, thousands_mark);
+}
+
+char decimal_mark_of(std::string_view cell) {
+  const size_t lead = leading_digits(cell);
+  if (lead == 0 || lead == cell.size() || (cell[lead] != '.' && cell[lead] != ',')) return 0;
+  const size_t decimals = leading_digits(cell.substr(lead + 1));
+  const bool may_group = decimals == 3 && lead <= 3 && cell[0] != '0';
+  return decimals == 0 || may_group ? '\0' : cell[lead];
 }
 
 std::optional<Unit> unit_named(std::string_view name) {
@@ -149,6 +157,7 @@ std::optional<Unit> unit_named(std::string_view name) {
 }
 
 std::optional<std::uint64_t> parse_mask(std::string_view cell) {
+  if (cell.ends_with(".0") || cell.ends_with(",0")) cell.remove_suffix(2);
   if (!cell.starts_with("0x") && !cell.starts_with("0X")) return parse_number<std::uint64_t>(cell);
   std::uint64_t mask = 0;
   const char* end = cell.data() + cell.size();

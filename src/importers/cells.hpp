@@ -26,8 +26,11 @@ struct Quantity {
 };
 
 // "631.95 W", "631,95", "1.234,5". A lone mark before three digits ("19,818") separates thousands
-// if the number is known to be `whole`, and decimals otherwise.
-std::optional<Quantity> parse_quantity(std::string_view cell, bool whole);
+// if it is the `thousands_mark`, and decimals otherwise.
+std::optional<Quantity> parse_quantity(std::string_view cell, char thousands_mark = 0);
+
+// The point or comma of a number that has one, if that can only be a decimal mark; else 0.
+char decimal_mark_of(std::string_view cell);
 
 struct Unit {
   std::string_view base;  // as in the metric table
@@ -36,7 +39,7 @@ struct Unit {
 
 std::optional<Unit> unit_named(std::string_view name);
 
-// "0x0000000000000004", or decimal.
+// "0x0000000000000004", or decimal: "4", or "4.0" as pandas saves a column with holes.
 std::optional<std::uint64_t> parse_mask(std::string_view cell);
 
 // "Active" or "Not Active".

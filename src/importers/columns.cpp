@@ -130,6 +130,7 @@ void find_columns(const Headings& headings, Layout& layout) {
                    headings.place_of({"index", "gpu.index", "device.id"}),
                    headings.place_of({"uuid", "gpu.uuid"}),
                    headings.place_of({"pci.bus.id", "gpu.bus.id"}),
+                   headings.place_of({"mig.index"}),
                    headings.place_of({"name", "gpu.name"})};
   for (const Field& field : metric_fields()) {
     const Heading* heading = headings.find(field.key);

@@ -35,7 +35,7 @@ struct MetricColumn {
 
 // The columns that say which GPU a row is of. `serial` and `pci.bus` are not among them: the GPUs
 // of one board share the first, and those of a virtual machine the second.
-enum class Label : std::uint8_t { host, index, uuid, bus_id, name };
+enum class Label : std::uint8_t { host, index, uuid, bus_id, mig_index, name };
 inline constexpr size_t kLabelCount = static_cast<size_t>(Label::name) + 1;
 
 enum class Dialect : std::uint8_t { csv, dmon, dcgmi, json };
@@ -55,6 +55,10 @@ struct Layout {
   std::array<std::optional<size_t>, kLabelCount> labels;
   std::vector<MetricColumn> metrics;  // those of one metric are together, the best first
   std::vector<std::string> keys;      // of JSON
+
+  bool has_times() const { return prefixed || timestamp || elapsed; }
+  bool has(Label label) const { return labels[static_cast<size_t>(label)].has_value(); }
+  bool names_gpus() const { return has(Label::index) || has(Label::uuid) || has(Label::bus_id); }
 };
 
 // Throws LogError if they are too many.

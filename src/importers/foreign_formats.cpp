@@ -41,7 +41,7 @@ bool is_csv_row(std::string_view line) {
   take_timestamp_prefix(line);
   const std::vector<std::string_view> cells = guessed_cells(line);
   return std::any_of(cells.begin(), cells.end(), [](std::string_view cell) {
-    const std::optional<Quantity> quantity = parse_quantity(cell, false);
+    const std::optional<Quantity> quantity = parse_quantity(cell);
     return quantity && (quantity->unit.empty() || unit_named(quantity->unit));
   });
 }
@@ -66,7 +66,13 @@ bool is_binary(std::span<const std::string_view> lines) {
 
 }  // namespace
 
-void refuse_if_packed(std::string_view first_bytes) {
+bool is_error_of_one_gpu(std::string_view line) {
+  const std::string lower = ascii_lower(trim(line));
+  return contains(lower, "device handle") || contains(lower, "gpu is lost") ||
+         contains(lower, "gpu requires reset") || lower == "[unknown error]";
+}
+
+void refuse_if_packed(std::string_view first_bytes, bool were_in_gzip) {
   struct Packer {
     std::string_view magic, name, command;
   };
@@ -83,7 +89,9 @@ void refuse_if_packed(std::string_view first_bytes) {
     throw LogError("is a workbook or a zip archive; save it as CSV, or unpack it");
   }
   if (first_bytes.starts_with(kTapeMagic)) {
-    throw LogError("is a tape already; give it to `gputape report` as a file, not compressed");
+    throw LogError(
+        were_in_gzip ? "is a tape already, in gzip; unpack it with gunzip"
+                     : "is a tape already; give its file to `gputape report` or `gputape export`");
   }
   if (first_bytes.starts_with("PAR1")) {
     throw LogError(

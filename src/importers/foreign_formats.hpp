@@ -10,7 +10,10 @@
 namespace gputape {
 
 // Throws LogError if a file's first bytes are those of an archive, a workbook or a like container.
-void refuse_if_packed(std::string_view first_bytes);
+void refuse_if_packed(std::string_view first_bytes, bool were_in_gzip);
+
+// Whether a line is what nvidia-smi prints in the place of a row that it cannot give.
+bool is_error_of_one_gpu(std::string_view line);
 
 // Throws LogError if a log without rows opens as a JSON document does.
 void refuse_if_json(std::string_view first_line);

@@ -14,7 +14,6 @@ namespace {
 
 using Rows = std::span<const Row* const>;
 
-constexpr size_t kMostGpusInTick = 32;
 constexpr size_t kMostGpusByValues = 16;
 constexpr Millis kUsualRowMs = 10;  // between the rows of one tick, at most
 constexpr Millis kSlowRowMs = 50;
@@ -45,6 +44,15 @@ Grouping usual_group(const std::vector<size_t>& sizes) {
     const double share = static_cast<double>(fitting) / static_cast<double>(rows);
     if (share >= usual.share) usual = {size, share};
   }
+  // Once a GPU is lost, most ticks may be smaller than the first ones, which come in a run.
+  const size_t opening = sizes.size() > 2 ? sizes[1] : 0;
+  if (opening <= usual.size || opening > kMostGpusInTick) return usual;
+  size_t repeats = 0;
+  for (size_t i = 1; i < sizes.size(); ++i)
+    repeats += sizes[i] == opening && sizes[i - 1] == opening ? 1 : 0;
+  const size_t held = rows_by_size[opening];
+  if (2 * repeats * opening >= held)
+    return {opening, usual.share + static_cast<double>(held) / static_cast<double>(rows)};
   return usual;
 }
 
@@ -85,19 +93,20 @@ std::optional<Bursts> clearest_bursts(const std::vector<Millis>& steps) {
   return slow ? slow : best;
 }
 
-// How much rows differ, on average, from those `lag` earlier. Utilization and power are left out,
-// as a job's steps make them periodic.
-double roughness(Rows rows, size_t lag) {
+// How much rows differ, on average, from those `lag` earlier. Utilization and power are left out
+// unless `by_all`, as a job's steps make them periodic.
+double roughness(Rows rows, size_t lag, bool by_all) {
   double sum = 0;
   for (size_t i = lag; i < rows.size(); ++i) {
     const Row& now = *rows[i];
     const Row& before = *rows[i - lag];
+    if (now.is_stand_in || before.is_stand_in) continue;
     if ((*now.labels)[Label::name] != (*before.labels)[Label::name]) sum += 1;
     for (size_t k = 0; k < std::min(now.readings.size(), before.readings.size()); ++k) {
       const Reading& left = now.readings[k];
       const Reading& right = before.readings[k];
-      if (left.metric != right.metric || info(left.metric).kind != MetricKind::level) continue;
-      if (!left.problem.empty() || !right.problem.empty()) continue;
+      if (left.metric != right.metric || !left.problem.empty() || !right.problem.empty()) continue;
+      if (!by_all && info(left.metric).kind != MetricKind::level) continue;
       sum += static_cast<double>(std::abs(left.value - right.value)) /
              static_cast<double>(left.value + right.value + 1);
     }
@@ -106,13 +115,13 @@ double roughness(Rows rows, size_t lag) {
 }
 
 // A GPU's temperature and memory resemble its own previous ones more than its neighbour's.
-std::optional<size_t> gpus_by_values(Rows rows) {
+std::optional<size_t> gpus_by_values(Rows rows, bool by_all = false) {
   constexpr size_t kFewestTicks = 6;
   if (rows.size() < 2 * kFewestTicks) return std::nullopt;
-  const double adjacent = roughness(rows, 1);
+  const double adjacent = roughness(rows, 1, by_all);
   bool smoothest = true;
   for (size_t lag = 2; lag <= std::min(kMostGpusByValues, rows.size() / kFewestTicks); ++lag) {
-    const double lagged = roughness(rows, lag);
+    const double lagged = roughness(rows, lag, by_all);
     if (lagged < adjacent / 4) return lag;
     smoothest = smoothest && lagged > adjacent;
   }
@@ -146,36 +155,93 @@ TickShape assumed(size_t gpus, std::optional<Millis> pause_ms, std::string_view 
           fmt::format("The rows do not name their GPU: {}. --gpu-count overrides this.", what)};
 }
 
+// Rows without times end their tick at a header.
+constexpr Millis kPauseAtHeaderMs = 0;
+
 TickShape shape_without_times(Rows rows) {
+  constexpr size_t kRowsOfPart = 96;
   if (rows.size() == 1) return {};
   if (const std::optional<size_t> gpus = gpus_by_headers(rows)) {
-    return gpus == 1U ? TickShape{} : assumed(*gpus, std::nullopt, "by the repeated headers");
+    return gpus == 1U ? TickShape{} : assumed(*gpus, kPauseAtHeaderMs, "by the repeated headers");
+  }
+  const size_t part = std::min(kRowsOfPart, rows.size() / 2);
+  const size_t at_first = gpus_by_values(rows.first(part)).value_or(1);
+  const size_t at_last = gpus_by_values(rows.last(part)).value_or(1);
+  if (at_first > 1 && at_last > 1 && at_first != at_last) {
+    throw LogError(fmt::format(
+        "seems to hold {} GPUs at first and {} by line {}, but its rows do not name them; split "
+        "it, or say how many with --gpu-count",
+        at_first, at_last, rows.back()->line));
   }
   return assumed(gpus_by_values(rows).value_or(1), std::nullopt, "by their values");
 }
 
-}  // namespace
-
-TickShape find_tick_shape(Rows rows, std::optional<size_t> stated_gpus) {
-  if (!rows.front()->unix_ms) {
-    return stated_gpus ? TickShape{*stated_gpus, std::nullopt, ""} : shape_without_times(rows);
-  }
+std::vector<Millis> steps_between(Rows rows) {
   std::vector<Millis> steps;
   for (size_t i = 1; i < rows.size(); ++i) {
-    steps.push_back(std::abs(*rows[i]->unix_ms - *rows[i - 1]->unix_ms));
+    const std::optional<Millis>& now = rows[i]->unix_ms;
+    const std::optional<Millis>& before = rows[i - 1]->unix_ms;
+    if (now && before) steps.push_back(std::abs(*now - *before));
   }
-  const std::optional<Bursts> bursts = clearest_bursts(steps);
-  if (stated_gpus) {
-    TickShape shape{*stated_gpus, std::nullopt, ""};
-    if (bursts && bursts->usual.size == *stated_gpus) shape.pause_ms = bursts->pause_ms;
-    return shape;
+  return steps;
+}
+
+// With its milliseconds lost, one GPU that is read ten times a second looks like ten.
+bool may_hide_fast_gpu(Rows rows, std::vector<Millis> steps) {
+  const auto is_blunt = [](const Row* row) {
+    return row->unix_ms && *row->unix_ms % 1000 == 0 &&
+           row->stamp->origin != Timestamp::Origin::line_above;
+  };
+  std::erase(steps, 0);
+  return std::all_of(rows.begin(), rows.end(), is_blunt) && median(steps) == 1000;
+}
+
+// The user's number holds, with a warning if the rows speak for another.
+TickShape stated_shape(Rows rows, size_t gpus) {
+  const std::vector<Millis> steps = steps_between(rows);
+  const std::optional<Bursts> bursts = steps.empty() ? std::nullopt : clearest_bursts(steps);
+  const std::optional<size_t> by_headers = steps.empty() ? gpus_by_headers(rows) : std::nullopt;
+  if (bursts && bursts->usual.size == gpus) return {gpus, bursts->pause_ms, ""};
+  if (by_headers == gpus && gpus > 1) return {gpus, kPauseAtHeaderMs, ""};
+
+  std::optional<size_t> seen = by_headers ? by_headers : gpus_by_values(rows);
+  std::string_view evidence = by_headers ? "the repeated headers" : "their values";
+  const bool has_ticks = bursts && bursts->usual.share > 0.5 && !may_hide_fast_gpu(rows, steps);
+  const bool is_even = !bursts && median(steps) > kSlowRowMs && !rests_after(steps, gpus);
+  if (has_ticks || (is_even && !seen)) {
+    seen = has_ticks ? bursts->usual.size : 1;
+    evidence = "their timing";
   }
+  if (!seen || seen == gpus) return {gpus, std::nullopt, ""};
+  return {gpus, std::nullopt,
+          fmt::format("--gpu-count is {}, but by {} the rows seem to be of {}; if so, each GPU's "
+                      "figures are wrong.",
+                      gpus, evidence, counted(*seen, "GPU"))};
+}
+
+}  // namespace
+
+bool seem_of_several_gpus(Rows rows) {
+  constexpr size_t kFewestRows = 12;
+  if (rows.size() < kFewestRows) return false;
+  if (gpus_by_values(rows) > 1U) return true;
+  // A job can have a period of any number of rows, but hardly of exactly two.
+  if (gpus_by_values(rows, true) == 2U) return true;
+  const std::vector<Millis> steps = steps_between(rows);
+  if (steps.empty() || rows.front()->is_of_dmon || may_hide_fast_gpu(rows, steps)) return false;
+  const std::optional<Bursts> bursts = bursts_at(steps, kSlowRowMs);
+  return bursts && bursts->usual.share > 0.75;
+}
+
+TickShape find_tick_shape(Rows rows, std::optional<size_t> stated_gpus) {
+  if (stated_gpus) return stated_shape(rows, *stated_gpus);
+  if (!rows.front()->unix_ms) return shape_without_times(rows);
+  const std::vector<Millis> steps = steps_between(rows);
   if (steps.empty()) return {};
+  const std::optional<Bursts> bursts = clearest_bursts(steps);
   const std::optional<size_t> gpus = gpus_by_values(rows);
-  // With its milliseconds lost, one GPU that is read ten times a second looks like ten.
-  const bool whole_seconds = std::none_of(rows.begin(), rows.end(),
-                                          [](const Row* row) { return row->stamp->has_fraction; });
-  if (bursts && whole_seconds && gpus && *gpus != bursts->usual.size) {
+  if (bursts && may_hide_fast_gpu(rows, steps) && gpus != bursts->usual.size &&
+      gpus_by_headers(rows) != bursts->usual.size) {
     throw LogError(fmt::format(
         "has {} rows to a second, which do not name their GPU and have no milliseconds; say how "
         "many GPUs they are of with --gpu-count",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.hpp"
 #include "importers/limits.hpp"
@@ -16,10 +17,10 @@ enum class Likeness : std::uint8_t { different, unknown, same };
 Likeness compare(const GpuLabels& left, const GpuLabels& right) {
   using enum Label;
   Likeness likeness = Likeness::unknown;
-  for (const Label label : {host, index, uuid, bus_id}) {
+  for (const Label label : {host, index, uuid, bus_id, mig_index, name}) {
     if (left[label].empty() || right[label].empty()) continue;
     if (left[label] != right[label]) return Likeness::different;
-    if (label != host) likeness = Likeness::same;
+    if (label == index || label == uuid || label == bus_id) likeness = Likeness::same;
   }
   return likeness;
 }
@@ -50,9 +51,22 @@ void GpuRoster::identify(std::span<Row> rows) {
                           [](const Row& other) { return other.labels->identify(); });
   }
   if (naming_) {
-    nameless_.add(row.line);
+    if (!row.is_stand_in) nameless_.add(row.line);
   } else {
     row.gpu = by_position(rows);
+  }
+}
+
+void GpuRoster::look_for_namesakes(std::span<const Row> rows) {
+  std::map<size_t, std::vector<const Row*>> by_labels;
+  for (const Row& row : rows) {
+    const GpuLabels& labels = *row.labels;
+    if (labels.identify() && labels[Label::uuid].empty()) by_labels[labels.number].push_back(&row);
+  }
+  for (const auto& [number, alike] : by_labels) {
+    if (!seem_of_several_gpus(alike)) continue;
+    namesake_line_ = alike.front()->line;
+    return;
   }
 }
 
@@ -115,7 +129,9 @@ std::optional<size_t> GpuRoster::by_position(std::span<const Row> rows) {
     }
     ticks_.emplace(std::move(shape));
   }
-  if (!gpus_.empty() && compare(gpus_.front(), *row.labels) == Likeness::different) {
+  const std::string& host = (*row.labels)[Label::host];
+  const std::string& known = gpus_.empty() ? host : gpus_.front()[Label::host];
+  if (!host.empty() && !known.empty() && host != known) {
     throw LogError(fmt::format(
         "has rows of several hosts that do not name their GPU (line {}); split it by host",
         row.line));
@@ -147,10 +163,12 @@ Device GpuRoster::describe(size_t gpu) const {
   const size_t colon = index.find(':');
   device.index = parse_number<int>(index.substr(0, colon));
   if (!labels.identify() && ticks_ && ticks_->gpus() > 1) device.index = static_cast<int>(gpu);
-  if (colon == std::string_view::npos) return device;
-  device.mig_index = parse_number<int>(index.substr(colon + 1));
+  device.host = labels[Label::host];
+  device.mig_index = parse_number<int>(colon == std::string_view::npos ? labels[Label::mig_index]
+                                                                       : index.substr(colon + 1));
+  if (!device.mig_index) return device;
   for (const GpuLabels& other : gpus_) {
-    if (other[Label::index] == index.substr(0, colon) &&
+    if (other[Label::index] == index.substr(0, colon) && other[Label::mig_index].empty() &&
         other[Label::host] == labels[Label::host]) {
       device.parent_uuid = other[Label::uuid];
     }
@@ -160,6 +178,12 @@ Device GpuRoster::describe(size_t gpu) const {
 
 void GpuRoster::add_notes(Notes& notes) const {
   if (ticks_) ticks_->add_notes(notes);
+  if (namesake_line_) {
+    notes.push_back(fmt::format(
+        "The rows that name the GPU of line {} seem to be of several, as if hosts shared the log, "
+        "but are taken as one GPU's; keep one log for each host, or add uuid to --query-gpu.",
+        *namesake_line_));
+  }
   if (renamed_) {
     notes.push_back(
         fmt::format("From line {} the rows name their GPUs in another way; their order is taken to "

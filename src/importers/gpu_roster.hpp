@@ -14,6 +14,9 @@ class GpuRoster {
   // should name its GPU and does not.
   void identify(std::span<Row> rows);
 
+  // Judges by the first rows whether several GPUs go by one name, which a note then says.
+  void look_for_namesakes(std::span<const Row> rows);
+
   // How many of a live log's newest rows cannot be identified until more have come.
   size_t rows_to_await(std::span<const Row> rows) const;
 
@@ -39,6 +42,7 @@ class GpuRoster {
   bool is_hurried_ = false;
   Occurrences nameless_;
   Occurrences renamed_;
+  std::optional<LineNumber> namesake_line_;
   std::optional<TickWalker> ticks_;
 };
 

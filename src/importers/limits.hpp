@@ -12,6 +12,7 @@ namespace gputape {
 inline constexpr size_t kLongestLogLine = size_t{1} << 20;
 inline constexpr size_t kMostLogColumns = 4096;
 inline constexpr size_t kMostLogGpus = 1024;
+inline constexpr size_t kMostGpusInTick = 32;  // if rows do not name them
 inline constexpr size_t kMostLinesBeforeHeader = 10000;
 inline constexpr size_t kMostBytesBeforeHeader = size_t{8} << 20;
 

@@ -42,10 +42,33 @@ bool has_zeros_at(std::string_view bytes, size_t place) {
 
 LineReader::LineReader(LogInput& input) : input_(input) {
   while (!input_.ended() && raw_.size() < kMagicBytes) input_.read(raw_);
-  refuse_if_packed(raw_);
-  if (raw_.starts_with("\xFF\xFE") || has_zeros_at(raw_, 1)) encoding_ = Encoding::utf16_little;
-  if (raw_.starts_with("\xFE\xFF") || has_zeros_at(raw_, 0)) encoding_ = Encoding::utf16_big;
+  refuse_if_packed(raw_, input_.is_gzip());
+  encoding_ = encoding_of(raw_).value_or(Encoding::utf8);
   decode();
+}
+
+// What the start of a line shows, if anything.
+std::optional<LineReader::Encoding> LineReader::encoding_of(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || has_zeros_at(bytes, 1)) return Encoding::utf16_little;
+  if (bytes.starts_with("\xFE\xFF") || has_zeros_at(bytes, 0)) return Encoding::utf16_big;
+  const auto is_ascii = [](char letter) { return letter >= '\t' && letter <= '~'; };
+  const std::string_view start = bytes.substr(0, kMagicBytes);
+  const bool is_utf8 =
+      bytes.starts_with(kByteOrderMark) ||
+      (start.size() == kMagicBytes && std::all_of(start.begin(), start.end(), is_ascii));
+  return is_utf8 ? std::optional(Encoding::utf8) : std::nullopt;
+}
+
+// PowerShell appends UTF-16 to a file of any encoding. Returns whether the next line is such.
+bool LineReader::turn_to_utf16() {
+  const Encoding found = encoding_of(std::string_view(text_).substr(start_)).value_or(encoding_);
+  if (found == Encoding::utf8) return false;
+  encoding_ = found;
+  raw_ = text_.substr(start_);
+  text_.resize(start_);
+  clear_to_ = {};
+  decode();
+  return true;
 }
 
 // An end that the text does not use is looked for once in each chunk, and not in each line.
@@ -78,6 +101,15 @@ bool LineReader::next(Line& line) {
     if (open && length == 0) return false;
 
     const char ending = open ? '\0' : text_[end];
+    if (!open && ending == '\0' && length <= kMagicBytes / 2 && encoding_ == Encoding::utf8) {
+      if (text_.size() - start_ < kMagicBytes && !input_.ended()) {
+        const bool has_read = read_more();
+        clear_to_ = {};
+        if (!has_read) return false;
+        continue;
+      }
+      if (turn_to_utf16()) continue;
+    }
     line = {{text_.data() + start_, length}, number_, ending == '\0'};
     start_ = open ? end : end + 1;
     const bool ends_pair = ending == '\n' && after_return_ && length == 0;
@@ -101,18 +133,25 @@ bool LineReader::read_more() {
 }
 
 void LineReader::decode() {
-  if (encoding_ == Encoding::utf8) {
-    text_ += raw_;
-    raw_.clear();
-    return;
-  }
-  const size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
   const auto byte = [this](size_t i) { return unsigned{static_cast<unsigned char>(raw_[i])}; };
   size_t at = 0;
-  for (; at + 1 < raw_.size(); at += 2) {
-    append_utf8(text_, byte(at + high) << 8 | byte(at + 1 - high));
+  for (; encoding_ != Encoding::utf8 && at + 1 < raw_.size(); at += 2) {
+    if (opens_line_) {
+      const std::string_view start = std::string_view(raw_).substr(at, kMagicBytes);
+      const std::optional<Encoding> found = encoding_of(start);
+      if (!found && start.size() < kMagicBytes && !input_.ended()) break;
+      encoding_ = found.value_or(encoding_);
+      if (encoding_ == Encoding::utf8) break;
+    }
+    const size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
+    const unsigned unit = byte(at + high) << 8 | byte(at + 1 - high);
+    append_utf8(text_, unit);
+    opens_line_ = unit == '\n';
   }
   raw_.erase(0, at);
+  if (encoding_ != Encoding::utf8) return;
+  text_ += raw_;
+  raw_.clear();
 }
 
 }  // namespace gputape

@@ -14,7 +14,7 @@ struct Line {
   bool unended = false;  // stopped by the end of the file or by NULs, so perhaps cut short
 };
 
-// Reads UTF-8 or UTF-16 text with any kind of line end from a file or pipe, as UTF-8 lines.
+// Reads UTF-8, UTF-16 or a mixture, with any kind of line end, from a file or pipe, as UTF-8 lines.
 class LineReader {
  public:
   // Throws LogError for an archive, a workbook or a like container.
@@ -28,6 +28,8 @@ class LineReader {
  private:
   enum class Encoding : std::uint8_t { utf8, utf16_little, utf16_big };
 
+  static std::optional<Encoding> encoding_of(std::string_view bytes);
+  bool turn_to_utf16();
   size_t find_end();
   bool read_more();
   void decode();
@@ -35,6 +37,7 @@ class LineReader {
   LogInput& input_;
   Encoding encoding_ = Encoding::utf8;
   std::string raw_;
+  bool opens_line_ = false;  // `raw_` does, so it may be in another encoding
   std::string text_;
   size_t start_ = 0;
   std::array<size_t, 3> clear_to_{};  // from `start_` to here, the text lacks that end of a line

@@ -22,6 +22,7 @@ class LogInput {
   // deadline has passed. Throws LogError.
   bool read(std::string& bytes);
   bool ended() const { return ended_; }
+  bool is_gzip() const { return inflater_ != nullptr; }
 
   // A file has no deadline: it never keeps its reader waiting.
   void set_deadline(SteadyTime deadline) { deadline_ = deadline; }

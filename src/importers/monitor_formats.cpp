@@ -109,6 +109,18 @@ void join_phrases(std::vector<std::string_view>& words) {
   words.resize(kept + 1);
 }
 
+// A name that overflows its column leaves only one space before the next cell.
+void join_name(const Layout& layout, std::vector<std::string_view>& words) {
+  const std::optional<size_t> place = layout.labels[static_cast<size_t>(Label::name)];
+  if (!place) return;
+  // "Not Supported" has two words too.
+  for (size_t i = 1; i < words.size(); ++i) {
+    if (words[i - 1] == "Not") join_words(words, i);
+  }
+  while (words.size() > layout.width && words[*place + 1].begin() == words[*place].end() + 1)
+    join_words(words, *place + 1);
+}
+
 bool is_units_line(std::string_view first_word) {
   return first_word == "ID" || first_word == "Id" || first_word == "#YYYYMMDD" ||
          first_word == "#HH:MM:SS" || first_word == "#Idx";
@@ -169,6 +181,7 @@ bool split_monitor_row(const Layout& layout, std::string_view line,
       cells.erase(cells.begin());
     }
   }
+  if (cells.size() > layout.width) join_name(layout, cells);
   if (cells.size() > layout.width) join_phrases(cells);
   return starts_with_digit(cells[0]) || is_dcgmi_instance(cells[0]);
 }

@@ -39,6 +39,9 @@ struct Row {
   LineNumber line = 0;
   bool after_header = false;
   bool day_first_likely = false;  // the file is saved as is usual where dates open with the day
+  bool is_of_dmon = false;
+  bool after_stray_line = false;  // which might have been a row
+  bool is_stand_in = false;  // an error in the place of a GPU's row, with no time and no readings
   std::optional<Timestamp> stamp;
   const GpuLabels* labels = nullptr;
   PowerReading power = PowerReading::unknown;
@@ -59,7 +62,7 @@ struct Row {
   }
 
   // Readings are in the metric table's order, which ends with the host's.
-  bool is_of_gpu() const { return !readings.empty() && !readings.front().is_of_host(); }
+  bool is_of_gpu() const { return readings.empty() ? is_stand_in : !readings.front().is_of_host(); }
   bool is_of_host() const { return !readings.empty() && readings.back().is_of_host(); }
 };
 

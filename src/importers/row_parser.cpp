@@ -26,7 +26,7 @@ bool is_whole(const MetricColumn& column, std::string_view cell) {
   if (column.form == CellForm::active) return parse_active(cell).has_value();
   if (column.form != CellForm::quantity) return cell.size() == kMaskLength;
   const MetricInfo& metric = info(column.metric);
-  const std::optional<Quantity> quantity = parse_quantity(cell, false);
+  const std::optional<Quantity> quantity = parse_quantity(cell);
   if (!quantity) return false;
   if (!quantity->unit.empty()) return unit_named(quantity->unit).has_value();
   const size_t mark = cell.find_last_of(".,");
@@ -62,18 +62,24 @@ Reading ranged(Metric metric, double value) {
   return {metric, stored.value_or(0), stored ? std::string_view{} : kOutOfRange};
 }
 
-Reading read_quantity(const MetricColumn& column, std::string_view cell) {
+// Whether the cell is like "19.818", in a column whose numbers are often whole and that large.
+bool may_have_thousands(const MetricColumn& column, std::string_view cell) {
   const MetricInfo& metric = info(column.metric);
-  const bool in_thousands =
-      metric.decimals == 0 && metric.highest >= 1000 && column.factor == 1 && !column.has_fractions;
-  std::optional<Quantity> quantity = parse_quantity(cell, in_thousands);
+  return metric.decimals == 0 && metric.highest >= 1000 && column.factor == 1 &&
+         !column.has_fractions && starts_with_digit(cell) && cell.find_first_of(".,") <= 3 &&
+         decimal_mark_of(cell) == 0;
+}
+
+Reading read_quantity(const MetricColumn& column, std::string_view cell, char thousands_mark) {
+  const MetricInfo& metric = info(column.metric);
+  std::optional<Quantity> quantity = parse_quantity(cell, thousands_mark);
   if (!quantity) return {column.metric, 0, kUnreadable};
   std::optional<double> factor = quantity->unit.empty() ? column.factor : 1;
   if (!quantity->unit.empty() && quantity->unit != metric.unit) {
     const std::optional<Unit> unit = unit_named(quantity->unit);
     if (!unit) return {column.metric, 0, kUnreadable};
     factor = unit->base == metric.unit ? std::optional(unit->factor) : std::nullopt;
-    if (factor != 1) quantity = parse_quantity(cell, false);
+    if (factor != 1) quantity = parse_quantity(cell);
   }
   if (!factor) return {column.metric, 0, kUnknownUnit};
   return ranged(column.metric, quantity.value_or(Quantity{}).number * *factor);
@@ -84,12 +90,14 @@ Reading read_quantity(const MetricColumn& column, std::string_view cell) {
 void RowParser::use(Layout layout) {
   layout_ = std::move(layout);
   plain_ = PlainCells(layout_);
+  decimal_mark_ = 0;
   previous_labels_ = nullptr;
   for (auto& [key, known] : labels_) known.next = nullptr;
 }
 
 RowParser::Outcome RowParser::parse(const Line& line, Row& row) {
   std::string_view text = line.text;
+  line_ = line.number;
   row.stamp.reset();
   if (layout_.prefixed) row.stamp = take_timestamp_prefix(text);
   is_doubtful_ = false;
@@ -110,6 +118,7 @@ RowParser::Outcome RowParser::parse(const Line& line, Row& row) {
   if (layout_.simulated || layout_.driver_version) read_driver();
   row.line = line.number;
   row.day_first_likely = layout_.separator == ';';
+  row.is_of_dmon = layout_.dialect == Dialect::dmon || layout_.dialect == Dialect::dcgmi;
   row.labels = read_labels();
   row.unix_ms.reset();
   if (layout_.dialect == Dialect::dcgmi && is_dcgmi_instance((*row.labels)[Label::index])) {
@@ -171,8 +180,7 @@ bool RowParser::read_unusual_time(Row& row) {
   if (!own && layout_.timestamp) timestamps_.read(cells_[*layout_.timestamp], own);
   if (!own && layout_.elapsed) {
     constexpr double kLongestS = 1e10;
-    const Quantity elapsed =
-        parse_quantity(cells_[*layout_.elapsed], false).value_or(Quantity{-1, {}});
+    const Quantity elapsed = parse_quantity(cells_[*layout_.elapsed]).value_or(Quantity{-1, {}});
     if (elapsed.unit.empty() && elapsed.number >= 0 && elapsed.number < kLongestS)
       own = dateless_timestamp(std::llround(elapsed.number * 1000));
   }
@@ -235,7 +243,10 @@ void RowParser::read_driver() {
 
 Reading RowParser::read_cell(const MetricColumn& column, std::string_view cell) {
   if (is_placeholder(cell)) return {column.metric, 0, reason_for(cell)};
-  if (column.form == CellForm::quantity) return read_quantity(column, cell);
+  if (column.form == CellForm::quantity) {
+    return read_quantity(column, cell,
+                         may_have_thousands(column, cell) ? thousands_mark(cell) : '\0');
+  }
   if (column.form == CellForm::active) {
     const std::optional<bool> active = parse_active(cell);
     if (!active) return {column.metric, 0, kUnreadable};
@@ -248,6 +259,29 @@ Reading RowParser::read_cell(const MetricColumn& column, std::string_view cell) 
   const Reading reasons = ranged(Metric::clock_event_reasons, static_cast<double>(*mask));
   if (column.form == CellForm::mask) return reasons;
   return {column.metric, is_among(*mask, column.bits) ? 100 : 0, reasons.problem};
+}
+
+// Whichever of point and comma is not the decimal mark, as other cells or the separator show it.
+char RowParser::thousands_mark(std::string_view cell) {
+  for (const MetricColumn& column : layout_.metrics) {
+    if (const char mark = decimal_mark_of(cells_[column.place])) decimal_mark_ = mark;
+  }
+  if (decimal_mark_ != 0) return decimal_mark_ == '.' ? ',' : '.';
+  if (layout_.separator == ',') return ',';
+  const char mark = layout_.separator == ';' ? '.' : ',';
+  if (!unclear_marks_) {
+    unclear_mark_ = fmt::format("{} is taken as {}", excerpt(cell),
+                                parse_quantity(cell, mark).value_or(Quantity{}).number);
+  }
+  unclear_marks_.add(line_);
+  return mark;
+}
+
+void RowParser::add_notes(Notes& notes) const {
+  if (!unclear_marks_) return;
+  notes.push_back(fmt::format("In {} a mark may separate thousands or decimals: {} ({}).",
+                              counted(unclear_marks_.count, "cell"), unclear_mark_,
+                              unclear_marks_.place()));
 }
 
 std::string_view RowParser::reason_for(std::string_view placeholder) {
@@ -281,7 +315,8 @@ RowParser::KnownLabels& RowParser::find_labels() {
     std::string_view cell = cells_[*place];
     if (is_placeholder(cell) || cell == "?") continue;
     // pandas saves a column of whole numbers as "3.0" if one of them is missing.
-    const bool is_index = label == static_cast<size_t>(Label::index);
+    const bool is_index = label == static_cast<size_t>(Label::index) ||
+                          label == static_cast<size_t>(Label::mig_index);
     if (is_index && (cell.ends_with(".0") || cell.ends_with(",0"))) cell.remove_suffix(2);
     texts[label] = cell.substr(0, kLongestLabel);
     key += static_cast<char>(label);

@@ -23,6 +23,8 @@ class RowParser {
   const Driver& driver() const { return driver_; }
   const std::string& unreadable_timestamp() const { return unreadable_timestamp_; }
 
+  void add_notes(Notes& notes) const;
+
  private:
   struct KnownLabels {
     GpuLabels labels;
@@ -39,6 +41,7 @@ class RowParser {
   bool read_metrics(size_t doubtful_place, Row& row);
   bool read_metric(const MetricColumn& column, bool is_doubtful, Row& row);
   Reading read_cell(const MetricColumn& column, std::string_view cell);
+  char thousands_mark(std::string_view cell);
   std::string_view reason_for(std::string_view placeholder);
   void read_driver();
   const GpuLabels* read_labels();
@@ -49,7 +52,11 @@ class RowParser {
   JsonRecord json_;
   TimestampReader timestamps_;
   size_t previous_length_ = 0;
+  char decimal_mark_ = 0;  // once a cell has shown it
+  Occurrences unclear_marks_;
+  std::string unclear_mark_;
   // Of the present line.
+  LineNumber line_ = 0;
   std::string uncoloured_;
   std::vector<std::string_view> cells_;
   bool is_plain_ = false;

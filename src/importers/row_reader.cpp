@@ -104,11 +104,19 @@ bool RowReader::next(Row& row) {
       if (parser_.layout().dialect != Dialect::json) continue;
       outcome = parser_.parse(line, row);
     }
+    row.is_stand_in = false;
     if (outcome != Outcome::row) {
+      if (take_time_line(line)) continue;
       skip(line, outcome);
-      continue;
+      if (!take_stand_in(line, row)) continue;
+    }
+    if (row.stamp) time_above_.reset();
+    if (time_above_ && !row.is_stand_in && !parser_.layout().has_times()) {
+      row.stamp = time_above_;
+      time_above_->origin = Timestamp::Origin::line_further_above;
     }
     row.after_header = std::exchange(after_header_, false);
+    row.after_stray_line = std::exchange(after_stray_line_, false);
     had_row_ = true;
     return true;
   }
@@ -177,6 +185,33 @@ bool RowReader::take_header(const Line& line) {
   return true;
 }
 
+// A shell loop may run `date` before each nvidia-smi.
+bool RowReader::take_time_line(const Line& line) {
+  if (line.unended || parser_.layout().has_times()) return false;
+  const std::string_view text = trim(line.text);
+  std::optional<Timestamp> stamp = parse_timestamp(text);
+  // A lone number of five digits is sooner a reading than a spreadsheet's day.
+  if (!stamp || (parse_number<double>(text) && !stamp->utc_offset_ms)) return false;
+  stamp->origin = Timestamp::Origin::line_above;
+  time_above_ = stamp;
+  return true;
+}
+
+// Where GPUs are known by their order, the error of one that is lost takes its turn.
+bool RowReader::take_stand_in(const Line& line, Row& row) {
+  static const GpuLabels no_labels;
+  if (!had_row_ || parser_.layout().names_gpus() || parser_.layout().metrics.empty()) return false;
+  if (!is_error_of_one_gpu(line.text)) {
+    after_stray_line_ = true;
+    return false;
+  }
+  row = {};
+  row.line = line.number;
+  row.is_stand_in = true;
+  row.labels = &no_labels;
+  return true;
+}
+
 void RowReader::skip(const Line& line, RowParser::Outcome outcome) {
   using Outcome = RowParser::Outcome;
   if (outcome == Outcome::cut) {
@@ -195,6 +230,7 @@ void RowReader::add_notes(Notes& notes) const {
   } else if (stated_) {
     notes.emplace_back("--columns is ignored: the log has a header.");
   }
+  parser_.add_notes(notes);
   if (not_data_) {
     notes.push_back(fmt::format("Skipped {} with no readings ({}: {}).",
                                 counted(not_data_.count, "line"), not_data_.place(),

@@ -32,6 +32,8 @@ class RowReader {
   bool next_line(Line& line);
   [[noreturn]] void refuse_rowless() const;
   bool take_header(const Line& line);
+  bool take_time_line(const Line& line);
+  bool take_stand_in(const Line& line, Row& row);
   void skip(const Line& line, RowParser::Outcome outcome);
 
   LineReader& lines_;
@@ -43,6 +45,8 @@ class RowReader {
   RowParser parser_;
   std::string header_text_;
   bool after_header_ = false;
+  bool after_stray_line_ = false;
+  std::optional<Timestamp> time_above_;
   bool had_row_ = false;
   Occurrences not_data_;
   Occurrences wrong_width_;

@@ -22,8 +22,16 @@ class SeriesWriter {
 
   void finish() { write(Extent::all); }
 
+  void add_notes(Notes& notes) const;
+
  private:
   enum class Extent : std::uint8_t { earlier, clear, all };
+
+  struct Gaps {
+    size_t count = 0;
+    Millis total_ms = 0;
+    Millis first_ms = 0;
+  };
 
   struct Series {
     std::vector<Millis> times_ms;
@@ -31,11 +39,16 @@ class SeriesWriter {
     size_t earlier = 0;
     std::optional<Millis> written_ms;
     Millis interval_ms = 0;  // 0 until there are two readings
+    Millis written_interval_ms = 0;
+    size_t written = 0;
+    Gaps gaps;
 
     bool fits(Millis step_ms) const {
       return 2 * step_ms >= interval_ms && step_ms <= 2 * interval_ms;
     }
     bool follow_pace(size_t next, bool may_guess);
+    Millis interval_over_stalls(size_t count) const;
+    void count_gap(const Sample& next);
   };
 
   void write(Extent extent);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "importers/borrowed_times.hpp"
 #include "importers/limits.hpp"
 
 namespace gputape {
@@ -51,6 +52,8 @@ void TapeMaker::take(RowBatch& batch) {
     if (batch.is_due && !batch.is_last) carried = std::min(carried, roster_.rows_to_await(rows));
     if (batch.is_due && batch.fresh < RowBatch::kMostFresh) roster_.hurry();
     const std::span<Row> ready = rows.first(rows.size() - carried);
+    strays_.screen(rows, ready.size());
+    if (!tape_) roster_.look_for_namesakes(ready);
     place_rows(rows, ready.size());
     if (!tape_) start_tape(ready);
     if (!tape_ && (batch.is_last || !batch.is_due)) {
@@ -71,7 +74,8 @@ void TapeMaker::take(RowBatch& batch) {
 bool TapeMaker::can_judge(std::span<const Row> rows) const {
   const bool has_minutes_only = std::any_of(rows.begin(), rows.end(), has_stamp) &&
                                 std::none_of(rows.begin(), rows.end(), has_seconds);
-  return !has_minutes_only && roster_.rows_to_await(rows) < rows.size();
+  const bool has_one_time = has_only_time_lines(rows) && count_time_lines(rows) == 1;
+  return !has_minutes_only && !has_one_time && roster_.rows_to_await(rows) < rows.size();
 }
 
 void TapeMaker::judge_times(std::span<const Row> rows, const std::string& unreadable_timestamp) {
@@ -89,19 +93,31 @@ std::optional<std::string> TapeMaker::untimed_cause(std::span<const Row> rows,
     return fmt::format("has timestamps that lack a date or a time, such as {}",
                        unreadable_timestamp);
   }
+  if (has_only_time_lines(rows) && (options_.interval_ms || !has_time_line_each_tick(rows))) {
+    return start_only(*first, "has times only on lines of their own");
+  }
+  seems_buffered_ = seems_buffered(rows);
+  if (seems_buffered_ && options_.interval_ms) {
+    return start_only(*first, "has the times at which a buffer was flushed");
+  }
   if (std::any_of(first, rows.end(), has_seconds)) return std::nullopt;
   // Spreadsheets often save minutes only, which will do if no GPU was read more often.
   for (auto row = first; row != rows.end(); ++row) {
     for (auto next = row + 1; row->stamp && next != rows.end() && next->stamp; ++next) {
       if (next->stamp->of_day_ms != row->stamp->of_day_ms) break;
       if (next->labels != row->labels) continue;
-      Row opening = *first;
-      clock_.set_time(opening);
-      start_ms_ = opening.unix_ms.value_or(0);
-      return "has timestamps without seconds";
+      return start_only(*first, "has timestamps without seconds");
     }
   }
   return std::nullopt;
+}
+
+// Takes no more from the timestamps than when the log began.
+std::string TapeMaker::start_only(const Row& first, std::string_view cause) {
+  Row opening = first;
+  clock_.set_time(opening);
+  start_ms_ = opening.unix_ms.value_or(0);
+  return std::string(cause);
 }
 
 // Settles the GPU and the time of the first `count`. One that is to be skipped is left without a
@@ -111,8 +127,10 @@ void TapeMaker::place_rows(std::span<Row> rows, size_t count) {
     Row& row = rows[i];
     // A row with no time still takes its turn among GPUs that are known by their order.
     roster_.identify(rows.subspan(i));
-    if (timed_ && !row.unix_ms) {
-      untimed_.add(row.line);
+    if (row.is_stand_in) {
+      if (!timed_ && row.gpu) timeline_->place(row);
+    } else if (timed_ && !row.unix_ms) {
+      if (!row.stamp || !row.stamp->is_stray) untimed_.add(row.line);
     } else if (row.gpu || row.is_of_host()) {
       row.unix_ms = timeline_->place(row) + (timed_ ? 0 : start_ms_);
     } else {
@@ -187,6 +205,7 @@ bool TapeMaker::takes_host_reading(Metric metric, Millis time_ms) {
 Device TapeMaker::device(size_t gpu) const {
   Device described = roster_.describe(gpu);
   described.source = source_of(gpu);
+  if (!other_host_line_) described.host.clear();
   return described;
 }
 
@@ -209,15 +228,22 @@ void TapeMaker::collect_notes(const Notes& notes_of_reading) {
   roster_.add_notes(notes);
   clock_.add_notes(notes);
   timeline_->add_notes(notes);
+  strays_.add_notes(notes);
+  if (seems_buffered_ && timed_) {
+    notes.emplace_back(
+        "The times before the lines come in bursts, as when a pipe holds rows back, so means and "
+        "energy are unsound; give --interval, and in future run the tool under stdbuf -oL.");
+  }
+  series_->add_notes(notes);
   notes.insert(notes.end(), notes_of_reading.begin(), notes_of_reading.end());
   if (!clock_.is_dated()) {
     notes.emplace_back("The log's date is unknown, so the tape starts at 1970-01-01.");
   }
   if (other_host_line_) {
-    notes.push_back(fmt::format(
-        "The log is of several hosts (from line {}), but a tape is of one: GPUs are kept apart "
-        "without their host's name, and the job's CPU, RAM and I/O are left out.",
-        *other_host_line_));
+    notes.push_back(
+        fmt::format("The log is of several hosts (from line {}): their GPUs are kept apart, and "
+                    "the job's CPU, RAM and I/O are left out.",
+                    *other_host_line_));
   }
   if (untimed_) {
     notes.push_back(fmt::format("Skipped {} with no readable timestamp ({}).",

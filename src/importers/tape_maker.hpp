@@ -5,6 +5,7 @@
 #include "importers/import_log.hpp"
 #include "importers/log_clock.hpp"
 #include "importers/series_writer.hpp"
+#include "importers/stray_times.hpp"
 #include "importers/timeline.hpp"
 
 namespace gputape {
@@ -40,6 +41,7 @@ class TapeMaker {
   void judge_times(std::span<const Row> rows, const std::string& unreadable_timestamp);
   std::optional<std::string> untimed_cause(std::span<const Row> rows,
                                            const std::string& unreadable_timestamp);
+  std::string start_only(const Row& first, std::string_view cause);
   void place_rows(std::span<Row> rows, size_t count);
   void note_host(const Row& row);
   void start_tape(std::span<const Row> rows);
@@ -52,12 +54,14 @@ class TapeMaker {
   const ImportOptions& options_;
   const TapeSink& sink_;
   LogClock clock_;
+  StrayTimes strays_;
   GpuRoster roster_;
   CellLedger ledger_;
   std::vector<Row> carried_;
 
   // Known once the first rows have been judged.
   bool timed_ = false;
+  bool seems_buffered_ = false;
   Millis start_ms_ = 0;
   std::optional<Timeline> timeline_;
   std::optional<TapeWriter> tape_;

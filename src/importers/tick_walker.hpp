@@ -23,10 +23,14 @@ class TickWalker {
   size_t position_ = 0;
   // A stretch runs from the start of a tick to the next pause that is not a stall.
   size_t left_in_stretch_ = 0;
+  bool counts_stand_ins_ = false;
   bool skipping_ = false;
   bool was_whole_ = true;
   Occurrences skipped_;
   Occurrences crowded_;
+  // Lines that cast doubt on the turns, where nothing shows the end of a tick.
+  Occurrences stand_ins_;
+  Occurrences after_strays_;
 };
 
 }  // namespace gputape

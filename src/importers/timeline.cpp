@@ -48,8 +48,9 @@ Millis Timeline::count_tick(const Track& track, const Row& row) const {
   if (interval_ms_) return *track.last_ms + *interval_ms_;
   throw LogError(
       fmt::format("{}; give the time between readings, as in --interval 1s{}", *untimed_cause_,
-                  row.labels->identify() ? " (the default of dmon)"
-                                         : ", and --gpu-count if it holds several GPUs"));
+                  row.is_of_dmon           ? " (the default of dmon)"
+                  : row.labels->identify() ? ""
+                                           : ", and --gpu-count if it holds several GPUs"));
 }
 
 void Timeline::add_notes(Notes& notes) const {
@@ -61,9 +62,12 @@ void Timeline::add_notes(Notes& notes) const {
   }
   if (went_back_) {
     notes.push_back(
-        fmt::format("The clock went back {} ({}, by {}); later rows are moved to follow on.",
+        fmt::format("The clock went back {} ({}, by {}); later rows are moved to follow on.{}",
                     went_back_.count == 1 ? "once" : counted(went_back_.count, "time"),
-                    went_back_.place(), format_duration(to_seconds(first_back_ms_))));
+                    went_back_.place(), format_duration(to_seconds(first_back_ms_)),
+                    first_back_ms_ == kHourMs ? ""
+                                              : " If they are another host's, its GPUs are mixed "
+                                                "with the first's: keep one log for each host."));
   }
 }
 

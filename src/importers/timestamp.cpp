@@ -198,7 +198,7 @@ std::optional<Timestamp> take_timestamp(Scanner& in) {
   return stamp;
 }
 
-// Unix seconds or milliseconds, or a spreadsheet's days: from 2000 to 2100 they do not overlap.
+// Unix time in s, ms, µs or ns, or a spreadsheet's days: from 2000 to 2100 they do not overlap.
 std::optional<Timestamp> parse_counted_time(std::string_view cell) {
   struct Count {
     double unit_ms;
@@ -207,9 +207,13 @@ std::optional<Timestamp> parse_counted_time(std::string_view cell) {
   };
   constexpr double kYear2000Ms = 946684800e3;
   constexpr double kYear2100Ms = 4102444800e3;
-  const std::optional<Quantity> quantity = parse_quantity(cell, false);
+  const std::optional<Quantity> quantity = parse_quantity(cell);
   if (!quantity || !quantity->unit.empty()) return std::nullopt;
-  for (const Count count : {Count{1000, 0, true}, {1, 0, true}, {kDayMs, 25569, false}}) {
+  for (const Count count : {Count{1000, 0, true},
+                            {1, 0, true},
+                            {1e-3, 0, true},
+                            {1e-6, 0, true},
+                            {kDayMs, 25569, false}}) {
     const double ms = (quantity->number - count.at_1970) * count.unit_ms;
     if (ms < kYear2000Ms || ms > kYear2100Ms) continue;
     Timestamp stamp = dateless_timestamp(std::llround(ms));
@@ -276,15 +280,17 @@ void TimestampReader::read(std::string_view cell, std::optional<Timestamp>& stam
 std::optional<Timestamp> take_timestamp_prefix(std::string_view& line) {
   Scanner in{line};
   const bool bracketed = in.take('[');
-  // Unix time, from `ts %s` or `date +%s.%N`.
+  // Unix time, from `ts %s`, `date +%s.%N` or `date +%s%N`.
   const std::string_view word = in.rest.substr(0, in.rest.find_first_not_of("0123456789."));
-  const bool is_counted = std::min(word.find('.'), word.size()) == 10;
+  const size_t digits = std::min(word.find('.'), word.size());
+  const bool is_counted = digits >= 10 && digits % 3 == 1;
   if (is_counted) in.rest.remove_prefix(word.size());
-  const std::optional<Timestamp> stamp = is_counted ? parse_counted_time(word) : take_timestamp(in);
+  std::optional<Timestamp> stamp = is_counted ? parse_counted_time(word) : take_timestamp(in);
   if (!stamp || (bracketed && !in.take(']'))) return std::nullopt;
   in.take(':');
   if (!in.take(' ') && !in.take('\t') && !in.take(',')) return std::nullopt;
   line = in.rest;
+  stamp->origin = Timestamp::Origin::prefix;
   return stamp;
 }
 

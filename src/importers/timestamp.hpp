@@ -14,6 +14,9 @@ inline constexpr Millis kDayMs = 24 * kHourMs;
 
 // A date and time as a log spells it.
 struct Timestamp {
+  // A line that holds only a time is above one row, and further above the next ones.
+  enum class Origin : std::uint8_t { cell, prefix, line_above, line_further_above };
+
   int year = 0;
   int month = 0;
   int day = 0;
@@ -23,6 +26,8 @@ struct Timestamp {
   bool year_assumed = false;
   bool has_seconds = true;
   bool has_fraction = false;  // of a second
+  bool is_stray = false;      // too far from its neighbours' to be believed
+  Origin origin = Origin::cell;
   Millis of_day_ms = 0;
   std::optional<Millis> utc_offset_ms;
 

@@ -114,8 +114,47 @@ TEST(OwnExport, SeveralHostsAreNotMixed) {
   const Imported log = imported(own_export() + "2024-03-14T10:00:00.300Z,0.3,n2,3,GPU-c,5,,99\n");
   EXPECT_EQ(log.report.gpus, 3U);
   EXPECT_EQ(log.facts.header.host, "");
+  EXPECT_EQ(log.gpu(1).host, "n1");
+  EXPECT_EQ(log.gpu(3).host, "n2");
   EXPECT_THAT(log.values(Metric::job_cpu_s, kHost), IsEmpty());
   EXPECT_THAT(log.notes, HasSubstr("several hosts (from line 6)"));
+}
+
+TEST(OwnExport, ComesBackByWayOfPandas) {
+  const Imported log = imported(
+      ",time,elapsed_s,host,index,mig_index,uuid,clock_event_reasons\n"
+      "0,2024-03-14 10:00:00+00:00,0.0,n1,3,,GPU-a,4.0\n"
+      "1,2024-03-14 10:00:00+00:00,0.0,n1,3,1.0,MIG-b,36.0\n");
+  EXPECT_EQ(log.notes, "");
+  EXPECT_THAT(log.values(Metric::clock_event_reasons, 2), ElementsAre(36));
+  EXPECT_EQ(log.gpu(1).mig_index, std::nullopt);
+  EXPECT_EQ(log.gpu(2).mig_index, 1);
+  EXPECT_EQ(log.gpu(2).parent_uuid, "GPU-a");
+}
+
+TEST(Cells, AMarkBeforeThreeDigitsIsReadAsTheFileShows) {
+  struct Case {
+    const char* separator;
+    const char* memory;
+    const char* power;
+    double mib;
+    bool is_assumed;
+  };
+  for (const Case& of : std::vector<Case>{{",", "512.125", "50", 512, false},
+                                          {",", "512.000 MiB", "50.25", 512, false},
+                                          {",", "\"19,818\"", "50", 19818, false},
+                                          {",", "19.818", "\"50,25\"", 19818, false},
+                                          {";", "512.125", "50.25", 512, false},
+                                          {";", "512,125", "50,25", 512, false},
+                                          {";", "19.818", "50", 19818, true},
+                                          {"\t", "19.818", "50,25", 19818, false},
+                                          {"\t", "512.125", "50", 512, true}}) {
+    const Imported log =
+        imported(fmt::format("timestamp{0}memory.used{0}power.draw\n{1}{0}{2}{0}{3}\n",
+                             of.separator, at(0), of.memory, of.power));
+    EXPECT_THAT(log.values(Metric::memory_used_mib), ElementsAre(of.mib)) << of.memory;
+    EXPECT_EQ(contains(log.notes, "thousands or decimals"), of.is_assumed) << of.memory;
+  }
 }
 
 }  // namespace

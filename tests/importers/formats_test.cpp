@@ -38,7 +38,7 @@ TEST(Dmon, ColumnsAreReadByName) {
 
 TEST(Dmon, HasNoTimeBaseOfItsOwn) {
   EXPECT_THAT(refusal(std::string(kDmonHeader) + dmon_tick() + dmon_tick()),
-              HasSubstr("--interval 1s"));
+              HasSubstr("--interval 1s (the default of dmon)"));
 }
 
 TEST(Dmon, OldColumnsGiveWayToNew) {
@@ -111,6 +111,17 @@ TEST(Dcgmi, UnitsAreConverted) {
   EXPECT_THAT(log.values(memory_used_mib), ElementsAre(512, 600));
   EXPECT_THAT(log.values(pcie_tx_mib_per_s), ElementsAre(3, 0));
   EXPECT_EQ(log.notes, "Left out 1 cell of power_w: not available (line 4).");
+}
+
+TEST(Dcgmi, ANameMayOverflowItsColumn) {
+  const Imported log = imported(
+      "#Entity   DVNAM     POWER     FANSP\n"
+      "GPU 0     NVIDIA H100 80GB HBM3 250.000   Not Supported\n"
+      "GPU 1     Tesla T4 70.000    30\n",
+      every(1000));
+  EXPECT_EQ(log.gpu().name, "NVIDIA H100 80GB HBM3");
+  EXPECT_THAT(log.values(power_w), ElementsAre(250));
+  EXPECT_THAT(log.values(power_w, 2), ElementsAre(70));
 }
 
 TEST(Dcgmi, InstancesAreKeptApartAndAddNoEnergy) {

@@ -78,7 +78,7 @@ TEST(UnnamedGpus, ByTimingWithStallsAndAPartialLastTick) {
       log.tick(gpus - 1);
       const Imported got = imported(log.text);
       expect_apart(got, gpus, kTicks * gpus + gpus - 1);
-      EXPECT_THAT(got.report.notes, ElementsAre(HasSubstr("--gpu-count overrides")));
+      EXPECT_THAT(got.notes, HasSubstr("--gpu-count overrides"));
     }
   }
 }
@@ -177,6 +177,119 @@ TEST(UnnamedGpus, OfSeveralHostsAreRefused) {
   EXPECT_THAT(refusal(fmt::format("timestamp, host, utilization.gpu\n{}, a, 1\n{}, b, 2\n", at(0),
                                   at(1000))),
               HasSubstr("several hosts"));
+}
+
+TEST(UnnamedGpus, WholeSecondsNeedValuesThatAgree) {
+  for (const Millis step_ms : {250, 500}) {
+    std::string one = Unnamed::kHeader;
+    std::string several = Unnamed::kHeader;
+    const Millis gpus = 1000 / step_ms;
+    for (Millis i = 0; i < 200; ++i) {
+      const std::string second = at(step_ms * i).substr(0, 19);
+      one += second + ", 0, 40\n";
+      several += fmt::format("{}, {}, {}\n", second, i % gpus, 40 + 5 * (i % gpus));
+    }
+    EXPECT_THAT(refusal(one), HasSubstr("with --gpu-count"));
+    expect_apart(imported(one, of_gpus(1)), 1, 200);
+    EXPECT_EQ(imported(one, of_gpus(1)).notes, "");
+    expect_apart(imported(several), gpus, 200);
+  }
+}
+
+TEST(UnnamedGpus, AWrongCountIsWarnedOf) {
+  for (const int gpus : {1, 4}) {
+    Unnamed log;
+    log.ticks(20, gpus);
+    for (const int stated : {1, 2, 3, 4, 8}) {
+      EXPECT_EQ(contains(imported(log.text, of_gpus(stated)).notes,
+                         fmt::format("seem to be of {} GPU", gpus)),
+                stated != gpus)
+          << gpus << " as " << stated;
+    }
+  }
+}
+
+constexpr const char* kLost =
+    "Unable to determine the device handle for GPU0000:3B:00.0: Unknown Error\n";
+
+TEST(UnnamedGpus, TheTicksBeforeALossAreKeptHoweverFew) {
+  for (const auto& [gpus, left] : {std::pair{4, 3}, {4, 2}, {2, 1}, {8, 1}}) {
+    for (const int later : {4, 200}) {
+      Unnamed log;
+      log.ticks(5, gpus);
+      for (int i = 0; i < later; ++i) {
+        for (int gpu = gpus - left; gpu < gpus; ++gpu) log.row(gpu, 2);
+        log.ms += 1000;
+      }
+      const Imported got = imported(log.text);
+      expect_apart(got, gpus, std::int64_t{5} * gpus);
+      EXPECT_THAT(got.notes, HasSubstr(fmt::format("Skipped {} rows in ticks", later * left)));
+    }
+  }
+}
+
+TEST(UnnamedGpus, TheErrorOfALostGpuTakesItsTurn) {
+  for (const int gpus : {2, 4}) {
+    for (int lost = 0; lost < gpus; ++lost) {
+      SCOPED_TRACE(fmt::format("{} of {}", lost, gpus));
+      Unnamed log;
+      log.ticks(10, gpus);
+      for (int i = 0; i < 50 * gpus; ++i) {
+        if (i % gpus == lost) log.text += kLost;
+        if (i % gpus != lost) log.row(i % gpus, 2);
+        if (i % gpus == gpus - 1) log.ms += 1000;
+      }
+      expect_apart(imported(log.text), gpus, 60 * gpus - 50);
+      const Imported untimed = imported(replaced(log.text, "timestamp", "x"), every(1000));
+      expect_apart(untimed, gpus, 60 * gpus - 50);
+      EXPECT_THAT(untimed.notes, HasSubstr("Took 50 errors as in the place of a GPU's row"));
+    }
+  }
+}
+
+TEST(UnnamedGpus, OtherLinesTakeNoTurn) {
+  for (const std::string line : {kLost, "epoch 3\n"}) {
+    Unnamed log;
+    log.ticks(10, 3);
+    log.text += line;
+    log.ticks(10, 3);
+    expect_apart(imported(log.text), 3, 60);
+    EXPECT_THAT(imported(replaced(log.text, "timestamp", "x"), every(1000)).notes,
+                HasSubstr("GPUs are swapped from there on"));
+  }
+}
+
+TEST(UnnamedGpus, WithoutTimesALossIsNotDealtOut) {
+  Unnamed looped;
+  Unnamed plain;
+  for (int i = 0; i < 100; ++i) {
+    for (Unnamed* log : {&looped, &plain}) {
+      for (int gpu = i < 30 ? 0 : 1; gpu < 3; ++gpu) log->row(gpu, 2);
+    }
+    looped.text += Unnamed::kHeader;
+  }
+  expect_apart(imported(replaced(looped.text, "timestamp", "x"), every(1000)), 3, 90);
+  EXPECT_THAT(refusal(replaced(plain.text, "timestamp", "x"), every(1000)),
+              HasSubstr("3 GPUs at first and 2 by line"));
+}
+
+TEST(NamedGpus, OfTwoHostsAreNotMergedInSilence) {
+  const auto log_of = [](const char* column, Millis apart_ms, const char* one, const char* other) {
+    std::string log = fmt::format("timestamp, index, utilization.gpu, {}\n", column);
+    for (Millis ms = 0; ms < 20'000; ms += 1000)
+      log += fmt::format("{}, 0, {}\n{}, 0, {}\n", at(ms), one, at(ms + apart_ms), other);
+    return imported(log);
+  };
+  expect_apart(log_of("name", 500, "0, A100", "1, H100"), 2, 40);
+  for (const Imported& log :
+       {log_of("memory.used", 500, "5, 100", "5, 9000"),
+        log_of("power.draw", 500, "5, 60", "5, 300"), log_of("power.draw", 7, "5, 60", "5, 60")}) {
+    EXPECT_THAT(log.notes, HasSubstr("keep one log for each host"));
+  }
+  EXPECT_EQ(log_of("power.draw", 100, "5, 60", "5, 60").notes, "");
+  const std::string one =
+      fmt::format("timestamp, index, power.draw\n{}, 0, 5\n{}, 0, 5\n", at(0), at(1000));
+  EXPECT_THAT(imported(one + one).notes, HasSubstr("keep one log for each host"));
 }
 
 }  // namespace

@@ -78,6 +78,24 @@ TEST(Spelling, EncodingsAndLineEnds) {
   }
 }
 
+TEST(Spelling, EachPartInItsOwnEncoding) {
+  const auto encodings = [](const std::string& text) {
+    const std::string windows = replaced(text, "\n", "\r\n");
+    return std::vector{text,
+                       "\xEF\xBB\xBF" + windows,
+                       utf16(windows, false),
+                       utf16(text, true),
+                       "\xFF\xFE" + utf16(windows, false),
+                       "\xFE\xFF" + utf16(windows, true)};
+  };
+  for (const std::string& first : encodings(header())) {
+    for (const std::string& second : encodings(first_tick())) {
+      for (const std::string& third : encodings(second_tick()))
+        EXPECT_EQ(expect_as_clean(fmt::format("{}{}{}", first, second, third)), "");
+    }
+  }
+}
+
 TEST(Spelling, Spreadsheets) {
   const std::string semicolons = replaced(without_units(), ", ", ";");
   std::string german = semicolons;
@@ -149,8 +167,8 @@ TEST(Spelling, ACutAnywhereInventsNothing) {
 
 TEST(Spelling, TimeBeforeEachLine) {
   for (const char* prefix :
-       {"11:00:00 ", "1710410400.123456 ", "[2024-03-14 11:00:00.123456] ", "Mar 14 11:00:00 ",
-        "Thu Mar 14 11:00:00 CET 2024: ", "2024-03-14T11:00:00+01:00\t"}) {
+       {"11:00:00 ", "1710410400.123456 ", "1710410400123456789 ", "[2024-03-14 11:00:00.123456] ",
+        "Mar 14 11:00:00 ", "Thu Mar 14 11:00:00 CET 2024: ", "2024-03-14T11:00:00+01:00\t"}) {
     EXPECT_EQ(expect_as_clean(each_line(clean(), prefix, "")), "");
   }
 }
@@ -160,7 +178,8 @@ TEST(Spelling, APipeThatGivesAByteAtATime) {
   ASSERT_EQ(::pipe(ends.data()), 0);
   const Fd reading(ends[0]);
   const std::jthread writer([writing = Fd(ends[1])] {
-    for (const char byte : utf16(clean(), false)) write_all(writing.get(), {&byte, 1});
+    for (const char byte : utf16(header(), false) + first_tick() + utf16(second_tick(), false))
+      write_all(writing.get(), {&byte, 1});
   });
   EXPECT_EQ(imported_from(reading.get()).series, imported(clean()).series);
 }

@@ -63,7 +63,7 @@ def table_of(name):
 def integral(rows, metric):
     """Value times seconds, and the seconds. A level holds on; the others look back."""
     steps = rows["seconds"].diff()
-    steps = steps.where(steps <= 5 * steps.median())
+    steps = steps.where(steps <= max(5 * steps.median(), 1.25))
     values = rows[metric].shift() if metric in LEVELS else rows[metric]
     return (values * steps).sum(), steps.sum()
 
