@@ -129,6 +129,29 @@ def test_a_long_table_is_whole_across_batches(machine, name):
     assert len(table) == 80_000
 
 
+@pytest.mark.parametrize("offsets_ms", [(0, 100), (0, 0, 0), (0, 10, 20, 700), (0, 2000, 2001)])
+def test_a_log_at_an_uneven_pace_comes_out_row_for_row(machine, offsets_ms):
+    period_ms = 1000 + offsets_ms[-1] // 1000 * 1000
+    times_ms = [period_ms * period + ms for period in range(300) for ms in offsets_ms]
+    lines = (f"{START_S * 1000 + ms}, 0, {i}, {i + 1}\n" for i, ms in enumerate(times_ms))
+    (machine.folder / "a.log").write_text("time, index, memory.used, power.draw\n" + "".join(lines))
+    table = pd.read_csv(export(machine, "a.log", "-o", "a.csv"))
+    assert (table["elapsed_s"] * 1000).round().tolist() == times_ms
+    assert table["memory_used_mib"].tolist() == list(range(len(times_ms)))
+    assert (table["power_w"] - 1).tolist() == list(range(len(times_ms)))
+
+
+def test_a_logs_notes_are_told(machine, log):
+    assert "Left out 1 cell" in machine.gputape("export", log, "-o", "a.csv").stderr
+
+
+def test_gpus_that_a_table_cannot_tell_apart_are_told_of(machine):
+    for name in ("n1.csv", "n2.csv"):
+        (machine.folder / name).write_text(long_log(3))
+    assert machine.gputape("export", "n1.csv", "-o", "a.csv").stderr == ""
+    assert "told apart" in machine.gputape("export", "n1.csv", "n2.csv", "-o", "a.csv").stderr
+
+
 def test_mig_instances_are_told_from_their_gpu(machine):
     machine.script(gpus=[{"model": "h100", "mig": [{"memory_total_mib": 9984}] * 2}])
     machine.record("--gpus", "all", "true")

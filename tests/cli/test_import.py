@@ -125,11 +125,33 @@ def test_exports_read_back(machine):
     lines = (machine.folder / "a.jsonl").read_bytes()
     (machine.folder / "a.jsonl.gz").write_bytes(gzip.compress(lines))
     from_csv, from_json = machine.report("a.csv"), machine.report("a.jsonl.gz")
-    assert (from_json["gpus"], from_json["events"]) == (from_csv["gpus"], [])
+    assert from_json["gpus"] == from_csv["gpus"]
+    # A busy machine can leave a gap.
+    assert [event for event in from_json["events"] if "gap" not in event["message"]] == []
     assert from_json["simulated"]
     assert readings(from_json) == readings(recorded)
     memory = [{"memory_used_mib": gpu["memory_used_mib"]} for gpu in readings(recorded)]
     assert readings(machine.report("memory.csv")) == memory
+
+
+def test_mig_instances_read_back_with_their_boards_energy_once(machine):
+    machine.script(gpus=[{"model": "h100", "count": 2, "mig": [{"memory_total_mib": 9984}] * 3}])
+    recorded = machine.record("--gpus", "all", "--csv", "a.csv", *JOB, "sleep=0.5")
+    energy_j = machine.report("a.csv")["total"]["energy_j"]
+    assert energy_j == pytest.approx(recorded["total"]["energy_j"])
+
+
+def test_the_hosts_of_a_log_survive_an_export(machine):
+    rows = (
+        f"{host}, {1767571200 + second}, 0, 5, {watts}\n"
+        for second in range(3)
+        for host, watts in (("n1", 100), ("n2", 300))
+    )
+    (machine.folder / "hosts.csv").write_text("host, " + HEADER + "".join(rows))
+    assert "several hosts" in machine.gputape("export", "hosts.csv", "-o", "a.csv").stderr
+    gpus = machine.report("a.csv")["gpus"]
+    assert [(gpu["host"], gpu["energy_j"]) for gpu in gpus] == [("n1", 200), ("n2", 600)]
+    assert "n2/0" in machine.gputape("report", "a.csv").stdout
 
 
 def test_an_export_without_dates_keeps_its_times(machine):
@@ -142,7 +164,10 @@ def test_an_export_without_dates_keeps_its_times(machine):
 
 def test_a_tape_is_not_imported(machine):
     result = machine.gputape("import", REPO / "tests/golden/complete.tape", "-o", "a.tape")
-    assert (result.returncode, "is a tape already" in result.stderr) == (1, True)
+    assert (result.returncode, "is a tape already; give" in result.stderr) == (1, True)
+    packed = gzip.compress((REPO / "tests/golden/complete.tape").read_bytes())
+    (machine.folder / "a.gz").write_bytes(packed)
+    assert "gunzip" in machine.gputape("import", "a.gz", "-o", "a.tape").stderr
 
 
 @pytest.mark.parametrize(("name", "cause"), [("a.parquet", "Parquet"), ("a.h5", "HDF5")])

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/export_format.hpp"
 #include "cli/helper.hpp"
@@ -51,13 +52,27 @@ void refuse_to_overwrite(const std::string& path, const std::vector<std::string>
   }
 }
 
-// An export has no place for it, and would look whole.
-void tell_of_damage(const TapeSet& tapes) {
+// An export has no place for these, and would look whole.
+void tell_of_faults(TapeSet& tapes) {
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const std::string where = tapes.size() > 1 ? tapes.reader(tape).name() + ": " : "";
     for (const Event& event : tapes.facts(tape).events) {
       if (event.kind == "damaged") tell(event.message);
+      if (event.kind == "import") tell(printable(where + event.message));
     }
   }
+}
+
+void tell_of_namesakes(const TapeSet& tapes) {
+  std::set<std::tuple<std::string, std::string, std::string>> identities;
+  for (const SetGpu& gpu : tapes.gpus()) {
+    const Device& device = tapes.device(gpu.appearances.front());
+    identities.emplace(device.host_or(gpu.host), index_label(device), device.uuid);
+  }
+  if (identities.size() == tapes.gpus().size()) return;
+  tell(
+      "some GPUs have the same host, index and uuid, so their rows cannot be told apart; export "
+      "each log by itself, or as .h5, which has a group for each GPU");
 }
 
 }  // namespace
@@ -100,7 +115,8 @@ int export_command(Arguments arguments) {
     if (has_bar) bar.show(share, "exporting");
   });
   bar.erase();
-  tell_of_damage(tapes);
+  tell_of_faults(tapes);
+  if (format.name != "h5" && format.name != "trace") tell_of_namesakes(tapes);
   return 0;
 }
 
