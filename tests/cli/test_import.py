@@ -137,8 +137,11 @@ def test_exports_read_back(machine):
 def test_mig_instances_read_back_with_their_boards_energy_once(machine):
     machine.script(gpus=[{"model": "h100", "count": 2, "mig": [{"memory_total_mib": 9984}] * 3}])
     recorded = machine.record("--gpus", "all", "--csv", "a.csv", *JOB, "sleep=0.5")
-    energy_j = machine.report("a.csv")["total"]["energy_j"]
-    assert energy_j == pytest.approx(recorded["total"]["energy_j"])
+    assert len(recorded["gpus"]) == 6
+    boards_j = [
+        max(gpu["energy_j"] for gpu in recorded["gpus"] if gpu["index"] == i) for i in (0, 1)
+    ]
+    assert machine.report("a.csv")["total"]["energy_j"] == pytest.approx(sum(boards_j))
 
 
 def test_the_hosts_of_a_log_survive_an_export(machine):
