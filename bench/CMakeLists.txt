@@ -10,7 +10,8 @@ target_link_libraries(make-tape PRIVATE gputape_tape)
 
 enable_language(C)
 add_executable(floor monitors/floor.c)
-target_link_libraries(floor PRIVATE $<TARGET_FILE:sim_nvml>)
+# As a library, CMake would make -lnvidia-ml of it, and there is only libnvidia-ml.so.1.
+target_link_options(floor PRIVATE LINKER:--no-as-needed $<TARGET_FILE:sim_nvml>)
 add_dependencies(floor sim_nvml)
 
 add_subdirectory(findings)
