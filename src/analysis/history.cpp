@@ -96,7 +96,8 @@ class History::SampleTaker : public TapeVisitor {
         if (is_of_job && metric != target.job_memory_series) continue;
         const Metric shown = is_of_job ? Metric::job_memory_mib : metric;
         Course& course = target.gpu->courses[shown];
-        auto& curve = history.shape_.is_pooled ? history.pooled_[shown] : course.curve;
+        auto& curve = history.shape_.is_pooled && !target.gpu->is_left_out ? history.pooled_[shown]
+                                                                           : course.curve;
         const auto& others = history.shape_.others;
         if (!curve && others && std::find(others->begin(), others->end(), shown) == others->end())
           continue;
@@ -266,8 +267,11 @@ GpuHistory& History::gpu_for(const TapeSet& tapes, const SetGpu& gpu) {
 
 void History::read(TapeSet& tapes) {
   std::vector<Targets> targets(tapes.size());
+  const auto is_used = [&](const SetGpu& gpu) { return tapes.is_used(gpu); };
+  const bool uses_any = std::any_of(tapes.gpus().begin(), tapes.gpus().end(), is_used);
   for (const SetGpu& gpu : tapes.gpus()) {
     GpuHistory& history = gpu_for(tapes, gpu);
+    history.is_left_out = uses_any && !is_used(gpu);
     // Each of several jobs on one GPU has only a part of the memory.
     const auto has_job = [&](const Appearance& on) {
       return tapes.facts(on.tape).job && tapes.device(on).used_by_job.value_or(true);
@@ -276,6 +280,10 @@ void History::read(TapeSet& tapes) {
         std::count_if(gpu.appearances.begin(), gpu.appearances.end(), has_job) == 1;
     for (const Appearance& on : gpu.appearances) {
       Target& target = targets[on.tape][on.source] = {&history, std::nullopt};
+      const Millis end_ms = tapes.started_unix_ms() + tapes.span(on.tape).to_ms;
+      history.recorded_to_ms = std::max(history.recorded_to_ms, end_ms);
+      if (end_ms == history.recorded_to_ms)
+        history.is_finished = tapes.facts(on.tape).ending.has_value();
       if (!has_one_job || !has_job(on)) continue;
       history.device = tapes.device(on);
       target.job_memory_series = job_memory_series(history.device.job_memory_method);

@@ -34,6 +34,9 @@ struct GpuHistory {
   std::optional<Millis> listed_ms;    // nothing if its processes are unknown
   std::optional<Event> trouble;       // a loss or a stall from which it has not recovered
   std::optional<int> last_xid;
+  Millis recorded_to_ms = 0;
+  bool is_finished = false;  // the tape that reaches that far has an ending
+  bool is_left_out = false;  // of the pooled curves, as the job used only others
 
   // The last reading, unless a gap has begun by then.
   std::optional<Stored> current(Metric metric, Millis now_ms) const;

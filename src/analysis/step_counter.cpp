@@ -49,8 +49,12 @@ class StepCounter::Taker : public TapeVisitor {
     if (batch.dropped > 0) process.threads.clear();
     for (const Mark& mark : batch.marks) {
       if (mark.kind == MarkKind::span_begin || mark.kind == MarkKind::span_end) continue;
-      if (const auto step = process.threads[mark.id].take(mark.kind, mark.time_us))
-        count_step(counter_.totals_[{header_.host, process.rank}], *step, origin_ms_);
+      const auto step = process.threads[mark.id].take(mark.kind, mark.time_us);
+      if (!step) continue;
+      Totals& totals = counter_.totals_[{header_.host, process.rank}];
+      count_step(totals, *step, origin_ms_);
+      totals.tape_id = header_.id;
+      totals.finished_ms.reset();
     }
   }
 
@@ -78,6 +82,11 @@ void StepCounter::read(TapeSet& tapes) {
     if (!tapes.facts(tape).has_marks) continue;
     Taker taker(*this, tapes.facts(tape).header, tapes.started_unix_ms() + tapes.offset_ms(tape));
     tapes.reader(tape).visit(taker);
+    if (!tapes.facts(tape).ending) continue;
+    for (auto& [who, totals] : totals_) {
+      if (totals.tape_id == tapes.facts(tape).header.id)
+        totals.finished_ms = tapes.started_unix_ms() + tapes.span(tape).to_ms;
+    }
   }
 }
 

@@ -15,6 +15,8 @@ class StepCounter {
     double step_s = 0;
     std::optional<double> wait_s;
     std::deque<std::pair<Millis, std::int64_t>> recent;  // Unix time, and the count by then
+    std::string tape_id;                                 // of the last step
+    std::optional<Millis> finished_ms;                   // of that tape
 
     // Over the last minute, or since the first step if that is later.
     std::optional<double> per_second(Millis now_ms) const;

@@ -67,6 +67,8 @@ void TapeSet::arrange() {
   for (Run& run : runs_) renumber(run.tapes, positions);
   started_unix_ms_ = tapes_.front().true_start_ms();
   for (size_t tape = 0; tape < size(); ++tape) length_ms_ = std::max(length_ms_, span(tape).to_ms);
+  const std::vector<Fate> fates = fates_of(*this);
+  for (size_t tape = 0; tape < size(); ++tape) tapes_[tape].fate = fates[tape];
 }
 
 TapeSet TapeSet::empty_part() const {
@@ -140,6 +142,16 @@ void TapeSet::label_gpus() {
     if (uses[gpu.label] > 1 && !uuid.empty())
       gpu.label.append("@").append(printable(uuid.substr(uuid.find('-') + 1, 6)));
   }
+}
+
+bool TapeSet::is_used(const SetGpu& gpu) const {
+  bool has_job = false;
+  for (const Appearance& on : gpu.appearances) {
+    if (!facts(on.tape).job) continue;
+    if (device(on).used_by_job != false) return true;
+    has_job = true;
+  }
+  return !has_job;
 }
 
 Millis TapeSet::memory_interval_ms() const {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <set>
 
+#include "analysis/fates.hpp"
 #include "analysis/runs.hpp"
 
 namespace gputape {
@@ -53,11 +54,14 @@ class TapeSet {
   TimeRange span() const { return {0, length_ms_}; }
 
   const std::vector<SetGpu>& gpus() const { return gpus_; }
+  // False only if there are jobs, and none of them can have been on it.
+  bool is_used(const SetGpu& gpu) const;
 
   // The other tapes that recorded all of this tape's job, as part of theirs, for some of its time.
   const std::vector<size_t>& outer_tapes(size_t tape) const { return tapes_[tape].outer; }
 
   const std::vector<Run>& runs() const { return runs_; }
+  Fate fate(size_t tape) const { return tapes_[tape].fate; }
 
   // One tape that is read by itself lacks nothing. Several, or a folder, stand for their whole run.
   void note_whole() { is_noted_whole_ = true; }
@@ -76,6 +80,7 @@ class TapeSet {
     Millis clock_offset_ms = 0;
     std::vector<size_t> outer;
     bool is_running = false;
+    Fate fate = Fate::well;
 
     Millis true_start_ms() const {
       return reader->facts().header.started_unix_ms - clock_offset_ms;

@@ -11,6 +11,9 @@ namespace {
 
 constexpr double kBytesInMib = 1024.0 * 1024;
 
+// A segment's successor may take a moment to appear.
+constexpr Millis kHandOverMs = 5000;
+
 struct BaseUnit {
   std::string_view ours;  // as a metric's name ends
   std::string_view theirs;
@@ -105,11 +108,21 @@ std::optional<double> energy_so_far_j(const History& history, const GpuHistory& 
   return from_stored(Metric::power_w, power.integral) / 1000;
 }
 
+// A GPU whose own tape is finished is not down, whatever has become of other tapes.
+bool is_retired(const GpuHistory& gpu, Millis now_ms) {
+  return gpu.is_finished &&
+         (now_ms - gpu.recorded_to_ms > kHandOverMs || (!gpu.trouble && !gpu.is_answering(now_ms)));
+}
+
 class Exposition {
  public:
   using ValueOf = std::function<std::optional<double>(const GpuHistory&)>;
 
-  explicit Exposition(const History& history) : history_(history) {}
+  explicit Exposition(const History& history) : history_(history) {
+    for (const GpuHistory& gpu : history.gpus()) {
+      if (!is_retired(gpu, history.range().to_ms)) gpus_.push_back(&gpu);
+    }
+  }
 
   // A family with no value is left out. Its name tells a counter.
   void add(std::string_view name, std::string_view help, const std::string& labels,
@@ -126,12 +139,11 @@ class Exposition {
 
   void label_gpus(const std::function<std::string(const GpuHistory&)>& labels_of) {
     labels_.clear();
-    for (const GpuHistory& gpu : history_.gpus()) labels_.push_back(labels_of(gpu));
+    for (const GpuHistory* gpu : gpus_) labels_.push_back(labels_of(*gpu));
   }
 
   void add_for_gpus(std::string_view name, std::string_view help, const ValueOf& value_of) {
-    for (size_t i = 0; i < labels_.size(); ++i)
-      add(name, help, labels_[i], value_of(history_.gpus()[i]));
+    for (size_t i = 0; i < labels_.size(); ++i) add(name, help, labels_[i], value_of(*gpus_[i]));
   }
 
   void add_reading(std::string_view name, Metric metric, double factor) {
@@ -145,6 +157,7 @@ class Exposition {
 
  private:
   const History& history_;
+  std::vector<const GpuHistory*> gpus_;
   std::vector<std::string> labels_;
   std::string family_;
   std::string text_;
@@ -204,6 +217,7 @@ void add_steps(Exposition& out, const StepCounter& steps, Millis now_ms) {
   using Totals = StepCounter::Totals;
   const auto add = [&](std::string_view name, std::string_view help, const auto& value_of) {
     for (const auto& [who, totals] : steps.totals()) {
+      if (totals.finished_ms && now_ms - *totals.finished_ms > kHandOverMs) continue;
       const std::string rank =
           who.second ? "," + label_text("rank", std::to_string(*who.second)) : "";
       out.add(name, help, label_text("host", who.first) + rank, value_of(totals));

@@ -137,6 +137,20 @@ def test_a_recorder_that_was_killed_is_down_and_a_finished_tape_is_not(machine):
     until(lambda: [of.name for of in whole.samples()] == ["gputape_build_info"])
 
 
+def test_in_a_folder_each_gpu_goes_by_its_own_tape(machine):
+    machine.script(gpus=[{"model": "h100", "count": 2}])
+    going = machine.start("-o", "runs/", "--gpus", "1", "sh", "-c", "echo up; read line")
+    stepping = machine.start("-o", "runs/", "--gpus", "0", *python("print(flush=True)" + STEPPING))
+    server = Served(machine, "serve", "runs")
+    until(lambda: server.values("gputape_gpu_up") == {"0": 1, "1": 1})
+    until(lambda: server.values("gputape_job_steps_total") == {None: 20})
+    stepping.communicate()
+    until(lambda: server.values("gputape_gpu_up") == {"1": 1})
+    until(lambda: not server.values("gputape_job_steps_per_second"))
+    going.recorder.kill()
+    until(lambda: server.values("gputape_gpu_up") == {"1": 0})
+
+
 def test_dcgm_names_have_its_labels_and_units(machine):
     machine.script(gpus=[loaded(0.5, name=HOSTILE)])
     server = Served(machine, "serve", "--metric-names", "dcgm")

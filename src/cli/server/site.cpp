@@ -36,8 +36,6 @@ HttpResponse json_response(std::string json) {
 class MetricsKeeper {
  public:
   void look(Watch& watch) {
-    // A segment's successor may take a moment to appear.
-    constexpr Millis kHandOverMs = 5000;
     if (watch.span().empty()) return;
     // Those of a recorder that was killed must go stale, however long ago that was.
     const Millis now_ms = watch.span().to_ms + watch.silent_ms();
@@ -47,9 +45,6 @@ class MetricsKeeper {
     history_->slide_to({0, std::min(now_ms, history_->range().to_ms + kLongestCatchUpMs)});
     tapes_ = watch.open(history_->unread());
     range_ = range;
-    is_over_ = tapes_ && watch.silent_ms() > kHandOverMs && !watch.is_live();
-    for (size_t tape = 0; tapes_ && tape < tapes_->size(); ++tape)
-      is_over_ &= tapes_->facts(tape).ending.has_value();
   }
 
   std::string text(bool has_dcgm_names) {
@@ -58,7 +53,7 @@ class MetricsKeeper {
       steps_.read(*tapes);
     }
     if (history_) history_->slide_to(range_);
-    if (history_ && !is_over_) return prometheus_text(*history_, steps_, has_dcgm_names);
+    if (history_) return prometheus_text(*history_, steps_, has_dcgm_names);
     return prometheus_text(History({0, 0}, shape()), {}, false);
   }
 
@@ -71,7 +66,6 @@ class MetricsKeeper {
   StepCounter steps_;
   std::optional<TapeSet> tapes_;
   TimeRange range_;
-  bool is_over_ = false;
 };
 
 }  // namespace

@@ -249,9 +249,13 @@ OrderedJson troubles_json(const History& history) {
 
 OrderedJson lines_json(const History& history) {
   const size_t count = history.gpus().size();
-  if (count > kMostLines)
+  if (count > kMostLines) {
+    double pooled = 0;
+    for (const GpuHistory& gpu : history.gpus()) pooled += gpu.is_left_out ? 0 : 1;
+    const char* which = pooled < static_cast<double>(count) ? "The job's" : "All";
     return OrderedJson::array(
-        {fmt::format("All {} GPUs", grouped_digits(static_cast<double>(count)))});
+        {fmt::format("{} {} GPU{}", which, grouped_digits(pooled), pooled > 1 ? "s" : "")});
+  }
   OrderedJson lines = OrderedJson::array();
   for (const GpuHistory& gpu : history.gpus())
     lines.push_back(gpu.device.index ? "GPU " + gpu.label : "GPU");

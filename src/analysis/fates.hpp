@@ -1,0 +1,32 @@
+#pragma once
+
+// How each job of a run ended, in the light of the others.
+
+#include "analysis/runs.hpp"
+
+namespace gputape {
+
+class TapeSet;
+
+enum class Fate : std::uint8_t {
+  well,  // also of a tape with no job
+  unfinished,
+  restarted,  // however it ended, another took its place
+  unknown,    // its tape was finished, but nobody was left to tell how it ended
+  vanished,   // unknown, and the rest of its run failed or went on without it
+  stopped,    // by a signal that asks a job to end
+  failed,
+};
+
+constexpr bool is_failure(Fate fate) { return fate >= Fate::vanished; }
+constexpr bool is_exit_unknown(Fate fate) {
+  return fate == Fate::unknown || fate == Fate::vanished;
+}
+
+// By tape. The set needs its runs and its time line.
+std::vector<Fate> fates_of(const TapeSet& tapes);
+
+// That of the first job to fail, or else the first that was cut off.
+std::optional<size_t> failed_tape(const TapeSet& tapes);
+
+}  // namespace gputape
