@@ -86,11 +86,19 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   }
 
   jobs_present_ = with_job.size();
+  const bool knows_processes = device_.job_memory_method == JobMemoryMethod::process;
+  // A sum needs all its parts.
+  std::string& objection = device_.missing[Metric::job_utilization_pct];
+  if (!with_job.empty()) objection.clear();
+  for (const Appearance* on : with_job) {
+    if (objection.empty()) objection = tapes.device(*on).missing[Metric::job_utilization_pct];
+  }
   for (const Appearance* on : with_job) {
     const auto want = [&](Metric metric, Metric stored_as) -> Series& {
       const Scope& when = metric == Metric::job_memory_mib ? memory_scope_ : scope;
       Series& series = scan.want(on->tape, {on->source, stored_as}, when, new_trace(metric));
       series_[metric].push_back(&series);
+      if (jobs_present_ > 1) series.keep_changes();
       return series;
     };
     const std::vector<size_t>& outer = tapes.outer_tapes(on->tape);
@@ -98,18 +106,17 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
       return std::find(outer.begin(), outer.end(), other->tape) != outer.end();
     };
     // To a part of a job, the rest of it looks like others.
-    if (std::none_of(with_job.begin(), with_job.end(), is_outer))
-      want(Metric::other_processes, Metric::other_processes);
-    if (const auto stored_as = job_memory_series(device_.job_memory_method)) {
-      Series& memory = want(Metric::job_memory_mib, *stored_as);
-      if (jobs_present_ > 1) memory.keep_changes();
-      job_memory_parts_.push_back({on->tape, &memory, outer});
-    }
-    if (jobs_present_ > 1) continue;
-    const std::string& objection = tapes.device(*on).missing[Metric::job_utilization_pct];
-    device_.missing[Metric::job_utilization_pct] = objection;
-    if (objection.empty() && device_.job_memory_method == JobMemoryMethod::process) {
-      want(Metric::job_utilization_pct, Metric::job_utilization_pct);
+    const Series* others = std::none_of(with_job.begin(), with_job.end(), is_outer)
+                               ? &want(Metric::other_processes, Metric::other_processes)
+                               : nullptr;
+    if (jobs_present_ > 1 && knows_processes)
+      sightings_.push_back(
+          {&scan.want_lists(on->tape, on->source), tapes.offset_ms(on->tape), others});
+    if (const auto stored_as = job_memory_series(device_.job_memory_method))
+      job_memory_parts_.push_back({on->tape, &want(Metric::job_memory_mib, *stored_as), outer});
+    if (objection.empty() && knows_processes) {
+      job_load_parts_.push_back(
+          {on->tape, &want(Metric::job_utilization_pct, Metric::job_utilization_pct), outer});
     }
   }
 }
@@ -151,6 +158,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
       }
     }
   }
+  sum_jobs(Metric::job_utilization_pct, gpu, tallies);
   add_job_memory(gpu, tallies);
   for (const Metric metric : kAllMetrics) {
     if (info(metric).role != MetricRole::gpu) continue;
@@ -161,10 +169,11 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   // Under an estimate the job's own processes look like others', and so do its other ranks.
   gpu.is_shared = device_.used_by_job.has_value() &&
                   device_.job_memory_method != JobMemoryMethod::device_delta &&
-                  tallies[Metric::other_processes].highest > 0;
+                  tallies[Metric::other_processes].highest > 0 &&
+                  (sightings_.empty() || has_strangers(sightings_, scope_));
   add_energy(gpu, tallies);
   gpu.job_energy_j = job_energy_of(gpu);
-  if (jobs_present_ > 1) gpu.is_shared = false;
+  if (jobs_present_ > 1 && sightings_.empty()) gpu.is_shared = false;
   if (scope_.periods != nullptr && are_too_short(*scope_.periods, gpu.kept_interval_ms)) {
     blank_as_too_short(gpu);
     tallies = {};
@@ -194,16 +203,25 @@ void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) co
   }
 }
 
+// Replaces the pooled readings of several jobs by their sum.
+void GpuFigures::sum_jobs(Metric metric, GpuSummary& gpu, PerMetric<Tally>& tallies) const {
+  if (jobs_present_ <= 1 || tallies[metric].empty()) return;
+  const bool is_memory = metric == Metric::job_memory_mib;
+  Series sum(metric, is_memory ? memory_scope_ : scope_, new_trace(metric));
+  if (is_memory) {
+    sum_levels(job_memory_parts_, sum);
+  } else {
+    sum_shares(job_load_parts_, sum);
+  }
+  const std::int64_t readings = tallies[metric].count;
+  tallies[metric] = sum.tally();
+  tallies[metric].count = readings;
+  gpu.traces[metric] = sum.trace();
+}
+
 void GpuFigures::add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const {
   constexpr Metric kMetric = Metric::job_memory_mib;
-  if (jobs_present_ > 1) {
-    Series sum(kMetric, memory_scope_, new_trace(kMetric));
-    sum_levels(job_memory_parts_, sum);
-    const std::int64_t readings = tallies[kMetric].count;
-    tallies[kMetric] = sum.tally();
-    tallies[kMetric].count = readings;
-    gpu.traces[kMetric] = sum.trace();
-  }
+  sum_jobs(kMetric, gpu, tallies);
   if (tallies[kMetric].empty()) return;
   gpu.job_memory_peak_mib = {static_cast<double>(tallies[kMetric].highest),
                              method_name(device_.job_memory_method)};
@@ -220,8 +238,6 @@ void GpuFigures::explain_missing(GpuSummary& gpu) const {
       continue;
     } else if (is_about_job(metric) && device_.job_memory_method != JobMemoryMethod::process) {
       reason = "the job cannot be told from other processes";
-    } else if (is_about_job(metric) && jobs_present_ > 1) {
-      reason = "the job is on several tapes";
     } else {
       reason = is_imported_ ? "not in the log" : "no reading in this time";
     }

@@ -2,6 +2,7 @@
 
 #include "analysis/level_sum.hpp"
 #include "analysis/scans.hpp"
+#include "analysis/strangers.hpp"
 #include "analysis/summary.hpp"
 
 namespace gputape {
@@ -26,6 +27,7 @@ class GpuFigures {
   Trace new_trace(Metric metric) const;
   void add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const;
+  void sum_jobs(Metric metric, GpuSummary& gpu, PerMetric<Tally>& tallies) const;
   void explain_missing(GpuSummary& gpu) const;
 
   Scope scope_;
@@ -39,6 +41,8 @@ class GpuFigures {
   bool is_imported_ = false;
   Millis recorded_ms_ = 0;  // of the scope, on tapes that have this GPU
   std::vector<LevelPart> job_memory_parts_;
+  std::vector<LevelPart> job_load_parts_;
+  std::vector<Sightings> sightings_;  // if several jobs are on it, and know their processes
   PerMetric<std::vector<const Series*>> series_;
 };
 

@@ -44,29 +44,37 @@ class RunningSum {
   std::map<size_t, State> states_;
 };
 
-}  // namespace
-
-void sum_levels(const std::vector<LevelPart>& parts, Series& sum) {
+void sum_parts(const std::vector<LevelPart>& parts, bool are_shares, Series& sum) {
   std::map<Millis, std::vector<std::pair<size_t, std::optional<Stored>>>> steps;
   for (const LevelPart& part : parts) {
     const std::vector<Sample>& changes = part.series->changes();
-    for (const Sample& change : changes)
-      steps[change.time_ms].emplace_back(part.tape, change.value);
+    for (size_t i = 0; i < changes.size(); ++i) {
+      const Sample& holder = changes[std::min(i + (are_shares ? 1 : 0), changes.size() - 1)];
+      steps[changes[i].time_ms].emplace_back(part.tape, holder.value);
+    }
     if (!changes.empty()) steps[changes.back().time_ms + 1].emplace_back(part.tape, std::nullopt);
   }
   RunningSum now(parts);
+  // Shares that were read at different moments can add up to more than there is.
+  const auto total = [&] { return are_shares ? std::min<Stored>(now.total, 100) : now.total; };
   Millis previous_ms = 0;
   for (const auto& [time_ms, levels] : steps) {
     // The long interval bridges the time since the previous step; the short one leaves a gap
     // if no part follows.
     if (now.present > 0) {
-      sum.add(Sample{time_ms - 1, now.total, time_ms - previous_ms});
-      sum.add(Sample{time_ms - 1, now.total, 1});
+      sum.add(Sample{time_ms - 1, total(), time_ms - previous_ms});
+      sum.add(Sample{time_ms - 1, total(), 1});
     }
     for (const auto& [tape, level] : levels) now.set(tape, level);
-    if (now.present > 0) sum.add(Sample{time_ms, now.total, 1});
+    if (now.present > 0) sum.add(Sample{time_ms, total(), 1});
     previous_ms = time_ms;
   }
 }
+
+}  // namespace
+
+void sum_levels(const std::vector<LevelPart>& parts, Series& sum) { sum_parts(parts, false, sum); }
+
+void sum_shares(const std::vector<LevelPart>& parts, Series& sum) { sum_parts(parts, true, sum); }
 
 }  // namespace gputape

@@ -15,4 +15,7 @@ struct LevelPart {
 // last.
 void sum_levels(const std::vector<LevelPart>& parts, Series& sum);
 
+// The same for parts of one whole in percent, whose readings cover the time before them.
+void sum_shares(const std::vector<LevelPart>& parts, Series& sum);
+
 }  // namespace gputape

@@ -76,7 +76,8 @@ class JobFigures {
                    increase(Metric::job_disk_read_mib),
                    increase(Metric::job_disk_write_mib),
                    facts_.ending.has_value(),
-                   !tapes_.outer_tapes(tape_).empty()};
+                   !tapes_.outer_tapes(tape_).empty(),
+                   tapes_.fate(tape_)};
     const bool is_whole = scope_.periods == nullptr && scope_.range.holds(span_);
     if (!is_whole || !job.job.cpu_s) job.job.cpu_s = increase(Metric::job_cpu_s);
     if (!is_whole || !job.job.rss_peak_mib) {

@@ -13,7 +13,9 @@ void describe_node(const TapeSet& tapes, const Activity& activity, NodeSummary& 
     node.complete &= facts.ending.has_value();
     if (tapes.clock_offset_ms(tape) != 0) node.clock_offset_ms = tapes.clock_offset_ms(tape);
     if (!facts.job) continue;
-    node.has_failed |= facts.job->signal || facts.job->exit_code.value_or(0) != 0;
+    const Fate fate = tapes.fate(tape);
+    node.has_failed |= is_failure(fate) && !is_exit_unknown(fate);
+    node.is_exit_unknown |= is_exit_unknown(fate);
     if (facts.job->rank) wrapped.insert(*facts.job->rank);
   }
   // Where srun starts torchrun, the tape has the task's number, and the marks have the ranks.
@@ -32,7 +34,7 @@ void add_missing(const TapeSet& tapes, const Run& run, Missing& missing) {
   std::set<std::string> nodes;
   for (const size_t tape : run.tapes) {
     const TapeFacts& facts = tapes.facts(tape);
-    if (!facts.job) continue;
+    if (!facts.job || tapes.fate(tape) == Fate::restarted) continue;
     Placement place = placement_of(*facts.job);
     nodes.insert(place.node.empty() ? facts.header.host : place.node);
     // An outer tape covers the ranks that have no tape of their own.
@@ -50,6 +52,54 @@ void add_missing(const TapeSet& tapes, const Run& run, Missing& missing) {
   for (std::string& node : expand_node_list(promised.node_list)) {
     if (!nodes.contains(node)) missing.hosts.push_back(std::move(node));
   }
+}
+
+// A driver that failed cannot be told from a node that has no GPU, so neither counts as 0.
+std::vector<std::string> hosts_without_gpus(const TapeSet& tapes, const Summary& summary) {
+  const auto has_gpus = [&](size_t tape) { return !tapes.facts(tape).devices.empty(); };
+  std::set<std::string> lacking;
+  for (size_t tape = 0; tape < tapes.size() && !tapes.gpus().empty(); ++tape) {
+    const std::vector<size_t>& outer = tapes.outer_tapes(tape);
+    if (!has_gpus(tape) && std::none_of(outer.begin(), outer.end(), has_gpus) &&
+        !tapes.span(tape).within(summary.range).empty()) {
+      lacking.insert(tapes.facts(tape).header.host);
+    }
+  }
+  std::vector<std::string> hosts;
+  for (const NodeSummary& node : summary.nodes) {
+    if (lacking.contains(node.host)) hosts.push_back(node.host);
+  }
+  return hosts;
+}
+
+std::optional<size_t> first_failure_of(const TapeSet& tapes) {
+  const auto failed = failed_tape(tapes);
+  if (!failed || !is_failure(tapes.fate(*failed))) return std::nullopt;
+  size_t job = 0;
+  for (size_t tape = 0; tape < *failed; ++tape) job += tapes.facts(tape).job ? 1 : 0;
+  return job;
+}
+
+// If one left early, its GPU's mean is of another time than the others', or they waited for it.
+bool ran_as_long(const TapeSet& tapes, const Activity& activity, TimeRange range) {
+  using Lengths = std::map<std::pair<std::string, std::optional<int>>, Millis>;
+  const auto are_alike = [](const Lengths& lengths_ms) {
+    const auto [least, most] = std::minmax_element(
+        lengths_ms.begin(), lengths_ms.end(), [](auto& a, auto& b) { return a.second < b.second; });
+    return lengths_ms.empty() || 100 * least->second >= 85 * most->second;
+  };
+  Lengths recorded_ms;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const TapeFacts& facts = tapes.facts(tape);
+    if (facts.job && tapes.outer_tapes(tape).empty())
+      recorded_ms[{facts.header.host, facts.job->rank}] +=
+          tapes.span(tape).within(range).length_ms();
+  }
+  Lengths stepping_ms;
+  for (const RankSteps& of : activity.ranks) {
+    if (of.rank) stepping_ms[{of.host, of.rank}] += of.rhythm.total().when.length_ms();
+  }
+  return are_alike(recorded_ms) && are_alike(stepping_ms);
 }
 
 // The rank of the one tape that used it, unless that tape holds other ranks too.
@@ -97,7 +147,8 @@ std::optional<SlowestRank> slowest_rank(const TapeSet& tapes, const Activity& ac
   const auto is_rank = [](const JobSummary& of) { return of.job.rank.has_value(); };
   const bool has_ranks =
       laggard || std::count_if(summary.jobs.begin(), summary.jobs.end(), is_rank) > 1;
-  if (has_ranks && (!laggard || laggard->share < kStragglingShare)) {
+  if (has_ranks && (!laggard || laggard->share < kStragglingShare) &&
+      ran_as_long(tapes, activity, summary.range)) {
     if (auto busiest = busiest_rank(tapes, activity, summary)) return busiest;
   }
   if (!laggard) return std::nullopt;
@@ -121,9 +172,13 @@ void describe_cluster(const TapeSet& tapes, const Activity& activity, Summary& s
   RunSummary& whole = summary.run;
   for (const Run& run : tapes.runs()) {
     if (!run.has_job) continue;
-    whole.job_id = ++whole.count == 1 ? run.job_id : "";
+    ++whole.count;
+    whole.job_id = run.job_id;
     if (tapes.should_be_whole()) add_missing(tapes, run, whole.missing);
   }
+  if (whole.count > 1) whole.job_id = common_slurm_job(tapes.runs());
+  whole.missing.hosts_without_gpus = hosts_without_gpus(tapes, summary);
+  whole.first_failure = first_failure_of(tapes);
   if (whole.count == 1) whole.slowest_rank = slowest_rank(tapes, activity, summary);
 }
 

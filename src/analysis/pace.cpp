@@ -10,6 +10,16 @@ struct RankPace {
   double cycle_ms;
 };
 
+// As far as batches allow, the steps before its nth.
+Rhythm::Batch steps_before(const Rhythm& rhythm, std::int64_t nth) {
+  Rhythm::Batch some;
+  for (const Rhythm::Batch& batch : rhythm.batches()) {
+    if (some.count > 0 && some.count + batch.count >= nth) break;
+    some.add(batch);
+  }
+  return some;
+}
+
 // Of the processes that step side by side with the one that steps most.
 std::vector<RankPace> paces_of(const Activity& activity) {
   constexpr std::int64_t kFewestRankSteps = 10;
@@ -17,14 +27,27 @@ std::vector<RankPace> paces_of(const Activity& activity) {
   for (const RankSteps& rank : activity.ranks) {
     if (rank.rhythm.total().count > most.count) most = rank.rhythm.total();
   }
-  std::vector<RankPace> paces;
+  std::vector<const RankSteps*> ranks;
+  std::int64_t fewest = most.count;
+  std::set<Millis> lengths_ms;
   for (const RankSteps& rank : activity.ranks) {
     const Rhythm::Batch all = rank.rhythm.total();
-    const auto count = static_cast<double>(all.count);
-    if (all.count >= kFewestRankSteps && all.cycle_ms > 0 &&
+    if (all.count >= kFewestRankSteps &&
         2 * all.when.within(most.when).length_ms() > most.when.length_ms()) {
-      paces.push_back({&rank, all.step_ms / count, all.wait_ms / count, all.cycle_ms / count});
+      ranks.push_back(&rank);
+      fewest = std::min(fewest, all.count);
+      lengths_ms.insert(all.when.length_ms());
     }
+  }
+  // The step in which the others wait for a rank that has died is not their pace.
+  const bool has_one_left = !ranks.empty() && 100 * *lengths_ms.begin() < 98 * *lengths_ms.rbegin();
+  std::vector<RankPace> paces;
+  for (const RankSteps* rank : ranks) {
+    const Rhythm::Batch all =
+        has_one_left ? steps_before(rank->rhythm, fewest) : rank->rhythm.total();
+    const auto count = static_cast<double>(all.count);
+    if (all.cycle_ms > 0)
+      paces.push_back({rank, all.step_ms / count, all.wait_ms / count, all.cycle_ms / count});
   }
   return paces;
 }

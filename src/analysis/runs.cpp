@@ -3,6 +3,8 @@
 #include <numeric>
 #include <set>
 
+#include "analysis/likeness.hpp"
+
 namespace gputape {
 namespace {
 
@@ -20,8 +22,17 @@ struct Party {
   std::set<std::string> hosts;
   TimeRange when;
   Placement first;
+  std::set<Likeness> likenesses;
 
   Millis gap_to(const Party& later) const { return later.when.from_ms - when.to_ms; }
+
+  bool is_like(const Party& other) const {
+    for (const Likeness& own : likenesses) {
+      const auto suits = [&](const Likeness& theirs) { return own.suits(theirs); };
+      if (!std::all_of(other.likenesses.begin(), other.likenesses.end(), suits)) return false;
+    }
+    return true;
+  }
 
   bool has_room_for(const Party& other) const {
     const auto is_taken = [&](const auto& seat) { return seats.contains(seat.first); };
@@ -52,6 +63,7 @@ struct Party {
     tapes.insert(tapes.end(), other.tapes.begin(), other.tapes.end());
     for (const auto& [seat, left_ms] : other.seats) seats[seat] = left_ms;
     hosts.merge(other.hosts);
+    likenesses.merge(other.likenesses);
     when.to_ms = std::max(when.to_ms, other.when.to_ms);
   }
 };
@@ -60,7 +72,8 @@ struct Party {
 void seat_among(std::vector<Party>& parties, Party newcomer) {
   const auto found = std::find_if(parties.rbegin(), parties.rend(), [&](const Party& party) {
     return party.gap_to(newcomer) <= kLaunchSpreadMs &&
-           (party.has_room_for(newcomer) || party.is_rejoined_by(newcomer));
+           (party.has_room_for(newcomer) || party.is_rejoined_by(newcomer)) &&
+           party.is_like(newcomer);
   });
   if (found == parties.rend()) {
     parties.push_back(std::move(newcomer));
@@ -69,18 +82,44 @@ void seat_among(std::vector<Party>& parties, Party newcomer) {
   }
 }
 
+// The next that could be of its job, past those of others that ran meanwhile.
+std::optional<size_t> next_alike(const std::vector<Party>& parties, size_t party) {
+  constexpr size_t kMostPassed = 64;
+  for (size_t next = party + 1; next < std::min(parties.size(), party + kMostPassed); ++next) {
+    if (parties[party].is_like(parties[next])) return next;
+  }
+  return std::nullopt;
+}
+
 // The nearest in time are joined first.
 void join_across_gaps(std::vector<Party>& parties) {
   while (true) {
-    std::optional<size_t> best;
-    const auto gap_ms = [&](size_t i) { return parties[i].gap_to(parties[i + 1]); };
-    for (size_t i = 0; i + 1 < parties.size(); ++i) {
-      if ((!best || gap_ms(i) < gap_ms(*best)) && parties[i].continues_in(parties[i + 1])) best = i;
+    std::optional<std::tuple<Millis, size_t, size_t>> best;
+    for (size_t i = 0; i < parties.size(); ++i) {
+      const auto next = next_alike(parties, i);
+      if (!next) continue;
+      const std::tuple pair(parties[i].gap_to(parties[*next]), i, *next);
+      if ((!best || pair < *best) && parties[i].continues_in(parties[*next])) best = pair;
     }
     if (!best) return;
-    parties[*best].take(std::move(parties[*best + 1]));
-    parties.erase(parties.begin() + static_cast<std::ptrdiff_t>(*best + 1));
+    const auto [gap_ms, earlier, later] = *best;
+    parties[earlier].take(std::move(parties[later]));
+    parties.erase(parties.begin() + static_cast<std::ptrdiff_t>(later));
   }
+}
+
+// Ranks with the very same command are seated first, or those of a sweep would be mixed up.
+using PartiesByCommand = std::map<std::vector<std::string>, std::vector<Party>>;
+
+std::vector<Party> parties_of(PartiesByCommand family) {
+  std::multimap<Millis, Party*> by_start;
+  for (auto& [command, parties] : family) {
+    for (Party& party : parties) by_start.emplace(party.when.from_ms, &party);
+  }
+  std::vector<Party> parties;
+  for (const auto& [started_ms, party] : by_start) seat_among(parties, std::move(*party));
+  join_across_gaps(parties);
+  return parties;
 }
 
 class Kinship {
@@ -107,7 +146,7 @@ Kinship kinship_of(const std::vector<TapeReader>& tapes) {
   Kinship kinship(tapes.size());
   std::optional<size_t> history;
   std::map<std::string, size_t> originals;
-  std::map<std::string, std::vector<Party>> families;
+  std::map<std::string, PartiesByCommand> families;
   for (const auto& [started_ms, tape] : by_start) {
     const TapeFacts& facts = tapes[tape].facts();
     const std::string& host = facts.header.host;
@@ -120,12 +159,19 @@ Kinship kinship_of(const std::vector<TapeReader>& tapes) {
     } else if (const Placement place = placement_of(*facts.job); !place.family.empty()) {
       const Seat seat{place.rank, place.restart, place.rank ? "" : host};
       const TimeRange when = unix_span(facts);
-      seat_among(families[place.family], {{tape}, {{seat, when.to_ms}}, {host}, when, place});
+      PartiesByCommand& family = families[place.family + (place.is_on_one_host ? " " + host : "")];
+      const bool is_in_doubt = place.is_one_of_several() && !place.is_id_unique;
+      seat_among(family[is_in_doubt ? facts.job->command : std::vector<std::string>()],
+                 {{tape},
+                  {{seat, when.to_ms}},
+                  {host},
+                  when,
+                  place,
+                  {likeness_of(*facts.job, place, host)}});
     }
   }
-  for (auto& [family, parties] : families) {
-    join_across_gaps(parties);
-    for (const Party& party : parties) {
+  for (auto& [name, family] : families) {
+    for (const Party& party : parties_of(std::move(family))) {
       for (const size_t tape : party.tapes) kinship.relate(tape, party.tapes.front());
     }
   }
@@ -158,7 +204,10 @@ std::vector<Run> runs_among(const std::vector<TapeReader>& tapes) {
     Run& run = by_head[kinship.head_of(tape)];
     run.tapes.push_back(tape);
     run.has_job = job.has_value();
-    if (job && run.job_id.empty()) run.job_id = placement_of(*job).job_id;
+    if (!job || !run.job_id.empty()) continue;
+    const Placement place = placement_of(*job);
+    run.job_id = place.job_id;
+    run.slurm_job = place.slurm_job;
   }
   std::multimap<Millis, Run> by_end;
   for (auto& [head, run] : by_head) {
@@ -169,6 +218,14 @@ std::vector<Run> runs_among(const std::vector<TapeReader>& tapes) {
   runs.reserve(by_end.size());
   for (auto& [ended_ms, run] : by_end) runs.push_back(std::move(run));
   return runs;
+}
+
+std::string common_slurm_job(const std::vector<Run>& runs) {
+  std::set<std::string> jobs;
+  for (const Run& run : runs) {
+    if (run.has_job) jobs.insert(run.slurm_job);
+  }
+  return jobs.size() == 1 ? *jobs.begin() : "";
 }
 
 std::vector<std::vector<size_t>> outer_tapes_among(const std::vector<TapeReader>& tapes) {

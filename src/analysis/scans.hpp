@@ -17,6 +17,11 @@ class Scans {
   // the other series can come from rollups.
   Series& want_changes(size_t tape, SeriesKey key, const Scope& scope);
 
+  // The lists of a GPU's processes that differ in who is on them.
+  const std::vector<ProcessList>& want_lists(size_t tape, SourceId source) {
+    return scans_[tape].lists[source];
+  }
+
   void run();
 
  private:
@@ -27,6 +32,7 @@ class Scans {
     SeriesScan all{tape};
     SeriesKey level;
     std::deque<Series> changes;
+    std::map<SourceId, std::vector<ProcessList>> lists;
   };
 
   std::deque<OfTape> scans_;

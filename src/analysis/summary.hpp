@@ -66,6 +66,7 @@ struct JobSummary {
   std::optional<double> disk_written_mib;
   bool has_ended = false;
   bool is_nested = false;  // its processes are also another job's
+  Fate fate = Fate::well;
 };
 
 struct TotalSummary {
@@ -82,6 +83,7 @@ struct NodeSummary {
   std::vector<int> ranks;
   bool complete = true;
   bool has_failed = false;
+  bool is_exit_unknown = false;
   bool is_examined = true;  // the verdict goes by its readings
   Millis clock_offset_ms = 0;
 };
@@ -91,8 +93,11 @@ struct Missing {
   size_t node_count = 0;
   std::vector<std::string> hosts;  // only Slurm names them
   std::vector<int> ranks;
+  // These have a tape with no GPU on it, beside others that have some.
+  std::vector<std::string> hosts_without_gpus;
 
-  bool any() const { return node_count > 0 || !hosts.empty() || !ranks.empty(); }
+  bool any_tape() const { return node_count > 0 || !hosts.empty() || !ranks.empty(); }
+  bool any() const { return any_tape() || !hosts_without_gpus.empty(); }
 };
 
 inline constexpr std::string_view kByWait = "wait_ms";
@@ -108,8 +113,9 @@ struct SlowestRank {
 };
 
 struct RunSummary {
-  size_t count = 0;  // more than 1 if unrelated runs are added together
-  std::string job_id;
+  size_t count = 0;                     // more than 1 if runs are added together
+  std::string job_id;                   // of several, only if they are steps of one Slurm job
+  std::optional<size_t> first_failure;  // among the jobs
   Missing missing;
   std::optional<SlowestRank> slowest_rank;
 };

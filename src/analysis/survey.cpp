@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "analysis/diagnosis/post_mortem.hpp"
-
 namespace gputape {
 namespace {
 

@@ -1,6 +1,7 @@
 #include "library/run_folder.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <variant>
 
@@ -76,6 +77,26 @@ std::string names_of_runs(const std::vector<TapeReader>& tapes, const std::vecto
   return join(names, ", ");
 }
 
+// A hint for a folder that has no tapes of its own; empty if there is none to give.
+std::string tapes_below(const path& folder) {
+  constexpr size_t kMostNamed = 3;
+  std::error_code failure;
+  std::multimap<std::filesystem::file_time_type, path, std::greater<>> by_age;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, failure)) {
+    if (entry.is_directory(failure)) by_age.emplace(entry.last_write_time(failure), entry.path());
+  }
+  std::vector<std::string> names;
+  for (const auto& [written, inner] : by_age) {
+    if (names.size() > kMostNamed) break;
+    if (::access(inner.c_str(), R_OK | X_OK) == 0 && !tapes_in(inner).empty())
+      names.push_back(names.size() < kMostNamed ? inner.string() : "...");
+  }
+  if (names.empty()) return "";
+  return fmt::format(
+      ", but there are some in {}; name one of those folders, or all the folders of one job",
+      join(names, ", "));
+}
+
 // A Slurm job's number takes in its steps.
 bool answers_to(const std::vector<TapeReader>& tapes, const Run& run, const std::string& job) {
   const auto is_named = [&](size_t tape) {
@@ -92,14 +113,17 @@ std::vector<TapeReader> open_run_in(const path& folder, const std::optional<std:
   std::vector<TapeReader> tapes = open_each(tapes_in(folder), failures);
   // One tape that cannot be read does not keep the others from being reported.
   for (const std::string& failure : failures) tell(failure + "; it is left out");
-  if (tapes.empty()) throw Error("there is no readable tape in " + folder.string());
+  if (tapes.empty())
+    throw Error("there is no readable tape in " + folder.string() + tapes_below(folder));
   const std::vector<Run> runs = runs_among(tapes);
   if (!job) {
     if (runs.size() > 1) {
-      tell(
-          fmt::format("{} holds {} unrelated runs, and only the newest is read. For another, name "
-                      "its tapes, or give `report --job` one of: {}",
-                      folder.string(), runs.size(), names_of_runs(tapes, runs, 1)));
+      const std::string whole = common_slurm_job(runs);
+      tell(fmt::format(
+          "{} holds {} {}, and only the newest is read. For another, name its tapes, or give "
+          "`report --job` one of: {}{}",
+          folder.string(), runs.size(), whole.empty() ? "unrelated runs" : "steps of job " + whole,
+          whole.empty() ? "" : whole + " (all), ", names_of_runs(tapes, runs, 1)));
     }
     return take_tapes(tapes, runs.back().tapes);
   }
@@ -120,8 +144,9 @@ std::vector<TapeReader> open_latest_run() {
   std::error_code absent;
   auto files = is_directory(folder, absent) ? tapes_in(folder) : std::vector<path>();
   if (files.empty()) {
+    const std::string hint = tapes_below(folder);
     throw Error("there is no tape in " + folder.string() +
-                "; name a tape or a log, or record one with `gputape run`");
+                (hint.empty() ? "; name a tape or a log, or record one with `gputape run`" : hint));
   }
   std::reverse(files.begin(), files.end());
   std::vector<TapeReader> tapes;

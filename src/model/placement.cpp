@@ -93,17 +93,26 @@ std::string launch_id(const Job& job, const Placement& place) {
   return "";
 }
 
-// Without an id, the port at which ranks meet tells runs apart. Nodes may spell its host unalike.
-std::string meeting_port(const Job& job, const Placement& place) {
-  if (!place.is_one_of_several()) return "";
+void read_meeting_place(const Job& job, Placement& place) {
+  if (!place.is_one_of_several()) return;
   // torchrun's dynamic rendezvous picks a new one for each restart.
   if (job.environment.contains("TORCHELASTIC_RUN_ID") &&
       number_of(job, "TORCHELASTIC_MAX_RESTARTS") > 0) {
-    return "";
+    return;
   }
-  if (place.rank) return variable_of(job, "MASTER_PORT");
-  const std::string endpoint = torchrun_option(job, "--rdzv-endpoint");
-  return endpoint.substr(endpoint.rfind(':') + 1) + torchrun_option(job, "--master-port");
+  if (place.rank) {
+    place.meeting_host = variable_of(job, "MASTER_ADDR");
+    place.meeting_port = variable_of(job, "MASTER_PORT");
+  } else if (const std::string endpoint = torchrun_option(job, "--rdzv-endpoint");
+             !endpoint.empty()) {
+    const size_t colon = endpoint.ends_with(']') ? std::string::npos : endpoint.rfind(':');
+    place.meeting_host = endpoint.substr(0, colon);
+    if (colon != std::string::npos) place.meeting_port = endpoint.substr(colon + 1);
+  } else {
+    place.meeting_host = torchrun_option(job, "--master-addr");
+    place.meeting_port = torchrun_option(job, "--master-port");
+  }
+  std::erase_if(place.meeting_host, [](char letter) { return letter == '[' || letter == ']'; });
 }
 
 // Appends each number of "1,08-10" to each name.
@@ -131,6 +140,8 @@ std::vector<std::string> with_numbers(const std::vector<std::string>& names,
 
 std::vector<const char*> placement_variables() {
   std::vector<const char*> names{"GROUP_WORLD_SIZE",
+                                 "LOCAL_WORLD_SIZE",
+                                 "MASTER_ADDR",
                                  "MASTER_PORT",
                                  "PMIX_NAMESPACE",
                                  "TORCHELASTIC_MAX_RESTARTS",
@@ -152,12 +163,19 @@ Placement placement_of(const Job& job) {
   read_rank(job, place);
   place.node_count = torchrun_nodes(job);
   place.restart = number_of(job, "TORCHELASTIC_RESTART_COUNT").value_or(0);
-  const std::string slurm_job = variable_of(job, "SLURM_JOB_ID");
+  read_meeting_place(job, place);
+  const auto local_ranks = number_of(job, "LOCAL_WORLD_SIZE");
+  place.is_on_one_host =
+      place.rank && (local_ranks ? local_ranks == place.rank_count : place.node_count == 1);
+  const std::string& slurm_job = place.slurm_job = variable_of(job, "SLURM_JOB_ID");
   std::string id = launch_id(job, place);
+  place.is_id_unique = !id.empty() && id == variable_of(job, "PMIX_NAMESPACE");
   place.job_id = slurm_job.empty() ? id : slurm_job;
   if (is_one_slurm_step(job, place)) {
     id = variable_of(job, "SLURM_STEP_ID");
     place.job_id += "." + id;
+    place.is_id_unique = true;
+    place.is_on_one_host = false;
     place.node_count = number_of(job, "SLURM_STEP_NUM_NODES");
     place.node = variable_of(job, "SLURMD_NODENAME");
     place.node_list = variable_of(job, "SLURM_STEP_NODELIST");
@@ -167,7 +185,7 @@ Placement placement_of(const Job& job) {
   place.is_named = !id.empty();
   if (place.is_one_of_several() || !slurm_job.empty()) {
     place.family = join({slurm_job, variable_of(job, "SLURM_RESTART_COUNT"),
-                         place.is_named ? id : ":" + meeting_port(job, place)},
+                         place.is_named ? id : ":" + place.meeting_port},
                         " ");
   }
   return place;

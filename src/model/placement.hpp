@@ -7,9 +7,14 @@
 namespace gputape {
 
 struct Placement {
-  std::string job_id;     // as its user knows it; empty if it has none
-  std::string family;     // the same for all of one run, and perhaps for a later run too
-  bool is_named = false;  // the launcher gave `family` an id, so times need not agree
+  std::string job_id;         // as its user knows it; empty if it has none
+  std::string family;         // the same for all of one run, and perhaps for a later run too
+  bool is_named = false;      // the launcher gave `family` an id, so times need not agree
+  bool is_id_unique = false;  // it made that id up; else a user may have given it to many
+  bool is_on_one_host = false;
+  std::string slurm_job;
+  std::string meeting_host;  // as this rank spells it; both empty if unknown, or they may change
+  std::string meeting_port;
   std::optional<int> rank;
   std::optional<int> local_rank;
   std::optional<int> rank_count;

@@ -198,7 +198,7 @@ std::string flaw_in(const Summary& summary, const GpuSummary& gpu, Metric metric
 // Why a figure is missing, or cannot be trusted. Empty if nothing speaks against it.
 std::string flaw_in(const Summary& summary, const Walk& walk) {
   if (!summary.complete) return "the tape is cut off or still being written";
-  if (summary.run.missing.any()) return "the tapes of some nodes or ranks are missing";
+  if (summary.run.missing.any_tape()) return "the tapes of some nodes or ranks are missing";
   for (const EventSummary& of : summary.events) {
     if (of.event.kind == "damaged") return of.event.message;
   }
@@ -210,6 +210,9 @@ std::string flaw_in(const Summary& summary, const Walk& walk) {
       walk.path.back() != "dropped")
     return "marks were lost";
   const auto metric = metric_behind(walk);
+  const auto& lacking = summary.run.missing.hosts_without_gpus;
+  if (!lacking.empty() && !walk.gpu && (metric || walk.path.front() == "cost"))
+    return "no GPU was recorded on " + short_host(lacking.front());
   if (!metric) return "";
   bool has_gpu = false;
   for (size_t i = 0; i < summary.gpus.size(); ++i) {

@@ -15,13 +15,58 @@ namespace {
 
 using Gpus = std::vector<const GpuSummary*>;
 
-bool has_failed(const JobSummary& of) { return of.job.signal || of.job.exit_code.value_or(0) != 0; }
-
 std::string ending_of(const JobSummary& of) {
   if (of.job.signal) return "Killed by " + signal_name(*of.job.signal);
   if (of.job.exit_code) return fmt::format("Exited with code {}", *of.job.exit_code);
   if (of.job.stopped) return "Stopped recording";
   return of.has_ended ? "Ended, with its exit code unknown," : "Still running, or cut off,";
+}
+
+// The one whose ending stands for all.
+const JobSummary& telling_job(const Summary& summary) {
+  const auto& jobs = summary.jobs;
+  if (summary.run.first_failure) return jobs[*summary.run.first_failure];
+  for (const Fate fate : {Fate::unfinished, Fate::unknown, Fate::well}) {
+    const auto found =
+        std::find_if(jobs.begin(), jobs.end(), [&](auto& of) { return of.fate == fate; });
+    if (found != jobs.end()) return *found;
+  }
+  return jobs.back();
+}
+
+// With one task a node, the task's number would be mistaken for a rank of the training.
+std::string name_of_job(const Summary& summary, const JobSummary& job) {
+  const auto is_beside = [&](const JobSummary& of) {
+    return of.host == job.host && of.job.rank != job.job.rank;
+  };
+  const bool has_hosts = summary.nodes.size() > 1;
+  if (!job.job.rank || std::none_of(summary.jobs.begin(), summary.jobs.end(), is_beside))
+    return has_hosts ? short_host(job.host) : "one command";
+  return fmt::format("rank {}{}", *job.job.rank, has_hosts ? " on " + short_host(job.host) : "");
+}
+
+// Whose ending that is, if the others' differ.
+std::string whose_ending(const Summary& summary, const JobSummary& telling) {
+  size_t failures = 0;
+  bool are_alike = true;
+  for (const JobSummary& of : summary.jobs) {
+    if (of.fate == Fate::restarted) continue;
+    failures += is_failure(of.fate) ? 1 : 0;
+    are_alike &= ending_of(of) == ending_of(telling);
+  }
+  if (are_alike || !(is_failure(telling.fate) || is_exit_unknown(telling.fate))) return "";
+  return fmt::format("; that was {}{}", name_of_job(summary, telling),
+                     failures > 1 ? fmt::format(", the first of {} to fail", failures) : "");
+}
+
+std::string restarts_of(const Summary& summary) {
+  std::map<std::pair<std::optional<int>, std::string>, size_t> by_seat;
+  size_t most = 0;
+  for (const JobSummary& of : summary.jobs) {
+    if (of.fate == Fate::restarted)
+      most = std::max(most, ++by_seat[{of.job.rank, of.job.rank ? "" : of.host}]);
+  }
+  return most == 0 ? "" : "; it needed " + counted(most, "restart");
 }
 
 std::string place_of(const Summary& summary) {
@@ -162,13 +207,9 @@ Outcome outcome_of(const Summary& summary) {
                                    counted(summary.gpus.size(), "GPU"), place_of(summary), began,
                                    summary.complete ? "" : "; still being written, or cut off");
   } else {
-    const auto failed = std::find_if(jobs.begin(), jobs.end(), has_failed);
-    const auto open =
-        std::find_if(jobs.begin(), jobs.end(), [](auto& of) { return !of.has_ended; });
-    const JobSummary& telling = failed != jobs.end() ? *failed
-                                : open != jobs.end() ? *open
-                                                     : jobs[0];
-    outcome.is_bad = has_failed(telling);
+    const JobSummary& telling = telling_job(summary);
+    outcome.is_bad = is_failure(telling.fate);
+    outcome.is_in_doubt = is_exit_unknown(telling.fate);
     outcome.sentence = fmt::format("{} after {}{}{}", ending_of(telling), length(summary.length_ms),
                                    place_of(summary), began);
     if (!summary.run.job_id.empty())
@@ -176,9 +217,7 @@ Outcome outcome_of(const Summary& summary) {
     if (jobs.size() == 1 && telling.job.rank) {
       outcome.sentence += fmt::format("; this is rank {}'s tape", *telling.job.rank);
     } else if (jobs.size() > 1) {
-      outcome.sentence +=
-          fmt::format("; {} of {} jobs failed", std::count_if(jobs.begin(), jobs.end(), has_failed),
-                      jobs.size());
+      outcome.sentence += whose_ending(summary, telling) + restarts_of(summary);
     }
   }
   if (!summary.span_label.empty()) {
@@ -197,6 +236,11 @@ std::vector<std::pair<std::string, std::string>> headlines_of(const Summary& sum
     if (gpu.counts_in_total()) gpus.push_back(&gpu);
   }
   std::vector<std::pair<std::string, std::string>> lines;
+  if (const RunSummary& run = summary.run; run.count > 1) {
+    lines.emplace_back("Runs",
+                       fmt::format("{} {}, which are added together", run.count,
+                                   run.job_id.empty() ? "unrelated runs" : "steps of the job"));
+  }
   if (!gpus.empty()) {
     lines.emplace_back("Peak memory", summary.jobs.empty()
                                           ? device_memory(gpus)

@@ -9,6 +9,7 @@ namespace gputape {
 struct Outcome {
   std::string sentence;
   bool is_bad = false;
+  bool is_in_doubt = false;  // nobody saw how it ended
 };
 
 // How it ended, after how long, and where.

@@ -122,9 +122,11 @@ std::string rulings_text(const Summary& summary, const std::vector<Ruling>& ruli
              style.columns, kResultColumns);
     lines += (ruling.result == Result::pass ? line : style.bad(line)) + "\n";
   }
-  if (const Outcome outcome = outcome_of(summary); outcome.is_bad)
-    lines +=
-        style.notable(wrap("The job itself failed. " + outcome.sentence, style.columns, 2)) + "\n";
+  if (const Outcome outcome = outcome_of(summary); outcome.is_bad || outcome.is_in_doubt) {
+    const char* lead =
+        outcome.is_in_doubt ? "The job may have failed. " : "The job itself failed. ";
+    lines += style.notable(wrap(lead + outcome.sentence, style.columns, 2)) + "\n";
+  }
   return summary.simulated ? lines + style.notable("The GPUs were simulated.") + "\n" : lines;
 }
 

@@ -21,12 +21,15 @@ std::vector<std::string> rank_ranges(const std::vector<int>& ranks) {
   return ranges;
 }
 
-std::string missing_text(const Missing& missing) {
+std::string some_hosts(std::vector<std::string> hosts) {
+  for (std::string& host : hosts) host = short_host(host);
+  return first_few(std::move(hosts), 6);
+}
+
+std::string missing_tapes_text(const Missing& missing) {
   std::vector<std::string> parts;
   if (!missing.hosts.empty()) {
-    std::vector<std::string> hosts = missing.hosts;
-    for (std::string& host : hosts) host = short_host(host);
-    parts.push_back(first_few(std::move(hosts), 6));
+    parts.push_back(some_hosts(missing.hosts));
   } else if (missing.node_count > 0) {
     parts.push_back(counted(missing.node_count, "node"));
   }
@@ -36,7 +39,15 @@ std::string missing_text(const Missing& missing) {
         (missing.ranks.size() > 1 ? "ranks " : "rank ") + first_few(rank_ranges(missing.ranks), 6);
     parts.push_back(parts.empty() ? ranks : "(" + ranks + ")");
   }
-  return "no tape of " + join(parts, " ") + ", so the totals are too low";
+  return "no tape of " + join(parts, " ");
+}
+
+std::string missing_text(const Missing& missing) {
+  std::vector<std::string> parts;
+  if (missing.any_tape()) parts.push_back(missing_tapes_text(missing));
+  if (!missing.hosts_without_gpus.empty())
+    parts.push_back("no GPU figures on a tape of " + some_hosts(missing.hosts_without_gpus));
+  return join(parts, "; ") + ", so the totals are too low";
 }
 
 std::string slowest_text(const SlowestRank& slowest, bool has_hosts) {
@@ -62,12 +73,23 @@ bool has_slowest(const Summary& summary, const NodeSummary& node) {
   return slowest && slowest->stands_out && slowest->host == node.host;
 }
 
+// Empty if all is well.
+std::string trouble_of(const Summary& summary, const NodeSummary& node) {
+  const auto& lacking = summary.run.missing.hosts_without_gpus;
+  if (node.has_failed) return "failed";
+  if (node.is_exit_unknown) return "exit unknown";
+  if (!node.complete) return "unfinished";
+  return std::find(lacking.begin(), lacking.end(), node.host) != lacking.end() ? "no GPU figures"
+                                                                               : "";
+}
+
 std::vector<std::string> node_row(const Summary& summary, const NodeSummary& node) {
   const TotalSummary& total = node.total;
   const auto& peak = total.job_memory_peak_mib;
   const bool is_estimate = peak && peak->method == method_name(JobMemoryMethod::device_delta);
   const auto load = load_of(node);
   const auto& heat = total.metrics[Metric::temperature_c];
+  const std::string trouble = trouble_of(summary, node);
   return {short_host(node.host),
           std::to_string(node.gpu_count),
           fit_width(join(rank_ranges(node.ranks), ","), 12),
@@ -77,21 +99,20 @@ std::vector<std::string> node_row(const Summary& summary, const NodeSummary& nod
           load ? fmt::format("{:.0f}%", *load) : "-",
           heat ? fmt::format("{:.0f} C", heat->max) : "-",
           total.energy_j ? format_energy(*total.energy_j) : "-",
-          node.has_failed              ? "failed"
-          : !node.complete             ? "unfinished"
-          : has_slowest(summary, node) ? "slowest"
-                                       : ""};
+          trouble.empty() && has_slowest(summary, node) ? "slowest" : trouble};
 }
 
-// The slowest, a few that ended badly, and then the least and the most busy.
+// The slowest, the first to fail, a few that ended badly, and then the least and the most busy.
 std::set<const NodeSummary*> standing_out(const Summary& summary, size_t count) {
   std::set<const NodeSummary*> chosen;
   std::vector<const NodeSummary*> by_load;
   size_t troubled = 0;
+  const auto& first = summary.run.first_failure;
   for (const NodeSummary& node : summary.nodes) {
     by_load.push_back(&node);
-    const bool is_troubled = node.has_failed || !node.complete;
-    if (has_slowest(summary, node) || (is_troubled && ++troubled <= count / 2))
+    const bool is_troubled = !trouble_of(summary, node).empty();
+    const bool is_first = first && summary.jobs[*first].host == node.host;
+    if (has_slowest(summary, node) || is_first || (is_troubled && ++troubled <= count / 2))
       chosen.insert(&node);
   }
   std::stable_sort(by_load.begin(), by_load.end(),
@@ -111,12 +132,16 @@ Facts run_facts(const Summary& summary) {
     facts.emplace_back("Slowest", slowest_text(*slowest, has_hosts));
   if (summary.run.missing.any()) facts.emplace_back("Missing", missing_text(summary.run.missing));
   std::vector<std::string> unfinished;
+  std::vector<std::string> unseen;
   for (const NodeSummary& node : summary.nodes) {
-    if (has_hosts && !node.complete) unfinished.push_back(short_host(node.host));
+    if (has_hosts && !node.complete) unfinished.push_back(node.host);
+    if (summary.jobs.size() > 1 && node.is_exit_unknown) unseen.push_back(node.host);
   }
   if (!unfinished.empty())
-    facts.emplace_back("Unfinished",
-                       "cut off, or still recording: " + first_few(std::move(unfinished), 6));
+    facts.emplace_back("Unfinished", "cut off, or still recording: " + some_hosts(unfinished));
+  if (!unseen.empty())
+    facts.emplace_back("No exit",
+                       "likely killed, as nobody saw how it ended: " + some_hosts(unseen));
   return facts;
 }
 
@@ -137,6 +162,32 @@ Table node_table(const Summary& summary, size_t most) {
                                count - shown.size()));
   }
   return table;
+}
+
+std::vector<const GpuSummary*> gpus_by_node(const Summary& summary) {
+  std::map<std::string_view, size_t> places;
+  for (const NodeSummary& node : summary.nodes) places.emplace(node.host, places.size());
+  std::vector<const GpuSummary*> gpus;
+  gpus.reserve(summary.gpus.size());
+  for (const GpuSummary& gpu : summary.gpus) gpus.push_back(&gpu);
+  const auto order = [&](const GpuSummary* gpu) {
+    return std::tuple(places[gpu->host], gpu->device.index, gpu->device.mig_index);
+  };
+  std::stable_sort(gpus.begin(), gpus.end(), [&](auto* a, auto* b) { return order(a) < order(b); });
+  return gpus;
+}
+
+std::string unused_gpus_text(const Summary& summary) {
+  const size_t most = summary.nodes.size() > 1 ? 4 : 16;
+  std::vector<std::string> labels;
+  for (const GpuSummary* gpu : gpus_by_node(summary)) {
+    if (!gpu->counts_in_total()) labels.push_back(gpu->label);
+  }
+  if (labels.empty()) return "";
+  if (labels.size() <= most) return "Not used by the job: GPU " + join(labels, ", ");
+  return fmt::format(
+      "Not used by the job: {} of {} GPUs: {}", grouped_digits(static_cast<double>(labels.size())),
+      grouped_digits(static_cast<double>(summary.gpus.size())), first_few(labels, most));
 }
 
 std::vector<std::string> node_caveats(const Summary& summary) {

@@ -77,7 +77,8 @@ OrderedJson node_json(const NodeSummary& node) {
           {"gpu_count", node.gpu_count},
           {"ranks", node.ranks},
           {"complete", node.complete},
-          {"failed", node.has_failed},
+          {"failed",
+           node.is_exit_unknown && !node.has_failed ? OrderedJson() : OrderedJson(node.has_failed)},
           {"examined", node.is_examined},
           {"clock_offset_s", json_number(to_seconds(node.clock_offset_ms))},
           {"total", total_json(node.total)}};
@@ -91,7 +92,8 @@ OrderedJson run_json(const RunSummary& run) {
   if (run.missing.any()) {
     json["missing"] = {{"node_count", run.missing.node_count},
                        {"hosts", run.missing.hosts},
-                       {"ranks", run.missing.ranks}};
+                       {"ranks", run.missing.ranks},
+                       {"hosts_without_gpus", run.missing.hosts_without_gpus}};
   }
   if (const auto& slowest = run.slowest_rank) {
     json["slowest_rank"] = {{"host", json_text_or_null(slowest->host)},

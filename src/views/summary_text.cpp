@@ -58,22 +58,11 @@ std::string gpu_table(const Summary& summary, const TextStyle& style) {
   const Metric memory = summary.jobs.empty() ? Metric::memory_used_mib : Metric::job_memory_mib;
   double top_mib = 0;
   std::vector<const GpuSummary*> shown;
-  std::vector<std::string> unused;
-  for (const GpuSummary& gpu : summary.gpus) {
-    if (!gpu.counts_in_total()) {
-      unused.push_back(gpu.label);
-      continue;
-    }
-    shown.push_back(&gpu);
-    if (gpu.metrics[memory]) top_mib = std::max(top_mib, gpu.metrics[memory]->max);
+  for (const GpuSummary* gpu : gpus_by_node(summary)) {
+    if (!gpu->counts_in_total()) continue;
+    shown.push_back(gpu);
+    if (gpu->metrics[memory]) top_mib = std::max(top_mib, gpu->metrics[memory]->max);
   }
-  // Tapes are in the order of their starts, which among nodes is chance.
-  const auto node_of = [&](const GpuSummary* gpu) {
-    return std::find_if(summary.nodes.begin(), summary.nodes.end(),
-                        [&](const NodeSummary& node) { return node.host == gpu->host; });
-  };
-  std::stable_sort(shown.begin(), shown.end(),
-                   [&](auto* a, auto* b) { return node_of(a) < node_of(b); });
   Table table({{"GPU"},
                {"Name", false, 4},
                {"Peak MiB", true},
@@ -84,22 +73,17 @@ std::string gpu_table(const Summary& summary, const TextStyle& style) {
                {"Temp", true, 5},
                {"Energy", true}});
   for (const GpuSummary* gpu : shown) table.add(gpu_row(summary, *gpu, top_mib, style));
-  std::string lines = shown.empty() ? "" : "\n" + table.text(style);
-  if (!unused.empty()) {
-    lines += style.dim(fit_width(fmt::format("Not used by the job: GPU {}", join(unused, ", ")),
-                                 style.columns)) +
-             "\n";
-  }
-  return lines;
+  return shown.empty() ? "" : "\n" + table.text(style);
+}
+
+std::string unused_line(const Summary& summary, const TextStyle& style) {
+  const std::string unused = unused_gpus_text(summary);
+  return unused.empty() ? "" : style.dim(wrap(unused, style.columns, 2)) + "\n";
 }
 
 // What would make the figures above mean less than they seem to.
 std::vector<std::string> caveats(const Summary& summary) {
   std::vector<std::string> notes = node_caveats(summary);
-  if (summary.run.count > 1) {
-    notes.push_back(fmt::format("These tapes are of {} unrelated runs, which are added together.",
-                                summary.run.count));
-  }
   const auto kept_ms = kept_interval_ms(summary);
   if (summary.tapes.size() == 1 && summary.overhead && kept_ms > summary.overhead->interval_ms) {
     notes.push_back(fmt::format(
@@ -179,7 +163,7 @@ std::string summary_text(const Summary& summary, const TextStyle& style) {
          (summary.nodes.size() > 1 ? "\n" + node_table(summary, kMostNodes).text(style) : "") +
          (has_gpu_rows(summary.nodes.size(), summary.gpus.size()) ? gpu_table(summary, style)
                                                                   : "") +
-         activity_text(summary, style) + note_lines(summary, style) +
+         unused_line(summary, style) + activity_text(summary, style) + note_lines(summary, style) +
          findings_text(summary, style) + post_mortem_text(summary, style);
 }
 

@@ -1,150 +1,12 @@
 #include <gmock/gmock.h>
 
-#include "analysis/summary.hpp"
-#include "base/subprocess.hpp"
-#include "tape/writer.hpp"
+#include "support/made_cluster.hpp"
 
 namespace gputape {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-using Variables = std::map<std::string, std::string>;
-
-// One rank on a host of its own, with one GPU. Times are true ones, in seconds.
-struct MadeNode {
-  std::string host;
-  Variables environment;
-  int from_s = 0;
-  int to_s = 200;
-  int clock_ahead_s = 0;
-  TimeRange working_s{5, 195};
-  bool marks_steps = true;
-  Millis wait_ms = 2;
-  double sm_active_pct = 80;
-  bool is_cut_off = false;
-  int gpus = 1;
-  Millis second_ms = 1000;  // more makes a long run quickly
-  TimeRange peak_s{0, -1};  // when it holds 3,000 MiB a GPU, and not 1,000
-  double thermal_throttled_pct = 0;
-  std::vector<std::string> command{"python", "train.py"};
-
-  TapeReader reader() const {
-    std::string bytes;
-    const auto sink = [&](std::string_view more, RecordType /*type*/) {
-      bytes += more;
-      return true;
-    };
-    const Millis start_ms = 1'700'000'000'000 + Millis{1000} * (from_s + clock_ahead_s);
-    TapeWriter tape(sink, new_header("nvml", host, start_ms), {8, 4});
-    Job job;
-    job.command = command;
-    job.environment = environment;
-    job.rank = placement_of(job).rank;
-    if (!is_cut_off) job.exit_code = 0;
-    tape.write(job);
-    for (int index = 0; index < gpus; ++index) {
-      Device gpu;
-      gpu.source = static_cast<SourceId>(index + 1);
-      gpu.index = index;
-      gpu.uuid = "GPU-" + host + "-" + std::to_string(index);
-      gpu.used_by_job = true;
-      gpu.job_memory_method = JobMemoryMethod::process;
-      tape.write(gpu);
-    }
-    for (int second = from_s; second <= to_s; ++second) write_second(tape, job.rank, second);
-    if (!is_cut_off) tape.finish({second_ms * (to_s - from_s)});
-    return {memory_file(bytes), host + ".tape", 0};
-  }
-
- private:
-  void write_second(TapeWriter& tape, std::optional<int> rank, int second) const {
-    const Millis at_ms = second_ms * (second - from_s);
-    const bool has_worked = working_s.holds(second) && working_s.holds(second - 1);
-    const double load = has_worked ? 1 - 0.01 * (second % 2) : 0;
-    const Stored held_mib = peak_s.holds(second) ? 3000 : 1000;
-    tape.add({kHost, Metric::job_memory_mib}, {at_ms, gpus * held_mib, second_ms});
-    for (const auto& [metric, value] : {std::pair{Metric::utilization_pct, 99 * load},
-                                        {Metric::sm_active_pct, sm_active_pct * load},
-                                        {Metric::job_memory_mib, static_cast<double>(held_mib)},
-                                        {Metric::thermal_throttled_pct, thermal_throttled_pct},
-                                        {Metric::power_w, 100 + 400 * load}}) {
-      for (SourceId source = 1; std::cmp_less_equal(source, gpus); ++source)
-        tape.add({source, metric}, {at_ms, to_stored(metric, value).value(), second_ms});
-    }
-    if (has_worked && marks_steps && second > from_s) {
-      tape.write(MarkBatch{7,
-                           rank,
-                           0,
-                           {{(at_ms - second_ms) * 1000, MarkKind::wait_begin, 1, ""},
-                            {(at_ms - second_ms + wait_ms) * 1000, MarkKind::step_begin, 1, ""},
-                            {at_ms * 1000, MarkKind::step_end, 1, ""}}});
-    }
-    tape.flush();
-  }
-};
-
-using MadeNodes = std::vector<MadeNode>;
-
-MadeNodes launched(int count, const Variables& shared = {}) {
-  MadeNodes nodes;
-  for (int rank = 0; rank < count; ++rank) {
-    nodes.push_back({"n" + std::to_string(rank), shared});
-    nodes.back().environment.insert(
-        {{"RANK", std::to_string(rank)}, {"WORLD_SIZE", std::to_string(count)}});
-  }
-  return nodes;
-}
-
-MadeNodes slurm_step(const std::string& step) {
-  MadeNodes nodes(4);
-  for (size_t task = 0; task < nodes.size(); ++task) {
-    const std::string name = "gpu0" + std::to_string(task);
-    nodes[task].host = name + ".example";
-    nodes[task].environment = {{"SLURM_JOB_ID", "41"},
-                               {"SLURM_STEP_ID", step},
-                               {"SLURM_PROCID", std::to_string(task)},
-                               {"SLURM_STEP_NUM_TASKS", "4"},
-                               {"SLURM_STEP_NUM_NODES", "4"},
-                               {"SLURMD_NODENAME", name},
-                               {"SLURM_STEP_NODELIST", "gpu[00-03]"}};
-  }
-  return nodes;
-}
-
-MadeNodes followed_by(MadeNodes nodes, const MadeNodes& more, int later_s) {
-  for (MadeNode node : more) {
-    node.clock_ahead_s += later_s;
-    nodes.push_back(node);
-  }
-  return nodes;
-}
-
-TapeSet set_of_nodes(const MadeNodes& nodes) {
-  std::vector<TapeReader> tapes;
-  tapes.reserve(nodes.size());
-  for (const MadeNode& node : nodes) tapes.push_back(node.reader());
-  return TapeSet(std::move(tapes));
-}
-
-Summary summary_of_nodes(const MadeNodes& nodes) {
-  TapeSet tapes = set_of_nodes(nodes);
-  return summarize(tapes);
-}
-
-std::vector<size_t> run_sizes(const MadeNodes& nodes) {
-  const TapeSet tapes = set_of_nodes(nodes);
-  std::vector<size_t> sizes;
-  for (const gputape::Run& run : tapes.runs()) sizes.push_back(run.tapes.size());
-  return sizes;
-}
-
-std::vector<std::string_view> kinds_in(const Summary& summary) {
-  std::vector<std::string_view> kinds;
-  kinds.reserve(summary.verdict.findings.size());
-  for (const Finding& finding : summary.verdict.findings) kinds.push_back(finding.kind);
-  return kinds;
-}
 
 TEST(Clocks, AnOffsetChangesNoFigureAndFindsNothing) {
   for (const bool marks_steps : {true, false}) {
@@ -209,6 +71,63 @@ TEST(Runs, AreToldApartByIdOrElseByRankAndTime) {
   EXPECT_THAT(run_sizes({{"a", {}}, {"b", {}}}), ElementsAre(1, 1));
 }
 
+// Rank 0 of one job and rank 1 of another, at one port and time, unless they are of the same.
+bool are_paired(const Variables& first, const Variables& second,
+                const std::vector<std::string>& second_command = {"python", "train.py"}) {
+  MadeNodes nodes{launched(2, first)[0], launched(2, second)[1]};
+  for (MadeNode& node : nodes) node.environment.emplace("MASTER_PORT", "29500");
+  nodes[1].command = second_command;
+  return run_sizes(nodes).size() == 1;
+}
+
+Variables meeting_at(const std::string& address) { return {{"MASTER_ADDR", address}}; }
+
+TEST(Runs, AtOnePortAreToldApartByWhereTheyMeet) {
+  EXPECT_FALSE(are_paired(meeting_at("n0"), meeting_at("n01")));
+  EXPECT_FALSE(are_paired(meeting_at("10.0.0.1"), meeting_at("10.0.0.12")));
+  EXPECT_FALSE(are_paired(meeting_at("master.job-a"), meeting_at("master.job-b")));
+  EXPECT_FALSE(are_paired(meeting_at("localhost"), meeting_at("127.0.0.1")));
+  EXPECT_FALSE(are_paired({{"LOCAL_WORLD_SIZE", "2"}}, {{"LOCAL_WORLD_SIZE", "2"}}));
+  EXPECT_FALSE(are_paired({{"TORCHELASTIC_RUN_ID", "456"}, {"MASTER_ADDR", "a"}},
+                          {{"TORCHELASTIC_RUN_ID", "456"}, {"MASTER_ADDR", "b"}}));
+  for (const char* spelling : {"n0", "N0.example.org", "10.0.0.1", "localhost"})
+    EXPECT_TRUE(are_paired(meeting_at(spelling), meeting_at("n0"))) << spelling;
+  EXPECT_TRUE(are_paired({{"LOCAL_WORLD_SIZE", "1"}}, {{"LOCAL_WORLD_SIZE", "1"}}));
+}
+
+TEST(Runs, AtOnePortAreToldApartByTheirCommands) {
+  EXPECT_FALSE(are_paired({}, {}, {"python", "eval.py"}));
+  EXPECT_FALSE(are_paired(meeting_at("n0"), meeting_at("n0"), {"python", "-m", "eval"}));
+  EXPECT_FALSE(are_paired({}, {}, {"python", "train.py", "--big"}));
+  EXPECT_TRUE(are_paired(meeting_at("n0"), meeting_at("n0"), {"python", "train.py", "--worker"}));
+  EXPECT_TRUE(are_paired({}, {}, {"/env/bin/python3", "-u", "/home/a/train.py"}));
+
+  MadeNodes numbered = launched(2);
+  for (MadeNode& node : numbered) node.command.push_back("--rank=" + node.environment["RANK"]);
+  EXPECT_THAT(run_sizes(numbered), ElementsAre(2));
+}
+
+TEST(Runs, OfASweepAreNotMixedUpWhateverOrderTheyStartIn) {
+  MadeNodes nodes = followed_by(launched(2), launched(2), 0);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    nodes[i].host = "host" + std::to_string(i);
+    nodes[i].command.emplace_back(i < 2 ? "--lr=0.1" : "--lr=0.2");
+    nodes[i].from_s = std::array{0, 3, 2, 1}[i];
+  }
+  const TapeSet tapes = set_of_nodes(nodes);
+  ASSERT_EQ(tapes.runs().size(), 2U);
+  for (const gputape::Run& run : tapes.runs())
+    EXPECT_EQ(tapes.facts(run.tapes.at(0)).job->command, tapes.facts(run.tapes.at(1)).job->command);
+}
+
+TEST(Runs, ARestartFindsItsRunPastAnotherJobs) {
+  MadeNodes other = launched(2);
+  for (MadeNode& node : other) node.command = {"python", "eval.py"};
+  const MadeNodes again = launched(2, {{"TORCHELASTIC_RESTART_COUNT", "1"}});
+  EXPECT_THAT(run_sizes(followed_by(followed_by(launched(2), other, 10), again, 230)),
+              ElementsAre(2, 4));
+}
+
 TEST(Runs, ARestartIsOfTheSameRun) {
   const MadeNodes again = launched(2, {{"TORCHELASTIC_RESTART_COUNT", "1"}});
   const Summary summary = summary_of_nodes(followed_by(launched(2), again, 230));
@@ -240,6 +159,30 @@ TEST(SlowestRank, IsToldByItsGpuWhereAllStepsTakeAsLong) {
   const auto slowest = summary_of_nodes(nodes).run.slowest_rank;
   EXPECT_EQ(std::tuple(slowest->host, slowest->rank, slowest->by),
             std::tuple("n2", 2, "sm_active_pct"));
+}
+
+TEST(SlowestRank, IsNotOneThatDiedNorOneThatWaitedForIt) {
+  for (const bool marks_steps : {true, false}) {
+    MadeNodes nodes = launched(2);
+    for (MadeNode& node : nodes) {
+      node.marks_steps = marks_steps;
+      node.working_s.to_ms = 120;
+      node.exit_code = 1;
+    }
+    nodes[1].to_s = 120;
+    if (marks_steps) nodes[0].last_step_s = 75;
+    const Summary summary = summary_of_nodes(nodes);
+    EXPECT_FALSE(summary.run.slowest_rank && summary.run.slowest_rank->stands_out) << marks_steps;
+    EXPECT_THAT(kinds_in(summary), testing::Not(testing::Contains("straggler")));
+  }
+}
+
+TEST(SlowestRank, IsStillNamedWhenAnotherDies) {
+  MadeNodes nodes = launched(3);
+  nodes[1].to_s = 150;
+  nodes[2].wait_ms = 300;
+  const auto slowest = summary_of_nodes(nodes).run.slowest_rank;
+  EXPECT_EQ(std::pair(slowest->rank, slowest->own), std::pair(std::optional(2), 300.0));
 }
 
 TEST(Nodes, ThePeakOfAllIsOfOneInstantWhateverTheClocks) {

@@ -140,6 +140,38 @@ TEST(SeveralTapes, OverlapAndCopiesCountOnce) {
   EXPECT_NEAR(*summary.total.energy_j, 600, 0.2);
 }
 
+// Two ranks on one GPU, with a display server, and with a stranger from 3 s on if asked for.
+GpuSummary gpu_of_two_ranks(bool has_stranger, TimeRange range = {}) {
+  std::vector<TapeReader> readers;
+  for (const std::uint32_t own : {11U, 12U}) {
+    MadeTape tape(4000);
+    tape.gpu("A");
+    tape.series(1, energy_j, joules_at(100));
+    tape.constant(1, utilization_pct, 80);
+    tape.series(1, job_utilization_pct, [own](Millis ms) {
+      return own == 11 ? 10 : ms <= 1000 ? 60 : 20;
+    });
+    tape.series(1, other_processes, [=](Millis ms) { return has_stranger && ms >= 3000 ? 2 : 1; });
+    tape.writer.write(
+        ProcessList{0, 1, {{5, 9, false, "Xorg"}, {11, 9, own == 11, ""}, {12, 9, own == 12, ""}}});
+    readers.push_back(tape.reader());
+  }
+  TapeSet tapes(std::move(readers));
+  return summarize(tapes, range).gpus.at(0);
+}
+
+TEST(SeveralTapes, RanksOnOneGpuAreNoStrangersToEachOther) {
+  const GpuSummary alone = gpu_of_two_ranks(false);
+  EXPECT_NEAR(alone.metrics[job_utilization_pct]->mean, 40, 0.1);
+  EXPECT_EQ(std::pair(alone.job_energy_j->value, alone.job_energy_j->method),
+            std::pair(400.0, kWholeGpu));
+
+  const GpuSummary shared = gpu_of_two_ranks(true);
+  EXPECT_TRUE(shared.is_shared);
+  EXPECT_NEAR(shared.job_energy_j->value, 200, 0.5);
+  EXPECT_EQ(gpu_of_two_ranks(true, {0, 2500}).job_energy_j->method, kWholeGpu);
+}
+
 TEST(SeveralTapes, ThePeakIsSimultaneous) {
   MadeTape first(4000);
   MadeTape second(4000, 1000);

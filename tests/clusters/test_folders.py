@@ -29,6 +29,70 @@ def test_unrelated_runs_are_added_only_when_named_and_never_silently(machine):
     assert machine.gputape("report", both[0], "--job", "77").returncode == 2
 
 
+def test_tapes_in_subfolders_are_pointed_at(machine):
+    machine.record("-o", "gputape-runs/4711/", "true")
+    for arguments in ([], ["gputape-runs"]):
+        result = machine.gputape("report", *arguments)
+        assert (result.returncode, "some in gputape-runs/4711;" in result.stderr) == (1, True)
+
+
+def test_the_steps_of_a_slurm_job_are_not_called_unrelated(machine):
+    machine.env.update(SLURM_JOB_ID="400", SLURM_STEP_NUM_TASKS="2")
+    for step, task in ["00", "01", "10", "11"]:
+        machine.env.update(SLURM_STEP_ID=step, SLURM_PROCID=task)
+        assert machine.gputape("run", "-o", "runs/", "true").returncode == 0
+    assert "holds 2 steps of job 400," in machine.gputape("report", "runs").stderr
+    whole = machine.gputape("report", "runs", "--job", "400")
+    assert "2 steps of the job" in whole.stdout
+    assert "unrelated" not in whole.stdout + whole.stderr
+
+
+def test_under_a_launcher_a_bare_name_is_a_folder(machine):
+    for rank in "01":
+        machine.env.update(RANK=rank, WORLD_SIZE="2")
+        assert machine.gputape("run", "-o", "runs", "true").returncode == 0
+    assert len(list((machine.folder / "runs").glob("*.rank?.tape"))) == 2
+
+
+def test_jobs_at_one_port_of_different_hosts_are_not_paired(cluster):
+    launch = {"WORLD_SIZE": "2", "MASTER_PORT": "29500"}
+    for rank, host in enumerate(HOSTS):
+        job = [*RECORDED, "true"]
+        cluster.finish(cluster.start_on(host, job, RANK=str(rank), MASTER_ADDR=host, **launch))
+    assert "2 unrelated runs" in cluster.machine.gputape("report", "runs").stderr
+
+
+def test_a_node_without_a_driver_fails_the_check(cluster):
+    (cluster.folder / "node2.json").write_text(json.dumps({"init": "no_driver"}))
+    job = [*RECORDED, *JOB, "hold=500", "sleep=1"]
+    launch = {"WORLD_SIZE": "2", "TORCHELASTIC_RUN_ID": "a"}
+    ranks = [cluster.start_on(host, job, RANK=str(n), **launch) for n, host in enumerate(HOSTS)]
+    cluster.finish(*ranks)
+    checked = cluster.machine.gputape("check", "runs", "--max", "energy_j=1kWh")
+    assert (checked.returncode, "no GPU was recorded on node2" in checked.stdout) == (3, True)
+
+
+def test_ranks_that_share_a_gpu_have_all_its_energy(machine):
+    wrappers = []
+    for rank in "01":
+        machine.env.update(RANK=rank, WORLD_SIZE="2", TORCHELASTIC_RUN_ID="a")
+        steps = ["hold=1000", "busy=0.3", "print=up", "sleep=600"]
+        wrappers.append(machine.start("-o", "runs/", *JOB, *steps))
+
+    def load_pct():
+        result = machine.gputape("report", "--json", "-", "runs")
+        metrics = json.loads(result.stdout)["total"]["metrics"] if result.returncode == 0 else {}
+        return metrics.get("job_utilization_pct", {}).get("p50")
+
+    until(lambda: load_pct() == 60)
+    for wrapper in wrappers:
+        wrapper.terminate()
+    for wrapper in wrappers:
+        wrapper.communicate()
+    total = machine.report("runs")["total"]
+    assert (total["job_energy_j"], total["job_energy_method"]) == (total["energy_j"], "whole_gpu")
+
+
 def test_recordings_of_machines_are_one_history(cluster):
     record = [GPUTAPE, "record", "-o", "history/", "--duration", "300ms"]
     for host in [*HOSTS, HOSTS[0]]:
@@ -83,5 +147,6 @@ def test_a_node_that_went_down_is_named(cluster):
     survivor.wait()
     summary = cluster.machine.report("runs")
     assert [node["complete"] for node in summary["nodes"]] == [True, False]
-    assert summary["run"]["missing"] == {"node_count": 0, "hosts": [], "ranks": [2]}
+    missing = {"node_count": 0, "hosts": [], "ranks": [2], "hosts_without_gpus": []}
+    assert summary["run"]["missing"] == missing
     assert "cut off, or still recording: node2" in cluster.machine.gputape("report", "runs").stdout

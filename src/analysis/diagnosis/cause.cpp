@@ -29,6 +29,7 @@ struct Inquest {
 
   const TapeFacts& facts() const { return run.tapes.facts(tape); }
   bool is_cut_off() const { return run.tapes.is_cut_off(tape); }
+  bool has_vanished() const { return run.tapes.fate(tape) == Fate::vanished; }
 
   // A shell between gputape and the job turns a signal into an exit code.
   std::optional<int> signal() const {
@@ -133,7 +134,8 @@ std::optional<Cause> gpu_memory_cause(const Inquest& inquest) {
   const Finding* growth = inquest.finding("memory_growth");
   const bool was_filling = inquest.was_filling();
   const bool has_crashed = inquest.signal() && inquest.signal() != SIGABRT;
-  if ((has_crashed || inquest.is_cut_off()) && !was_filling) return std::nullopt;
+  if ((has_crashed || inquest.is_cut_off() || inquest.has_vanished()) && !was_filling)
+    return std::nullopt;
   if (*gpu->memory_free_mib > 0.1 * *gpu->memory_total_mib && !was_filling) return std::nullopt;
 
   const GpuTimeline& course = inquest.run.timeline.gpus[gpu->gpu];
@@ -166,6 +168,12 @@ Cause remaining_cause(const Inquest& inquest) {
     return {"unknown",
             "The tape stops with no ending: the recorder was killed, the machine went down, or the "
             "job is still running elsewhere. Nothing on it points to a cause.",
+            "The scheduler's records or `dmesg` may tell."};
+  }
+  if (inquest.has_vanished()) {
+    return {"unknown",
+            "The job ended here with nobody left to tell how, as when SIGKILL takes both it and "
+            "gputape.",
             "The scheduler's records or `dmesg` may tell."};
   }
   const bool is_host_clear = inquest.found.oom_kills.has_value();

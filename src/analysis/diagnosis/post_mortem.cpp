@@ -129,20 +129,6 @@ void add_gpu_errors(PostMortem& found, const TapeSet& tapes) {
 
 }  // namespace
 
-std::optional<size_t> failed_tape(const TapeSet& tapes) {
-  std::optional<size_t> first;
-  const auto order = [&](size_t tape) {
-    return std::pair(tapes.is_cut_off(tape), tapes.span(tape).to_ms);
-  };
-  for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    const auto& job = tapes.facts(tape).job;
-    const bool has_failed = job && (job->signal || job->exit_code.value_or(0) != 0);
-    if ((has_failed || (job && tapes.is_cut_off(tape))) && (!first || order(tape) < order(*first)))
-      first = tape;
-  }
-  return first;
-}
-
 std::optional<PostMortem> post_mortem_of(TapeSet& tapes, const Case& run,
                                          const std::vector<Finding>& findings) {
   const auto tape = failed_tape(tapes);

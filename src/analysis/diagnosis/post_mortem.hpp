@@ -4,9 +4,6 @@
 
 namespace gputape {
 
-// That of the first job to fail, or else the first that was cut off.
-std::optional<size_t> failed_tape(const TapeSet& tapes);
-
 // Of the first job to fail, or else the first tape to be cut off, if that is within the case's
 // range.
 std::optional<PostMortem> post_mortem_of(TapeSet& tapes, const Case& run,

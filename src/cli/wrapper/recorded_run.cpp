@@ -112,6 +112,14 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
   settings.outputs.name_for_rank(host::launcher_rank());
   for (const std::string& reason : settings.outputs.drop_impossible({})) tell(reason);
 
+  // Many wrappers cannot mean one file.
+  if (auto& output = settings.output;
+      output && !output->empty() && host::is_one_of_several(command)) {
+    std::error_code absent;
+    const std::filesystem::path place = *output;
+    if (!place.has_extension() && !exists(place, absent)) *output = place / "";
+  }
+
   JobServer server(settings.listening);
   std::set<std::string> told;
   std::optional<RecorderProcess> recorder;

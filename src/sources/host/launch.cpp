@@ -76,8 +76,8 @@ std::string mask_script(std::string_view script) {
 Job launch_environment() {
   // Besides those that place a rank, these are kept for whoever reads the tape.
   std::vector<const char*> names = placement_variables();
-  names.insert(names.end(), {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "LOCAL_WORLD_SIZE",
-                             "GROUP_RANK", "SLURM_NTASKS", "SLURM_NNODES"});
+  names.insert(names.end(), {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "GROUP_RANK",
+                             "SLURM_NTASKS", "SLURM_NNODES"});
   Job job;
   for (const char* name : names) {
     if (const auto value = environment_value(name)) job.environment[name] = *value;
@@ -103,6 +103,10 @@ std::vector<std::string> mask_secrets(const std::vector<std::string>& command) {
 std::optional<int> launcher_rank() { return placement_of(launch_environment()).rank; }
 
 bool is_first_on_node() { return placement_of(launch_environment()).local_rank.value_or(0) == 0; }
+
+bool is_one_of_several(const std::vector<std::string>& command) {
+  return placement_of(describe_job(command)).is_one_of_several();
+}
 
 Job describe_job(const std::vector<std::string>& command) {
   Job job = launch_environment();

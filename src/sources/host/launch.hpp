@@ -14,6 +14,9 @@ std::vector<std::string> mask_secrets(const std::vector<std::string>& command);
 // This process's rank, if a launcher started it as one of several.
 std::optional<int> launcher_rank();
 
+// Whether a launcher runs this command as one of several ranks, or it starts one of several nodes.
+bool is_one_of_several(const std::vector<std::string>& command);
+
 // False if a launcher says that another of its ranks on this node comes before this one.
 bool is_first_on_node();
 

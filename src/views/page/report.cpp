@@ -47,8 +47,8 @@ Table gpu_page_table(const Summary& summary) {
                {"Peak W", true},
                {"Peak °C", true},
                {"Energy", true}});
-  for (const GpuSummary& gpu : summary.gpus) {
-    if (table.rows().size() < kMostPageRows) table.add(gpu_page_row(summary, gpu));
+  for (const GpuSummary* gpu : gpus_by_node(summary)) {
+    if (table.rows().size() < kMostPageRows) table.add(gpu_page_row(summary, *gpu));
   }
   if (summary.gpus.size() > kMostPageRows)
     table.set_note(
@@ -117,6 +117,10 @@ std::string report_json(const Summary& summary) {
     facts.insert(facts.end(), more.begin(), more.end());
   std::vector<std::string> notes = activity_notes(summary);
   for (std::string& note : notes_of(summary)) notes.push_back(std::move(note));
+  // On one node the table of GPUs is short enough to show it.
+  if (const std::string unused = unused_gpus_text(summary);
+      summary.nodes.size() > 1 && !unused.empty())
+    notes.push_back(unused + ".");
   OrderedJson phases = OrderedJson::array();
   for (const auto& [name, title, pct] : phase_shares(summary))
     phases.push_back({{"name", name}, {"title", title}, {"pct", pct}});
