@@ -94,9 +94,11 @@ void LockedGpu::advance_to(double time_s) {
     gpu.instance_work_s[i] += load.instance_work[i] * step_s;
   }
   for (const Fault& fault : machine_.scenario.faults) {
-    if (fault.kind == FaultKind::kCounterReset && fault.covers(index_) && fault.at_s >= from_s &&
-        fault.at_s <= time_s) {
-      gpu.energy_at_reset_j = energy_j(fault.at_s);
+    if (fault.kind != FaultKind::kCounterReset || !fault.covers(index_)) continue;
+    const bool is_timed = fault.while_file.empty();
+    const bool is_due = is_timed ? fault.at_s >= from_s : !gpu.counter_was_reset;
+    if (is_due && fault.at_s <= time_s && fault.is_switched_on()) {
+      gpu.energy_at_reset_j = energy_j(is_timed ? fault.at_s : time_s);
       gpu.counter_was_reset = true;
     }
   }

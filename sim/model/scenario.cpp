@@ -1,5 +1,7 @@
 #include "sim/model/scenario.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace gputape::sim {
@@ -33,8 +35,13 @@ double Neighbour::busy_seconds_until(double time_s) const {
   return seconds;
 }
 
+bool Fault::is_switched_on() const {
+  return while_file.empty() || access(while_file.c_str(), F_OK) == 0;
+}
+
 bool Fault::strikes(int gpu_index, std::string_view function, double time_s) const {
-  return covers(gpu_index) && at_s <= time_s && time_s < until_s && names_call(call, function);
+  return covers(gpu_index) && at_s <= time_s && time_s < until_s && names_call(call, function) &&
+         is_switched_on();
 }
 
 double Scenario::latency_s(std::string_view function) const {

@@ -92,11 +92,13 @@ struct Fault {
   int gpu = kAnyGpu;
   double at_s = 0;
   double until_s = kNever;
+  std::string while_file;
   std::string call;
   Metric metric = Metric::kUtilization;
   std::uint64_t argument = 0;  // the code, Xid, value or reasons, by kind
 
   bool covers(int gpu_index) const { return gpu == kAnyGpu || gpu == gpu_index; }
+  bool is_switched_on() const;
   bool strikes(int gpu_index, std::string_view function, double time_s) const;
 };
 

@@ -163,6 +163,7 @@ Fault read_fault(JsonObject& object, int gpu_count) {
   fault.at_s = object.number("at_s", 0, 0, kMaxSeconds);
   fault.until_s = object.number("until_s", kNever, 0, kMaxSeconds);
   if (fault.until_s < fault.at_s) object.fail("until_s", "is earlier than at_s");
+  fault.while_file = object.text("while_file");
   fault.call = object.text("call");
   if (fault.kind == FaultKind::kError || fault.kind == FaultKind::kXid) {
     const std::string key = fault.kind == FaultKind::kError ? "code" : "xid";

@@ -106,12 +106,21 @@ double SharedState::now_s() const {
   return clock_seconds(CLOCK_MONOTONIC) - memory_->monotonic_origin_s;
 }
 
+// A driver's timestamps follow the wall clock when it is stepped.
+std::uint64_t SharedState::epoch_origin_us() const {
+  constexpr double kSmallestStepS = 10;
+  const double origin_s = clock_seconds(CLOCK_REALTIME) - now_s();
+  const double step_s = std::round(origin_s - static_cast<double>(memory_->epoch_origin_us) / 1e6);
+  if (std::abs(step_s) < kSmallestStepS) return memory_->epoch_origin_us;
+  return memory_->epoch_origin_us + static_cast<std::uint64_t>(std::llround(step_s * 1e6));
+}
+
 std::uint64_t SharedState::epoch_us(double time_s) const {
-  return memory_->epoch_origin_us + static_cast<std::uint64_t>(std::llround(time_s * 1e6));
+  return epoch_origin_us() + static_cast<std::uint64_t>(std::llround(time_s * 1e6));
 }
 
 double SharedState::time_s(std::uint64_t epoch_us) const {
-  return (static_cast<double>(epoch_us) - static_cast<double>(memory_->epoch_origin_us)) / 1e6;
+  return (static_cast<double>(epoch_us) - static_cast<double>(epoch_origin_us())) / 1e6;
 }
 
 void SharedState::lock() {

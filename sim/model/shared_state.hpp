@@ -81,6 +81,7 @@ class SharedState {
  private:
   void attach(std::size_t gpu_count);
   void initialise(std::size_t gpu_count);
+  std::uint64_t epoch_origin_us() const;
 
   int file_ = -1;
   SharedMemory* memory_ = nullptr;

@@ -74,8 +74,10 @@ Status play_faults(Machine& machine, int gpu, std::string_view function) {
     sleep_seconds(latency_s);
   }
   for (const Fault& fault : machine.scenario.faults) {
-    if (fault.kind == FaultKind::kHang && fault.strikes(gpu, function, machine.state.now_s())) {
-      sleep_seconds(fault.until_s - machine.state.now_s());
+    constexpr double kLookAtFileEveryS = 0.02;
+    while (fault.kind == FaultKind::kHang && fault.strikes(gpu, function, machine.state.now_s())) {
+      sleep_seconds(fault.while_file.empty() ? fault.until_s - machine.state.now_s()
+                                             : kLookAtFileEveryS);
     }
   }
   for (const Fault& fault : machine.scenario.faults) {
@@ -104,6 +106,9 @@ Status initialise() {
 
 Status shut_down() {
   int sessions = open_sessions;
+  const Status status =
+      sessions > 0 ? play_faults(the_machine(), kAnyGpu, "nvmlShutdown") : kSuccess;
+  if (status != kSuccess) return status;
   while (sessions > 0 && !open_sessions.compare_exchange_weak(sessions, sessions - 1)) {
   }
   return kSuccess;

@@ -11,7 +11,7 @@ namespace gputape::sim {
 // Guarded by the machine's lock.
 struct EventSet {
   std::array<bool, kMaxGpus> watches_xids{};
-  std::multimap<double, EventData> scheduled;
+  std::multimap<double, std::pair<const Fault*, EventData>> scheduled;
 };
 
 namespace {
@@ -31,10 +31,11 @@ Reading supported_events(const DeviceCall& call) {
 void schedule_xids(const DeviceCall& call, EventSet& set) {
   if (std::exchange(set.watches_xids[static_cast<std::size_t>(call.index())], true)) return;
   for (const Fault& fault : call.machine().scenario.faults) {
-    if (fault.kind == FaultKind::kXid && fault.covers(call.index()) && fault.at_s >= call.now_s()) {
-      set.scheduled.emplace(fault.at_s, EventData{handle_of(call.index()), kXidEvent,
-                                                  fault.argument, kNoInstanceId, kNoInstanceId});
-    }
+    if (fault.kind != FaultKind::kXid || !fault.covers(call.index())) continue;
+    if (fault.at_s < call.now_s() && fault.is_switched_on()) continue;
+    const EventData event{handle_of(call.index()), kXidEvent, fault.argument, kNoInstanceId,
+                          kNoInstanceId};
+    set.scheduled.emplace(fault.at_s, std::pair(&fault, event));
   }
 }
 
@@ -48,9 +49,12 @@ Status wait_for_event(std::string_view function, EventSet* set, EventData* event
     while (true) {
       std::unique_lock lock(machine.state);
       const double now_s = machine.state.now_s();
-      const double next_s = set->scheduled.empty() ? kNever : set->scheduled.begin()->first;
+      const auto next =
+          std::find_if(set->scheduled.begin(), set->scheduled.end(),
+                       [](const auto& entry) { return entry.second.first->is_switched_on(); });
+      const double next_s = next == set->scheduled.end() ? kNever : next->first;
       if (next_s <= now_s) {
-        *event = set->scheduled.extract(set->scheduled.begin()).mapped();
+        *event = set->scheduled.extract(next).mapped().second;
         return kSuccess;
       }
       lock.unlock();
