@@ -74,11 +74,12 @@ std::pair<std::shared_ptr<Connection>, const Board*> live_link() {
   const Links now = links();
   lock.unlock();
   for (auto next = now.connections.rbegin(); next != now.connections.rend(); ++next) {
-    if (const Board* board = (*next)->board()) return {*next, board};
+    const Board* board = (*next)->board();
     for (const auto& recorder : now.own) {
       const std::unique_lock in_use(recorder->mutex, std::try_to_lock);
       if (in_use && recorder->connection == *next) recorder->process->take_messages();
     }
+    if (board != nullptr) return {*next, board};
   }
   return {};
 }

@@ -19,7 +19,7 @@ struct OwnRecorder {
 std::int64_t put_mark(MarkKind kind, std::uint64_t id, std::string_view name = {}) noexcept;
 
 // The link to the innermost recorder that is still there, and its board; null if there is none.
-// This is where the death of one of this process's own recorders is noticed and told.
+// This is where the warnings of this process's own recorder are told, and its death.
 std::pair<std::shared_ptr<Connection>, const Board*> live_link();
 
 // The innermost link, alive or not, found without a system call.

@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -12,6 +14,29 @@
 
 namespace gputape {
 namespace {
+
+// If standard error is closed, the next file that the job opens gets its number. An inherited or
+// redirected stream is never closed on exec, and Python's files always are.
+bool has_standard_error() { return ::fcntl(STDERR_FILENO, F_GETFD) == 0; }
+const bool had_standard_error = has_standard_error();
+
+// A warning must neither land in the job's data nor end it, as a closed pipe or a size limit would.
+void tell_in_job(const std::string& text) {
+  if (!had_standard_error || !has_standard_error()) return;
+  sigset_t of_writes;
+  sigset_t mask_before;
+  sigset_t pending_before;
+  ::sigemptyset(&of_writes);
+  ::sigpending(&pending_before);
+  for (const int number : {SIGPIPE, SIGXFSZ}) {
+    if (::sigismember(&pending_before, number) == 0) ::sigaddset(&of_writes, number);
+  }
+  ::pthread_sigmask(SIG_BLOCK, &of_writes, &mask_before);
+  tell(text);
+  const timespec at_once{};
+  ::sigtimedwait(&of_writes, nullptr, &at_once);
+  ::pthread_sigmask(SIG_SETMASK, &mask_before, nullptr);
+}
 
 std::vector<std::string> own_command() {
   const std::string words = read_file("/proc/self/cmdline").value_or("");
@@ -52,12 +77,12 @@ Recording::Recording(const std::string& path, std::chrono::milliseconds interval
   state_->folder = std::filesystem::current_path(no_folder);
   try {
     auto own = std::make_shared<OwnRecorder>();
-    own->process.emplace(request, 1000, tell).job_started(::getpid());
+    own->process.emplace(request, 1000, tell_in_job).job_started(::getpid());
     add_own_recorder(own);
     state_->link = own->connection;
     state_->own = std::move(own);
   } catch (const Error& error) {
-    tell(std::string(error.what()) + "; the job runs unrecorded");
+    tell_in_job(std::string(error.what()) + "; the job runs unrecorded");
   }
 }
 
@@ -71,7 +96,7 @@ void Recording::stop() noexcept {
   const std::lock_guard lock(state_->own->mutex);
   RecorderProcess& recorder = *state_->own->process;
   if (!recorder.finish({})) {
-    tell("the disk or the recorder does not answer; try `gputape report` later");
+    tell_in_job("the disk or the recorder does not answer; try `gputape report` later");
   } else if (!recorder.tape_path().empty()) {
     state_->final_path = state_->folder / recorder.tape_path();
   }

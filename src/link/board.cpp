@@ -10,13 +10,14 @@ void Board::put(const Device& device) {
   Gpu& gpu = gpus_[position];
   gpu.method = device.job_memory_method;
   gpu.voids_job_utilization = !device.missing[Metric::job_utilization_pct].empty();
-  if (position != size_) return;
+  // A GPU that is opened late has had no names until then.
+  if (position > size_ || gpu.uuid.front() != '\0') return;
   gpu.index = device.index.value_or(-1);
   gpu.mig_index = device.mig_index.value_or(-1);
   gpu.cuda_index = device.cuda_index.value_or(-1);
   device.uuid.copy(gpu.uuid.data(), gpu.uuid.size() - 1);
   device.name.copy(gpu.name.data(), gpu.name.size() - 1);
-  ++size_;
+  if (position == size_) ++size_;
 }
 
 void Board::put(SeriesKey key, const Sample& sample) {

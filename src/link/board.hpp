@@ -33,7 +33,7 @@ class Board {
   };
 
   struct Gpu {
-    // Written once, before the GPU is counted in `size_`. -1 is unknown.
+    // Written before the GPU is counted in `size_`, and until it has a UUID. -1 is unknown.
     int index;
     int mig_index;
     int cuda_index;

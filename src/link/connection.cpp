@@ -14,7 +14,10 @@ std::shared_ptr<Connection> Connection::open(const std::string& address) {
   Channel channel = Channel::connect_to(address);
   if (!channel.is_open()) return nullptr;
   SharedMemory ring = SharedMemory::create(sizeof(MarkRing));
-  if (!ring) return nullptr;
+  if (!ring) {
+    channel.send({"no-ring"});
+    return nullptr;
+  }
   channel.send({"hello", kLinkVersion}, ring.descriptor());
   auto connection = std::make_shared<Connection>();
   connection->address_ = address;

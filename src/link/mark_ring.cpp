@@ -21,9 +21,22 @@ std::string MarkRing::name_at(std::uint64_t position, size_t bytes) const {
   return valid_utf8(name);
 }
 
+// False if it was overwritten.
+bool MarkRing::take_rank(Cursor& cursor) {
+  const std::uint64_t word = rank_word_;
+  const auto rank_plus_one = static_cast<std::uint32_t>(word);
+  if (word != word_for(rank_plus_one)) {
+    set_rank(cursor.rank);
+    return false;
+  }
+  if (rank_plus_one > 0) cursor.rank = static_cast<int>(rank_plus_one - 1);
+  return true;
+}
+
 MarkBatch MarkRing::take(Cursor& cursor, SteadyTime origin) {
   MarkBatch batch;
-  if (const int rank_plus_one = rank_plus_one_; rank_plus_one > 0) batch.rank = rank_plus_one - 1;
+  const bool has_sound_header = take_rank(cursor) && tail_ == cursor.tail;
+  batch.rank = cursor.rank;
   const std::uint64_t head = head_.load(std::memory_order_acquire);
   const std::int64_t now_ns = nanos_of(steady_now());
   std::uint64_t position = cursor.tail;
@@ -47,7 +60,9 @@ MarkBatch MarkRing::take(Cursor& cursor, SteadyTime origin) {
   constexpr std::uint64_t kMostCredible = 1 << 30;
   const std::uint64_t dropped = dropped_.load(std::memory_order_relaxed);
   const std::uint64_t newly_dropped = dropped - std::exchange(cursor.dropped, dropped);
-  batch.dropped = std::min(head - position, kSlots) + std::min(newly_dropped, kMostCredible);
+  const bool is_whole = has_sound_header && position == head && newly_dropped <= kMostCredible;
+  cursor.was_overwritten |= !is_whole;
+  batch.dropped = is_whole ? newly_dropped : 1;
   return batch;
 }
 

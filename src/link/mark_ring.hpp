@@ -26,16 +26,21 @@ class MarkRing {
     head_.store(head + slots, std::memory_order_release);
   }
 
-  void set_rank(std::optional<int> rank) { rank_plus_one_ = rank.value_or(-1) + 1; }
+  void set_rank(std::optional<int> rank) {
+    rank_word_ = word_for(static_cast<std::uint32_t>(rank.value_or(-1)) + 1);
+  }
 
   // The reader's own state, since the ring is in the job's memory and may be overwritten.
   struct Cursor {
     std::uint64_t tail = 0;
     std::uint64_t dropped = 0;
     std::int64_t last_ns = 0;
+    std::optional<int> rank;
+    bool was_overwritten = false;
   };
 
-  // Empties the ring. Times count from `origin`; `dropped` is what was lost after these marks.
+  // Empties the ring. Times count from `origin`; `dropped` is what was lost after these marks,
+  // and at least 1 if the ring was overwritten.
   MarkBatch take(Cursor& cursor, SteadyTime origin);
 
  private:
@@ -51,12 +56,17 @@ class MarkRing {
   static std::uint64_t slots_for(size_t name_bytes) {
     return 1 + (name_bytes + sizeof(Slot) - 1) / sizeof(Slot);
   }
+  // With a check of itself, so that stray bytes do not pass for a rank.
+  static std::uint64_t word_for(std::uint32_t rank_plus_one) {
+    return std::uint64_t{rank_plus_one * 0x9E3779B1U} << 32 | rank_plus_one;
+  }
+  bool take_rank(Cursor& cursor);
   void put_name(std::uint64_t position, std::string_view name);
   std::string name_at(std::uint64_t position, size_t bytes) const;
 
   alignas(64) std::atomic<std::uint64_t> head_;
   std::atomic<std::uint64_t> dropped_;
-  std::atomic<int> rank_plus_one_;
+  std::atomic<std::uint64_t> rank_word_;
   alignas(64) std::atomic<std::uint64_t> tail_;
   alignas(64) Slot slots_[kSlots];
 };

@@ -8,7 +8,7 @@
 //
 // And a marking process and a recorder, with a descriptor attached to the first of each:
 //
-//   process:   hello VERSION   sync
+//   process:   hello VERSION, or no-ring if it can make none   sync
 //   recorder:  board   synced PATH
 
 #include "link/channel.hpp"
@@ -25,7 +25,7 @@ inline constexpr const char* kRecorderVariable = "GPUTAPE_RECORDER";
 inline constexpr std::string_view kAddressPrefix = "gputape-";
 
 // To be raised with any change to these messages, to Board or MarkRing, or to the metric table.
-inline constexpr const char* kLinkVersion = "1";
+inline constexpr const char* kLinkVersion = "2";
 
 inline constexpr Millis kDefaultIntervalMs = 100;
 

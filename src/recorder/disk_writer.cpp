@@ -141,6 +141,7 @@ void DiskWriter::store(std::string_view& bytes, bool is_last) {
     trouble += "; the history goes on once it can be written";
   } else if (move_elsewhere(bytes, is_last)) {
     trouble += fmt::format("; recording to {} instead", tape_.path.string());
+    warned_ = false;  // An earlier warning did not say where the tape is.
   } else {
     trouble += "; the job goes on, and so will the tape once it can be written";
   }
@@ -151,6 +152,7 @@ void DiskWriter::write_or_throw(std::string_view& bytes, bool is_last) {
   if (!tape_.file) {
     if (tape_.path.empty()) tape_.path = choose_path_();
     tape_ = create_tape(tape_.path);
+    if (!tape_.note.empty()) owner_.send({"warn", tape_.note});
     tell_path();
   }
   if (const int failure = write_draining(tape_.file.get(), bytes)) throw Error(errno_text(failure));

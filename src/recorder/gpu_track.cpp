@@ -9,7 +9,6 @@ using nvml::Sensor;
 using nvml::Status;
 
 constexpr Millis kRetryRefusedMs = 60'000;
-constexpr Millis kRetryLostMs = 5'000;
 constexpr size_t kFastSensors = 3;  // utilization, memory and power
 
 }  // namespace
@@ -69,6 +68,7 @@ void GpuTrack::note_status(size_t probe, Status status, Tick tick) {
   state.is_refused =
       !state.has_worked && (nvml::is_unsupported(status) || status == Status::no_permission);
   paces_[probe].cost_s = state.is_refused ? 0 : state.cost.seconds();
+  note_failures(state, status, tick);
   if (!nvml::is_lost(status)) return;
   if (!lost_ms_) report("gpu_lost", "stopped answering: " + nvml::reason_for(status));
   lost_ms_ = tick.time_ms;
@@ -78,6 +78,23 @@ void GpuTrack::note_status(size_t probe, Status status, Tick tick) {
                                 gpu_.device.missing[metric].empty();
     if (is_unexplained) note_missing(metric, nvml::reason_for(status));
   }
+}
+
+// A metric that never worked has its reason in `missing`. One that stops would only have a gap.
+void GpuTrack::note_failures(Probe& state, Status status, Tick tick) {
+  constexpr Millis kLongestBlipMs = 1000;
+  const bool is_answer =
+      status == Status::success || status == Status::not_ready || status == Status::not_found;
+  if (is_answer || !state.has_worked || nvml::is_lost(status)) {
+    state.failing_since_ms.reset();
+    return;
+  }
+  if (!state.failing_since_ms) state.failing_since_ms = tick.time_ms;
+  if (tick.time_ms - *state.failing_since_ms < kLongestBlipMs ||
+      std::exchange(has_reported_failures_, true))
+    return;
+  report("warning", "lacks some readings, as driver calls failed: " + nvml::reason_for(status),
+         state.failing_since_ms);
 }
 
 void GpuTrack::sample_fast(Shift& shift, Tick tick) {
@@ -201,6 +218,7 @@ void GpuTrack::list_processes(Shift& shift, Tick tick) {
     note_status(kList, listing.status, tick);
     if (listing.status != Status::success) {
       note_missing(Metric::job_memory_mib, "no process list: " + nvml::reason_for(listing.status));
+      job_memory_mib_.reset();
       if (used_mib_ > used_when_listed_mib_.value_or(0) + nvml::kMemoryNoiseMib) {
         unlisted_peak_mib_ = std::max(unlisted_peak_mib_, used_mib_);
       }
@@ -255,6 +273,8 @@ void GpuTrack::note_missing(Metric metric, const std::string& reason) {
 }
 
 void GpuTrack::note_stall(Millis since_ms) {
+  // The job may free this memory unseen, so it must not be added to what other GPUs hold later.
+  job_memory_mib_ = rise_mib_ = std::nullopt;
   if (std::exchange(is_stalled_, true)) return;
   report("driver_stall", "stopped answering: a driver call hangs", since_ms);
 }
@@ -264,8 +284,10 @@ void GpuTrack::report(const std::string& kind, const std::string& what,
   // A GPU that keeps failing and recovering must not fill the tape with saying so.
   constexpr int kMostEvents = 100;
   if (++events_reported_ > kMostEvents) return;
-  journal_.write(Event{time_ms.value_or(journal_.now_ms()), kind, gpu_.device.source,
-                       fmt::format("GPU {} {}", index_label(gpu_.device), what)});
+  const std::string message = fmt::format("GPU {} {}", index_label(gpu_.device), what);
+  journal_.write(Event{time_ms.value_or(journal_.now_ms()), kind, gpu_.device.source, message});
+  const bool costs_readings = kind != "recovered" && kind != "counter_reset";
+  if (costs_readings && is_recorded() && kinds_told_.insert(kind).second) plan_.warn(message);
 }
 
 // What is claimed of the job must not go beyond what was seen.

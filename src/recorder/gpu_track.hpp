@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "recorder/attribution.hpp"
 #include "recorder/budget.hpp"
 #include "recorder/energy_counter.hpp"
@@ -9,12 +11,15 @@
 
 namespace gputape {
 
+inline constexpr Millis kRetryLostMs = 5'000;
+
 struct SamplingPlan {
   Millis interval_ms = 0;
   Millis slow_interval_ms = 0;      // about a second, in whole ticks
   std::optional<double> allowance;  // of the driver's time, for each GPU; nothing if unlimited
   PidRules pid_rules;
   const host::JobTree* job = nullptr;
+  std::function<void(const std::string& text)> warn;
 };
 
 struct Tick {
@@ -45,6 +50,9 @@ class GpuTrack {
   std::optional<std::int64_t> job_memory_mib() const { return job_memory_mib_; }
   std::optional<std::int64_t> memory_rise_mib() const { return rise_mib_; }
 
+  // Puts an event on the tape. The first of each kind that costs readings is also told at once.
+  void report(const std::string& kind, const std::string& what, std::optional<Millis> time_ms = {});
+
   // Writes the device's record if it has changed.
   void describe(bool pids_match, bool is_last);
 
@@ -56,6 +64,7 @@ class GpuTrack {
   struct Probe {
     RecentCost cost;
     std::optional<Millis> asked_ms;
+    std::optional<Millis> failing_since_ms;
     bool has_worked = false;
     bool is_refused = false;  // and never worked
   };
@@ -65,6 +74,7 @@ class GpuTrack {
   template <class Ask>
   void ask(Shift& shift, size_t probe, Tick tick, Ask question);
   void note_status(size_t probe, nvml::Status status, Tick tick);
+  void note_failures(Probe& state, nvml::Status status, Tick tick);
   void read_sensor(Shift& shift, nvml::Sensor sensor, Tick tick);
   void take(const nvml::Reading& reading, Millis time_ms, Millis interval_ms);
   bool can_afford_extra_list(Tick tick);
@@ -72,7 +82,6 @@ class GpuTrack {
   void read_loads(Shift& shift, Tick tick);
   void judge_job(Device& device, bool pids_match);
   void note_missing(Metric metric, const std::string& reason);
-  void report(const std::string& kind, const std::string& what, std::optional<Millis> time_ms = {});
 
   nvml::Gpu gpu_;
   const SamplingPlan& plan_;
@@ -105,6 +114,8 @@ class GpuTrack {
   bool is_in_call_ = false;
   bool is_stalled_ = false;
   bool has_baseline_ = false;
+  bool has_reported_failures_ = false;
+  std::set<std::string> kinds_told_;
   int events_reported_ = 0;
 };
 

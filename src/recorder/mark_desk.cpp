@@ -43,15 +43,21 @@ void MarkDesk::answer(Client& client, const Message& message, const Fd& attached
   } else if (message == Message{"hello", kLinkVersion} && !client.ring) {
     client.ring = SharedMemory::map(attached, sizeof(MarkRing), true);
     client.channel.send({"board"}, journal_.board_descriptor());
+  } else if (message.front() == "no-ring") {
+    warn_once(
+        "a process cannot make the shared memory for its marks, so its steps and spans are not "
+        "recorded; raise its limits (ulimit -f, -n and -v)");
   } else {
     client.channel = Channel();
-    if (std::exchange(warned_of_version_, true)) return;
-    const std::string warning =
-        "the job's gputape library is of another version than gputape " GPUTAPE_VERSION
-        ", so its steps and spans are not recorded; install the same one";
-    journal_.event("warning", kHost, warning);
-    owner_.send({"warn", warning});
+    warn_once("the job's gputape library is of another version than gputape " GPUTAPE_VERSION
+              ", so its steps and spans are not recorded; install the same one");
   }
+}
+
+void MarkDesk::warn_once(const std::string& warning) {
+  if (!warned_.insert(warning).second) return;
+  journal_.event("warning", kHost, warning);
+  owner_.send({"warn", warning});
 }
 
 void MarkDesk::drain() {
@@ -62,6 +68,11 @@ void MarkDesk::drain(Client& client) {
   if (!client.ring) return;
   MarkBatch batch = client.ring.as<MarkRing>()->take(client.cursor, journal_.started_at());
   batch.pid = client.pid;
+  if (client.cursor.was_overwritten) {
+    warn_once(
+        "the job overwrote the memory that holds its marks, so some steps and spans are lost; look "
+        "for a stray write in its native code");
+  }
   // On the tape a loss comes before its record's marks.
   const std::uint64_t dropped = std::exchange(batch.dropped, 0);
   if (!batch.marks.empty()) journal_.write(batch);

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <list>
+#include <set>
 
 #include "link/channel.hpp"
 #include "link/mark_ring.hpp"
@@ -38,13 +39,14 @@ class MarkDesk {
 
   void answer(Client& client, const Message& message, const Fd& attached);
   void drain(Client& client);
+  void warn_once(const std::string& warning);
 
   Fd listener_;
   Journal& journal_;
   const Channel& owner_;
   Sync sync_;
   std::list<Client> clients_;
-  bool warned_of_version_ = false;
+  std::set<std::string> warned_;
 };
 
 }  // namespace gputape

@@ -1,5 +1,6 @@
 #include "recorder/recorder.hpp"
 
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -8,6 +9,7 @@
 
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "recorder/disk_writer.hpp"
 #include "recorder/host_meter.hpp"
 #include "recorder/lookout.hpp"
@@ -25,6 +27,9 @@ constexpr Millis kCheckEveryMs = 500;
 // Together within the 2 s that an owner waits.
 constexpr Millis kLastSampleWaitMs = 700;
 constexpr Millis kLastWriteWaitMs = 1100;
+
+// Nobody waits for this: it gives a file server the time to come back.
+constexpr Millis kStalledDiskWaitMs = 300'000;
 
 std::optional<int> rank_of(const RecordingRequest& request) {
   return request.rank ? request.rank : host::launcher_rank();
@@ -77,7 +82,8 @@ class Recorder {
         marks_.serve();
       }
       if (millis_between(checked_at, steady_now()) < kCheckEveryMs) continue;
-      checked_at = steady_now();
+      const SteadyTime before = std::exchange(checked_at, steady_now());
+      note_pause(millis_between(before, checked_at) - kCheckEveryMs);
       sampler_.check();
       marks_.drain();
       if (++checks % 2 == 0) write_second();
@@ -102,6 +108,8 @@ class Recorder {
     std::error_code ignored;
     if (request_.is_scratch) std::filesystem::remove_all(request_.output, ignored);
     owner_.send({is_written ? "done" : "stalled"});
+    if (!is_written && disk_use(request_) != DiskWriter::Use::scratch)
+      disk_.close(kStalledDiskWaitMs);
   }
 
  private:
@@ -140,6 +148,18 @@ class Recorder {
     if (request_.subject == Subject::child) lookout_.start();
   }
 
+  // As by SIGSTOP, a scheduler's suspend or a frozen cgroup.
+  void note_pause(Millis late_ms) {
+    constexpr Millis kShortestPauseMs = 3000;
+    constexpr int kMostPauses = 100;
+    if (late_ms < kShortestPauseMs || request_.is_scratch || ++pauses_ > kMostPauses) return;
+    const std::string message =
+        fmt::format("the recorder was suspended for about {}, and has no readings of that time",
+                    format_duration(to_seconds(late_ms)));
+    journal_.event("warning", kHost, message);
+    if (pauses_ == 1) owner_.send({"warn", message});
+  }
+
   void write_second() {
     if (job_) host_.sample();
     sampler_.describe_devices();
@@ -147,11 +167,11 @@ class Recorder {
     disk_.wake();
   }
 
-  // On the sampler's thread. A live view need not wait for the next second.
+  // On the sampler's thread. Neither the tape's file nor a live view need wait for the next second.
   void after_tick() {
     constexpr Millis kShortestFrameMs = 100;
-    const bool is_each_shown = request_.interval_ms >= kShortestFrameMs;
-    if (!request_.is_scratch || (std::exchange(has_ticked_, true) && !is_each_shown)) return;
+    const bool is_each_shown = request_.is_scratch && request_.interval_ms >= kShortestFrameMs;
+    if (has_job() || (std::exchange(has_ticked_, true) && !is_each_shown)) return;
     journal_.flush();
     disk_.wake();
   }
@@ -167,6 +187,7 @@ class Recorder {
   Channel& owner_;
   const RecordingRequest& request_;
   bool has_ticked_ = false;
+  int pauses_ = 0;
   DiskWriter disk_;
   Journal journal_;
   MarkDesk marks_;

@@ -40,6 +40,10 @@ Sampler::Sampler(const RecordingRequest& request, const host::JobTree* job, Jour
   plan_.interval_ms = request.interval_ms.value_or(kDefaultIntervalMs);
   plan_.slow_interval_ms = std::max<Millis>(1, 1000 / plan_.interval_ms) * plan_.interval_ms;
   plan_.job = job;
+  // A live view shows the tape's events itself.
+  plan_.warn = [this](const std::string& text) {
+    if (!request_.is_scratch) owner_.send({"warn", text});
+  };
   const std::lock_guard lock(mutex_);
   start_shift();
 }
@@ -111,15 +115,44 @@ bool Sampler::start_driver(Shift& shift) {
 
 void Sampler::discover(Shift& shift) {
   while (found_.size() < *gpu_count_ && !shift.is_relieved) {
-    const auto index = static_cast<unsigned>(found_.size());
-    // This is what stays if the driver does not come back in time.
-    nvml::Gpu silent;
-    silent.device.index = static_cast<int>(index);
-    silent.status = Status::timeout;
-    found_.push_back({silent});
-    std::vector<nvml::Gpu> gpus;
-    shift.call(&silent.device, [&] { gpus = nvml::identify(*library_, index); });
-    found_[index] = std::move(gpus);
+    found_.emplace_back();
+    identify(shift, found_.size() - 1);
+  }
+}
+
+void Sampler::identify(Shift& shift, size_t index) {
+  // This is what stays if the driver does not come back in time.
+  nvml::Gpu silent;
+  silent.device.index = static_cast<int>(index);
+  silent.status = Status::timeout;
+  found_[index] = {silent};
+  std::vector<nvml::Gpu> gpus;
+  being_identified_.insert(index);
+  shift.call(&silent.device,
+             [&] { gpus = nvml::identify(*library_, static_cast<unsigned>(index)); });
+  being_identified_.erase(index);
+  found_[index] = std::move(gpus);
+}
+
+// A GPU that could not be opened at the start is recorded from when it can.
+void Sampler::reopen(Shift& shift, Tick tick) {
+  const bool is_due = !tick.is_last && tick.time_ms - reopened_ms_ >= kRetryLostMs;
+  if (is_due) reopened_ms_ = tick.time_ms;
+  for (auto track = tracks_.begin(); track != tracks_.end() && !shift.is_relieved; ++track) {
+    if (track->gpu().own != nullptr) continue;
+    const Device closed = track->gpu().device;
+    const auto index = static_cast<size_t>(closed.index.value_or(0));
+    if (is_due && found_[index].front().own == nullptr && !being_identified_.contains(index)) {
+      identify(shift, index);
+      if (shift.is_relieved) return;
+    }
+    nvml::Gpu gpu = found_[index].front();
+    // Which of its MIG instances are the job's was not known when the GPUs were chosen.
+    if (gpu.own == nullptr || gpu.device.mig_index) continue;
+    gpu.device.cuda_index = closed.cuda_index;
+    track = tracks_.emplace(tracks_.erase(track), *library_, gpu, plan_, journal_);
+    track->record_as(closed.source);
+    track->report("recovered", "answers again");
   }
 }
 
@@ -182,6 +215,7 @@ void Sampler::sample(Shift& shift, Tick tick) {
   tell_ready();
   for (GpuTrack& track : tracks_) track.sample_slow(shift, tick);
   poll_xids(shift, tick);
+  reopen(shift, tick);
 }
 
 void Sampler::write_totals(Tick tick) {
@@ -230,6 +264,7 @@ void Sampler::poll_xids(Shift& shift, Tick tick) {
       const std::string message =
           fmt::format("GPU {} reported {}", index_label(device), nvml::describe_xid(xid));
       journal_.write(Event{journal_.now_ms(), "xid", device.source, message, xid});
+      if (xids_told_.insert(xid).second) plan_.warn(message);
     }
   }
 }
@@ -260,6 +295,7 @@ void Sampler::note_stall(const Shift::Call& call) {
     track.note_stall(millis_between(journal_.started_at(), call.started_at));
     return;
   }
+  if (call.about != nullptr) return;
   journal_.event("driver_stall", kHost, "the driver's error reports hang, so Xids may be missed");
 }
 

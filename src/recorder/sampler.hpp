@@ -1,7 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <list>
 
 #include "link/protocol.hpp"
@@ -34,7 +33,9 @@ class Sampler {
   void work(Shift& shift);
   bool start_driver(Shift& shift);
   void discover(Shift& shift);
+  void identify(Shift& shift, size_t index);
   void select();
+  void reopen(Shift& shift, Tick tick);
   void sample(Shift& shift, Tick tick);
   void write_totals(Tick tick);
   void poll_xids(Shift& shift, Tick tick);
@@ -56,12 +57,15 @@ class Sampler {
   std::optional<nvml::XidWatch> xids_;
   std::optional<unsigned> gpu_count_;  // known once the driver has started
   std::vector<std::vector<nvml::Gpu>> found_;
-  std::deque<GpuTrack> tracks_;
+  std::set<size_t> being_identified_;
+  Millis reopened_ms_ = 0;
+  std::list<GpuTrack> tracks_;
   SourceId last_source_ = kHost;
   SparseLevel total_job_memory_;
   SparseLevel total_rise_;
   std::optional<Millis> xids_polled_ms_;
   int xids_reported_ = 0;
+  std::set<int> xids_told_;
   bool xids_in_call_ = false;
   bool has_selected_ = false;
   bool is_ready_ = false;

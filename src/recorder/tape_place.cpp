@@ -45,17 +45,18 @@ Fd create_new(const fs::path& path) {
 }
 
 // Creating the numbered name first claims it, on any file system, against other runs.
-void move_aside(const fs::path& path) {
+// Gives that name; nothing if another run was faster.
+fs::path move_aside(const fs::path& path) {
   for (int number = 1;; ++number) {
     const fs::path aside = with_infix(path, std::to_string(number));
     if (!create_new(aside)) {
       if (errno == EEXIST) continue;
       throw Error(errno_text(errno));
     }
-    if (::rename(path.c_str(), aside.c_str()) == 0) return;
+    if (::rename(path.c_str(), aside.c_str()) == 0) return aside;
     const int failure = errno;
     ::unlink(aside.c_str());
-    if (failure == ENOENT) return;
+    if (failure == ENOENT) return {};
     throw Error(errno_text(failure));
   }
 }
@@ -82,15 +83,19 @@ TapeFile create_tape(const fs::path& path) {
   std::error_code no_folder;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), no_folder);
   if (no_folder) throw Error(no_folder.message());
+  std::string note;
   // Other runs may be after the same name, so each step can have to be repeated.
   for (int attempt = 0; attempt < 100; ++attempt) {
-    if (Fd file = create_new(path)) return {std::move(file), path};
+    if (Fd file = create_new(path)) return {std::move(file), path, note};
     if (errno != EEXIST) throw Error(errno_text(errno));
     struct stat found{};
     if (::stat(path.c_str(), &found) != 0) continue;
     if (!S_ISREG(found.st_mode) || (found.st_size > 0 && !is_tape_file(path))) break;
     // Even an empty file is kept: it may be a tape that another run has only just created.
-    move_aside(path);
+    const fs::path aside = move_aside(path);
+    if (found.st_size > 0 && !aside.empty()) {
+      note = fmt::format("the older {} is kept as {}", path.string(), aside.string());
+    }
   }
   throw Error("something that is not a tape is there");
 }

@@ -11,6 +11,7 @@ namespace gputape {
 struct TapeFile {
   Fd file;  // open for reading too
   std::filesystem::path path;
+  std::string note = {};  // for the user, if an older tape had to make room
 };
 
 // `output` is a tape, a folder, or empty for the usual folder. In a folder the name is made from

@@ -35,6 +35,18 @@ def test_it_sees_any_process_memory(machine):
     assert machine.report()["gpus"][0]["metrics"]["memory_used_mib"]["max"] >= 4096
 
 
+@pytest.mark.parametrize("duration", ["1ms", "300ms"])
+def test_it_says_where_it_records_and_where_an_older_tape_went(machine, duration):
+    def lines():
+        result = machine.gputape("record", "--duration", duration, "-o", "a.tape")
+        return [line.removeprefix("gputape: ").split(";")[0] for line in result.stderr.splitlines()]
+
+    assert lines() == ["recording to a.tape", "stopped"]
+    older = (machine.folder / "a.tape").read_bytes()
+    assert lines() == ["the older a.tape is kept as a.1.tape", "recording to a.tape", "stopped"]
+    assert (machine.folder / "a.1.tape").read_bytes() == older
+
+
 def test_segments_cover_all_the_time_once(machine):
     machine.script(gpus=[BUSY])
     recording = machine.spawn(GPUTAPE, "record", "--keep", "30s", "-o", "history")

@@ -86,6 +86,7 @@ int import_command(Arguments arguments) {
     throw Error(
         fmt::format("{}. The rows before that are in {}", error.what(), tape.path.string()));
   }
+  if (!tape.note.empty()) tell(tape.note);
   for (const std::string& note : imported.notes) tell(note);
   tell(fmt::format("wrote {} of {} to {}", counted(static_cast<size_t>(imported.rows), "row"),
                    counted(imported.gpus, "GPU"), tape.path.string()));

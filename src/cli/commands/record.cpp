@@ -93,16 +93,19 @@ int record(Arguments arguments) {
   RecorderProcess recorder(request, 1000, tell);
   const auto place = [&] { return request.keep_ms ? request.output : recorder.tape_path(); };
   bool has_told_place = false;
-  const bool was_stopped = record_until_stopped(recorder, signals, duration_ms, [&] {
+  const auto tell_place = [&] {
     if (recorder.tape_path().empty() || std::exchange(has_told_place, true)) return;
     tell(fmt::format("recording to {}; {}", place(),
                      duration_ms ? "it stops after " + format_duration(to_seconds(*duration_ms))
                                  : "Ctrl-C stops it"));
-  });
+  };
+  const bool was_stopped = record_until_stopped(recorder, signals, duration_ms, tell_place);
   if (!recorder.finish({})) throw Error("the disk does not answer, so the tape may lack its end");
   if (recorder.has_no_gpu() && !recorder.tape_path().empty())
     ::unlink(recorder.tape_path().c_str());
   if (!was_stopped || recorder.has_no_gpu() || recorder.tape_path().empty()) return 1;
+  // A short recording can be over before its file is there.
+  tell_place();
   tell("stopped; see `gputape report " + shell_words({place()}) + "`");
   return 0;
 }

@@ -73,6 +73,8 @@ void report_on(const std::string& path, const RunSettings& settings,
   if (!settings.quiet) {
     Summary news = summary;
     std::erase_if(news.events, [&](const EventSummary& of) {
+      // What befell a GPU may have been told days ago, and belongs beside its figures.
+      if (of.event.source != kHost) return false;
       const auto told = already_told.lower_bound(of.event.message);
       return told != already_told.end() && told->starts_with(of.event.message);
     });
@@ -139,8 +141,11 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
     set_recorder_addresses(addresses);
   }
   signals.begin();
-  JobProcess job(std::move(command), [&signals] { signals.restore_in_child(); });
-  if (recorder && job.pid() > 0) recorder->job_started(job.pid());
+  JobProcess job(std::move(command), [&] {
+    // From the job itself, so that no kill of the wrapper can come between its start and this.
+    if (recorder) recorder->job_started(::getpid());
+    signals.restore_in_child();
+  });
   let_go_of(inherited, settings.outputs);
   supervise(job, signals, recorder, server);
 
