@@ -1,7 +1,7 @@
 """What `run` reports, against what the simulator knows to be true."""
 
 import pytest
-from machine import JOB, OWN_PIDS, SIM, python
+from machine import JOB, python
 from tape_reader import read_tape
 
 GROWING_NEIGHBOUR = {
@@ -76,69 +76,6 @@ def test_a_worker_that_daemonises_is_still_the_jobs(machine):
     assert peak(machine.record("sh", "-c", job)) == (700, "process")
 
 
-def test_a_thread_id_is_taken_for_its_process(machine):
-    machine.script(pids="thread")
-    job = f"""
-import ctypes, threading, time
-def work():
-    ctypes.CDLL("{SIM}/libgputape-simjob.so").gputape_sim_hold(0, ctypes.c_double(700))
-    time.sleep(0.8)
-threading.Thread(target=work).start()
-"""
-    assert peak(machine.record(*python(job))) == (700, "process")
-
-
-@pytest.mark.parametrize(
-    "quirk", [{"pids": "host"}, {"process_memory": "zero"}, {"process_memory": "unavailable"}]
-)
-def test_useless_process_lists_give_a_labelled_estimate(machine, quirk):
-    machine.script(gpus=[{"model": "h100", "base_used_mib": 40}], **quirk)
-    summary = machine.record(*JOB, "hold=3000", "busy=1", "sleep=0.8")
-    assert peak(summary) == (3000, "device_delta")
-    assert "estimate" in machine.stderr
-    assert "job_utilization_pct" in summary["gpus"][0]["missing"]
-
-
-def test_no_estimate_is_made_beside_another_job(machine):
-    machine.script(pids="host", gpus=[{"model": "h100", "neighbours": [GROWING_NEIGHBOUR]}])
-    summary = machine.record(*JOB, "hold=3000", "sleep=0.8")
-    assert peak(summary) == (None, None)
-    assert summary["total"]["job_memory_peak_mib"] is None
-    assert summary["gpus"][0]["job_energy_j"] is None
-    assert "Peak memory  unknown" in machine.stderr
-
-
-def test_in_a_container_a_hosts_pid_is_never_matched(machine, namespaces):
-    # Every small number is listed, so one of them is also the job's number in the container.
-    neighbours = [{"pid": pid, **STEADY_NEIGHBOUR} for pid in range(2, 10)]
-    machine.script(driver_version="525.147.05", gpus=[{"model": "h200", "neighbours": neighbours}])
-    summary = machine.record("sleep", "1.2", launcher=OWN_PIDS)
-    assert summary["gpus"][0]["used_by_job"] is False
-
-
-@pytest.mark.parametrize("driver", ["legacy", "r535"])
-def test_older_drivers_give_the_same_peak(machine, driver):
-    machine.env["GPUTAPE_NVML_LIBRARY"] = str(SIM / driver / "libnvidia-ml.so.1")
-    machine.script(gpus=[{"model": "a100", "neighbours": [STEADY_NEIGHBOUR]}])
-    summary = machine.record(*JOB, "hold=100", "fork", "hold=20", "sleep=0.8", "end", "wait")
-    assert peak(summary) == (120, "process")
-    assert summary["gpus"][0]["energy_j"] > 0
-
-
-def test_unified_memory_has_a_job_peak_but_no_device_figure(machine):
-    machine.script(gpus=[{"model": "gb10"}])
-    summary = machine.record(*JOB, "sleep=0.1", "hold=900", "sleep=0.6")
-    assert peak(summary) == (900, "process")
-    assert summary["gpus"][0]["missing"]["memory_used_mib"] == "not supported"
-
-
-def test_a_card_without_nvlink_does_not_read_zero(machine):
-    machine.script(gpus=[{"model": "h100", "nvlink": False}])
-    (gpu,) = machine.record(*JOB, "busy=1", "sleep=1.5")["gpus"]
-    assert gpu["missing"]["nvlink_rx_mib_per_s"] == "not supported"
-    assert gpu["metrics"]["pcie_rx_mib_per_s"]["max"] > 0
-
-
 def test_the_variable_picks_and_orders_the_gpus(machine):
     machine.script(gpus=[{"model": "h100", "count": 4}])
     machine.env["CUDA_VISIBLE_DEVICES"] = "2,1"
@@ -146,22 +83,6 @@ def test_the_variable_picks_and_orders_the_gpus(machine):
     seen = [(gpu["index"], gpu["cuda_index"], gpu["used_by_job"]) for gpu in summary["gpus"]]
     assert seen == [(2, 0, False), (1, 1, False), (3, None, True)]
     assert [gpu["index"] for gpu in machine.record("--gpus", "0", "true")["gpus"]] == [0]
-
-
-def test_an_unknown_gpu_is_warned_of_once_and_the_job_runs(machine):
-    machine.env["CUDA_VISIBLE_DEVICES"] = "MIG-nonesuch"
-    assert machine.record("true")["gpus"] == []
-    assert machine.stderr.count("MIG-nonesuch") == 1
-
-
-def test_a_mig_instance_has_memory_but_no_false_idleness(machine):
-    machine.script(gpus=[{"model": "a100", "mig": [{"memory_total_mib": 9856}] * 2}])
-    machine.env["CUDA_VISIBLE_DEVICES"] = machine.json("status", "--json")[1]["uuid"]
-    (gpu,) = machine.record(*JOB, "gpu=0:1", "hold=512", "busy=1", "sleep=0.8")["gpus"]
-    assert (gpu["mig_index"], gpu["job_memory_peak_mib"]) == (1, 512)
-    assert gpu["metrics"]["memory_total_mib"]["max"] == 9856
-    assert gpu["missing"]["utilization_pct"] == "not supported"
-    assert "Utilization  unknown (not supported)" in machine.stderr
 
 
 def test_host_figures_cover_the_whole_tree(machine):

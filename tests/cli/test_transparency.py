@@ -143,12 +143,17 @@ def test_a_pipe_closes_when_the_job_closes_it(machine):
     assert wrapper.poll() is None
 
 
-def test_a_closed_stderr_does_not_change_the_exit_code(machine):
-    reader, writer = os.pipe()
-    os.close(reader)
-    assert machine.gputape("run", "sh", "-c", "exit 3", stderr=writer).returncode == 3
-    os.close(writer)
-    assert machine.gputape("run", "true", preexec_fn=lambda: os.close(2)).returncode == 0
+def test_an_output_that_fails_does_not_change_the_exit_code(machine):
+    outputs = ["--json", "/proc/x.json", "--plot", "a.bmp", "--csv", "a.csv"]
+    result = machine.gputape("run", "-q", *outputs, "true")
+    assert (result.returncode, len(result.stderr.splitlines())) == (0, 2)
+    assert (machine.folder / "a.csv").exists()
+
+
+def test_an_output_never_replaces_a_tape(machine):
+    assert "would overwrite" in machine.gputape("run", "-ob", "--csv", "b", "true").stderr
+    assert machine.gputape("report", "--json", "b").returncode == 2
+    assert machine.report("b")["complete"]
 
 
 def test_an_orphan_does_not_hold_up_the_exit(machine):

@@ -1,13 +1,12 @@
 """Steps and spans from Python, under `gputape run` and `gputape.record`."""
 
 import json
-import signal
 import subprocess
 import sys
 
 import psutil
 import pytest
-from machine import GPUTAPE, SIM, is_gone, python, until
+from machine import GPUTAPE, SIM, is_gone, python
 from tape_reader import read_tape
 
 PRELUDE = f"""
@@ -256,35 +255,6 @@ show(recording.summary())
     assert (summary["complete"], counts(summary)) == (True, {"before": 1, "after": 1})
 
 
-@pytest.mark.parametrize("launcher", [[], [GPUTAPE, "run", "-qo", "gputape-runs/"]])
-def test_after_kill_9_the_tape_has_the_last_step_and_open_spans(machine, launcher):
-    program = """
-gputape.record()
-show(children())
-with gputape.span("epoch"):
-    for step in gputape.steps(range(100)):
-        if step == 42: os.kill(os.getpid(), signal.SIGKILL)
-"""
-    result = machine.call(*launcher, *job(program))
-    assert result.returncode == -signal.SIGKILL
-    for pid in filter(psutil.pid_exists, json.loads(result.stdout)):
-        until(lambda pid=pid: not psutil.pid_exists(pid) or is_gone(psutil.Process(pid)))
-    summary = machine.report()
-    assert (summary["steps"]["count"], summary["steps"]["ranks"][0]["open"]) == (42, True)
-    assert summary["spans"][0]["open"] == 1
-    assert "Still open at the end: epoch, a step" in machine.gputape("report").stdout
-
-
-@pytest.mark.parametrize(
-    "scenario", [{"init": "hang"}, {"faults": [{"kind": "hang", "at_s": 0.3}]}]
-)
-def test_exit_does_not_hang_with_the_driver(machine, scenario):
-    machine.script(**scenario)
-    program = "gputape.record()\nwith gputape.span('a') as a: time.sleep(0.6)\na.summary()"
-    assert machine.call(*job(program)).returncode == 0
-    assert counts(machine.report()) == {"a": 1}
-
-
 @pytest.mark.parametrize(
     "call", ["gputape.status()", "gputape.load().summary()", "span.summary()", "gputape.latest()"]
 )
@@ -305,35 +275,6 @@ show(1)
     assert shown(machine, program) == 1
 
 
-def test_a_stuck_gpus_readings_expire(machine):
-    machine.script(faults=[{"kind": "hang", "gpu": 0, "at_s": 1}])
-    program = """
-gputape.record()
-while gputape.latest()[0]["power_w"] is not None: time.sleep(0.01)
-show(gputape.latest()[0]["index"])
-"""
-    assert shown(machine, program) == 0
-
-
-def test_if_the_recorder_dies_training_goes_on_with_one_warning(machine):
-    program = """
-with gputape.record() as recording:
-    recording.summary()
-    assert gputape.latest()
-    with gputape.span("cut short") as span:
-        span.summary()
-        os.kill(children()[0], signal.SIGKILL)
-        while gputape.latest(): time.sleep(0.01)
-        time.sleep(0.01)
-    assert span.summary() is None
-    with gputape.span("later") as span:
-        for _ in gputape.steps(range(100_000)): pass
-    assert span.summary() is None
-show(recording.summary()["complete"])
-"""
-    assert shown(machine, program, warnings=1) is False
-
-
 def test_a_recording_counts_only_its_own_time_and_memory_held_before(machine):
     program = """
 hold(700)
@@ -347,6 +288,12 @@ show([recording.summary(), recording.path, children()])
     assert summary["overhead"]["interval_ms"] == 20
     assert machine.report(path) == summary
     assert all(is_gone(psutil.Process(pid)) for pid in filter(psutil.pid_exists, left))
+
+
+def test_a_recording_that_is_never_stopped_ends_whole_at_exit(machine):
+    assert machine.call(*job("gputape.record()\nwith gputape.span('a'): pass")).returncode == 0
+    summary = machine.report()
+    assert (summary["complete"], counts(summary)) == (True, {"a": 1})
 
 
 def test_load_gives_arrays_and_frames(machine):

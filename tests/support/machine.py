@@ -51,16 +51,20 @@ def event_kinds(summary):
 
 
 class Machine:
-    def __init__(self, folder):
+    def __init__(self, folder, build=BUILD, interpreter=sys.executable, uid=None):
         self.folder = folder
+        self.executable = str(build / "bin/gputape")
+        self.sim = build / "lib/gputape/sim"
+        self.interpreter = interpreter
+        self.as_user = {} if uid is None else {"user": uid, "group": uid, "extra_groups": []}
         self.started = []
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),
-            "PYTHONPATH": str(BUILD / "python"),
+            "PYTHONPATH": str(build / "python"),
             "MPLCONFIGDIR": str(BUILD / "matplotlib"),
             "TMPDIR": str(folder / "tmp"),
-            "GPUTAPE_NVML_LIBRARY": str(SIM / "libnvidia-ml.so.1"),
+            "GPUTAPE_NVML_LIBRARY": str(self.sim / "libnvidia-ml.so.1"),
             "GPUTAPE_SIM_STATE": str(folder / "state"),
         }
         (folder / "tmp").mkdir()
@@ -71,12 +75,16 @@ class Machine:
         (self.folder / "state").unlink(missing_ok=True)
         self.env["GPUTAPE_SIM_SCENARIO"] = str(self.folder / "scenario.json")
 
+    def options(self, **changes):
+        """For `subprocess`, to start a program on this machine."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return {"env": self.env, "cwd": self.folder, **pipes, **self.as_user, **changes}
+
     def call(self, *command, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        return subprocess.run(command, env=self.env, cwd=self.folder, timeout=60, **options)
+        return subprocess.run(command, timeout=60, **self.options(**options))
 
     def gputape(self, *arguments, **options):
-        return self.call(GPUTAPE, *arguments, **options)
+        return self.call(self.executable, *arguments, **options)
 
     def json(self, *arguments):
         result = self.gputape(*arguments)
@@ -88,39 +96,25 @@ class Machine:
 
     def record(self, *arguments, launcher=()):
         """The summary of a run that succeeds. What it printed is kept in `stderr`."""
-        result = self.call(*launcher, GPUTAPE, "run", "--json", "summary.json", *arguments)
+        result = self.call(*launcher, self.executable, "run", "--json", "summary.json", *arguments)
         assert result.returncode == 0, result.stderr
         self.stderr = result.stderr
         return json.loads((self.folder / "summary.json").read_text())
 
     def truth(self):
-        return json.loads(self.call(JOB[0], "truth").stdout)["gpus"]
+        return json.loads(self.call(self.sim / "gputape-sim", "truth").stdout)["gpus"]
 
     def spawn(self, *command, **options):
         """A program that goes on beside the test, and is killed after it."""
-        process = subprocess.Popen(
-            command,
-            env=self.env,
-            cwd=self.folder,
-            text=True,
-            preexec_fn=own_group_with_default_signals,
-            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
-        )
+        options = {"preexec_fn": own_group_with_default_signals, **options}
+        process = subprocess.Popen(command, **self.options(**options))
         self.started.append(psutil.Process(process.pid))
         return process
 
     def start(self, *arguments, **options):
         """A run in a process group of its own, whose job prints a line when it is ready."""
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        wrapper = subprocess.Popen(
-            [GPUTAPE, "run", *arguments],
-            env=self.env,
-            cwd=self.folder,
-            text=True,
-            preexec_fn=own_group_with_default_signals,
-            **{**pipes, **options},
-        )
-        self.started.append(psutil.Process(wrapper.pid))
+        options = {"stdin": subprocess.PIPE, **options}
+        wrapper = self.spawn(self.executable, "run", *arguments, **options)
         wrapper.first_line = wrapper.stdout.readline().strip()
         children = self.started[-1].children()
         self.started += children

@@ -1,0 +1,97 @@
+"""The main paths for an ordinary user, and a folder in which that user may not write."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from machine import BUILD, Machine
+
+NOBODY = 65534
+
+
+def interpreter_for_nobody():
+    """The tests' own may lie in root's home. Any of its version can load the extension."""
+    for candidate in (sys.executable, "/usr/bin/python{}.{}".format(*sys.version_info)):
+        try:
+            subprocess.run([candidate, "-S", "-c", "import ctypes"], user=NOBODY, check=True)
+        except (OSError, subprocess.CalledProcessError):
+            continue
+        return candidate
+    return pytest.skip(f"uid {NOBODY} can run no Python of this version here")
+
+
+@pytest.fixture(scope="module")
+def public_folder():
+    """With a copy of the build, which like pytest's folders may be out of another user's reach."""
+    with tempfile.TemporaryDirectory() as name:
+        for part in ("bin", "lib/gputape", "python/gputape"):
+            shutil.copytree(BUILD / part, Path(name, part))
+        subprocess.run(["chmod", "-R", "a+rX", name], check=True)
+        yield Path(name)
+
+
+@pytest.fixture
+def machine(public_folder):
+    folder = Path(tempfile.mkdtemp(dir=public_folder))
+    if os.geteuid() == 0:
+        made = Machine(folder, public_folder, interpreter_for_nobody(), NOBODY)
+        for path in (folder, *folder.iterdir()):
+            os.chown(path, NOBODY, NOBODY)
+    else:
+        made = Machine(folder)
+    mask = os.umask(0o022)
+    yield made
+    os.umask(mask)
+    made.clean_up()
+
+
+def test_a_job_is_recorded_in_full_beside_a_process_of_root(machine, start):
+    machine.script(gpus=[{"neighbours": [{"pid": 1, "timeline": [{"memory_mib": 8000}]}]}])
+    job = start()
+    assert job.do("os.geteuid()") != 0
+    job.hold(700)
+    job.mark_steps(3)
+    job.do("with open('data', 'wb') as data: data.write(bytes(8 << 20))")
+    assert job.do("gputape.status()[0]['memory_used_mib']") == 8700
+    summary = job.finish()
+    job.assert_true_peak(summary)
+    job.assert_true_energy(summary["gpus"][0])
+    assert (summary["steps"]["count"], job.warnings) == (3, [])
+    assert summary["jobs"][0]["write_mib"] >= 8
+    assert summary["jobs"][0]["rss_peak_mib"] > 0
+
+
+def test_the_machine_is_recorded_looked_at_and_read_back(machine):
+    machine.script(gpus=[{"neighbours": [{"pid": 1, "timeline": [{"memory_mib": 8000}]}]}])
+    (gpu,) = machine.json("status", "--json")
+    assert [(each["pid"], each["memory_mib"]) for each in gpu["processes"]] == [(1, 8000)]
+    recording = machine.spawn(machine.executable, "record")
+    assert "recording to gputape-runs/" in recording.stderr.readline()
+    recording.terminate()
+    assert recording.wait() == 0
+    summary = machine.report()
+    assert summary["gpus"][0]["metrics"]["memory_used_mib"]["max"] == 8000
+    load = "import gputape, json; print(json.dumps(gputape.load().summary()))"
+    assert json.loads(machine.call(machine.interpreter, "-S", "-c", load).stdout) == summary
+
+
+def test_from_a_read_only_working_directory_the_tape_goes_elsewhere(machine, start):
+    (machine.folder / "read-only").mkdir(0o555)
+    job = start(tape="gputape-runs/", cwd=machine.folder / "read-only")
+    job.hold(700)
+    job.end()
+    (warning,) = job.warnings
+    assert "Permission denied" in warning
+    job.assert_true_peak(job.summary(warning.split()[-2]))
+
+
+def test_with_no_job_a_read_only_working_directory_is_an_error(machine):
+    (machine.folder / "read-only").mkdir(0o555)
+    result = machine.gputape("record", cwd=machine.folder / "read-only")
+    assert result.returncode == 1
+    assert "Permission denied; give -o another place" in result.stderr
