@@ -17,7 +17,7 @@ size_t take_burst(std::span<const Row>& rows, const TickShape& shape, bool with_
   for (; !rows.empty(); rows = rows.subspan(1)) {
     const Row& row = rows.front();
     if (!row.is_of_gpu()) continue;
-    if (row.is_stand_in && !with_stand_ins && !(count > 0 && row.after_header)) continue;
+    if (row.is_stand_in && !with_stand_ins && (count == 0 || !row.after_header)) continue;
     // Beside a row with no time, a tick's end is told by counting.
     const bool paused = previous_ms && row.unix_ms
                             ? std::abs(*row.unix_ms - *previous_ms) > *shape.pause_ms

@@ -153,6 +153,7 @@ TEST(Time, AStrayTimestampCostsItsRow) {
   for (const char* stray : {"1970/01/01 00:00:00.000", "2034/03/14 00:00:05.000"}) {
     for (const size_t place : {0, 1, 10, 19, 20}) {
       std::vector<std::string> stamps;
+      stamps.reserve(21);
       for (Millis i = 0; i < 20; ++i) stamps.push_back(at(1000 * i));
       stamps.insert(stamps.begin() + static_cast<std::ptrdiff_t>(place), stray);
       const Imported log = imported(log_at(stamps));
@@ -169,6 +170,7 @@ TEST(Time, AStrayTimestampCostsItsRow) {
 
 TEST(Time, AClockThatIsSetLosesNoRow) {
   std::vector<std::string> stamps;
+  stamps.reserve(20);
   for (Millis i = 0; i < 20; ++i)
     stamps.push_back(replaced(at(1000 * i), "2024", i < 10 ? "2024" : "2026"));
   EXPECT_EQ(imported(log_at(stamps)).report.rows, 20);
