@@ -58,7 +58,7 @@ class MarkRing {
   }
   // With a check of itself, so that stray bytes do not pass for a rank.
   static std::uint64_t word_for(std::uint32_t rank_plus_one) {
-    return std::uint64_t{rank_plus_one * 0x9E3779B1U} << 32 | rank_plus_one;
+    return (std::uint64_t{rank_plus_one} * 0x9E3779B1U) << 32 | rank_plus_one;
   }
   bool take_rank(Cursor& cursor);
   void put_name(std::uint64_t position, std::string_view name);

@@ -48,7 +48,7 @@ Fd create_new(const fs::path& path) {
 // Gives that name; nothing if another run was faster.
 fs::path move_aside(const fs::path& path) {
   for (int number = 1;; ++number) {
-    const fs::path aside = with_infix(path, std::to_string(number));
+    fs::path aside = with_infix(path, std::to_string(number));
     if (!create_new(aside)) {
       if (errno == EEXIST) continue;
       throw Error(errno_text(errno));

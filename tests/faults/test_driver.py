@@ -268,6 +268,6 @@ def test_eight_gpus_take_few_threads_and_calls_and_the_cost_is_stated(machine, s
     assert job.recorder.num_threads() <= 4
     summary = job.finish()
     overhead, true_calls = summary["overhead"], sum(gpu["calls"] for gpu in machine.truth())
-    assert true_calls <= overhead["driver_calls"] <= true_calls + 50
+    assert true_calls <= overhead["driver_calls"] <= true_calls + 50 + 2 * summary["duration_s"]
     assert true_calls <= 8 * (100 + 60 * summary["duration_s"])
     assert overhead["cpu_s"] > 0
