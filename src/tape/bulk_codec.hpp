@@ -30,6 +30,7 @@ class SampleDecoder {
         const std::optional<Metric> metric = numbers.find(in.varint());
         if (metric && wants(SeriesKey{source, *metric})) {
           in.packed(values);
+          if (!are_readings(values)) throw MalformedRecord();
           take(Column{{source, *metric}, interval_ms, times_ms, values});
         } else {
           in.skip_packed(values.size());

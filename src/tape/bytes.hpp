@@ -20,6 +20,16 @@ class MalformedRecord : public std::runtime_error {
 // No time, interval or length of time on a tape exceeds this, so sums of them cannot overflow.
 inline constexpr std::int64_t kLongestTime = std::int64_t{1} << 46;
 
+// Readings lie from minus this to just below it, so that a sum over all sources cannot overflow.
+inline constexpr std::int64_t kReadingLimit = std::int64_t{1} << 50;
+
+// With no branch for each value, as a long tape has some hundred million.
+constexpr bool are_readings(std::span<const std::int64_t> values) {
+  std::uint64_t bits = 0;
+  for (const std::int64_t value : values) bits |= static_cast<std::uint64_t>(value) + kReadingLimit;
+  return bits < 2 * kReadingLimit;
+}
+
 constexpr size_t packed_bytes(size_t count, size_t width) { return ((count - 1) * width + 7) / 8; }
 
 class ByteWriter {

@@ -1,6 +1,7 @@
 #include "tape/facts_codec.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "tape/bytes.hpp"
@@ -30,14 +31,28 @@ bool has(const json& object, const char* key) {
   return found != object.end() && !found->is_null();
 }
 
+// Numbers are bounded as times are, so that no sum or conversion of them can overflow.
+template <class Value>
+Value value_of(const json& item) {
+  if constexpr (std::is_arithmetic_v<Value> && !std::is_same_v<Value, bool>) {
+    const auto number = item.get<double>();
+    const double limit =
+        std::min<double>(static_cast<double>(std::numeric_limits<Value>::max()), kLongestTime);
+    if (std::abs(number) > limit || static_cast<double>(static_cast<Value>(number)) != number) {
+      throw MalformedRecord();
+    }
+  }
+  return item.get<Value>();
+}
+
 template <class Value>
 void get(const json& object, const char* key, Value& value) {
-  if (has(object, key)) object.at(key).get_to(value);
+  if (has(object, key)) value = value_of<Value>(object.at(key));
 }
 
 template <class Value>
 void get(const json& object, const char* key, std::optional<Value>& value) {
-  if (has(object, key)) value = object.at(key).get<Value>();
+  if (has(object, key)) value = value_of<Value>(object.at(key));
 }
 
 template <class Value>
@@ -49,10 +64,9 @@ void put_by_metric(json& object, const char* key, const PerMetric<Value>& values
 
 template <class Value>
 void get_by_metric(const json& object, const char* key, PerMetric<Value>& values) {
-  std::map<std::string, Value> by_name;
-  get(object, key, by_name);
-  for (const auto& [name, value] : by_name) {
-    if (const auto metric = metric_named(name)) values[*metric] = value;
+  if (!has(object, key)) return;
+  for (const auto& [name, item] : object.at(key).get_ref<const json::object_t&>()) {
+    if (const auto metric = metric_named(name)) values[*metric] = value_of<Value>(item);
   }
 }
 

@@ -14,7 +14,23 @@ void write_sample(ByteWriter& out, const Sample& sample) {
   out.varint(static_cast<std::uint64_t>(sample.interval_ms));
 }
 
-Sample read_sample(ByteReader& in) { return {in.time(), in.signed_varint(), in.time()}; }
+Stored read_value(ByteReader& in) {
+  const Stored value = in.signed_varint();
+  if (!are_readings({&value, 1})) throw MalformedRecord();
+  return value;
+}
+
+Sample read_sample(ByteReader& in) { return {in.time(), read_value(in), in.time()}; }
+
+// Whether some readings could have these sums. A mean made from them is then in bounds too.
+bool has_possible_sums(const Tally& tally, MetricKind kind) {
+  constexpr double kWidest = 2.0 * kReadingLimit;
+  const auto count = static_cast<double>(tally.count);
+  const double weight = kind == MetricKind::counter ? count : static_cast<double>(tally.covered_ms);
+  return std::abs(tally.plain_sum) <= kWidest * count &&
+         std::abs(tally.weighted_sum) <= kWidest * weight && tally.weighted_squares >= 0 &&
+         tally.weighted_squares <= kWidest * kWidest * weight;
+}
 
 void write_tally(ByteWriter& out, const Tally& tally) {
   out.varint(static_cast<std::uint64_t>(tally.count));
@@ -35,19 +51,30 @@ void write_tally(ByteWriter& out, const Tally& tally) {
   }
 }
 
+// A later release's metric need not keep to the bounds of ours.
+void skip_tally(ByteReader& in) {
+  constexpr size_t kVarintsBeforeSums = 10;
+  in.skip_varints(kVarintsBeforeSums);
+  for (int sum = 0; sum < 3; ++sum) in.f64();
+  in.skip_varints(2 * in.item_count());
+}
+
 void read_tally(ByteReader& in, bool with_histogram, Tally& tally) {
   tally.count = in.time();
   tally.first = read_sample(in);
   tally.last = read_sample(in);
   if (tally.last->time_ms < tally.first->time_ms) throw MalformedRecord();
-  tally.lowest = in.signed_varint();
-  tally.highest = in.signed_varint();
+  tally.lowest = read_value(in);
+  tally.highest = read_value(in);
   tally.covered_ms = in.time();
+  if (tally.count == 0 || tally.highest < tally.lowest ||
+      tally.covered_ms > tally.last->time_ms - tally.first->time_ms) {
+    throw MalformedRecord();
+  }
   for (double* sum : {&tally.plain_sum, &tally.weighted_sum, &tally.weighted_squares}) {
     *sum = in.f64();
-    if (!std::isfinite(*sum)) throw MalformedRecord();
   }
-  auto top = static_cast<std::uint64_t>(tally.lowest);
+  Stored top = tally.lowest;
   auto unspent_ms = static_cast<std::uint64_t>(tally.covered_ms);
   size_t bins = in.item_count();
   if (!with_histogram) {
@@ -56,10 +83,10 @@ void read_tally(ByteReader& in, bool with_histogram, Tally& tally) {
   }
   tally.histogram.reserve(bins);
   for (; bins > 0; --bins) {
-    top += in.varint();
+    top += static_cast<Stored>(in.varint(static_cast<std::uint64_t>(tally.highest - top)));
     const std::uint64_t weight_ms = in.varint(unspent_ms);
     unspent_ms -= weight_ms;
-    tally.histogram.add(static_cast<Stored>(top), static_cast<Millis>(weight_ms));
+    tally.histogram.add(top, static_cast<Millis>(weight_ms));
   }
 }
 
@@ -120,14 +147,14 @@ Rollup decode_rollup(const Record& record, const MetricNumbers& numbers,
     const auto source = static_cast<SourceId>(in.varint(kLastSource));
     const auto metric = numbers.find(in.varint());
     if (!metric) {
-      Tally unknown;
-      read_tally(in, false, unknown);
+      skip_tally(in);
       continue;
     }
     const SeriesKey key{source, *metric};
     Tally& tally = rollup.series.try_emplace(rollup.series.end(), key)->second;
     tally.histogram = {};
     read_tally(in, !wants_histogram || wants_histogram(key), tally);
+    if (!has_possible_sums(tally, info(*metric).kind)) throw MalformedRecord();
   }
   return rollup;
 }

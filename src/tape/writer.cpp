@@ -43,7 +43,8 @@ void TapeWriter::add(const Column& column) {
   const std::span<const Millis> times_ms = column.times_ms;
   if (times_ms.empty()) return;
   if (column.size() > kLongestColumn || !is_storable(column.key, column[0]) ||
-      times_ms.back() > kLongestTime || !std::is_sorted(times_ms.begin(), times_ms.end())) {
+      !are_readings(column.values) || times_ms.back() > kLongestTime ||
+      !std::is_sorted(times_ms.begin(), times_ms.end())) {
     for (size_t i = 0; i < column.size(); ++i) add(column.key, column[i]);
     return;
   }
@@ -57,7 +58,7 @@ bool TapeWriter::is_storable(SeriesKey key, const Sample& sample) const {
   const Millis latest_ms =
       key.source < pending_.size() ? pending_[key.source][key.metric].latest_ms : 0;
   return key.source <= kLastSource && TimeRange{latest_ms, kLongestTime}.holds(sample.time_ms) &&
-         TimeRange{0, kLongestTime}.holds(sample.interval_ms);
+         TimeRange{0, kLongestTime}.holds(sample.interval_ms) && are_readings({&sample.value, 1});
 }
 
 // Makes room for `count` readings at that interval.

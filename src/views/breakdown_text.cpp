@@ -31,7 +31,9 @@ std::array<int, kPhases.size()> dealt_out(const ByPhase& amounts, int units) {
   std::array<double, kPhases.size()> remainders{};
   int left = units;
   for (size_t i = 0; i < parts.size(); ++i) {
-    const double exact = units * amounts[kPhases[i].phase] / amounts.total();
+    // Readings beyond their range give shares beyond 0 to 1, whose bars would fill the memory.
+    const double due = units * amounts[kPhases[i].phase] / amounts.total();
+    const double exact = due > 0 ? std::min<double>(due, units) : 0;
     parts[i] = static_cast<int>(exact);
     remainders[i] = exact - parts[i];
     left -= parts[i];

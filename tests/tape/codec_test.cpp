@@ -62,7 +62,8 @@ RC_GTEST_PROP(Samples, ComeBackExactly, (const std::vector<std::int64_t>& values
   TapeWriter writer(appending_to(bytes), {}, {2, 2});
   std::map<SeriesKey, std::vector<Sample>> written;
   Millis time_ms = 0;
-  for (const Stored value : values) {
+  for (const std::int64_t bits : values) {
+    const Stored value = bits / (INT64_MAX / kReadingLimit + 1);
     time_ms += *rc::gen::element(Millis{0}, Millis{100}, Millis{1} << 38);
     const SeriesKey key{*rc::gen::element(kHost, 1U, 9U),
                         *rc::gen::element(Metric::power_w, Metric::fan_pct, Metric::energy_j)};
@@ -94,6 +95,9 @@ TEST(Samples, AnImpossibleOneCostsOnlyItself) {
   writer.add(kPower, {99, 3, 100});
   writer.add(kPower, {kLongestTime + 1, 4, 100});
   writer.add(kPower, {150, 5, -1});
+  writer.add(kPower, {150, kReadingLimit, 100});
+  const std::array<std::int64_t, 2> late_and_low{150, -kReadingLimit - 1};
+  writer.add(Column{kPower, 100, {&late_and_low[0], 1}, {&late_and_low[1], 1}});
   writer.add({kLastSource + 1, Metric::power_w}, {150, 6, 100});
   writer.flush();
   writer.add(kPower, {50, 7, 100});

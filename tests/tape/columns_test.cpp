@@ -58,7 +58,7 @@ TEST(MiddlingTape, IsReadThroughRollupsUnlessItIsDamaged) {
   TapeWriter writer(appending_to(bytes), {}, {4, 4});
   std::mt19937_64 random(1);
   for (Millis now = 0; bytes.size() < 5 << 20; ++now) {
-    writer.add({1, Metric::clock_event_reasons}, {now, static_cast<Stored>(random() >> 4), 1});
+    writer.add({1, Metric::clock_event_reasons}, {now, static_cast<Stored>(random() >> 14), 1});
   }
   EXPECT_GT(Statistics(open_bytes(bytes)).rollups_offered, 0U);
   bytes[bytes.size() / 3] ^= 1;

@@ -126,11 +126,44 @@ TEST_P(Damage, JsonOfTheWrongShapeIsReported) {
   for (const std::string& json : std::vector<std::string>{
            "", "[]", "{}", R"({"source":0})", R"({"source":-1})", R"({"source":4097})",
            R"({"source":1.5})", R"({"source":1,"name":5})", R"({"source":1,"missing":[1]})",
+           R"({"source":1,"index":1e300})", R"({"source":1,"index":4294967296})",
+           R"({"source":1,"index":0.5})", R"({"source":1,"rejected":{"power_w":1e18}})",
            std::string(100'000, '[')}) {
     const Contents rest = read(tape + frame_record(RecordType::device, json));
     EXPECT_TRUE(damaged(rest.facts)) << json.substr(0, 40);
     EXPECT_EQ(rest.facts.devices, truth.facts.devices);
   }
+}
+
+TEST_P(Damage, AReadingBeyondTheLimitIsReported) {
+  const Millis time_ms = 20'000;
+  for (const Stored value : {INT64_MIN, -kReadingLimit - 1, -kReadingLimit, kReadingLimit - 1,
+                             kReadingLimit, INT64_MAX}) {
+    const std::array columns{Column{kPower, 100, {&time_ms, 1}, {&value, 1}}};
+    const Contents more = read(tape + frame_record(RecordType::samples, encode_samples(columns)));
+    const bool is_kept = value == -kReadingLimit || value == kReadingLimit - 1;
+    EXPECT_EQ(more.series.at(kPower).back().value == value, is_kept) << value;
+    EXPECT_EQ(damaged(more.facts), !is_kept) << value;
+  }
+}
+
+TEST_P(Damage, ARollupThatNoReadingsCouldGiveIsNotUsed) {
+  const RawRecord& record = first(RecordType::rollup);
+  const MetricNumbers numbers = decode_header(records[0].payload).second;
+  const auto tallies_after = [&](void (*change)(Tally&)) {
+    Rollup rollup = decode_rollup({record.type, record.payload, record.begin, record.end}, numbers);
+    change(rollup.series.at(kPower));
+    const auto bytes = tape.substr(0, record.begin) + frame_record(record.type, encode(rollup));
+    return Statistics(open_bytes(bytes, GetParam())).tallies;
+  };
+  const auto right = Statistics(open_bytes(tape.substr(0, record.begin))).tallies;
+  EXPECT_EQ(tallies_after([](Tally& of) { of.count = 0; }), right);
+  EXPECT_EQ(tallies_after([](Tally& of) { of.last->value = INT64_MIN; }), right);
+  EXPECT_EQ(tallies_after([](Tally& of) { of.highest = of.lowest - 1; }), right);
+  EXPECT_EQ(tallies_after([](Tally& of) { of.covered_ms = kLongestTime; }), right);
+  EXPECT_EQ(tallies_after([](Tally& of) { of.weighted_sum = 1e300; }), right);
+  EXPECT_EQ(tallies_after([](Tally& of) { of.weighted_squares = -1; }), right);
+  EXPECT_EQ(tallies_after([](Tally& of) { of.histogram.add(INT64_MAX, 0); }), right);
 }
 
 TEST_P(Damage, NonsenseWithARightChecksumSparesTheOtherRecords) {

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
 
 #include <random>
 
@@ -93,6 +94,44 @@ TEST_P(Rollups, LeadToEveryRecordOnce) {
       if (record.type == RecordType::rollup) blocks_in_tail = 0;
     }
     EXPECT_LE(Statistics(open_bytes(tape.bytes, kThroughRollups)).columns_read, 4 * blocks_in_tail);
+  }
+}
+
+template <class Item>
+bool is_subsequence(const std::vector<Item>& part, const std::vector<Item>& whole) {
+  auto next = part.begin();
+  for (const Item& item : whole) {
+    if (next != part.end() && *next == item) ++next;
+  }
+  return next == part.end();
+}
+
+// damage_test.cpp tries each byte of one tape. This tries any tape, with several faults at once.
+RC_GTEST_PROP(AnyTape, GivesOnlyTrueValuesAfterFlipsAndACut, (unsigned seed, bool is_cut)) {
+  std::mt19937 random(seed);
+  const RandomTape tape = random_tape(random, 0);
+  const Contents truth(open_bytes(tape.bytes));
+  const auto place = rc::gen::resize(
+      rc::kNominalSize, rc::gen::inRange<size_t>(records_of(tape.bytes)[0].end, tape.bytes.size()));
+  std::string bytes = tape.bytes;
+  for (int flips = *rc::gen::element(0, 1, 1, 5); flips > 0; --flips) {
+    char& byte = bytes[*place];
+    byte = static_cast<char>(byte ^ *rc::gen::nonZero<std::uint8_t>());
+  }
+  if (is_cut) bytes.resize(*place);
+
+  for (const Offset way : kBothWays) {
+    const Contents read(open_bytes(bytes, way));
+    RC_ASSERT(read.facts.length_ms <= tape.length_ms);
+    for (const auto& [key, samples] : read.series) {
+      RC_ASSERT(is_subsequence(samples, truth.series.at(key)));
+    }
+    for (const auto& [key, tally] : Statistics(open_bytes(bytes, way)).tallies) {
+      const std::vector<Sample>& samples = truth.series.at(key);
+      RC_ASSERT(tally.count <= std::ssize(samples));
+      RC_ASSERT(std::ranges::count(samples, *tally.last) > 0);
+      RC_ASSERT(std::ranges::count(samples, tally.lowest, &Sample::value) > 0);
+    }
   }
 }
 
