@@ -34,6 +34,7 @@ check_linker_flag(CXX -static-libstdc++ GPUTAPE_HAS_STATIC_LIBSTDCXX)
 
 add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GPUTAPE_WARNINGS_AS_ERRORS}>:-Werror>)
+include(cmake/Sanitizers.cmake)
 
 add_subdirectory(src)
 include(cmake/Web.cmake)
@@ -50,4 +51,5 @@ endif()
 if(GPUTAPE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(fuzz)
 endif()

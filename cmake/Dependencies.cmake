@@ -13,7 +13,7 @@ macro(gputape_fetch package repository tag)
       COMMAND ${CMAKE_COMMAND} -E env GIT_TERMINAL_PROMPT=0 git ls-remote --exit-code ${url} ${tag}
       RESULT_VARIABLE unreachable TIMEOUT 20 OUTPUT_QUIET ERROR_QUIET)
     if(unreachable)
-      set(packages "libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev")
+      set(packages "libcli11-dev libfmt-dev nlohmann-json3-dev libevent-dev zlib1g-dev")
       if(GPUTAPE_BUILD_TESTS)
         string(APPEND packages " libgmock-dev librapidcheck-dev")
       endif()

@@ -15,6 +15,8 @@ if(NOT installed)
     $<BUILD_INTERFACE:${rapidcheck_SOURCE_DIR}/extras/gtest/include>)
 endif()
 
+add_custom_target(test_programs)
+
 # One program for each folder of tests, which mirror the layers of src.
 foreach(layer base model tape sources link recorder importers analysis views)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
@@ -25,9 +27,13 @@ foreach(layer base model tape sources link recorder importers analysis views)
   target_link_libraries(${layer}_test PRIVATE gputape_${layer} GTest::gmock_main rapidcheck)
   target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${layer}_test PRIVATE GPUTAPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_dependencies(test_programs ${layer}_test)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
   set_tests_properties(${layer} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()
+
+add_executable(marking-job races/marking_job.cpp)
+target_link_libraries(marking-job PRIVATE gputape_library)
 
 # NVIDIA's header comes from the nvidia-nvml-dev wheel or a CUDA toolkit. Its macros stay in one file.
 file(GLOB nvml_folders ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/include)
@@ -36,3 +42,10 @@ if(GPUTAPE_NVML_INCLUDE_DIR)
   target_include_directories(sources_test SYSTEM PRIVATE ${GPUTAPE_NVML_INCLUDE_DIR})
 endif()
 set_source_files_properties(sources/abi_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# A sanitized build is not optimised, to compile quickly, except where the tests spend their time.
+if(GPUTAPE_SANITIZE MATCHES address AND NOT GPUTAPE_LIBFUZZER)
+  foreach(layer base model tape)
+    target_compile_options(gputape_${layer} PRIVATE -O1)
+  endforeach()
+endif()

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <thread>
 
 #include "link/shared_memory.hpp"
 
@@ -44,6 +45,30 @@ TEST_F(Ring, WhenFullItDropsAndCounts) {
   const MarkBatch next = take();
   EXPECT_EQ(next.marks.size(), 1);
   EXPECT_EQ(next.dropped, 0);
+}
+
+// ThreadSanitizer cannot see from one process into another, so here both ends are threads.
+TEST_F(Ring, LosesNothingUncountedWhileBothEndsWork) {
+  constexpr std::uint64_t kMarks = 30'000;  // enough to go round it twice
+  const auto name_of = [](std::uint64_t id) {
+    return std::string(id % 256, static_cast<char>('a' + id % 26));
+  };
+  std::thread job([&] {
+    for (std::uint64_t id = 0; id < kMarks; ++id) put(MarkKind::span_begin, id, name_of(id));
+  });
+  std::uint64_t accounted = 0;
+  std::uint64_t wrong = 0;
+  for (std::uint64_t next_id = 0; accounted < kMarks; std::this_thread::yield()) {
+    const MarkBatch batch = take();
+    for (const Mark& mark : batch.marks) {
+      if (mark.id < next_id || mark.name != name_of(mark.id)) ++wrong;
+      next_id = mark.id + 1;
+    }
+    accounted += batch.marks.size() + batch.dropped;
+  }
+  job.join();
+  EXPECT_EQ(accounted, kMarks);
+  EXPECT_EQ(wrong, 0);
 }
 
 TEST_F(Ring, ScribblingLosesMarksButInventsNone) {

@@ -1,0 +1,31 @@
+# With libFuzzer each target is a fuzzer. Without, it is a test that replays its kept inputs.
+add_library(fuzz_checks OBJECT checks.cpp)
+target_link_libraries(fuzz_checks PUBLIC gputape_views)
+# Only libFuzzer can link this, but every build configures it, so that it is linted.
+add_library(fuzz_mutator OBJECT EXCLUDE_FROM_ALL tape_mutator.cpp)
+target_link_libraries(fuzz_mutator PUBLIC gputape_tape)
+add_library(fuzz_replay OBJECT replay.cpp)
+target_link_libraries(fuzz_replay PUBLIC gputape_base)
+
+function(gputape_fuzz name)
+  add_executable(${name}_fuzz ${name}.cpp)
+  target_link_libraries(${name}_fuzz PRIVATE ${ARGN})
+  if(GPUTAPE_LIBFUZZER)
+    target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(${name}_fuzz PRIVATE fuzz_replay)
+    add_dependencies(test_programs ${name}_fuzz)
+    add_test(NAME fuzz_${name} COMMAND ${name}_fuzz ${CMAKE_CURRENT_SOURCE_DIR}/inputs/${name})
+  endif()
+endfunction()
+
+gputape_fuzz(tape fuzz_checks)
+gputape_fuzz(log fuzz_checks gputape_importers)
+gputape_fuzz(device_list gputape_sources)
+if(GPUTAPE_LIBFUZZER)
+  target_link_libraries(tape_fuzz PRIVATE fuzz_mutator)
+  # Tracing comparisons helps in parsers. In these loops it would only take a third of the time.
+  target_compile_options(gputape_analysis PRIVATE -fno-sanitize-coverage=trace-cmp)
+else()
+  add_test(NAME fuzz_golden COMMAND tape_fuzz ${PROJECT_SOURCE_DIR}/tests/golden)
+endif()

@@ -1,0 +1,21 @@
+// The input is a tape.
+
+#include "base/error.hpp"
+#include "base/subprocess.hpp"
+#include "checks.hpp"
+#include "target.hpp"
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
+  using namespace gputape;
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  // Whole, or through its rollups as a long tape is.
+  const Offset read_whole_bytes = size % 2 == 0 ? TapeReader::kReadWholeBytes : 0;
+  std::optional<TapeReader> tape;
+  try {
+    tape.emplace(memory_file(bytes), "fuzz.tape", read_whole_bytes);
+  } catch (const Error&) {
+    return 0;
+  }
+  fuzz::check_summaries(std::move(*tape));
+  return 0;
+}

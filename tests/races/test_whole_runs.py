@@ -1,0 +1,86 @@
+"""Recordings that keep every thread busy. `./dev sanitize` runs them under each sanitizer."""
+
+import os
+import subprocess
+
+import psutil
+import pytest
+from machine import BUILD, GPUTAPE, is_gone, until
+from tape_reader import Tape, read_tape
+
+MARKING_JOB = str(BUILD / "tests/marking-job")
+PATIENCE_S = 90
+
+# Ever longer, so that one is noticed however busy the machine is.
+PASSING_HANGS = [
+    {"kind": "hang", "gpu": 1, "at_s": at_s, "until_s": until_s}
+    for at_s, until_s in [(2, 5), (6, 11), (13, 22), (25, 42), (46, 75)]
+]
+
+
+@pytest.fixture
+def watched(machine):
+    """The recorder has no stderr, so the sanitizers report to files. Any such file fails."""
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
+        machine.env[name] = f"{os.environ.get(name, '')}:log_path={machine.folder}/sanitizer"
+    yield machine
+    expect_no_report(machine)
+
+
+def expect_no_report(machine):
+    if reports := [path.read_text() for path in machine.folder.glob("sanitizer.*")]:
+        pytest.fail("\n".join(reports), pytrace=False)
+
+
+def wait_for_tape(machine, condition):
+    def holds():
+        expect_no_report(machine)
+        try:
+            return condition(read_tape(machine.folder / "run.tape"))
+        except (OSError, ValueError):
+            return False
+
+    until(holds, PATIENCE_S)
+
+
+def events(tape: Tape):
+    return {(event["kind"], event["source"]) for event in tape.events}
+
+
+def steps(tape: Tape):
+    return sum(mark["kind"] == "step_end" for batch in tape.marks for mark in batch["marks"])
+
+
+def finish(machine, process):
+    """Ends the job once all of its steps are on the tape, and checks their count."""
+    family = psutil.Process(process.pid).children()
+    machine.started += family
+    print(file=process.stdin, flush=True)
+    made = int(process.stdout.readline())
+    wait_for_tape(machine, lambda tape: steps(tape) == made)
+    _, errors = process.communicate(timeout=PATIENCE_S)
+    assert process.returncode == 0, errors
+    until(lambda: all(is_gone(member) for member in family), PATIENCE_S)
+    summary = machine.report("run.tape")
+    assert (summary["steps"]["count"], summary["steps"]["dropped"]) == (made, 0)
+    assert {span["name"] for span in summary["spans"]} == {"training", "evaluation"}
+    return summary
+
+
+@pytest.mark.timeout(300)
+def test_a_wrapped_job_whose_driver_stalls(watched):
+    faults = [{"kind": "hang", "gpu": 0, "at_s": 1}, *PASSING_HANGS]
+    watched.script(gpus=[{"model": "h100", "count": 3}], faults=faults)
+    command = [GPUTAPE, "run", "-o", "run.tape", "--interval", "20ms", MARKING_JOB]
+    wrapper = watched.spawn(*command, stdin=subprocess.PIPE)
+    # One thread is left in the driver for good, and another comes back from it.
+    awaited = {("driver_stall", 1), ("driver_stall", 2), ("recovered", 2)}
+    wait_for_tape(watched, lambda tape: awaited <= events(tape) and steps(tape) > 0)
+    assert finish(watched, wrapper)["gpus"][2]["metrics"]["utilization_pct"]["max"] == 0
+
+
+@pytest.mark.timeout(300)
+def test_a_job_that_records_itself(watched):
+    job = watched.spawn(MARKING_JOB, "run.tape", stdin=subprocess.PIPE)
+    wait_for_tape(watched, lambda tape: steps(tape) > 200 and (1, "power_w") in tape.series)
+    assert finish(watched, job)["gpus"][0]["metrics"]["utilization_pct"]["max"] == 0
