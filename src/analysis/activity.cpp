@@ -151,10 +151,11 @@ class MarkReader : public TapeVisitor {
       : scope_(scope), offset_ms_(offset_ms), is_brief_(is_brief) {}
 
   bool wants_samples() const override { return false; }
+  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
 
   bool take_rollup(const Rollup& rollup) override {
-    const bool is_before = rollup.time_range().to_ms + offset_ms_ < scope_.range.from_ms;
-    return !rollup.bulk_counts.contains(RecordType::marks) || (is_brief_ && is_before);
+    return !rollup.bulk_counts.contains(RecordType::marks) ||
+           (is_brief_ && rollup.time_range().to_ms + offset_ms_ < scope_.range.from_ms);
   }
 
   void take_marks(const MarkBatch& batch) override {

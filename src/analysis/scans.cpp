@@ -24,6 +24,7 @@ class ChangeFinder : public TapeVisitor {
     return true;
   }
 
+  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
   bool wants_series(SeriesKey key) const override { return key == key_; }
 
   void take_column(const Column& column) override {

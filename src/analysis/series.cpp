@@ -6,35 +6,50 @@ namespace {
 class Gatherer : public TapeVisitor {
  public:
   Gatherer(const std::multimap<SeriesKey, Series*>& wanted, Millis offset_ms)
-      : wanted_(wanted), offset_ms_(offset_ms) {}
+      : wanted_(wanted.begin(), wanted.end()), offset_ms_(offset_ms) {}
 
   bool take_rollup(const Rollup& rollup) override {
-    for (const auto& [key, series] : wanted_) {
-      const auto found = rollup.series.find(key);
-      if (found == rollup.series.end()) continue;
-      const TimeRange stretch{found->second.first->time_ms, found->second.last->time_ms};
-      if (!series->can_take(stretch.shifted(offset_ms_))) return false;
+    matches_.clear();
+    for (const auto& [key, tally] : rollup.series) {
+      const TimeRange stretch{tally.first->time_ms, tally.last->time_ms};
+      for (size_t i = first_of(key); i < wanted_.size() && wanted_[i].first == key; ++i) {
+        if (!wanted_[i].second->can_take(stretch.shifted(offset_ms_))) return false;
+        matches_.emplace_back(&tally, wanted_[i].second);
+      }
     }
-    for (const auto& [key, series] : wanted_) {
-      const auto found = rollup.series.find(key);
-      if (found == rollup.series.end()) continue;
-      Tally stretch = found->second;
-      stretch.first->time_ms += offset_ms_;
-      stretch.last->time_ms += offset_ms_;
-      series->add(stretch);
+    for (const auto& [tally, series] : matches_) {
+      moved_ = *tally;
+      moved_.first->time_ms += offset_ms_;
+      moved_.last->time_ms += offset_ms_;
+      series->add(moved_);
     }
     return true;
   }
 
   void take_column(const Column& column) override {
-    auto [entry, end] = wanted_.equal_range(column.key);
-    if (entry == end) return;
-    const Column& moved = shifter_.shifted(column);
-    for (; entry != end; ++entry) entry->second->add(moved);
+    const Column* moved = nullptr;
+    for (size_t i = first_of(column.key); i < wanted_.size() && wanted_[i].first == column.key;
+         ++i) {
+      if (moved == nullptr) moved = &shifter_.shifted(column);
+      wanted_[i].second->add(*moved);
+    }
   }
 
  private:
-  const std::multimap<SeriesKey, Series*>& wanted_;
+  // Keys mostly come in order, so the next is tried before any search.
+  size_t first_of(SeriesKey key) {
+    if (at_ < wanted_.size() && wanted_[at_].first < key && ++at_ < wanted_.size() &&
+        wanted_[at_].first == key)
+      return at_;
+    const auto is_before = [&](const auto& entry) { return entry.first < key; };
+    return at_ = static_cast<size_t>(
+               std::partition_point(wanted_.begin(), wanted_.end(), is_before) - wanted_.begin());
+  }
+
+  std::vector<std::pair<SeriesKey, Series*>> wanted_;  // ascending
+  size_t at_ = 0;
+  std::vector<std::pair<const Tally*, Series*>> matches_;
+  Tally moved_;
   Millis offset_ms_;
   ColumnShifter shifter_{offset_ms_};
 };

@@ -137,12 +137,18 @@ std::string encode(const MarkBatch& batch) {
 }
 
 MarkBatch decode_marks(std::string_view payload) {
-  ByteReader in(payload);
   MarkBatch batch;
+  decode_marks(payload, batch);
+  return batch;
+}
+
+void decode_marks(std::string_view payload, MarkBatch& batch) {
+  ByteReader in(payload);
+  batch.marks.clear();
   batch.pid = static_cast<std::uint32_t>(in.varint(UINT32_MAX));
   batch.rank = minus_one<int>(in);
   batch.dropped = in.varint();
-  std::vector<std::string_view> names(1);
+  std::vector<std::string_view> names;
   for (size_t count = in.item_count(); count > 0; --count) names.push_back(in.text());
 
   std::int64_t time_us = 0;
@@ -152,11 +158,14 @@ MarkBatch decode_marks(std::string_view payload) {
     time_us += step_us;
     const std::uint64_t kind = in.varint();
     const std::uint64_t id = in.varint();
-    const std::string_view name = names[in.varint(names.size() - 1)];
+    const size_t name = in.varint(names.size());
     if (kind == 0 || kind > static_cast<std::uint64_t>(MarkKind::span_end)) continue;
-    batch.marks.push_back({time_us, static_cast<MarkKind>(kind), id, std::string(name)});
+    Mark& mark = batch.marks.emplace_back();
+    mark.time_us = time_us;
+    mark.kind = static_cast<MarkKind>(kind);
+    mark.id = id;
+    if (name > 0) mark.name = names[name - 1];
   }
-  return batch;
 }
 
 }  // namespace gputape

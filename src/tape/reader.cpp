@@ -240,6 +240,7 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
   Offset skipped = 0;
   Millis sound_until_ms = 0;
   Offset from = begin;
+  MarkBatch marks;
   while (const auto record = file_.next_record(from, end)) {
     skipped += record->begin - from;
     from = record->end;
@@ -253,7 +254,8 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
       } else if (record->type == RecordType::processes) {
         visitor.take_processes(decode_processes(record->payload));
       } else if (record->type == RecordType::marks) {
-        visitor.take_marks(decode_marks(record->payload));
+        decode_marks(record->payload, marks);
+        visitor.take_marks(marks);
       }
     });
     if (!sound) skipped += record->end - record->begin;

@@ -87,6 +87,12 @@ std::string unknown(const Gpus& gpus, Metric metric) {
   return "unknown";
 }
 
+// A cluster's sums are too long to take in as MiB.
+std::string format_sum(double mib) {
+  constexpr double kMibInTib = 1024.0 * 1024;
+  return mib < kMibInTib ? format_mib(mib) : fmt::format("{:.1f} TiB", mib / kMibInTib);
+}
+
 std::string of_capacity(double mib, const GpuSummary& gpu) {
   const auto& capacity = gpu.metrics[Metric::memory_total_mib];
   if (!capacity) return format_mib(mib);
@@ -115,8 +121,8 @@ std::string job_memory(const Gpus& gpus, const std::optional<Figure>& peak) {
     double most_mib = 0;
     for (const GpuSummary* gpu : gpus)
       most_mib = std::max(most_mib, gpu->job_memory_peak_mib->value);
-    text = fmt::format("{} on {} GPUs, at most {} on one", format_mib(peak->value), gpus.size(),
-                       format_mib(most_mib));
+    text = fmt::format("{} on {} GPUs, at most {} on one", format_sum(peak->value),
+                       grouped_digits(static_cast<double>(gpus.size())), format_mib(most_mib));
   }
   const bool is_estimate = peak->method == method_name(JobMemoryMethod::device_delta);
   return is_estimate ? text + ", an estimate from the rise in device memory" : text;
@@ -180,11 +186,13 @@ std::string host(const Summary& summary) {
   std::vector<std::string> parts;
   if (cpu_s) parts.push_back(format_duration(*cpu_s) + " CPU");
   if (rss_mib) {
-    parts.push_back(format_mib(*rss_mib) +
-                    (summary.jobs.size() > 1 ? " peak RAM a job" : " peak RAM"));
+    const char* each = summary.jobs.size() == 1                      ? ""
+                       : summary.jobs.size() == summary.nodes.size() ? " a node"
+                                                                     : " a tape";
+    parts.push_back(format_mib(*rss_mib) + " peak RAM" + each);
   }
-  if (read_mib >= 1) parts.push_back("read " + format_mib(read_mib));
-  if (written_mib >= 1) parts.push_back("wrote " + format_mib(written_mib));
+  if (read_mib >= 1) parts.push_back("read " + format_sum(read_mib));
+  if (written_mib >= 1) parts.push_back("wrote " + format_sum(written_mib));
   return parts.empty() ? "unknown" : join(parts, ", ");
 }
 

@@ -83,13 +83,34 @@ std::string trouble_of(const Summary& summary, const NodeSummary& node) {
                                                                                : "";
 }
 
-std::vector<std::string> node_row(const Summary& summary, const NodeSummary& node) {
+using Remarks = std::map<std::string, std::string>;
+
+// By host, for those that have one. A finding marks the nodes that it singles out.
+Remarks remarks_on(const Summary& summary) {
+  Remarks remarks;
+  size_t examined = 0;
+  for (const NodeSummary& node : summary.nodes) {
+    examined += node.is_examined ? 1 : 0;
+    const std::string trouble = trouble_of(summary, node);
+    if (!trouble.empty() || has_slowest(summary, node))
+      remarks[node.host] = trouble.empty() ? "slowest" : trouble;
+  }
+  for (const Finding& finding : summary.verdict.findings) {
+    std::set<std::string> hosts;
+    for (const size_t gpu : finding.gpus) hosts.insert(summary.gpus[gpu].host);
+    if (finding.severity == Severity::hint || 4 * hosts.size() > examined) continue;
+    for (const std::string& host : hosts) remarks.emplace(host, finding.kind);
+  }
+  return remarks;
+}
+
+std::vector<std::string> node_row(const Summary& summary, const NodeSummary& node,
+                                  const Remarks& remarks) {
   const TotalSummary& total = node.total;
   const auto& peak = total.job_memory_peak_mib;
   const bool is_estimate = peak && peak->method == method_name(JobMemoryMethod::device_delta);
   const auto load = load_of(node);
   const auto& heat = total.metrics[Metric::temperature_c];
-  const std::string trouble = trouble_of(summary, node);
   return {short_host(node.host),
           std::to_string(node.gpu_count),
           fit_width(join(rank_ranges(node.ranks), ","), 12),
@@ -99,18 +120,19 @@ std::vector<std::string> node_row(const Summary& summary, const NodeSummary& nod
           load ? fmt::format("{:.0f}%", *load) : "-",
           heat ? fmt::format("{:.0f} C", heat->max) : "-",
           total.energy_j ? format_energy(*total.energy_j) : "-",
-          trouble.empty() && has_slowest(summary, node) ? "slowest" : trouble};
+          remarks.contains(node.host) ? remarks.at(node.host) : ""};
 }
 
-// The slowest, the first to fail, a few that ended badly, and then the least and the most busy.
-std::set<const NodeSummary*> standing_out(const Summary& summary, size_t count) {
+// The slowest, the first to fail, a few with a remark, and then the least and the most busy.
+std::set<const NodeSummary*> standing_out(const Summary& summary, const Remarks& remarks,
+                                          size_t count) {
   std::set<const NodeSummary*> chosen;
   std::vector<const NodeSummary*> by_load;
   size_t troubled = 0;
   const auto& first = summary.run.first_failure;
   for (const NodeSummary& node : summary.nodes) {
     by_load.push_back(&node);
-    const bool is_troubled = !trouble_of(summary, node).empty();
+    const bool is_troubled = remarks.contains(node.host);
     const bool is_first = first && summary.jobs[*first].host == node.host;
     if (has_slowest(summary, node) || is_first || (is_troubled && ++troubled <= count / 2))
       chosen.insert(&node);
@@ -147,7 +169,14 @@ Facts run_facts(const Summary& summary) {
 
 Table node_table(const Summary& summary, size_t most) {
   const size_t count = summary.nodes.size();
-  const auto shown = standing_out(summary, count <= most ? count : most / 2);
+  const Remarks remarks = remarks_on(summary);
+  const auto chosen = standing_out(summary, remarks, count <= most ? count : most / 2);
+  std::vector<const NodeSummary*> shown(chosen.begin(), chosen.end());
+  // In a table that has to be scrolled, a remark further down would not be seen.
+  constexpr size_t kRowsInSight = 16;
+  if (count > kRowsInSight)
+    std::stable_partition(shown.begin(), shown.end(),
+                          [&](auto* node) { return remarks.contains(node->host); });
   Table table({{"Node"},
                {"GPUs", true},
                {"Ranks", false, 1},
@@ -156,7 +185,7 @@ Table node_table(const Summary& summary, size_t most) {
                {"Temp", true, 2},
                {"Energy", true},
                {""}});
-  for (const NodeSummary* node : shown) table.add(node_row(summary, *node));
+  for (const NodeSummary* node : shown) table.add(node_row(summary, *node, remarks));
   if (shown.size() < count) {
     table.set_note(fmt::format("{} more, between the least and the most busy; --json has them all.",
                                count - shown.size()));

@@ -115,6 +115,14 @@ TEST(ClusterText, UnusedGpusAreNamedInOrderAtAnySize) {
   }
 }
 
+TEST(ClusterText, NodesWithARemarkComeFirstInALargeJob) {
+  MadeNodes nodes = launched(20);
+  nodes[11].thermal_throttled_pct = 100;
+  nodes[15].wait_ms = 300;
+  EXPECT_THAT(wide_text(summary_of_nodes(nodes)),
+              ContainsRegex("Energy *\nn11 [^\n]* throttled\nn15 [^\n]* slowest\nn[0-9]"));
+}
+
 TEST(ClusterText, SeveralRunsAreToldAboveTheTotals) {
   EXPECT_THAT(wide_text(summary_of_nodes({{"a", {}}, {"b", {}}})),
               ContainsRegex("2 unrelated runs, which are added together\n  Peak memory"));

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "analysis/series.hpp"
+#include "base/parallel.hpp"
 
 namespace gputape {
 namespace {
@@ -357,9 +358,16 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
     }
   }
 
-  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+  const auto read = [&](size_t tape) {
     tapes.reader(tape).visit(easels[tape]);
     easels[tape].finish();
+  };
+  // Tapes that have a GPU in common paint the same traces.
+  const auto is_on_one = [](const SetGpu& gpu) { return gpu.appearances.size() == 1; };
+  if (std::all_of(tapes.gpus().begin(), tapes.gpus().end(), is_on_one)) {
+    in_parallel(tapes.size(), read);
+  } else {
+    for (size_t tape = 0; tape < tapes.size(); ++tape) read(tape);
   }
   for (GpuTimeline& gpu : timeline.gpus) gpu.pauses = unite(std::move(gpu.pauses), 1);
   return timeline;
