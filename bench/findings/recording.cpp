@@ -55,7 +55,7 @@ class Studio {
     shift_.lock = std::unique_lock(mutex_);
     library_.initialize();
     // The pace is fixed, so that nothing depends on the machine that this runs on.
-    sampling_ = {plan.interval_ms, kSecondMs, std::nullopt, PidRules{}, &tree_};
+    sampling_ = {plan.interval_ms, kSecondMs, std::nullopt, PidRules{}, &tree_, [](auto&&...) {}};
   }
 
   std::string record() {

@@ -20,6 +20,7 @@ constexpr size_t kMostMeasuredSpans = 100;
 void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   const TapeFacts& facts = tapes.facts(tape);
   summary.complete &= facts.ending.has_value();
+  summary.may_be_cut_off |= tapes.is_cut_off(tape);
   if (facts.header.origin == "import" && summary.source != "nvml") summary.source = "import";
   if (facts.header.origin != "import" && !facts.devices.empty()) summary.source = "nvml";
   if (facts.driver) {

@@ -164,6 +164,7 @@ struct Summary {
   std::string source;
   bool simulated = false;
   bool complete = true;
+  bool may_be_cut_off = false;  // a tape has no ending, and is not known to be growing
   std::string driver_version;
   std::vector<std::string> tapes;
   bool is_dated = true;

@@ -15,11 +15,12 @@ namespace {
 
 using Gpus = std::vector<const GpuSummary*>;
 
-std::string ending_of(const JobSummary& of) {
+std::string ending_of(const Summary& summary, const JobSummary& of) {
   if (of.job.signal) return "Killed by " + signal_name(*of.job.signal);
   if (of.job.exit_code) return fmt::format("Exited with code {}", *of.job.exit_code);
   if (of.job.stopped) return "Stopped recording";
-  return of.has_ended ? "Ended, with its exit code unknown," : "Still running, or cut off,";
+  if (of.has_ended) return "Ended, with its exit code unknown,";
+  return summary.may_be_cut_off ? "Still running, or cut off," : "Still running";
 }
 
 // The one whose ending stands for all.
@@ -52,7 +53,7 @@ std::string whose_ending(const Summary& summary, const JobSummary& telling) {
   for (const JobSummary& of : summary.jobs) {
     if (of.fate == Fate::restarted) continue;
     failures += is_failure(of.fate) ? 1 : 0;
-    are_alike &= ending_of(of) == ending_of(telling);
+    are_alike &= ending_of(summary, of) == ending_of(summary, telling);
   }
   if (are_alike || !(is_failure(telling.fate) || is_exit_unknown(telling.fate))) return "";
   return fmt::format("; that was {}{}", name_of_job(summary, telling),
@@ -213,13 +214,15 @@ Outcome outcome_of(const Summary& summary) {
   if (jobs.empty()) {
     outcome.sentence = fmt::format("{} of {}{}{}{}", length(summary.length_ms),
                                    counted(summary.gpus.size(), "GPU"), place_of(summary), began,
-                                   summary.complete ? "" : "; still being written, or cut off");
+                                   summary.complete         ? ""
+                                   : summary.may_be_cut_off ? "; still being written, or cut off"
+                                                            : "; still recording");
   } else {
     const JobSummary& telling = telling_job(summary);
     outcome.is_bad = is_failure(telling.fate);
     outcome.is_in_doubt = is_exit_unknown(telling.fate);
-    outcome.sentence = fmt::format("{} after {}{}{}", ending_of(telling), length(summary.length_ms),
-                                   place_of(summary), began);
+    outcome.sentence = fmt::format("{} after {}{}{}", ending_of(summary, telling),
+                                   length(summary.length_ms), place_of(summary), began);
     if (!summary.run.job_id.empty())
       outcome.sentence += ", as job " + fit_width(printable(summary.run.job_id), 40);
     if (jobs.size() == 1 && telling.job.rank) {

@@ -94,6 +94,7 @@ def test_it_deletes_only_its_own_expired_segments(machine):
     [
         (["--keep", "1h", "-o", "one.tape"], 2, "-o takes a folder"),
         (["--keep", "1s"], 2, "at least 2s"),
+        (["--keep", "24"], 2, "with its unit"),
         (["-o", "scenario.json"], 1, "is not a tape"),
         (["-o", "scenario.json/below/"], 1, "cannot write in"),
         (["--gpus", "7"], 1, "7"),

@@ -75,6 +75,11 @@ def test_clients_that_leave_early_do_no_harm(machine):
     until(lambda: server.get(f"/_report?token={server.token}")[0] == 200)
 
 
+def test_a_live_report_does_not_doubt_that_it_is_live(machine):
+    server = Served(machine)
+    until(lambda: "; still recording" in server.get(f"/_report?token={server.token}")[1])
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_is_left_when_it_ends(machine, number):
     server = Served(machine)

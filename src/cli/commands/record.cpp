@@ -44,6 +44,13 @@ std::string place_to_record(const std::optional<std::string>& output, bool is_ro
   return std::filesystem::path(*output) / "";
 }
 
+// A bare 24 would be seconds, and a day's history would be deleted as it was made.
+Millis term_of(const std::string& keep) {
+  const auto term_ms = parse_duration(keep);
+  if (term_ms && !parse_number<double>(trim(keep))) return *term_ms;
+  throw UsageError("--keep takes a time with its unit, such as 24h or 7d, not \"" + keep + '"');
+}
+
 // False if the recorder ended by itself.
 bool record_until_stopped(RecorderProcess& recorder, const StopSignals& signals,
                           std::optional<Millis> duration_ms, const std::function<void()>& on_news) {
@@ -75,9 +82,11 @@ int record(Arguments arguments) {
   add_interval_option(options, request.interval_ms);
   add_gpus_option(options, request.gpus);
   options.duration("--duration", duration_ms, "stop after this long");
-  options.duration("--keep", request.keep_ms,
-                   "keep only this much, such as 24h, in a folder of tapes that it rotates");
+  std::optional<std::string> keep;
+  options.value("--keep", "TIME", keep,
+                "keep only this much, such as 24h, in a folder of tapes that it rotates");
   options.parse(arguments);
+  if (keep) request.keep_ms = term_of(*keep);
   check_interval_option(request.interval_ms);
   check_gpus_option(request.gpus);
   if (duration_ms == 0) throw UsageError("--duration must be at least 1ms");

@@ -66,7 +66,8 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
 }
 
 std::optional<ProcessIo> read_io(pid_t pid) {
-  const std::string text = "\n" + read_file(fmt::format("/proc/{}/io", pid)).value_or("");
+  const std::string text =
+      fmt::format("\n{}", read_file(fmt::format("/proc/{}/io", pid)).value_or(""));
   const auto read = keyed_number(text, "rchar");
   const auto written = keyed_number(text, "wchar");
   const auto disk_read = keyed_number(text, "read_bytes");

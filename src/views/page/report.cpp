@@ -50,14 +50,22 @@ Table gpu_page_table(const Summary& summary) {
   for (const GpuSummary* gpu : gpus_by_node(summary)) {
     if (table.rows().size() < kMostPageRows) table.add(gpu_page_row(summary, *gpu));
   }
-  if (summary.gpus.size() > kMostPageRows)
+  const auto has_mean_above_peak = [](const GpuSummary& gpu) {
+    const auto& power = gpu.metrics[Metric::power_w];
+    return power && gpu.mean_power_w && std::round(*gpu.mean_power_w) > std::round(power->max);
+  };
+  if (summary.gpus.size() > kMostPageRows) {
     table.set_note(
         fmt::format("{} more; --json has them all.", summary.gpus.size() - kMostPageRows));
+  } else if (std::any_of(summary.gpus.begin(), summary.gpus.end(), has_mean_above_peak)) {
+    table.set_note(
+        "Mean W is from the energy counter, which also sees what the readings of power miss.");
+  }
   return table;
 }
 
 Table event_table(const Summary& summary) {
-  Table table({{"At", true}, {"Host"}, {"Kind"}, {"What happened"}});
+  Table table({{"At", true}, {"Time"}, {"Host"}, {"Kind"}, {"What happened"}});
   for (const auto& [event, host, gpu_uuid] : summary.events) {
     if (is_timeless(event)) continue;
     if (table.rows().size() == kMostPageRows) {
@@ -65,6 +73,9 @@ Table event_table(const Summary& summary) {
       break;
     }
     table.add({format_duration(to_seconds(event.time_ms)),
+               summary.is_dated
+                   ? local_time(summary.started_unix_ms + event.time_ms, "%b %d %H:%M:%S")
+                   : "",
                summary.nodes.size() > 1 ? short_host(host) : "", printable(event.kind),
                printable(event.message)});
   }
