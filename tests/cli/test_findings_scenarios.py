@@ -6,7 +6,8 @@ import sys
 import pytest
 from machine import BUILD, REPO
 
-sys.path.insert(0, str(REPO / "bench"))
+# Last, as bench has namesakes of the modules in tests/support.
+sys.path.append(str(REPO / "bench"))
 import findings
 
 KINDS = 13

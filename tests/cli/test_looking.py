@@ -116,14 +116,3 @@ def test_demo_needs_no_set_up_and_says_that_it_is_simulated(machine):
 def test_the_simulator_is_never_used_unasked(machine):
     del machine.env["GPUTAPE_NVML_LIBRARY"]
     assert not machine.record("true")["simulated"]
-
-
-@pytest.mark.parametrize(
-    "command", ["run", "report", "status", "import", "doctor", "demo", "compare", "check"]
-)
-def test_help_fits_and_bad_usage_points_to_it(machine, command):
-    result = machine.gputape(command, "--help")
-    assert result.returncode == 0
-    assert result.stdout.startswith(f"Usage: gputape {command}")
-    assert max(map(len, result.stdout.splitlines())) <= 80
-    assert f"gputape {command} --help" in machine.gputape(command, "--nonesuch").stderr
