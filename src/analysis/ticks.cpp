@@ -13,7 +13,7 @@ struct Slotted {
 
 class TickMaker {
  public:
-  TickMaker(size_t slots, const std::function<void(const Tick&)>& take)
+  TickMaker(size_t slots, const std::function<void(const TickRow&)>& take)
       : tick_{0, std::vector<std::optional<Stored>>(slots)}, latest_(slots), take_(take) {}
 
   void add(const Slotted& reading) {
@@ -42,10 +42,10 @@ class TickMaker {
   }
 
  private:
-  Tick tick_;
+  TickRow tick_;
   Millis interval_ms_ = TimeRange::kForever;  // the shortest of the open tick's readings
   std::vector<Sample> latest_;
-  const std::function<void(const Tick&)>& take_;
+  const std::function<void(const TickRow&)>& take_;
 };
 
 // Whether rows come in time order when they come tape after tape.
@@ -90,7 +90,7 @@ std::map<const Device*, size_t> places_of(const TapeSet& tapes, const std::vecto
 }
 
 void for_each_tick(TapeSet& tapes, TimeRange range, std::span<const Metric> metrics,
-                   const std::function<void(const Tick&)>& take, const OnProgress& on_progress) {
+                   const std::function<void(const TickRow&)>& take, const OnProgress& on_progress) {
   const size_t gpus = tapes.gpus().size();
   const auto places = places_of(tapes, gpus_in_tick_order(tapes));
   TickMaker maker(metrics.size() * gpus, take);

@@ -6,7 +6,7 @@
 
 namespace gputape {
 
-struct Tick {
+struct TickRow {
   Millis time_ms = 0;                         // of its first reading
   std::vector<std::optional<Stored>> values;  // metric after metric, and within each by GPU
 };
@@ -16,7 +16,7 @@ std::vector<size_t> gpus_in_tick_order(const TapeSet& tapes);
 
 // In time order. A metric that is read less often than the ticks come holds until it is overdue.
 void for_each_tick(TapeSet& tapes, TimeRange range, std::span<const Metric> metrics,
-                   const std::function<void(const Tick&)>& take,
+                   const std::function<void(const TickRow&)>& take,
                    const OnProgress& on_progress = {});
 
 // Each appearance of a GPU, to that GPU's place in `order`.

@@ -8,19 +8,19 @@
 namespace gputape {
 namespace {
 
-bool opens_under_time_line(const Row& row) {
+bool opens_under_time_line(const LogRow& row) {
   return row.stamp && row.stamp->origin == Timestamp::Origin::line_above;
 }
 
 }  // namespace
 
-bool seems_buffered(std::span<const Row> rows) {
+bool seems_buffered(std::span<const LogRow> rows) {
   constexpr Millis kWithinBurstMs = 10;
   std::map<const GpuLabels*, size_t> counts;
   std::vector<Millis> pauses_ms;
   const Timestamp* previous = nullptr;
   bool has_fraction = false;
-  for (const Row& row : rows) {
+  for (const LogRow& row : rows) {
     if (!row.stamp) continue;
     if (row.stamp->origin != Timestamp::Origin::prefix) return false;
     ++counts[row.labels];
@@ -39,20 +39,20 @@ bool seems_buffered(std::span<const Row> rows) {
   return pauses_ms.empty() || pauses_ms[pauses_ms.size() / 2] > (has_fraction ? 100 : 1000);
 }
 
-size_t count_time_lines(std::span<const Row> rows) {
+size_t count_time_lines(std::span<const LogRow> rows) {
   return static_cast<size_t>(std::count_if(rows.begin(), rows.end(), opens_under_time_line));
 }
 
-bool has_only_time_lines(std::span<const Row> rows) {
-  const auto has_own = [](const Row& row) {
+bool has_only_time_lines(std::span<const LogRow> rows) {
+  const auto has_own = [](const LogRow& row) {
     return row.stamp && row.stamp->origin < Timestamp::Origin::line_above;
   };
   return count_time_lines(rows) > 0 && std::none_of(rows.begin(), rows.end(), has_own);
 }
 
-bool has_time_line_each_tick(std::span<const Row> rows) {
+bool has_time_line_each_tick(std::span<const LogRow> rows) {
   std::map<const GpuLabels*, size_t> counts;
-  for (const Row& row : rows) {
+  for (const LogRow& row : rows) {
     if (opens_under_time_line(row)) counts.clear();
     if (++counts[row.labels] > (row.labels->identify() ? 1 : kMostGpusInTick)) return false;
   }

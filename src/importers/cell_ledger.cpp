@@ -14,7 +14,7 @@ inline CellLedger::Source& CellLedger::source_at(SourceId source) {
   return sources_[source];
 }
 
-void CellLedger::add(SourceId source, const Row& row, std::span<const Reading> readings) {
+void CellLedger::add(SourceId source, const LogRow& row, std::span<const Reading> readings) {
   Source& ledger = source_at(source);
   for (const Reading& reading : readings) {
     if (!reading.problem.empty()) {

@@ -10,7 +10,7 @@ namespace gputape {
 // Accounts for the cells of a log: which metrics each source had, and why it lacked the others.
 class CellLedger {
  public:
-  void add(SourceId source, const Row& row, std::span<const Reading> readings);
+  void add(SourceId source, const LogRow& row, std::span<const Reading> readings);
 
   // Fills in what is missing and rejected, and which power was read.
   void complete(Device& device);

@@ -12,7 +12,7 @@
 namespace gputape {
 namespace {
 
-using Rows = std::span<const Row* const>;
+using Rows = std::span<const LogRow* const>;
 
 constexpr size_t kMostGpusByValues = 16;
 constexpr Millis kUsualRowMs = 10;  // between the rows of one tick, at most
@@ -98,8 +98,8 @@ std::optional<Bursts> clearest_bursts(const std::vector<Millis>& steps) {
 double roughness(Rows rows, size_t lag, bool by_all) {
   double sum = 0;
   for (size_t i = lag; i < rows.size(); ++i) {
-    const Row& now = *rows[i];
-    const Row& before = *rows[i - lag];
+    const LogRow& now = *rows[i];
+    const LogRow& before = *rows[i - lag];
     if (now.is_stand_in || before.is_stand_in) continue;
     if ((*now.labels)[Label::name] != (*before.labels)[Label::name]) sum += 1;
     for (size_t k = 0; k < std::min(now.readings.size(), before.readings.size()); ++k) {
@@ -131,7 +131,7 @@ std::optional<size_t> gpus_by_values(Rows rows, bool by_all = false) {
 // A shell loop around nvidia-smi prints the header before each tick.
 std::optional<size_t> gpus_by_headers(Rows rows) {
   std::vector<size_t> sizes;
-  for (const Row* row : rows) {
+  for (const LogRow* row : rows) {
     if (row->after_header || sizes.empty()) sizes.push_back(0);
     ++sizes.back();
   }
@@ -188,7 +188,7 @@ std::vector<Millis> steps_between(Rows rows) {
 
 // With its milliseconds lost, one GPU that is read ten times a second looks like ten.
 bool may_hide_fast_gpu(Rows rows, std::vector<Millis> steps) {
-  const auto is_blunt = [](const Row* row) {
+  const auto is_blunt = [](const LogRow* row) {
     return row->unix_ms && *row->unix_ms % 1000 == 0 &&
            row->stamp->origin != Timestamp::Origin::line_above;
   };

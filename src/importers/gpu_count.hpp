@@ -15,9 +15,9 @@ struct TickShape {
 
 // Judges by the first such rows of a log. Throws LogError if they are of several GPUs, but it is
 // unclear how many.
-TickShape find_tick_shape(std::span<const Row* const> rows, std::optional<size_t> stated_gpus);
+TickShape find_tick_shape(std::span<const LogRow* const> rows, std::optional<size_t> stated_gpus);
 
 // Whether rows that all name one GPU look like those of several that take turns.
-bool seem_of_several_gpus(std::span<const Row* const> rows);
+bool seem_of_several_gpus(std::span<const LogRow* const> rows);
 
 }  // namespace gputape

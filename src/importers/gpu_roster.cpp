@@ -26,7 +26,7 @@ Likeness compare(const GpuLabels& left, const GpuLabels& right) {
 }
 
 // The rows from the first up to the next header.
-std::span<const Row> under_one_header(std::span<const Row> rows) {
+std::span<const LogRow> under_one_header(std::span<const LogRow> rows) {
   size_t count = 1;
   while (count < rows.size() && !rows[count].after_header) ++count;
   return rows.first(count);
@@ -34,8 +34,8 @@ std::span<const Row> under_one_header(std::span<const Row> rows) {
 
 }  // namespace
 
-void GpuRoster::identify(std::span<Row> rows) {
-  Row& row = rows.front();
+void GpuRoster::identify(std::span<LogRow> rows) {
+  LogRow& row = rows.front();
   if (row.labels->identify()) {
     naming_ = true;
     const size_t number = row.labels->number;
@@ -48,7 +48,7 @@ void GpuRoster::identify(std::span<Row> rows) {
   if (row.after_header) {
     const auto section = under_one_header(rows);
     naming_ = std::any_of(section.begin(), section.end(),
-                          [](const Row& other) { return other.labels->identify(); });
+                          [](const LogRow& other) { return other.labels->identify(); });
   }
   if (naming_) {
     if (!row.is_stand_in) nameless_.add(row.line);
@@ -57,9 +57,9 @@ void GpuRoster::identify(std::span<Row> rows) {
   }
 }
 
-void GpuRoster::look_for_namesakes(std::span<const Row> rows) {
-  std::map<size_t, std::vector<const Row*>> by_labels;
-  for (const Row& row : rows) {
+void GpuRoster::look_for_namesakes(std::span<const LogRow> rows) {
+  std::map<size_t, std::vector<const LogRow*>> by_labels;
+  for (const LogRow& row : rows) {
     const GpuLabels& labels = *row.labels;
     if (labels.identify() && labels[Label::uuid].empty()) by_labels[labels.number].push_back(&row);
   }
@@ -70,7 +70,7 @@ void GpuRoster::look_for_namesakes(std::span<const Row> rows) {
   }
 }
 
-size_t GpuRoster::rows_to_await(std::span<const Row> rows) const {
+size_t GpuRoster::rows_to_await(std::span<const LogRow> rows) const {
   constexpr size_t kTicksToPlan = 3;
   constexpr size_t kRowsToJudgeByTime = 24;
   constexpr size_t kRowsToJudgeByValues = 96;
@@ -91,7 +91,7 @@ size_t GpuRoster::rows_to_await(std::span<const Row> rows) const {
   return is_enough ? rows.size() - 1 : rows.size();
 }
 
-void GpuRoster::learn_labels(const Row& row) {
+void GpuRoster::learn_labels(const LogRow& row) {
   const GpuLabels& labels = *row.labels;
   const auto first_that_is = [&](Likeness wanted) {
     const auto matches = [&](const GpuLabels& gpu) { return compare(gpu, labels) == wanted; };
@@ -108,14 +108,14 @@ void GpuRoster::learn_labels(const Row& row) {
   known_[labels.number] = gpu;
 }
 
-std::optional<size_t> GpuRoster::by_position(std::span<const Row> rows) {
-  const Row& row = rows.front();
+std::optional<size_t> GpuRoster::by_position(std::span<const LogRow> rows) {
+  const LogRow& row = rows.front();
   if (!ticks_) {
-    const bool timed = std::any_of(rows.begin(), rows.end(), [](const Row& other) {
+    const bool timed = std::any_of(rows.begin(), rows.end(), [](const LogRow& other) {
       return other.unix_ms.has_value() && !other.labels->identify() && other.is_of_gpu();
     });
-    std::vector<const Row*> alike;
-    for (const Row& other : rows) {
+    std::vector<const LogRow*> alike;
+    for (const LogRow& other : rows) {
       if (other.unix_ms.has_value() == timed && !other.labels->identify() && other.is_of_gpu()) {
         alike.push_back(&other);
       }

@@ -12,13 +12,13 @@ class GpuRoster {
 
   // Sets the GPU of the first of `rows`; the others are the rows that follow it. It has none if it
   // should name its GPU and does not.
-  void identify(std::span<Row> rows);
+  void identify(std::span<LogRow> rows);
 
   // Judges by the first rows whether several GPUs go by one name, which a note then says.
-  void look_for_namesakes(std::span<const Row> rows);
+  void look_for_namesakes(std::span<const LogRow> rows);
 
   // How many of a live log's newest rows cannot be identified until more have come.
-  size_t rows_to_await(std::span<const Row> rows) const;
+  size_t rows_to_await(std::span<const LogRow> rows) const;
 
   // From now on GPUs may be counted from few rows, which a note then says.
   void hurry() { is_hurried_ = true; }
@@ -31,8 +31,8 @@ class GpuRoster {
   void add_notes(Notes& notes) const;
 
  private:
-  void learn_labels(const Row& row);
-  std::optional<size_t> by_position(std::span<const Row> rows);
+  void learn_labels(const LogRow& row);
+  std::optional<size_t> by_position(std::span<const LogRow> rows);
   void learn(size_t gpu, const GpuLabels& labels);
 
   std::optional<size_t> stated_gpus_;

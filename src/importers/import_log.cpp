@@ -54,10 +54,10 @@ class Importer {
  private:
   void fill(RowBatch& batch) {
     batch.rows.resize(RowBatch::kMostCarried + RowBatch::kMostFresh);
-    const std::span<Row> fresh = std::span(batch.rows).last(RowBatch::kMostFresh);
+    const std::span<LogRow> fresh = std::span(batch.rows).last(RowBatch::kMostFresh);
     for (batch.fresh = 0; batch.fresh < fresh.size() && reader_.next(fresh[batch.fresh]);
          ++batch.fresh) {
-      Row::fetch_ahead(fresh, batch.fresh);
+      LogRow::fetch_ahead(fresh, batch.fresh);
     }
   }
 

@@ -16,9 +16,9 @@ std::optional<bool> LogClock::day_first_shown(const Timestamp& stamp) const {
   return std::nullopt;
 }
 
-void LogClock::survey(std::span<const Row> rows) {
-  for (const Row& row : rows) is_dated_ |= row.stamp && !row.stamp->dateless;
-  for (const Row& row : rows) {
+void LogClock::survey(std::span<const LogRow> rows) {
+  for (const LogRow& row : rows) is_dated_ |= row.stamp && !row.stamp->dateless;
+  for (const LogRow& row : rows) {
     if (!row.stamp || !row.stamp->order_unknown) continue;
     const std::optional<bool> shown = day_first_shown(*row.stamp);
     day_first_ = shown.value_or(row.stamp->dotted || row.day_first_likely);
@@ -29,7 +29,7 @@ void LogClock::survey(std::span<const Row> rows) {
   previous_.reset();
 }
 
-void LogClock::follow_order(const Row& row) {
+void LogClock::follow_order(const LogRow& row) {
   if (order_ == Order::irrelevant) survey({&row, 1});
   if (order_ != Order::assumed) return;
   const std::optional<bool> shown = day_first_shown(*row.stamp);
@@ -53,7 +53,7 @@ Millis LogClock::count_days(const Timestamp& stamp) {
   return earliest_ms + ((stamp.of_day_ms - earliest_ms) % kDayMs + kDayMs) % kDayMs;
 }
 
-void LogClock::set_time(Row& row) {
+void LogClock::set_time(LogRow& row) {
   if (!row.stamp || (is_dated_ && row.stamp->dateless)) return;
   const Timestamp& stamp = *row.stamp;
   if (!is_dated_) {

@@ -12,13 +12,13 @@ class LogClock {
 
   // Settles whether there are dates, and whether they open with the day or the month, from the
   // log's first rows.
-  void survey(std::span<const Row> rows);
+  void survey(std::span<const LogRow> rows);
 
   // Without dates, time counts from the first day's midnight.
   bool is_dated() const { return is_dated_; }
 
   // Sets `unix_ms`, if the row has a usable timestamp.
-  void set_time(Row& row);
+  void set_time(LogRow& row);
   void add_notes(Notes& notes) const;
 
  private:
@@ -26,7 +26,7 @@ class LogClock {
 
   std::optional<bool> day_first_shown(const Timestamp& stamp) const;
 
-  void follow_order(const Row& row);
+  void follow_order(const LogRow& row);
   Millis count_days(const Timestamp& stamp);
 
   TimeZone zone_;

@@ -35,7 +35,7 @@ struct Reading {
 };
 
 // Labels and problems are owned by the reader that made the row.
-struct Row {
+struct LogRow {
   LineNumber line = 0;
   bool after_header = false;
   bool day_first_likely = false;  // the file is saved as is usual where dates open with the day
@@ -52,7 +52,7 @@ struct Row {
   std::optional<size_t> gpu;
 
   // Rows pass between two threads, so they are seldom in the cache of the one whose turn it is.
-  static void fetch_ahead(std::span<const Row> rows, size_t present) {
+  static void fetch_ahead(std::span<const LogRow> rows, size_t present) {
     constexpr size_t kAhead = 8;
     if (present + 2 * kAhead >= rows.size()) return;
     __builtin_prefetch(&rows[present + 2 * kAhead].line);

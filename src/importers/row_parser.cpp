@@ -95,7 +95,7 @@ void RowParser::use(Layout layout) {
   for (auto& [key, known] : labels_) known.next = nullptr;
 }
 
-RowParser::Outcome RowParser::parse(const Line& line, Row& row) {
+RowParser::Outcome RowParser::parse(const Line& line, LogRow& row) {
   std::string_view text = line.text;
   line_ = line.number;
   row.stamp.reset();
@@ -165,7 +165,7 @@ bool RowParser::split_json(std::string_view text) {
 
 // Returns whether the row's own cells have a time. That takes precedence over a prefix, unless only
 // the prefix has a date.
-inline bool RowParser::read_time(Row& row) {
+inline bool RowParser::read_time(LogRow& row) {
   if (layout_.timestamp && !layout_.date && !layout_.prefixed) {
     timestamps_.read(cells_[*layout_.timestamp], row.stamp);
     if (row.stamp) return true;
@@ -173,7 +173,7 @@ inline bool RowParser::read_time(Row& row) {
   return (layout_.timestamp || layout_.elapsed) && read_unusual_time(row);
 }
 
-bool RowParser::read_unusual_time(Row& row) {
+bool RowParser::read_unusual_time(LogRow& row) {
   std::optional<Timestamp> own;
   if (layout_.date)
     own = parse_timestamp(fmt::format("{} {}", cells_[*layout_.date], cells_[*layout_.timestamp]));
@@ -189,7 +189,7 @@ bool RowParser::read_unusual_time(Row& row) {
 }
 
 // Returns whether any cell was what such a column holds.
-inline bool RowParser::read_metrics(size_t doubtful_place, Row& row) {
+inline bool RowParser::read_metrics(size_t doubtful_place, LogRow& row) {
   row.readings.clear();
   row.power = PowerReading::unknown;
   bool has_data = false;
@@ -210,7 +210,7 @@ inline bool RowParser::read_metrics(size_t doubtful_place, Row& row) {
   return has_data;
 }
 
-bool RowParser::read_metric(const MetricColumn& column, bool is_doubtful, Row& row) {
+bool RowParser::read_metric(const MetricColumn& column, bool is_doubtful, LogRow& row) {
   const std::string_view cell = cells_[column.place];
   if (cell.empty() && layout_.sparse) return false;
   Reading reading = read_cell(column, cell);

@@ -17,7 +17,7 @@ class RowParser {
   void use(Layout layout);
   const Layout& layout() const { return layout_; }
 
-  Outcome parse(const Line& line, Row& row);
+  Outcome parse(const Line& line, LogRow& row);
 
   // The first that were seen; empty if none.
   const Driver& driver() const { return driver_; }
@@ -36,10 +36,10 @@ class RowParser {
 
   Outcome split(std::string_view text, bool unended);
   bool split_json(std::string_view text);
-  bool read_time(Row& row);
-  bool read_unusual_time(Row& row);
-  bool read_metrics(size_t doubtful_place, Row& row);
-  bool read_metric(const MetricColumn& column, bool is_doubtful, Row& row);
+  bool read_time(LogRow& row);
+  bool read_unusual_time(LogRow& row);
+  bool read_metrics(size_t doubtful_place, LogRow& row);
+  bool read_metric(const MetricColumn& column, bool is_doubtful, LogRow& row);
   Reading read_cell(const MetricColumn& column, std::string_view cell);
   char thousands_mark(std::string_view cell);
   std::string_view reason_for(std::string_view placeholder);

@@ -93,7 +93,7 @@ void RowReader::find_header() {
   refuse_headerless(texts, stated_ ? std::optional(stated_->width()) : std::nullopt);
 }
 
-bool RowReader::next(Row& row) {
+bool RowReader::next(LogRow& row) {
   using Outcome = RowParser::Outcome;
   for (Line line; next_line(line);) {
     Outcome outcome = parser_.parse(line, row);
@@ -198,7 +198,7 @@ bool RowReader::take_time_line(const Line& line) {
 }
 
 // Where GPUs are known by their order, the error of one that is lost takes its turn.
-bool RowReader::take_stand_in(const Line& line, Row& row) {
+bool RowReader::take_stand_in(const Line& line, LogRow& row) {
   static const GpuLabels no_labels;
   if (!had_row_ || parser_.layout().names_gpus() || parser_.layout().metrics.empty()) return false;
   if (!is_error_of_one_gpu(line.text)) {

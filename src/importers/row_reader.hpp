@@ -15,7 +15,7 @@ class RowReader {
 
   // Returns false at the end, and once the input's deadline has passed. Throws LogError if there
   // was no row at all.
-  bool next(Row& row);
+  bool next(LogRow& row);
   bool ended() const { return ended_; }
 
   const RowParser& parser() const { return parser_; }
@@ -33,7 +33,7 @@ class RowReader {
   [[noreturn]] void refuse_rowless() const;
   bool take_header(const Line& line);
   bool take_time_line(const Line& line);
-  bool take_stand_in(const Line& line, Row& row);
+  bool take_stand_in(const Line& line, LogRow& row);
   void skip(const Line& line, RowParser::Outcome outcome);
 
   LineReader& lines_;

@@ -48,7 +48,7 @@ std::optional<Layout> StatedColumns::fit(const Line& line) const {
   const auto fits = [&] {
     RowParser parser;
     parser.use(layout);
-    Row row;
+    LogRow row;
     // A timestamp out of its place shows that the names are in another order, or too few.
     return parser.parse(line, row) == RowParser::Outcome::row &&
            parser.unreadable_timestamp().empty();

@@ -8,10 +8,10 @@
 
 namespace gputape {
 
-void StrayTimes::screen(std::span<Row> rows, size_t count) {
+void StrayTimes::screen(std::span<LogRow> rows, size_t count) {
   constexpr Millis kShortestLeapMs = 10'000;
   for (size_t i = 0; i < count; ++i) {
-    Row& row = rows[i];
+    LogRow& row = rows[i];
     if (!row.unix_ms) continue;
     if (row.labels->number >= courses_.size()) courses_.resize(row.labels->number + 1);
     Course& course = courses_[row.labels->number];
@@ -28,16 +28,16 @@ void StrayTimes::screen(std::span<Row> rows, size_t count) {
   }
 }
 
-bool StrayTimes::is_stray(const Course& course, std::span<const Row> rows) {
+bool StrayTimes::is_stray(const Course& course, std::span<const LogRow> rows) {
   // At a log's ends, only a leap that no pause between runs explains will do.
   constexpr Millis kAbsurdLeapMs = 365 * kDayMs;
-  const Row& row = rows.front();
+  const LogRow& row = rows.front();
   // More than a tick or two show that the clock has been set.
   const size_t longest_run = row.labels->identify() ? 3 : 16;
   if (course.strays_running >= longest_run) return false;
   const size_t wanted = course.kept == 0 ? 2 * longest_run : longest_run - course.strays_running;
   std::vector<Millis> later_ms;
-  for (const Row& next : rows.subspan(1)) {
+  for (const LogRow& next : rows.subspan(1)) {
     if (next.labels == row.labels && next.unix_ms) later_ms.push_back(*next.unix_ms);
     if (later_ms.size() == wanted) break;
   }

@@ -9,7 +9,7 @@ namespace gputape {
 class StrayTimes {
  public:
   // Takes the time from each such row among the first `count`.
-  void screen(std::span<Row> rows, size_t count);
+  void screen(std::span<LogRow> rows, size_t count);
 
   void add_notes(Notes& notes) const;
 
@@ -22,7 +22,7 @@ class StrayTimes {
     size_t strays_running = 0;
   };
 
-  static bool is_stray(const Course& course, std::span<const Row> rows);
+  static bool is_stray(const Course& course, std::span<const LogRow> rows);
 
   std::vector<Course> courses_;
   Occurrences strays_;

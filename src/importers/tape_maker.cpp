@@ -27,8 +27,8 @@ std::optional<size_t> stated_gpus(const ImportOptions& options) {
   return *options.gpu_count;
 }
 
-bool has_stamp(const Row& row) { return row.stamp.has_value(); }
-bool has_seconds(const Row& row) { return row.stamp && row.stamp->has_seconds; }
+bool has_stamp(const LogRow& row) { return row.stamp.has_value(); }
+bool has_seconds(const LogRow& row) { return row.stamp && row.stamp->has_seconds; }
 
 }  // namespace
 
@@ -36,22 +36,22 @@ TapeMaker::TapeMaker(const ImportOptions& options, const TapeSink& sink)
     : options_(options), sink_(sink), clock_(options.timezone), roster_(stated_gpus(options)) {}
 
 void TapeMaker::take(RowBatch& batch) {
-  const std::span<Row> rows =
+  const std::span<LogRow> rows =
       std::span(batch.rows)
           .subspan(RowBatch::kMostCarried - carried_.size(), carried_.size() + batch.fresh);
   std::swap_ranges(carried_.begin(), carried_.end(), rows.begin());
   const bool has_room = !batch.is_last && rows.size() <= RowBatch::kMostCarried;
   size_t carried = rows.size();
-  if (timeline_ || !has_room || can_judge(rows)) {
-    const std::span<Row> unclocked = timeline_ ? rows.last(batch.fresh) : rows;
-    if (!timeline_) judge_times(rows, batch.unreadable_timestamp);
+  if (timer_ || !has_room || can_judge(rows)) {
+    const std::span<LogRow> unclocked = timer_ ? rows.last(batch.fresh) : rows;
+    if (!timer_) judge_times(rows, batch.unreadable_timestamp);
     for (size_t i = 0; timed_ && i < unclocked.size(); ++i) clock_.set_time(unclocked[i]);
 
     carried = std::min(rows.size(), RowBatch::kMostCarried);
     if (batch.is_last) carried = 0;
     if (batch.is_due && !batch.is_last) carried = std::min(carried, roster_.rows_to_await(rows));
     if (batch.is_due && batch.fresh < RowBatch::kMostFresh) roster_.hurry();
-    const std::span<Row> ready = rows.first(rows.size() - carried);
+    const std::span<LogRow> ready = rows.first(rows.size() - carried);
     strays_.screen(rows, ready.size());
     if (!tape_) roster_.look_for_namesakes(ready);
     place_rows(rows, ready.size());
@@ -61,7 +61,7 @@ void TapeMaker::take(RowBatch& batch) {
     }
     if (tape_) write_driver(batch.driver);
     for (size_t i = 0; i < ready.size(); ++i) {
-      Row::fetch_ahead(ready, i);
+      LogRow::fetch_ahead(ready, i);
       write_row(ready[i]);
     }
     if (tape_ && batch.is_due) series_->catch_up();
@@ -71,21 +71,21 @@ void TapeMaker::take(RowBatch& batch) {
 }
 
 // Whether the first few rows from a pipe show what their times are worth, and how to tell GPUs.
-bool TapeMaker::can_judge(std::span<const Row> rows) const {
+bool TapeMaker::can_judge(std::span<const LogRow> rows) const {
   const bool has_minutes_only = std::any_of(rows.begin(), rows.end(), has_stamp) &&
                                 std::none_of(rows.begin(), rows.end(), has_seconds);
   const bool has_one_time = has_only_time_lines(rows) && count_time_lines(rows) == 1;
   return !has_minutes_only && !has_one_time && roster_.rows_to_await(rows) < rows.size();
 }
 
-void TapeMaker::judge_times(std::span<const Row> rows, const std::string& unreadable_timestamp) {
+void TapeMaker::judge_times(std::span<const LogRow> rows, const std::string& unreadable_timestamp) {
   clock_.survey(rows);
   const std::optional<std::string> cause = untimed_cause(rows, unreadable_timestamp);
   timed_ = !cause;
-  timeline_.emplace(options_.interval_ms, cause);
+  timer_.emplace(options_.interval_ms, cause);
 }
 
-std::optional<std::string> TapeMaker::untimed_cause(std::span<const Row> rows,
+std::optional<std::string> TapeMaker::untimed_cause(std::span<const LogRow> rows,
                                                     const std::string& unreadable_timestamp) {
   const auto first = std::find_if(rows.begin(), rows.end(), has_stamp);
   if (first == rows.end()) {
@@ -113,8 +113,8 @@ std::optional<std::string> TapeMaker::untimed_cause(std::span<const Row> rows,
 }
 
 // Takes no more from the timestamps than when the log began.
-std::string TapeMaker::start_only(const Row& first, std::string_view cause) {
-  Row opening = first;
+std::string TapeMaker::start_only(const LogRow& first, std::string_view cause) {
+  LogRow opening = first;
   clock_.set_time(opening);
   start_ms_ = opening.unix_ms.value_or(0);
   return std::string(cause);
@@ -122,33 +122,33 @@ std::string TapeMaker::start_only(const Row& first, std::string_view cause) {
 
 // Settles the GPU and the time of the first `count`. One that is to be skipped is left without a
 // time.
-void TapeMaker::place_rows(std::span<Row> rows, size_t count) {
+void TapeMaker::place_rows(std::span<LogRow> rows, size_t count) {
   for (size_t i = 0; i < count; ++i) {
-    Row& row = rows[i];
+    LogRow& row = rows[i];
     // A row with no time still takes its turn among GPUs that are known by their order.
     roster_.identify(rows.subspan(i));
     if (row.is_stand_in) {
-      if (!timed_ && row.gpu) timeline_->place(row);
+      if (!timed_ && row.gpu) timer_->place(row);
     } else if (timed_ && !row.unix_ms) {
       if (!row.stamp || !row.stamp->is_stray) untimed_.add(row.line);
     } else if (row.gpu || row.is_of_host()) {
-      row.unix_ms = timeline_->place(row) + (timed_ ? 0 : start_ms_);
+      row.unix_ms = timer_->place(row) + (timed_ ? 0 : start_ms_);
     } else {
       row.unix_ms.reset();
     }
   }
 }
 
-inline void TapeMaker::note_host(const Row& row) {
+inline void TapeMaker::note_host(const LogRow& row) {
   const std::string& host = (*row.labels)[Label::host];
   if (host.empty() || other_host_line_) return;
   if (host_.empty()) host_ = host;
   if (host != host_) other_host_line_ = row.line;
 }
 
-void TapeMaker::start_tape(std::span<const Row> rows) {
+void TapeMaker::start_tape(std::span<const LogRow> rows) {
   std::optional<Millis> earliest;
-  for (const Row& row : rows) {
+  for (const LogRow& row : rows) {
     if (!row.unix_ms) continue;
     if (!earliest || row.unix_ms < earliest) earliest = row.unix_ms;
     note_host(row);
@@ -167,7 +167,7 @@ void TapeMaker::write_driver(const Driver& driver) {
   tape_->write(driver);
 }
 
-void TapeMaker::write_row(const Row& row) {
+void TapeMaker::write_row(const LogRow& row) {
   if (!row.unix_ms) return;
   const Millis time_ms = *row.unix_ms - start_ms_;
   if (time_ms < 0) {
@@ -227,7 +227,7 @@ void TapeMaker::collect_notes(const Notes& notes_of_reading) {
   Notes& notes = report_.notes;
   roster_.add_notes(notes);
   clock_.add_notes(notes);
-  timeline_->add_notes(notes);
+  timer_->add_notes(notes);
   strays_.add_notes(notes);
   if (seems_buffered_ && timed_) {
     notes.emplace_back(

@@ -4,9 +4,9 @@
 #include "importers/gpu_roster.hpp"
 #include "importers/import_log.hpp"
 #include "importers/log_clock.hpp"
+#include "importers/row_timer.hpp"
 #include "importers/series_writer.hpp"
 #include "importers/stray_times.hpp"
-#include "importers/timeline.hpp"
 
 namespace gputape {
 
@@ -16,7 +16,7 @@ struct RowBatch {
   static constexpr size_t kMostFresh = 4096;
   static constexpr size_t kMostCarried = 256;
 
-  std::vector<Row> rows;  // the fresh ones come after room for those that are carried over
+  std::vector<LogRow> rows;  // the fresh ones come after room for those that are carried over
   size_t fresh = 0;
   bool is_last = false;
   bool is_due = false;  // a pipe's rows have waited long enough to be written
@@ -37,16 +37,16 @@ class TapeMaker {
   ImportReport finish(const Notes& notes_of_reading);
 
  private:
-  bool can_judge(std::span<const Row> rows) const;
-  void judge_times(std::span<const Row> rows, const std::string& unreadable_timestamp);
-  std::optional<std::string> untimed_cause(std::span<const Row> rows,
+  bool can_judge(std::span<const LogRow> rows) const;
+  void judge_times(std::span<const LogRow> rows, const std::string& unreadable_timestamp);
+  std::optional<std::string> untimed_cause(std::span<const LogRow> rows,
                                            const std::string& unreadable_timestamp);
-  std::string start_only(const Row& first, std::string_view cause);
-  void place_rows(std::span<Row> rows, size_t count);
-  void note_host(const Row& row);
-  void start_tape(std::span<const Row> rows);
+  std::string start_only(const LogRow& first, std::string_view cause);
+  void place_rows(std::span<LogRow> rows, size_t count);
+  void note_host(const LogRow& row);
+  void start_tape(std::span<const LogRow> rows);
   void write_driver(const Driver& driver);
-  void write_row(const Row& row);
+  void write_row(const LogRow& row);
   bool takes_host_reading(Metric metric, Millis time_ms);
   Device device(size_t gpu) const;
   void collect_notes(const Notes& notes_of_reading);
@@ -57,13 +57,13 @@ class TapeMaker {
   StrayTimes strays_;
   GpuRoster roster_;
   CellLedger ledger_;
-  std::vector<Row> carried_;
+  std::vector<LogRow> carried_;
 
   // Known once the first rows have been judged.
   bool timed_ = false;
   bool seems_buffered_ = false;
   Millis start_ms_ = 0;
-  std::optional<Timeline> timeline_;
+  std::optional<RowTimer> timer_;
   std::optional<TapeWriter> tape_;
   std::optional<SeriesWriter> series_;
 

@@ -11,11 +11,12 @@ namespace gputape {
 namespace {
 
 // Takes from `rows` those up to the next pause or header, and counts the GPUs' among them.
-size_t take_burst(std::span<const Row>& rows, const TickShape& shape, bool with_stand_ins = true) {
+size_t take_burst(std::span<const LogRow>& rows, const TickShape& shape,
+                  bool with_stand_ins = true) {
   size_t count = 0;
   std::optional<Millis> previous_ms;
   for (; !rows.empty(); rows = rows.subspan(1)) {
-    const Row& row = rows.front();
+    const LogRow& row = rows.front();
     if (!row.is_of_gpu()) continue;
     if (row.is_stand_in && !with_stand_ins && (count == 0 || !row.after_header)) continue;
     // Beside a row with no time, a tick's end is told by counting.
@@ -29,15 +30,15 @@ size_t take_burst(std::span<const Row>& rows, const TickShape& shape, bool with_
   return count;
 }
 
-bool is_timed(std::span<const Row> rows) {
-  const auto is_real = [](const Row& row) { return !row.is_stand_in; };
+bool is_timed(std::span<const LogRow> rows) {
+  const auto is_real = [](const LogRow& row) { return !row.is_stand_in; };
   const auto real = std::find_if(rows.begin(), rows.end(), is_real);
   return real != rows.end() && real->unix_ms;
 }
 
 // Stalls are rare, so ticks that never come in one piece have changed their size. If the rows run
 // out at once, or after a last tick, the answer is `otherwise`.
-bool whole_tick_follows(std::span<const Row> rows, const TickShape& shape, bool otherwise) {
+bool whole_tick_follows(std::span<const LogRow> rows, const TickShape& shape, bool otherwise) {
   constexpr int kBurstsToTry = 8;
   for (int i = 0; i < kBurstsToTry; ++i) {
     if (rows.empty()) return otherwise && i <= 1;
@@ -48,8 +49,8 @@ bool whole_tick_follows(std::span<const Row> rows, const TickShape& shape, bool 
 
 }  // namespace
 
-std::optional<size_t> TickWalker::place(std::span<const Row> rows) {
-  const Row& row = rows.front();
+std::optional<size_t> TickWalker::place(std::span<const LogRow> rows) {
+  const LogRow& row = rows.front();
   if (row.after_header) position_ = left_in_stretch_ = 0;
   if (shape_.pause_ms) {
     if (left_in_stretch_ == 0) plan_stretch(rows);
@@ -65,17 +66,17 @@ std::optional<size_t> TickWalker::place(std::span<const Row> rows) {
   return std::exchange(position_, (position_ + 1) % shape_.gpus);
 }
 
-void TickWalker::plan_stretch(std::span<const Row> rows) {
+void TickWalker::plan_stretch(std::span<const LogRow> rows) {
   const LineNumber line = rows.front().line;
   const bool opens_at_header = rows.front().after_header;
   // An error beside a whole tick is in no row's place.
-  std::span<const Row> probe = rows;
+  std::span<const LogRow> probe = rows;
   counts_stand_ins_ = !is_timed(rows) || take_burst(probe, shape_, false) % shape_.gpus != 0;
   const size_t first = take_burst(rows, shape_, counts_stand_ins_);
   const auto run_ends = [&] { return rows.empty() || rows.front().after_header; };
   size_t count = first;
   while (count % shape_.gpus != 0 && !run_ends()) {
-    std::span<const Row> later = rows;
+    std::span<const LogRow> later = rows;
     const size_t burst = take_burst(later, shape_);
     if (burst % shape_.gpus == 0 || count > 2 * shape_.gpus) break;
     count += burst;

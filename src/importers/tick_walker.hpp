@@ -11,13 +11,13 @@ class TickWalker {
 
   // The place of the first of `rows`; the others are the rows that follow it. Nothing if its tick
   // lacks a row, as there is no telling whose.
-  std::optional<size_t> place(std::span<const Row> rows);
+  std::optional<size_t> place(std::span<const LogRow> rows);
 
   size_t gpus() const { return shape_.gpus; }
   void add_notes(Notes& notes) const;
 
  private:
-  void plan_stretch(std::span<const Row> rows);
+  void plan_stretch(std::span<const LogRow> rows);
 
   TickShape shape_;
   size_t position_ = 0;

@@ -66,7 +66,7 @@ void write_tick_table(TapeSet& tapes, TimeRange range, const TextSink& write,
     throw Error("nv-gpu-stat needs dates, and this log has none; export it without --layout");
   write(table_heading(tapes, kOfLayout));
   std::vector<double> numbers;
-  const auto take = [&](const Tick& tick) {
+  const auto take = [&](const TickRow& tick) {
     numbers = {to_seconds(tapes.started_unix_ms() + tick.time_ms)};
     for (size_t i = 0; i < tick.values.size(); ++i)
       numbers.push_back(number_or_nan(kOfLayout[i / tapes.gpus().size()], tick.values[i]));

@@ -11,7 +11,7 @@ using TickValues = std::vector<std::optional<Stored>>;
 
 std::map<Millis, TickValues> ticks_of(TapeSet tapes, const std::vector<Metric>& metrics) {
   std::map<Millis, TickValues> ticks;
-  for_each_tick(tapes, {}, metrics, [&](const Tick& tick) {
+  for_each_tick(tapes, {}, metrics, [&](const TickRow& tick) {
     EXPECT_TRUE(ticks.empty() || ticks.rbegin()->first < tick.time_ms);
     ticks[tick.time_ms] = tick.values;
   });

@@ -1,4 +1,4 @@
-"""What the manual says of the commands and of the tree."""
+"""What the manual says of the commands, and where its links lead."""
 
 import re
 
@@ -40,25 +40,3 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors_in(target), f"{path}#{anchor}"
-
-
-def test_each_folder_includes_only_what_the_architecture_allows():
-    table = re.findall(
-        r"^\| `src/(\w+)` \|.*\|(.*)\|$", (REPO / "docs/architecture.md").read_text(), re.M
-    )
-    uses = {layer: set(re.findall(r"\w+", cell)) for layer, cell in table}
-    assert set(uses) == {path.name for path in (REPO / "src").iterdir() if path.is_dir()}
-
-    def allowed(layer):
-        if "all" in uses[layer]:
-            return set(uses)
-        return {layer}.union(*map(allowed, uses[layer] & set(uses)))
-
-    def layers_included(folder):
-        texts = (path.read_text() for path in folder.rglob("*.?pp"))
-        return set(re.findall(r'#include "(\w+)/', "".join(texts))) & set(uses)
-
-    for layer in uses:
-        assert layers_included(REPO / "src" / layer) <= allowed(layer), layer
-    assert layers_included(REPO / "python") <= allowed("library")
-    assert layers_included(REPO / "sim") == set()

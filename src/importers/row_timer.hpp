@@ -6,14 +6,14 @@ namespace gputape {
 
 // Gives each row a time that never goes back for its GPU: by its timestamp, or else by counting
 // ticks of a stated interval.
-class Timeline {
+class RowTimer {
  public:
   // `untimed_cause` says why rows have no time, if they have none: "has no timestamps".
-  Timeline(std::optional<Millis> interval_ms, std::optional<std::string> untimed_cause)
+  RowTimer(std::optional<Millis> interval_ms, std::optional<std::string> untimed_cause)
       : interval_ms_(interval_ms), untimed_cause_(std::move(untimed_cause)) {}
 
   // Unix time, or time since the first tick. Throws LogError if that needs an interval.
-  Millis place(const Row& row);
+  Millis place(const LogRow& row);
 
   void add_notes(Notes& notes) const;
 
@@ -23,7 +23,7 @@ class Timeline {
     Millis step_ms = 0;
   };
 
-  Millis count_tick(const Track& track, const Row& row) const;
+  Millis count_tick(const Track& track, const LogRow& row) const;
 
   std::optional<Millis> interval_ms_;
   std::optional<std::string> untimed_cause_;

@@ -1,4 +1,4 @@
-#include "importers/timeline.hpp"
+#include "importers/row_timer.hpp"
 
 #include <fmt/format.h>
 
@@ -18,7 +18,7 @@ Millis setback_ms(Millis fall_ms, Millis step_ms) {
 
 }  // namespace
 
-Millis Timeline::place(const Row& row) {
+Millis RowTimer::place(const LogRow& row) {
   const size_t number = row.gpu ? *row.gpu + 1 : 0;
   if (number >= tracks_.size()) tracks_.resize(number + 1);
   Track& track = tracks_[number];
@@ -43,7 +43,7 @@ Millis Timeline::place(const Row& row) {
   return time_ms;
 }
 
-Millis Timeline::count_tick(const Track& track, const Row& row) const {
+Millis RowTimer::count_tick(const Track& track, const LogRow& row) const {
   if (!track.last_ms) return 0;
   if (interval_ms_) return *track.last_ms + *interval_ms_;
   throw LogError(
@@ -53,7 +53,7 @@ Millis Timeline::count_tick(const Track& track, const Row& row) const {
                                            : ", and --gpu-count if it holds several GPUs"));
 }
 
-void Timeline::add_notes(Notes& notes) const {
+void RowTimer::add_notes(Notes& notes) const {
   if (interval_ms_ && untimed_cause_) {
     notes.push_back(fmt::format("The log {}: readings are taken as {} apart.", *untimed_cause_,
                                 format_duration(to_seconds(*interval_ms_))));
