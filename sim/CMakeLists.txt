@@ -1,6 +1,11 @@
 # The simulated NVML library, its test job and its scenarios.
 set(sim_output ${CMAKE_BINARY_DIR}/lib/gputape/sim)
 
+# As with the real driver, its callers declare the C interface with enums of their own.
+if(GPUTAPE_SANITIZE MATCHES undefined)
+  add_compile_options(-fno-sanitize=function)
+endif()
+
 add_library(sim_model STATIC
   model/cards.cpp
   model/load_history.cpp

@@ -38,9 +38,8 @@ class Gatherer : public TapeVisitor {
  private:
   // Keys mostly come in order, so the next is tried before any search.
   size_t first_of(SeriesKey key) {
-    if (at_ < wanted_.size() && wanted_[at_].first < key && ++at_ < wanted_.size() &&
-        wanted_[at_].first == key)
-      return at_;
+    if (at_ + 1 < wanted_.size() && wanted_[at_].first < key && wanted_[at_ + 1].first == key)
+      return ++at_;
     const auto is_before = [&](const auto& entry) { return entry.first < key; };
     return at_ = static_cast<size_t>(
                std::partition_point(wanted_.begin(), wanted_.end(), is_before) - wanted_.begin());
