@@ -34,6 +34,10 @@ check_linker_flag(CXX -static-libstdc++ GPUTAPE_HAS_STATIC_LIBSTDCXX)
 
 add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GPUTAPE_WARNINGS_AS_ERRORS}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # It sees overlapping copies in std::string's own concatenation.
+  add_compile_options(-Wno-restrict)
+endif()
 include(cmake/Sanitizers.cmake)
 
 add_subdirectory(src)

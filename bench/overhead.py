@@ -78,8 +78,10 @@ class Bench:
         self.show("Driver calls a GPU", overhead["driver_calls"] / GPUS / duration_s, "/s", 50)
         self.show("CPU, of one core", 100 * overhead["cpu_s"] / duration_s, "%")
         self.show("Memory (PSS) of all its processes, highest", max(memory_mib), "MiB", 12)
-        growth_mib = memory_mib[-1] - memory_mib[len(memory_mib) // 4]
-        self.show("  growth over the last three quarters", growth_mib, "MiB", 0.5)
+        # The first look for a hang, at 20 s, pages in the analysis.
+        early_mib, middle_mib = (memory_mib[len(memory_mib) // part] for part in (4, 2))
+        self.show("  growth over the second quarter", middle_mib - early_mib, "MiB")
+        self.show("  growth over the second half", memory_mib[-1] - middle_mib, "MiB", 0.5)
         self.show(
             "Tape, a GPU and day", tape.stat().st_size / GPUS / duration_s * 86400 / 2**20, "MiB"
         )

@@ -21,7 +21,7 @@ from overhead import GPUS, Bench, cpu_s, own_processes, pss_mib
 MONITORS = ["floor", "gputape", "nvidia-ml-py", "Zeus", "gpustat", "nvitop"]
 WARM_UP_S = 8
 ROUNDS = 3
-SLOWDOWN_PAIRS = 20
+SLOWDOWN_PAIRS = 100
 
 # One for each core, so that there is no idle one for the recorder to hide on.
 CPU_BOUND_JOB = """
@@ -29,7 +29,7 @@ import os, time
 began = time.perf_counter()
 for _ in range(len(os.sched_getaffinity(0))):
     if os.fork() == 0:
-        sum(i * i for i in range(40_000_000))
+        sum(i * i for i in range(15_000_000))
         os._exit(0)
 for _ in os.sched_getaffinity(0): os.wait()
 print(time.perf_counter() - began)
@@ -56,6 +56,8 @@ def start(bench: Bench, monitor: str, job: list[str]) -> list[subprocess.Popen[b
             job,
         ]
     env = {**bench.env, "LD_LIBRARY_PATH": str(bench.sim)}
+    # Zeus is ended by a signal, after which Python complains of its semaphores.
+    env["PYTHONWARNINGS"] = "ignore:resource_tracker"
     return [subprocess.Popen(each, env=env, start_new_session=True) for each in commands]
 
 
@@ -111,7 +113,7 @@ def compare(bench: Bench, seconds: float, latency_ms: float, rounds: int) -> dic
 
 
 def slowdown(bench: Bench) -> None:
-    """In pairs whose order alternates."""
+    """In pairs whose order alternates, and short ones, as a shared machine's speed drifts."""
     bench.script()
     job = [sys.executable, "-c", CPU_BOUND_JOB]
     commands = {"alone": job, "recorded": [bench.gputape, "run", "-q", *job]}

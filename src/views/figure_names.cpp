@@ -27,7 +27,8 @@ OrderedJson full_summary_json() {
   rank.steps.add(1);
   rank.waits.add(1);
   full.steps = {1, 0, rank.steps, rank.waits, {}, {rank}};
-  full.spans.push_back({{"NAME", 1, {SpanInstance{}}}, 1, false, full.gpus, full.total});
+  SpanGroup group{"NAME", 1, std::vector<SpanInstance>(1)};
+  full.spans.push_back({std::move(group), 1, false, full.gpus, full.total});
   full.overhead.emplace();
   full.verdict.breakdown.emplace().time_s[Phase::working] = 1;
   full.cost.emplace();
