@@ -1,7 +1,5 @@
 #include "model/metric.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 namespace gputape {
@@ -34,10 +32,5 @@ std::optional<Stored> to_stored(Metric metric, double value) {
 }
 
 double from_stored(Metric metric, double stored) { return stored / scale_of(metric); }
-
-std::string stored_text(Metric metric, Stored stored) {
-  return fmt::format("{:.{}f}", from_stored(metric, static_cast<double>(stored)),
-                     info(metric).decimals);
-}
 
 }  // namespace gputape

@@ -145,9 +145,6 @@ std::string_view kind_name(MetricKind kind);
 std::optional<Stored> to_stored(Metric metric, double value);
 double from_stored(Metric metric, double stored);
 
-// The stored value with all its decimals: "631.95".
-std::string stored_text(Metric metric, Stored stored);
-
 // Which clock event reasons count as throttling: the software cap and the power brake; software
 // and hardware thermal slowdown. Idle, application and display clocks are not faults.
 inline constexpr std::uint64_t kPowerThrottleReasons = 0x4 | 0x80;

@@ -28,8 +28,8 @@ TEST(MetricTable, StoresTheWholeValidRangeAndNothingElse) {
 
 TEST(MetricTable, RoundsToTheResolution) {
   EXPECT_EQ(to_stored(Metric::power_w, 631.946), 63195);
-  EXPECT_EQ(stored_text(Metric::power_w, 63190), "631.90");
-  EXPECT_EQ(stored_text(Metric::memory_used_mib, 81559), "81559");
+  EXPECT_DOUBLE_EQ(from_stored(Metric::power_w, 63190), 631.9);
+  EXPECT_DOUBLE_EQ(from_stored(Metric::memory_used_mib, 81559), 81559);
 }
 
 }  // namespace
