@@ -21,6 +21,7 @@ struct Estimate {
   std::optional<double> value;
   std::optional<double> relative_error;
   double resolution = 0;
+  bool is_whole = true;
 };
 
 std::optional<double> together(std::optional<double> a, std::optional<double> b) {
@@ -33,6 +34,25 @@ std::optional<double> value_of(const std::optional<Figure>& figure) {
 
 std::optional<double> mean_of(const Durations& of) {
   return of.count() > 0 ? std::optional(of.mean()) : std::nullopt;
+}
+
+bool is_partly_read(const Summary& run) {
+  return std::any_of(run.gpus.begin(), run.gpus.end(), [](const GpuSummary& gpu) {
+    return gpu.counts_in_total() && gpu.energy_share_of_time < 1;
+  });
+}
+
+// A run must not come out better for what its tapes lack, or for work that it never did.
+std::vector<Estimate> with_wholeness(std::vector<Estimate> estimates, const Summary& run) {
+  const bool is_short = !run.complete || run.verdict.post_mortem;
+  for (Estimate& of : estimates) {
+    const bool is_of_steps = of.name.starts_with("steps.");
+    const bool is_of_gpus = contains(of.name, "energy") || contains(of.name, "memory");
+    const bool is_total = !is_of_steps && of.name != "utilization_pct.mean";
+    of.is_whole =
+        !run.run.missing.any() && !(is_total && is_short) && !(is_of_gpus && is_partly_read(run));
+  }
+  return estimates;
 }
 
 std::vector<Estimate> estimates_of(const Summary& run) {
@@ -86,13 +106,13 @@ std::optional<double> Difference::change_pct() const {
 }
 
 std::optional<bool> Difference::exceeds_noise() const {
-  if (!a || !b || !noise) return std::nullopt;
+  if (!a || !b || !noise || !is_whole) return std::nullopt;
   return std::abs(*b - *a) > *noise;
 }
 
 std::vector<Difference> differences_between(const Summary& a, const Summary& b) {
-  const std::vector<Estimate> in_a = estimates_of(a);
-  const std::vector<Estimate> in_b = estimates_of(b);
+  const std::vector<Estimate> in_a = with_wholeness(estimates_of(a), a);
+  const std::vector<Estimate> in_b = with_wholeness(estimates_of(b), b);
   std::vector<Difference> differences;
   for (size_t i = 0; i < in_a.size(); ++i) {
     const Estimate& x = in_a[i];
@@ -100,6 +120,7 @@ std::vector<Difference> differences_between(const Summary& a, const Summary& b) 
     if (!x.value && !y.value) continue;
     Difference& of = differences.emplace_back(
         Difference{x.name, x.title, x.name == "utilization_pct.mean", x.value, y.value, {}});
+    of.is_whole = x.is_whole && y.is_whole;
     if (!x.value || !y.value || !x.relative_error || !y.relative_error) continue;
     const double error = std::hypot(*x.value * *x.relative_error, *y.value * *y.relative_error);
     of.noise = std::max({kStandardErrors * error, kLeastNoise * std::min(*x.value, *y.value),
@@ -117,10 +138,9 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b) 
     } else if (run->verdict.post_mortem) {
       caveats.push_back(fmt::format("{} failed, so it may have done less work.", name));
     }
-    const auto is_partly_read = [](const GpuSummary& gpu) {
-      return gpu.counts_in_total() && gpu.energy_share_of_time < 1;
-    };
-    if (std::any_of(run->gpus.begin(), run->gpus.end(), is_partly_read))
+    if (run->run.missing.any())
+      caveats.push_back(fmt::format("{} lacks some nodes or ranks; `report` names them.", name));
+    if (is_partly_read(*run))
       caveats.push_back(fmt::format("{} lacks readings for part of its time.", name));
     for (const EventSummary& of : run->events) {
       if (of.event.kind == "frozen_sensor" || of.event.kind == "damaged")

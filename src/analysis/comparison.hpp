@@ -12,7 +12,8 @@ struct Difference {
   std::optional<double> a;
   std::optional<double> b;
   std::optional<double>
-      noise;  // the largest difference that the variation within the runs explains
+      noise;             // the largest difference that the variation within the runs explains
+  bool is_whole = true;  // both runs have all that goes into it
 
   std::optional<double> change_pct() const;
   std::optional<bool> exceeds_noise() const;

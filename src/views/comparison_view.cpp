@@ -36,8 +36,8 @@ std::vector<std::string> difference_row(const Difference& of) {
     cells[3] = (std::abs(*change) < 0.05 ? "0.0" : fmt::format("{:+.1f}", *change)) +
                (is_in_points ? " pts" : "%");
   }
-  if (!of.noise) {
-    cells[5] = "noise unknown";
+  if (!of.exceeds_noise()) {
+    cells[5] = of.is_whole ? "noise unknown" : "cannot tell";
     return cells;
   }
   cells[4] = is_in_points ? fmt::format("{:.1f} pts", *of.noise) : shown(of.noise);
@@ -64,8 +64,10 @@ std::string findings_table(const Summary& a, const Summary& b, const TextStyle& 
   const auto add = [&](std::string_view kind) {
     const Finding* in_a = finding_in(a, kind);
     const Finding* in_b = finding_in(b, kind);
-    const Verdict& lacking = (in_a == nullptr ? a : b).verdict;
-    const bool is_seen = lacking.breakdown && lacking.breakdown->time_s.wasted();
+    const Summary& without = in_a == nullptr ? a : b;
+    const Verdict& lacking = without.verdict;
+    const bool is_seen =
+        lacking.breakdown && lacking.breakdown->time_s.wasted() && !without.run.missing.any();
     table.add({std::string(kind), cell(in_a), cell(in_b),
                in_a != nullptr && in_b != nullptr ? "in both"
                : !lacking.is_judged               ? "too short to tell"

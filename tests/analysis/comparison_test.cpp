@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "support/made_cluster.hpp"
 #include "support/made_run.hpp"
 
 namespace gputape {
@@ -44,6 +45,25 @@ TEST(Comparison, TellsAChangeFromTheNoiseWithinRuns) {
     EXPECT_TRUE(differs_from(115)) << seed;
   }
   EXPECT_LE(false_changes, 1);
+}
+
+TEST(Comparison, GivesNoCreditForWhatARunLacks) {
+  const Summary whole = summary_of_nodes(launched(3));
+  const auto energy_verdict = [&](const MadeNodes& nodes) {
+    return difference_in("energy_j", whole, summary_of_nodes(nodes)).exceeds_noise();
+  };
+  EXPECT_EQ(energy_verdict(launched(2)), true);
+
+  MadeNodes nodes = launched(3);
+  nodes[2].to_s = 100;
+  nodes[2].exit_code = 1;
+  EXPECT_EQ(energy_verdict(nodes), std::nullopt);
+  nodes[2].is_cut_off = true;
+  EXPECT_EQ(energy_verdict(nodes), std::nullopt);
+  nodes.pop_back();
+  EXPECT_EQ(energy_verdict(nodes), std::nullopt);
+  EXPECT_THAT(comparison_caveats(whole, summary_of_nodes(nodes)),
+              testing::Contains(testing::StartsWith("B lacks some nodes or ranks")));
 }
 
 TEST(Comparison, OfAFigureThatOneRunLacksIsUnknown) {
