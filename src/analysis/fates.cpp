@@ -7,9 +7,6 @@
 namespace gputape {
 namespace {
 
-// Clocks may disagree by this much, and not be moved.
-constexpr Millis kBlurMs = 2000;
-
 Fate own_fate(const TapeFacts& facts, bool is_nested) {
   const Job& job = *facts.job;
   for (const int number : {SIGTERM, SIGINT, SIGHUP}) {
@@ -30,7 +27,9 @@ void note_restarts(const TapeSet& tapes, const std::vector<size_t>& jobs,
   for (auto tape = jobs.rbegin(); tape != jobs.rend(); ++tape) {
     const Placement place = placement_of(*tapes.facts(*tape).job);
     const TimeRange when = tapes.span(*tape);
-    const auto follows = [&](const auto& start) { return start.second >= when.to_ms - kBlurMs; };
+    const auto follows = [&](const auto& start) {
+      return start.second >= when.to_ms - kClockBlurMs;
+    };
     bool is_replaced =
         std::any_of(attempts_ms.upper_bound(place.restart), attempts_ms.end(), follows);
     attempts_ms.try_emplace(place.restart, when.from_ms);
@@ -52,7 +51,8 @@ void note_vanished(const TapeSet& tapes, const std::vector<size_t>& jobs,
     end_ms = std::max(end_ms, tapes.span(tape).to_ms);
   }
   for (const size_t tape : jobs) {
-    if (fates[tape] == Fate::unknown && (has_failure || tapes.span(tape).to_ms + kBlurMs < end_ms))
+    if (fates[tape] == Fate::unknown &&
+        (has_failure || tapes.span(tape).to_ms + kClockBlurMs < end_ms))
       fates[tape] = Fate::vanished;
   }
 }
@@ -77,8 +77,8 @@ std::optional<size_t> failed_tape(const TapeSet& tapes) {
   // crash came first.
   const auto order = [&](size_t tape) {
     const Fate fate = tapes.fate(tape);
-    const Millis doubt_ms = fate == Fate::stopped    ? kBlurMs
-                            : fate == Fate::vanished ? kBlurMs / 2
+    const Millis doubt_ms = fate == Fate::stopped    ? kClockBlurMs
+                            : fate == Fate::vanished ? kClockBlurMs / 2
                                                      : 0;
     return std::pair(tapes.is_cut_off(tape), tapes.span(tape).to_ms + doubt_ms);
   };

@@ -8,6 +8,9 @@ namespace gputape {
 
 class TapeSet;
 
+// Clocks may disagree by this much, and not be moved.
+inline constexpr Millis kClockBlurMs = 2000;
+
 enum class Fate : std::uint8_t {
   well,  // also of a tape with no job
   unfinished,

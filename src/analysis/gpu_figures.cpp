@@ -58,11 +58,12 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
       host_(gpu.host),
       label_(gpu.label),
       device_(tapes.device(gpu.appearances.front())) {
+  for (size_t i = 0; i < scope.size(); ++i)
+    due_ms_ += scope[i].within(tapes.time_cut_off(gpu)).length_ms();
   std::vector<const Appearance*> with_job;
   for (const Appearance& on : gpu.appearances) {
     is_imported_ |= tapes.facts(on.tape).header.origin == "import";
-    for (size_t i = 0; i < scope.size(); ++i)
-      recorded_ms_ += scope[i].within(on.stretch).length_ms();
+    for (size_t i = 0; i < scope.size(); ++i) due_ms_ += scope[i].within(on.stretch).length_ms();
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role == MetricRole::host || is_about_job(metric)) continue;
       series_[metric].push_back(&scan.want(on.tape, {on.source, metric},
@@ -172,6 +173,8 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
                   tallies[Metric::other_processes].highest > 0 &&
                   (sightings_.empty() || has_strangers(sightings_, scope_));
   add_energy(gpu, tallies);
+  if (const Tally& used = tallies[Metric::memory_used_mib]; !scope_.periods && !used.empty())
+    gpu.memory_share_of_time = share_of_time(used.covered_ms, gpu.kept_interval_ms);
   gpu.job_energy_j = job_energy_of(gpu);
   if (jobs_present_ > 1 && sightings_.empty()) gpu.is_shared = false;
   if (scope_.periods != nullptr && are_too_short(*scope_.periods, gpu.kept_interval_ms)) {
@@ -179,6 +182,12 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
     tallies = {};
   }
   return gpu;
+}
+
+// The newest moments have yet to be read, and the first may come before the first reading.
+double GpuFigures::share_of_time(Millis covered_ms, Millis interval_ms) const {
+  const bool is_whole = due_ms_ - covered_ms <= 2 * interval_ms + 200 + due_ms_ / 50;
+  return is_whole ? 1 : to_seconds(covered_ms) / to_seconds(due_ms_);
 }
 
 void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const {
@@ -191,13 +200,11 @@ void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) co
   // Over a short time the counter's steps are too coarse.
   if (is_counted && covered_ms >= 1000) gpu.mean_power_w = mean_w;
 
-  // The newest moments have yet to be read, and the first may come before the first reading.
-  const Millis unseen_ms = std::max<Millis>(0, recorded_ms_ - covered_ms);
-  const bool is_whole = unseen_ms <= 2 * gpu.kept_interval_ms + 200 + recorded_ms_ / 50;
+  const double share = share_of_time(covered_ms, gpu.kept_interval_ms);
   if (scope_.periods == nullptr) {
-    if (!is_whole) gpu.energy_share_of_time = to_seconds(covered_ms) / to_seconds(recorded_ms_);
-  } else if (is_whole) {
-    gpu.energy_j->value += mean_w * to_seconds(unseen_ms);
+    gpu.energy_share_of_time = share;
+  } else if (share == 1) {
+    gpu.energy_j->value += mean_w * to_seconds(std::max<Millis>(0, due_ms_ - covered_ms));
   } else {
     gpu.energy_j.reset();
   }

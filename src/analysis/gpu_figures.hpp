@@ -25,6 +25,7 @@ class GpuFigures {
  private:
   Scope scope_for(Metric metric, TimeRange stretch) const;
   Trace new_trace(Metric metric) const;
+  double share_of_time(Millis covered_ms, Millis interval_ms) const;
   void add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const;
   void sum_jobs(Metric metric, GpuSummary& gpu, PerMetric<Tally>& tallies) const;
@@ -39,7 +40,7 @@ class GpuFigures {
   size_t jobs_present_ = 0;
   bool has_job_ = false;
   bool is_imported_ = false;
-  Millis recorded_ms_ = 0;  // of the scope, on tapes that have this GPU
+  Millis due_ms_ = 0;  // of the scope: what its tapes cover, or would if they were not cut off
   std::vector<LevelPart> job_memory_parts_;
   std::vector<LevelPart> job_load_parts_;
   std::vector<Sightings> sightings_;  // if several jobs are on it, and know their processes

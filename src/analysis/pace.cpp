@@ -20,8 +20,11 @@ Rhythm::Batch steps_before(const Rhythm& rhythm, std::int64_t nth) {
   return some;
 }
 
-// Of the processes that step side by side with the one that steps most.
-std::vector<RankPace> paces_of(const Activity& activity) {
+enum class Leavers : std::uint8_t { left_out, included };
+
+// Of the processes that step side by side with the one that steps most. Ranks whose marks end in
+// the first half narrow that to the steps that all have made.
+std::vector<RankPace> paces_of(const Activity& activity, Leavers leavers) {
   constexpr std::int64_t kFewestRankSteps = 10;
   Rhythm::Batch most;
   for (const RankSteps& rank : activity.ranks) {
@@ -32,8 +35,9 @@ std::vector<RankPace> paces_of(const Activity& activity) {
   std::set<Millis> lengths_ms;
   for (const RankSteps& rank : activity.ranks) {
     const Rhythm::Batch all = rank.rhythm.total();
+    const TimeRange due = leavers == Leavers::included && rank.rank ? all.when : most.when;
     if (all.count >= kFewestRankSteps &&
-        2 * all.when.within(most.when).length_ms() > most.when.length_ms()) {
+        2 * all.when.within(most.when).length_ms() > due.length_ms()) {
       ranks.push_back(&rank);
       fewest = std::min(fewest, all.count);
       lengths_ms.insert(all.when.length_ms());
@@ -62,16 +66,23 @@ Laggard laggard_by(std::vector<RankPace> paces, bool is_data) {
           paces.size()};
 }
 
-}  // namespace
-
-std::optional<Laggard> laggard_of(const Activity& activity) {
-  const std::vector<RankPace> paces = paces_of(activity);
+std::optional<Laggard> laggard_among(const std::vector<RankPace>& paces) {
   if (paces.size() < 2) return std::nullopt;
   // Ranks meet inside the step, so one that waits for data makes the others' steps long.
   const Laggard by_wait = laggard_by(paces, true);
   const Laggard by_step = laggard_by(paces, false);
   if (by_wait.share >= kStragglingShare) return by_wait;
   return by_step.share >= std::min(kStragglingShare, 2 * by_wait.share) ? by_step : by_wait;
+}
+
+}  // namespace
+
+std::optional<Laggard> laggard_of(const Activity& activity) {
+  const auto is_straggler = [](const auto& of) { return of && of->share >= kStragglingShare; };
+  const auto lasting = laggard_among(paces_of(activity, Leavers::left_out));
+  if (is_straggler(lasting)) return lasting;
+  const auto early = laggard_among(paces_of(activity, Leavers::included));
+  return is_straggler(early) ? early : lasting;
 }
 
 }  // namespace gputape

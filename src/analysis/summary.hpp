@@ -45,6 +45,7 @@ struct GpuSummary {
   std::optional<Figure> job_energy_j;
   std::optional<double> mean_power_w;  // its energy over the time that this covers
   double energy_share_of_time = 1;     // less if readings were missing, and so energy is too
+  double memory_share_of_time = 1;     // likewise, and so its peak may be
   bool is_shared = false;              // others computed on it
   PerMetric<std::optional<Statistics>> metrics;
   PerMetric<Trace> traces;

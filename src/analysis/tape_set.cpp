@@ -69,6 +69,11 @@ void TapeSet::arrange() {
   for (size_t tape = 0; tape < size(); ++tape) length_ms_ = std::max(length_ms_, span(tape).to_ms);
   const std::vector<Fate> fates = fates_of(*this);
   for (size_t tape = 0; tape < size(); ++tape) tapes_[tape].fate = fates[tape];
+  for (const Run& run : runs_) {
+    Millis end_ms = 0;
+    for (const size_t tape : run.tapes) end_ms = std::max(end_ms, span(tape).to_ms);
+    for (const size_t tape : run.tapes) tapes_[tape].run_end_ms = end_ms;
+  }
 }
 
 TapeSet TapeSet::empty_part() const {
@@ -152,6 +157,16 @@ bool TapeSet::is_used(const SetGpu& gpu) const {
     has_job = true;
   }
   return !has_job;
+}
+
+TimeRange TapeSet::time_cut_off(const SetGpu& gpu) const {
+  TimeRange lacking{0, -1};
+  for (const Appearance& on : gpu.appearances) {
+    lacking.from_ms = std::max(lacking.from_ms, span(on.tape).to_ms);
+    if (fate(on.tape) == Fate::unfinished && is_cut_off(on.tape))
+      lacking.to_ms = std::max(lacking.to_ms, tapes_[on.tape].run_end_ms);
+  }
+  return lacking.length_ms() > kClockBlurMs ? lacking : TimeRange{0, -1};
 }
 
 Millis TapeSet::memory_interval_ms() const {

@@ -71,6 +71,9 @@ class TapeSet {
   void note_running(size_t tape) { tapes_[tape].is_running = true; }
   bool is_cut_off(size_t tape) const { return !facts(tape).ending && !tapes_[tape].is_running; }
 
+  // From where its tapes were cut off to the end of their run, if that went on. Else empty.
+  TimeRange time_cut_off(const SetGpu& gpu) const;
+
   // The longest of the tapes'.
   Millis memory_interval_ms() const;
 
@@ -81,6 +84,7 @@ class TapeSet {
     std::vector<size_t> outer;
     bool is_running = false;
     Fate fate = Fate::well;
+    Millis run_end_ms = 0;
 
     Millis true_start_ms() const {
       return reader->facts().header.started_unix_ms - clock_offset_ms;

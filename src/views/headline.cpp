@@ -88,6 +88,18 @@ std::string unknown(const Gpus& gpus, Metric metric) {
   return "unknown";
 }
 
+std::string if_partly_read(const Gpus& gpus, double GpuSummary::* share, std::string_view doubt) {
+  double least = 1;
+  for (const GpuSummary* gpu : gpus) least = std::min(least, gpu->*share);
+  if (least == 1) return "";
+  return fmt::format("; {}, as {} read for only {:.0f}% of the time", doubt,
+                     gpus.size() > 1 ? "a GPU was" : "it was", 100 * least);
+}
+
+std::string memory_doubt(const Gpus& gpus) {
+  return if_partly_read(gpus, &GpuSummary::memory_share_of_time, "may be too low");
+}
+
 // A cluster's sums are too long to take in as MiB.
 std::string format_sum(double mib) {
   constexpr double kMibInTib = 1024.0 * 1024;
@@ -112,7 +124,8 @@ std::string device_memory(const Gpus& gpus) {
   }
   if (fullest == nullptr) return unknown(gpus, Metric::memory_used_mib);
   return of_capacity(peak(fullest), *fullest) +
-         (gpus.size() > 1 ? " on GPU " + fullest->label : "") + ", all processes";
+         (gpus.size() > 1 ? " on GPU " + fullest->label : "") + ", all processes" +
+         memory_doubt(gpus);
 }
 
 std::string job_memory(const Gpus& gpus, const std::optional<Figure>& peak) {
@@ -126,7 +139,8 @@ std::string job_memory(const Gpus& gpus, const std::optional<Figure>& peak) {
                        grouped_digits(static_cast<double>(gpus.size())), format_mib(most_mib));
   }
   const bool is_estimate = peak->method == method_name(JobMemoryMethod::device_delta);
-  return is_estimate ? text + ", an estimate from the rise in device memory" : text;
+  if (is_estimate) text += ", an estimate from the rise in device memory";
+  return text + memory_doubt(gpus);
 }
 
 std::string utilization(const Summary& summary, const Gpus& gpus) {
@@ -156,13 +170,7 @@ std::string energy(const Summary& summary, const Gpus& gpus) {
     text += fmt::format(", {:.0f} W mean{}", sum_w / static_cast<double>(gpus.size()),
                         gpus.size() > 1 ? " a GPU" : "");
   }
-  double share_of_time = 1;
-  for (const GpuSummary* gpu : gpus)
-    share_of_time = std::min(share_of_time, gpu->energy_share_of_time);
-  if (share_of_time < 1) {
-    text += fmt::format("; too low, as {} read for only {:.0f}% of the time",
-                        gpus.size() > 1 ? "a GPU was" : "it was", 100 * share_of_time);
-  }
+  text += if_partly_read(gpus, &GpuSummary::energy_share_of_time, "too low");
   if (std::any_of(gpus.begin(), gpus.end(), [](auto* gpu) { return gpu->has_frozen_energy(); }))
     text += "; unsound, as the power sensor seems frozen";
   if (summary.jobs.empty()) return text;

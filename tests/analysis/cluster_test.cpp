@@ -185,6 +185,23 @@ TEST(SlowestRank, IsStillNamedWhenAnotherDies) {
   EXPECT_EQ(std::pair(slowest->rank, slowest->own), std::pair(std::optional(2), 300.0));
 }
 
+TEST(Nodes, OneThatIsCutOffHasUnknownTimeAndCanStillBeTheSlowest) {
+  MadeNodes nodes = launched(3);
+  nodes[2].to_s = 50;
+  nodes[2].is_cut_off = true;
+  nodes[2].wait_ms = 300;
+  const Summary summary = summary_of_nodes(nodes);
+  EXPECT_EQ(summary.gpus.at(2).energy_share_of_time, 0.25);
+  EXPECT_NEAR(summary.verdict.breakdown->time_s[Phase::unknown], 150, 2);
+  EXPECT_NEAR(summary.verdict.breakdown->time_s.total(), 600, 1e-6);
+  EXPECT_FALSE(summary.steps->energy_j_per_step);
+  EXPECT_EQ(summary.run.slowest_rank->rank, 2);
+  EXPECT_THAT(kinds_in(summary), testing::Contains("straggler"));
+
+  nodes[2].is_cut_off = false;
+  EXPECT_NEAR(summary_of_nodes(nodes).verdict.breakdown->time_s.total(), 450, 1e-6);
+}
+
 TEST(Nodes, ThePeakOfAllIsOfOneInstantWhateverTheClocks) {
   MadeNodes nodes = launched(3);
   nodes[0].peak_s = {20, 100};

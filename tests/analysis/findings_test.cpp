@@ -47,6 +47,18 @@ TEST(Findings, AreRankedByTheTimeAtStakeWithHintsLast) {
   }
 }
 
+TEST(MemoryHeadroom, IsNotClaimedOfAGpuThatWentUnread) {
+  for (const double read_s : {100, 85}) {
+    MadeRun run(100);
+    const SourceId source = run.gpu("A").source;
+    run.series(source, Metric::utilization_pct, during(-1, read_s, 100, std::nullopt));
+    run.constant(source, Metric::memory_total_mib, 80'000);
+    run.memory(source, during(-1, read_s, 8000, std::nullopt));
+    EXPECT_EQ(run.kinds() == std::vector<std::string>{"memory_headroom"}, read_s == 100);
+    EXPECT_NEAR(run.summary().gpus.at(0).memory_share_of_time, read_s / 100, 0.01);
+  }
+}
+
 TEST(InputBound, FortyMillisecondsBeforeEachStepOf120AreAQuarter) {
   for (const bool is_marked : {false, true}) {
     MadeRun run(64);

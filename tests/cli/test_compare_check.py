@@ -104,6 +104,7 @@ def test_check_does_not_pass_a_short_run_whose_gpu_was_lost(machine, name):
     machine.script(faults=[{"kind": "lost", "at_s": 2}])
     machine.record(*JOB, "hold=100", "busy=1", "sleep=3.5")
     assert check(machine, "--max", f"{name}=1e9")[0] == 3
+    assert "may be too low, as it was read" in " ".join(machine.stderr.split())
 
 
 def test_a_baseline_passes_no_job_that_failed_and_no_run_without_gpus(machine):

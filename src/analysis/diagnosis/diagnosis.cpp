@@ -50,7 +50,8 @@ struct Extrapolation {
 };
 
 // Energy is scaled to the summary's, so that the parts add up to it.
-std::optional<Breakdown> breakdown_of(const Extrapolation& from, const Summary& summary) {
+std::optional<Breakdown> breakdown_of(const Extrapolation& from, const TapeSet& all,
+                                      const Summary& summary) {
   const Case& run = from.run;
   Breakdown breakdown;
   ByPhase energy_j;
@@ -65,6 +66,11 @@ std::optional<Breakdown> breakdown_of(const Extrapolation& from, const Summary& 
     } else {
       energy_j.add(phases.energy_j, known_j / phases.energy_j.total());
     }
+  }
+  for (const SetGpu& gpu : all.gpus()) {
+    if (!summary.gpus[gpu.position].counts_in_total()) continue;
+    breakdown.time_s[Phase::unknown] +=
+        to_seconds(all.time_cut_off(gpu).within(summary.range).length_ms());
   }
   if (breakdown.time_s.total() == 0) return std::nullopt;
   if (summary.total.energy_j && energy_j.total() > 0)
@@ -103,7 +109,7 @@ void diagnose(TapeSet& all, Survey* survey, const Activity& activity, Summary& s
          gpu.device.uuid});
   }
   Verdict& verdict = summary.verdict;
-  verdict.breakdown = breakdown_of(from, summary);
+  verdict.breakdown = breakdown_of(from, all, summary);
   verdict.spare = spare_of(from, summary);
   verdict.is_judged = summary.range.length_ms() >= kShortestRunMs;
   if (verdict.is_judged) verdict.findings = findings_of(run);

@@ -159,14 +159,22 @@ std::optional<Finding> find_memory_growth(const Case& run) {
 }
 
 std::optional<Finding> find_memory_headroom(const Case& run) {
+  // The peak may have come while a GPU was not read.
+  for (const size_t position : run.used_gpus()) {
+    const GpuTimeline& gpu = run.timeline.gpus[position];
+    const auto read = gpu.traces[Metric::memory_used_mib].over(gpu.recorded);
+    if (!read || read->covered_ms < 0.95 * static_cast<double>(gpu.recorded.length_ms()) ||
+        !run.tapes.time_cut_off(run.tapes.gpus()[position]).within(run.timeline.range).empty()) {
+      return std::nullopt;
+    }
+  }
   const auto gpus = run.working_gpus();
   double peak_mib = 0;
   double capacity_mib = 1;
   for (const GpuTimeline* gpu : gpus) {
     const auto used_mib = gpu->highest(Metric::memory_used_mib, gpu->recorded);
     const auto free_mib = gpu->least_free_mib(gpu->recorded);
-    if (!used_mib || !free_mib || !gpu->sure_mean(Metric::memory_used_mib, {gpu->recorded}))
-      return std::nullopt;
+    if (!used_mib || !free_mib) return std::nullopt;
     const double total_mib =
         gpu->highest(Metric::memory_total_mib, gpu->recorded).value_or(*used_mib + *free_mib);
     if (*used_mib * capacity_mib < peak_mib * total_mib) continue;
