@@ -54,6 +54,15 @@ TEST(Breakdown, ChargesWaitsAtIdlePower) {
   EXPECT_NEAR(energy_j[Phase::throttled], 10 * 600, 100);
 }
 
+TEST(Breakdown, TakesIdlePowerFromTheFirstReadingOfAJobThatStartsAtOnce) {
+  MadeRun run(20);
+  run.busy_gpu(during(0, 20, 80));
+  for (const bool through_rollups : {false, true}) {
+    const Summary summary = run.summary({}, through_rollups);
+    EXPECT_NEAR(summary.verdict.breakdown->energy_j.value()[Phase::waiting], 4 * 100, 10);
+  }
+}
+
 TEST(Breakdown, OfAPartOfTheWorkHasNoStartUpOrTail) {
   MadeRun run(75);
   script_every_phase(run);

@@ -19,11 +19,20 @@ constexpr std::array kGpuCourses{
 class Painter {
  public:
   Painter(Metric metric, Trace& trace, TimeRange stretch, Periods* pauses = nullptr)
-      : kind_(info(metric).kind), trace_(&trace), stretch_(stretch), pauses_(pauses) {}
+      : metric_(metric),
+        kind_(info(metric).kind),
+        trace_(&trace),
+        stretch_(stretch),
+        pauses_(pauses) {}
 
   void add(const Sample& next) {
     trace_->note_interval(next.interval_ms);
-    if (previous_) bridge(*previous_, next);
+    if (previous_) {
+      bridge(*previous_, next);
+    } else if (metric_ == Metric::power_w && stretch_.holds(next.time_ms)) {
+      // Of a job that starts work at once, this is the only sight of its GPU at rest.
+      trace_->paint({next.time_ms, next.time_ms}, next.value);
+    }
     previous_ = next;
   }
 
@@ -140,6 +149,7 @@ class Painter {
     pause_readings_ = 0;
   }
 
+  Metric metric_;
   MetricKind kind_;
   Trace* trace_;
   TimeRange stretch_;
