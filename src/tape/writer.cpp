@@ -24,7 +24,13 @@ TapeWriter::TapeWriter(TapeSink sink, const Header& header, RollupShape shape)
   append(RecordType::header, payload);
 }
 
-void TapeWriter::write(const Driver& driver) { append(RecordType::driver, encode(driver)); }
+// With a spare, so that one damaged byte cannot make simulated readings pass for real ones.
+void TapeWriter::write(const Driver& driver) {
+  const std::string payload = encode(driver);
+  append(RecordType::driver, payload);
+  append(RecordType::driver, payload);
+}
+
 void TapeWriter::write(const Device& device) { append(RecordType::device, encode(device)); }
 void TapeWriter::write(const Job& job) { append(RecordType::job, encode(job)); }
 void TapeWriter::write(const Event& event) { append(RecordType::event, encode(event)); }

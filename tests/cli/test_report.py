@@ -186,3 +186,11 @@ def test_golden_tapes_are_reported(machine, name):
     summary = machine.report(str(REPO / f"tests/golden/{name}.tape"))
     assert summary["gpus"]
     assert summary["complete"] == (name != "cut-off")
+
+
+def test_one_damaged_byte_does_not_make_simulated_gpus_real(machine):
+    machine.record("-o", "run.tape", "true")
+    tape = machine.folder / "run.tape"
+    tape.write_bytes(tape.read_bytes().replace(b"simulated", b"Simulated", 1))
+    summary = machine.report("run.tape")
+    assert (summary["simulated"], summary["events"][0]["kind"]) == (True, "damaged")
