@@ -12,6 +12,7 @@ constexpr Millis kLookBackMs = 12'000;
 struct Target {
   GpuHistory* gpu = nullptr;
   std::optional<Metric> job_memory_series;  // nothing if this tape does not have the whole job's
+  std::set<std::uint32_t>* job_pids = nullptr;  // by any tape: to one rank, the rest are others
 };
 
 using Targets = std::map<SourceId, Target>;
@@ -35,6 +36,9 @@ class ListTaker : public TapeVisitor {
     const Millis time_ms = list.time_ms + origin_ms_;
     if (target == targets_.end() || time_ms > wanted_.to_ms) return;
     GpuHistory& gpu = *target->second.gpu;
+    for (const GpuProcess& process : list.processes) {
+      if (process.in_job) target->second.job_pids->insert(process.pid);
+    }
     if (time_ms < gpu.listed_ms) return;
     gpu.listed_ms = time_ms;
     std::map<std::uint32_t, GpuProcess> listed;
@@ -58,7 +62,8 @@ class ListTaker : public TapeVisitor {
 
  private:
   void note(ProcessUse& use, const GpuProcess& process, Millis time_ms) const {
-    use.process = process;
+    const bool was_in_job = std::exchange(use.process, process).in_job;
+    use.process.in_job |= was_in_job;
     use.peak_mib =
         time_ms <= peaks_from_ms_ ? process.memory_mib : std::max(use.peak_mib, process.memory_mib);
   }
@@ -267,6 +272,7 @@ GpuHistory& History::gpu_for(const TapeSet& tapes, const SetGpu& gpu) {
 
 void History::read(TapeSet& tapes) {
   std::vector<Targets> targets(tapes.size());
+  std::map<GpuHistory*, std::set<std::uint32_t>> job_pids;
   const auto is_used = [&](const SetGpu& gpu) { return tapes.is_used(gpu); };
   const bool uses_any = std::any_of(tapes.gpus().begin(), tapes.gpus().end(), is_used);
   for (const SetGpu& gpu : tapes.gpus()) {
@@ -279,7 +285,7 @@ void History::read(TapeSet& tapes) {
     const bool has_one_job =
         std::count_if(gpu.appearances.begin(), gpu.appearances.end(), has_job) == 1;
     for (const Appearance& on : gpu.appearances) {
-      Target& target = targets[on.tape][on.source] = {&history, std::nullopt};
+      Target& target = targets[on.tape][on.source] = {&history, std::nullopt, &job_pids[&history]};
       const Millis end_ms = tapes.started_unix_ms() + tapes.span(on.tape).to_ms;
       history.recorded_to_ms = std::max(history.recorded_to_ms, end_ms);
       if (end_ms == history.recorded_to_ms)
@@ -299,6 +305,9 @@ void History::read(TapeSet& tapes) {
                     range_.from_ms);
     tapes.reader(tape).visit(lists);
     take_events(facts, targets[tape], origin_ms, range_.to_ms);
+  }
+  for (const auto& [gpu, pids] : job_pids) {
+    for (ProcessUse& use : gpu->processes) use.process.in_job |= pids.contains(use.process.pid);
   }
   read_to_ms_ = std::min(range_.to_ms, tapes.started_unix_ms() + tapes.span().to_ms);
   slide_to(range_);

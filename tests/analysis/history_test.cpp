@@ -87,6 +87,23 @@ TEST(History, ListsTheProcessesOfItsRangeWithTheirPeaksInIt) {
   EXPECT_EQ(uses[1].gone_ms, std::nullopt);
 }
 
+TEST(History, TakesTheProcessOfEachRankForTheJobs) {
+  MadeTape first(10'000);
+  MadeTape second(10'000);
+  for (MadeTape* tape : {&first, &second}) {
+    tape->gpu("GPU-a");
+    tape->writer.write(ProcessList{
+        0, 1, {{1, 9, tape == &first, "a"}, {2, 9, tape == &second, "b"}, {3, 9, false, "c"}}});
+  }
+  TapeSet tapes = tape_set(first.reader(), second.reader());
+  History history(TimeRange{0, 10'000}.shifted(kHistoryStartMs), {});
+  history.read(tapes);
+  std::string own;
+  for (const ProcessUse& use : history.gpus()[0].processes)
+    own += use.process.in_job ? use.process.name : "";
+  EXPECT_EQ(own, "ab");
+}
+
 TEST(StepCounter, CountsEachStepOnceAndItsRateFallsWhenStepsStop) {
   MadeTape tape(100'000);
   for (std::int64_t begin_us = 0; begin_us < 100'000'000; begin_us += 250'000) {
