@@ -159,6 +159,14 @@ std::optional<SlowestRank> slowest_rank(const TapeSet& tapes, const Activity& ac
 
 }  // namespace
 
+Missing missing_tapes(const TapeSet& tapes) {
+  Missing missing;
+  for (const Run& run : tapes.runs()) {
+    if (run.has_job && tapes.should_be_whole()) add_missing(tapes, run, missing);
+  }
+  return missing;
+}
+
 void describe_cluster(const TapeSet& tapes, const Activity& activity, Summary& summary) {
   for (NodeSummary& node : summary.nodes) describe_node(tapes, activity, node);
   // Shorter names first, so that node2 comes before node10.
@@ -174,8 +182,8 @@ void describe_cluster(const TapeSet& tapes, const Activity& activity, Summary& s
     if (!run.has_job) continue;
     ++whole.count;
     whole.job_id = run.job_id;
-    if (tapes.should_be_whole()) add_missing(tapes, run, whole.missing);
   }
+  whole.missing = missing_tapes(tapes);
   if (whole.count > 1) whole.job_id = common_slurm_job(tapes.runs());
   whole.missing.hosts_without_gpus = hosts_without_gpus(tapes, summary);
   whole.first_failure = first_failure_of(tapes);

@@ -150,7 +150,16 @@ std::vector<TapeReader> open_latest_run() {
   }
   std::reverse(files.begin(), files.end());
   std::vector<TapeReader> tapes;
-  const auto& job = tapes.emplace_back(files.front().string(), 0).facts().job;
+  while (tapes.empty()) {
+    try {
+      tapes.emplace_back(files.front().string(), 0);
+    } catch (const Error& error) {
+      if (files.size() == 1) throw;
+      tell(std::string(error.what()) + "; it is left out");
+      files.erase(files.begin());
+    }
+  }
+  const auto& job = tapes.front().facts().job;
   const Placement place = job ? placement_of(*job) : Placement();
   if (!place.is_one_of_several()) return take_tapes(tapes, {0});
 

@@ -20,7 +20,9 @@ std::vector<fs::path> tapes_in(const fs::path& folder) {
   std::set<std::pair<fs::file_time_type, fs::path>> by_age;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
     std::error_code vanished;
-    if (is_tape_file(entry.path())) by_age.emplace(entry.last_write_time(vanished), entry.path());
+    const bool is_named_so = entry.path().extension() == ".tape" && entry.is_regular_file(vanished);
+    if (is_named_so || is_tape_file(entry.path()))
+      by_age.emplace(entry.last_write_time(vanished), entry.path());
   }
   if (failure) throw Error("cannot list " + folder.string() + ": " + failure.message());
   std::vector<fs::path> tapes;

@@ -8,7 +8,8 @@ namespace gputape {
 // $GPUTAPE_DIR, else ./gputape-runs.
 std::filesystem::path usual_tape_folder();
 
-// The tapes directly in a folder, the one that was written last at the end. Throws Error.
+// The files directly in a folder that are tapes by their content or their name, the one that was
+// written last at the end. Throws Error.
 std::vector<std::filesystem::path> tapes_in(const std::filesystem::path& folder);
 
 }  // namespace gputape

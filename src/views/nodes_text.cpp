@@ -26,22 +26,6 @@ std::string some_hosts(std::vector<std::string> hosts) {
   return first_few(std::move(hosts), 6);
 }
 
-std::string missing_tapes_text(const Missing& missing) {
-  std::vector<std::string> parts;
-  if (!missing.hosts.empty()) {
-    parts.push_back(some_hosts(missing.hosts));
-  } else if (missing.node_count > 0) {
-    parts.push_back(counted(missing.node_count, "node"));
-  }
-  // With one task a node, the task's number would be mistaken for a rank of the training.
-  if (missing.ranks.size() > missing.hosts.size()) {
-    const std::string ranks =
-        (missing.ranks.size() > 1 ? "ranks " : "rank ") + first_few(rank_ranges(missing.ranks), 6);
-    parts.push_back(parts.empty() ? ranks : "(" + ranks + ")");
-  }
-  return "no tape of " + join(parts, " ");
-}
-
 std::string missing_text(const Missing& missing) {
   std::vector<std::string> parts;
   if (missing.any_tape()) parts.push_back(missing_tapes_text(missing));
@@ -146,6 +130,22 @@ std::set<const NodeSummary*> standing_out(const Summary& summary, const Remarks&
 
 }  // namespace
 
+std::string missing_tapes_text(const Missing& missing) {
+  std::vector<std::string> parts;
+  if (!missing.hosts.empty()) {
+    parts.push_back(some_hosts(missing.hosts));
+  } else if (missing.node_count > 0) {
+    parts.push_back(counted(missing.node_count, "node"));
+  }
+  // With one task a node, the task's number would be mistaken for a rank of the training.
+  if (missing.ranks.size() > missing.hosts.size()) {
+    const std::string ranks =
+        (missing.ranks.size() > 1 ? "ranks " : "rank ") + first_few(rank_ranges(missing.ranks), 6);
+    parts.push_back(parts.empty() ? ranks : "(" + ranks + ")");
+  }
+  return "no tape of " + join(parts, " ");
+}
+
 Facts run_facts(const Summary& summary) {
   const bool has_hosts = summary.nodes.size() > 1;
   Facts facts;
@@ -213,9 +213,14 @@ std::string unused_gpus_text(const Summary& summary) {
     if (!gpu->counts_in_total()) labels.push_back(gpu->label);
   }
   if (labels.empty()) return "";
-  if (labels.size() <= most) return "Not used by the job: GPU " + join(labels, ", ");
+  const bool is_one_rank =
+      summary.jobs.size() == 1 && placement_of(summary.jobs.front().job).rank_count > 1;
+  const char* user = !summary.run.missing.ranks.empty() ? "the ranks that have a tape"
+                     : is_one_rank                      ? "this rank"
+                                                        : "the job";
+  if (labels.size() <= most) return fmt::format("Not used by {}: GPU {}", user, join(labels, ", "));
   return fmt::format(
-      "Not used by the job: {} of {} GPUs: {}", grouped_digits(static_cast<double>(labels.size())),
+      "Not used by {}: {} of {} GPUs: {}", user, grouped_digits(static_cast<double>(labels.size())),
       grouped_digits(static_cast<double>(summary.gpus.size())), first_few(labels, most));
 }
 

@@ -5,6 +5,9 @@
 
 namespace gputape {
 
+// "no tape of rank 2"
+std::string missing_tapes_text(const Missing& missing);
+
 // For the headline: the slowest rank, and what is missing, cut off or ended unseen.
 Facts run_facts(const Summary& summary);
 

@@ -150,3 +150,20 @@ def test_a_node_that_went_down_is_named(cluster):
     missing = {"node_count": 0, "hosts": [], "ranks": [2], "hosts_without_gpus": []}
     assert summary["run"]["missing"] == missing
     assert "cut off, or still recording: node2" in cluster.machine.gputape("report", "runs").stdout
+
+
+def test_what_a_folder_lacks_is_named(machine):
+    machine.script(gpus=[{}, {}])
+    for rank in "012":
+        machine.env.update(RANK=rank, WORLD_SIZE="3", TORCHELASTIC_RUN_ID="a")
+        machine.record(*JOB, "hold=500", "sleep=0.5")
+    _, cut, emptied = sorted(machine.folder.glob("gputape-runs/*"), key=lambda tape: tape.suffixes)
+    cut.write_bytes(cut.read_bytes()[:-10])
+    emptied.write_bytes(b"")
+    for folder in ([], ["gputape-runs"]):
+        report = machine.gputape("report", *folder)
+        assert f"{emptied.name} is empty" in report.stderr
+        assert "Not used by the ranks that have a tape: GPU 1" in report.stdout
+        told = machine.gputape("export", *folder, "-o", "a.csv").stderr
+        assert f"still being written: gputape-runs/{cut.name}" in told
+        assert "no tape of rank 2" in told

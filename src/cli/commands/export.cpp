@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "analysis/nodes.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -10,6 +11,8 @@
 #include "cli/log_options.hpp"
 #include "cli/progress_bar.hpp"
 #include "library/inputs.hpp"
+#include "views/nodes_text.hpp"
+#include "views/phrases.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -54,13 +57,18 @@ void refuse_to_overwrite(const std::string& path, const std::vector<std::string>
 
 // An export has no place for these, and would look whole.
 void tell_of_faults(TapeSet& tapes) {
+  std::vector<std::string> unfinished;
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    if (!tapes.facts(tape).ending) unfinished.push_back(printable(tapes.reader(tape).name()));
     const std::string where = tapes.size() > 1 ? tapes.reader(tape).name() + ": " : "";
     for (const Event& event : tapes.facts(tape).events) {
       if (event.kind == "damaged") tell(event.message);
       if (event.kind == "import") tell(printable(where + event.message));
     }
   }
+  if (!unfinished.empty()) tell("cut off, or still being written: " + first_few(unfinished, 3));
+  if (const Missing missing = missing_tapes(tapes); missing.any())
+    tell("there is " + missing_tapes_text(missing) + ", so the export is not of the whole job");
 }
 
 void tell_of_namesakes(const TapeSet& tapes) {
