@@ -64,6 +64,13 @@ def test_the_recorder_killed_does_not_touch_the_job(machine, start):
     assert job.way == "run" or not job.own_view["summary"]["complete"]
 
 
+def test_the_wrapper_tells_how_a_job_ended_that_outlived_its_recorder(machine):
+    wrapper = machine.start("-o", "run.tape", "sh", "-c", "echo up; read line; exit 7")
+    until(machine.recorded_s)
+    wrapper.recorder.kill()
+    assert "outlived its recorder, and exited with code 7" in wrapper.communicate("\n")[1]
+
+
 def test_everything_killed_leaves_a_tape_that_shows_the_end(machine, start):
     job = start()
     job.hold(2000)

@@ -65,7 +65,16 @@ std::string whereabouts(const std::string& path, const TapeSet& tapes) {
          printable(shell_words({"gputape", "report", folder.empty() ? "." : folder}));
 }
 
-void report_on(const std::string& path, const RunSettings& settings,
+// The tape does not have it.
+std::string late_ending(const JobOutcome& outcome) {
+  const std::string lead = "The job outlived its recorder, and ";
+  if (outcome.signal) return lead + "was killed by " + signal_name(*outcome.signal) + ".\n";
+  if (outcome.exit_code)
+    return lead + "exited with code " + std::to_string(*outcome.exit_code) + ".\n";
+  return "";
+}
+
+void report_on(const std::string& path, const RunSettings& settings, const JobOutcome& outcome,
                const std::set<std::string>& already_told) {
   TapeSet tapes = set_of(TapeReader(path));
   Summary summary = summarize(tapes, {}, kSparklineBuckets);
@@ -79,8 +88,9 @@ void report_on(const std::string& path, const RunSettings& settings,
       return told != already_told.end() && told->starts_with(of.event.message);
     });
     const TextStyle style = TextStyle::of(STDERR_FILENO);
-    write_all(STDERR_FILENO,
-              "\n" + summary_text(news, style) + style.dim(whereabouts(path, tapes)) + "\n");
+    write_all(STDERR_FILENO, "\n" + summary_text(news, style) +
+                                 (summary.complete ? "" : late_ending(outcome)) +
+                                 style.dim(whereabouts(path, tapes)) + "\n");
   }
   settings.outputs.write(tapes, summary);
 }
@@ -162,7 +172,7 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
     } else if (!path.empty()) {
       // The tape itself may have been given the name of an output.
       for (const std::string& reason : settings.outputs.drop_impossible({path})) tell(reason);
-      report_on(path, settings, told);
+      report_on(path, settings, outcome, told);
     }
   } catch (const std::exception& error) {
     tell(std::string("no summary: ") + error.what());
