@@ -46,9 +46,9 @@ class Tape:
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each GPU and tick, as `--csv` writes them. Needs pandas."""
-        import pandas as pd
+        from gputape._table import require
 
-        return pd.read_csv(io.BytesIO(self._native.csv()), parse_dates=["time"])
+        return require("pandas").read_csv(io.BytesIO(self._native.csv()), parse_dates=["time"])
 
     def plot(self) -> Figure:
         """The charts of `--plot`. A notebook shows the figure, and `savefig` writes it."""
