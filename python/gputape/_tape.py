@@ -48,7 +48,9 @@ class Tape:
         """A row for each GPU and tick, as `--csv` writes them. Needs pandas."""
         from gputape._table import require
 
-        return require("pandas").read_csv(io.BytesIO(self._native.csv()), parse_dates=["time"])
+        rows = io.BytesIO(self._native.csv())
+        table: pd.DataFrame = require("pandas").read_csv(rows, parse_dates=["time"])
+        return table
 
     def plot(self) -> Figure:
         """The charts of `--plot`. A notebook shows the figure, and `savefig` writes it."""

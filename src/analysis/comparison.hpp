@@ -11,8 +11,8 @@ struct Difference {
   bool is_more_better = false;
   std::optional<double> a;
   std::optional<double> b;
-  std::optional<double>
-      noise;             // the largest difference that the variation within the runs explains
+  // The largest difference that the variation within the runs explains.
+  std::optional<double> noise;
   bool is_whole = true;  // both runs have all that goes into it
 
   std::optional<double> change_pct() const;

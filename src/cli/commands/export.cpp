@@ -67,7 +67,7 @@ void tell_of_faults(TapeSet& tapes) {
     }
   }
   if (!unfinished.empty()) tell("cut off, or still being written: " + first_few(unfinished, 3));
-  if (const Missing missing = missing_tapes(tapes); missing.any())
+  if (const Missing missing = missing_tapes(tapes); missing.any_tape())
     tell("there is " + missing_tapes_text(missing) + ", so the export is not of the whole job");
 }
 
