@@ -156,7 +156,7 @@ def test_what_a_folder_lacks_is_named(machine):
     machine.script(gpus=[{}, {}])
     for rank in "012":
         machine.env.update(RANK=rank, WORLD_SIZE="3", TORCHELASTIC_RUN_ID="a")
-        machine.record(*JOB, "hold=500", "sleep=0.5")
+        assert machine.gputape("run", *JOB, "hold=500", "sleep=0.5").returncode == 0
     _, cut, emptied = sorted(machine.folder.glob("gputape-runs/*"), key=lambda tape: tape.suffixes)
     cut.write_bytes(cut.read_bytes()[:-10])
     emptied.write_bytes(b"")
