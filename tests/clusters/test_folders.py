@@ -1,6 +1,7 @@
 """What a folder of tapes stands for."""
 
 import json
+import os
 
 from cluster import HOSTS, RECORDED
 from machine import GPUTAPE, JOB, until
@@ -160,6 +161,8 @@ def test_what_a_folder_lacks_is_named(machine):
     _, cut, emptied = sorted(machine.folder.glob("gputape-runs/*"), key=lambda tape: tape.suffixes)
     cut.write_bytes(cut.read_bytes()[:-10])
     emptied.write_bytes(b"")
+    # Two writes can share a timestamp, and the newest file is what a bare `report` starts from.
+    os.utime(emptied, (0, cut.stat().st_mtime + 1))
     for folder in ([], ["gputape-runs"]):
         report = machine.gputape("report", *folder)
         assert f"{emptied.name} is empty" in report.stderr
