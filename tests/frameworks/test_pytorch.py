@@ -49,11 +49,11 @@ def test_a_slow_loader_is_input_bound_until_it_gets_workers(trainings):
     slow, fixed = ({found["kind"]: found for found in result[run]["findings"]} for run in "ab")
     assert "num_workers" in slow["input_bound"]["advice"]
     assert "input_bound" not in fixed
-    wait, utilization = (
-        result["figures"][k] for k in ("steps.wait_ms.mean", "utilization_pct.mean")
-    )
+    wait = result["figures"]["steps.wait_ms.mean"]
     assert (wait["exceeds_noise"], wait["change_pct"] < -50) == (True, True)
-    assert utilization["b"] > utilization["a"]
+    # Not the mean utilization, which takes in however long this machine needs to import torch.
+    before, after = (report["breakdown"]["waiting"]["time_s"] for report in trainings.reports())
+    assert after < before
 
 
 def test_lightning_example(trainings):
