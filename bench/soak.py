@@ -7,20 +7,26 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import csv
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from datetime import datetime
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import psutil
 from overhead import GPUS, Bench, own_processes, pss_mib
+from stalls import Stalls
 
 INTERVAL_S = 0.01
 KEEP_S = 120
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%f%z"
 
 STEPPING_JOB = """
 import subprocess, sys, time, gputape
@@ -58,8 +64,11 @@ class Watched:
         quarter = len(self.memory_mib) // 4
         early, late = slice(quarter, 2 * quarter), slice(3 * quarter, None)
         bench.show(f"{self.name}: memory (PSS), highest", max(self.memory_mib), "MiB", 12)
+        # A look for hangs and leaks borrows memory for a moment, which a sample may catch or not.
+        growth_mib = median(self.memory_mib[late]) - median(self.memory_mib[early])
+        bench.show("  median, second quarter to last", growth_mib, "MiB", 0.5)
         growth_mib = max(self.memory_mib[late]) - max(self.memory_mib[early])
-        bench.show("  growth from the second quarter to the last", growth_mib, "MiB", 0.5)
+        bench.show("  highest, second quarter to last", growth_mib, "MiB")
         growth = min(self.descriptors[late]) - min(self.descriptors[early])
         bench.show("  growth of its descriptors", growth, "", 0)
 
@@ -68,14 +77,39 @@ def summary_of(bench: Bench, tapes: list[Path]) -> Any:
     return json.loads(subprocess.check_output([bench.gputape, "report", "--json", "-", *tapes]))
 
 
-def show_losses(bench: Bench, summary: Any) -> None:
+def ticks_read(bench: Bench, tapes: list[Path]) -> tuple[float, list[set[int]]]:
+    """The Unix time of the first tick, and for each GPU the ticks with a reading of its power."""
+    table = bench.folder / "readings.csv"
+    subprocess.run([bench.gputape, "export", "-o", table, *tapes], check=True)
+    began, ticks = None, defaultdict(set)
+    with table.open() as lines:
+        for row in csv.DictReader(lines):
+            elapsed_s = float(row["elapsed_s"])
+            began = began or datetime.strptime(row["time"], TIME_FORMAT).timestamp() - elapsed_s
+            if row["power_w"]:
+                ticks[row["uuid"]].add(round(1000 * elapsed_s) // round(1000 * INTERVAL_S))
+    if began is None or len(ticks) != GPUS:
+        sys.exit(f"only {len(ticks)} of {GPUS} GPUs have readings")
+    return began, list(ticks.values())
+
+
+def show_losses(bench: Bench, tapes: list[Path], stalls: list[tuple[float, float]]) -> Any:
     """A tick is skipped if the machine wakes the recorder a whole interval late."""
+    summary = summary_of(bench, tapes)
+    began, read = ticks_read(bench, tapes)
     # The driver starts in the first interval, and the last is cut short.
-    due = int(summary["duration_s"] / INTERVAL_S) - 1
-    fewest = min(gpu["metrics"]["power_w"]["count"] for gpu in summary["gpus"])
-    bench.show("  readings of a GPU's power, fewest", fewest, "")
-    bench.show("  ticks without one", max(0, due - fewest), "", 0)
+    due = set(range(1, int(summary["duration_s"] / INTERVAL_S)))
+    missed = due - set.intersection(*read)
+    stalled = set[int]()
+    for stall in stalls:
+        first, last = (int((moment - began) / INTERVAL_S) for moment in stall)
+        stalled.update(range(first, last + 1))
+    bench.show("  ticks due", len(due), "")
+    bench.show("  touched by a stall of the machine", len(due & stalled), "")
+    bench.show("  lacking a reading, in a stall", len(missed & stalled), "")
+    bench.show("  lacking a reading, outside any", len(missed - stalled), "", 0)
     bench.show("  events, such as damage", len(summary["events"]), "", 0)
+    return summary
 
 
 def soak(bench: Bench, seconds: float) -> None:
@@ -88,6 +122,7 @@ def soak(bench: Bench, seconds: float) -> None:
             with contextlib.suppress(FileExistsError, FileNotFoundError):
                 os.link(segment, kept / segment.name)
 
+    loops = Stalls(INTERVAL_S)
     record = Watched(bench, "record", "--keep", f"{KEEP_S}s", "-o", str(history))
     job = [sys.executable, "-c", STEPPING_JOB, *bench.job(seconds)]
     run = Watched(bench, "run", "-q", "-o", str(tape), *job)
@@ -100,15 +135,15 @@ def soak(bench: Bench, seconds: float) -> None:
     steps_made = int(run.process.communicate()[0])
     record.process.terminate()
     record.process.wait()
+    stalls = loops.stop()
     keep_segments()
 
     run.show_growth(bench)
-    summary = summary_of(bench, [tape])
-    show_losses(bench, summary)
+    summary = show_losses(bench, [tape], stalls)
     bench.show("  steps made", steps_made, "")
     bench.show("  steps not on the tape", abs(steps_made - summary["steps"]["count"]), "", 0)
     record.show_growth(bench)
-    show_losses(bench, summary_of(bench, sorted(kept.iterdir())))
+    show_losses(bench, sorted(kept.iterdir()), stalls)
     bench.show("  tapes written", len(list(kept.iterdir())), "")
     bench.show("  tapes left", len(list(history.iterdir())), "", 27)
 
