@@ -13,6 +13,12 @@ namespace {
 
 unsigned thread_id() { return static_cast<unsigned>(syscall(SYS_gettid)); }
 
+void require_fraction(const std::string& name, double value) {
+  if (std::isnan(value) || value < 0 || value > 1) {
+    throw std::runtime_error(name + " must be from 0 to 1");
+  }
+}
+
 }  // namespace
 
 Target Workload::resolve(Target target) const {
@@ -47,9 +53,7 @@ void Workload::hold(Target target, double mib) {
 }
 
 void Workload::set_busy(Target target, double fraction) {
-  if (std::isnan(fraction) || fraction < 0 || fraction > 1) {
-    throw std::runtime_error("busy must be from 0 to 1");
-  }
+  require_fraction("busy", fraction);
   target = resolve(target);
   LockedGpu gpu(machine_, target.gpu);
   Context& context = find_or_open(target);
@@ -58,9 +62,7 @@ void Workload::set_busy(Target target, double fraction) {
 }
 
 void Workload::set_effort(Target target, double fraction) {
-  if (std::isnan(fraction) || fraction < 0 || fraction > 1) {
-    throw std::runtime_error("effort must be from 0 to 1");
-  }
+  require_fraction("effort", fraction);
   target = resolve(target);
   LockedGpu gpu(machine_, target.gpu);
   Context* context = find(target);
