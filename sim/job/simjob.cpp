@@ -46,6 +46,10 @@ int gputape_sim_effort(int gpu, double fraction) {
   return status_of([=] { workload().set_effort({gpu}, fraction); });
 }
 
+int gputape_sim_spin(int gpu, int on) {
+  return status_of([=] { workload().set_spin({gpu}, on != 0); });
+}
+
 }  // extern "C"
 #pragma GCC visibility pop
 

@@ -46,6 +46,7 @@ Step parse_step(const std::string& word) {
   if (word.starts_with("hold=")) return make_step(Kind::kHold, parse_number(value, kLargest));
   if (word.starts_with("busy=")) return make_step(Kind::kBusy, parse_number(value, 1));
   if (word.starts_with("effort=")) return make_step(Kind::kEffort, parse_number(value, 1));
+  if (word.starts_with("spin=")) return make_step(Kind::kSpin, parse_integer(value, 1));
   if (word.starts_with("sleep=")) return make_step(Kind::kSleep, parse_number(value, kLargest));
   if (word.starts_with("repeat=")) return make_step(Kind::kRepeat, parse_integer(value, kLargest));
   if (word.starts_with("exit=")) return make_step(Kind::kExit, parse_integer(value, 255));

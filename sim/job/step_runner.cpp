@@ -50,6 +50,9 @@ class Runner {
       case Step::Kind::kEffort:
         workload_.set_effort(target_, step.number);
         break;
+      case Step::Kind::kSpin:
+        workload_.set_spin(target_, step.number != 0);
+        break;
       case Step::Kind::kSleep:
         sleep_seconds(step.number);
         break;

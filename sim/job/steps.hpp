@@ -9,7 +9,19 @@
 namespace gputape::sim {
 
 struct Step {
-  enum class Kind { kGpu, kHold, kBusy, kEffort, kSleep, kRepeat, kFork, kWait, kPrint, kExit };
+  enum class Kind {
+    kGpu,
+    kHold,
+    kBusy,
+    kEffort,
+    kSpin,
+    kSleep,
+    kRepeat,
+    kFork,
+    kWait,
+    kPrint,
+    kExit
+  };
 
   Kind kind = Kind::kWait;
   double number = 0;

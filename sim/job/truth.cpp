@@ -14,6 +14,8 @@ std::string truth_as_json(Machine& machine) {
                     {"uuid", gpu.spec().uuid},
                     {"energy_j", gpu.energy_j(gpu.now_s())},
                     {"busy_s", busy_s},
+                    {"spin_s", state.spin.busy_seconds(gpu.now_s())},
+                    {"awake_s", state.awake.busy_seconds(gpu.now_s())},
                     {"utilization_mean_pct", busy_s > 0 ? 100 * busy_s / gpu.now_s() : 0},
                     {"job_busy_s", state.job_busy_s},
                     {"job_memory_peak_mib", state.job_memory_peak_mib},

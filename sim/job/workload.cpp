@@ -72,6 +72,14 @@ void Workload::set_effort(Target target, double fraction) {
   commit(gpu, *context);
 }
 
+void Workload::set_spin(Target target, bool is_on) {
+  target = resolve(target);
+  LockedGpu gpu(machine_, target.gpu);
+  Context& context = find_or_open(target);
+  context.spins = is_on;
+  commit(gpu, context);
+}
+
 void Workload::release_all() {
   for (int index = 0; index < static_cast<int>(machine_.scenario.gpus.size()); ++index) {
     LockedGpu gpu(machine_, index);
@@ -80,6 +88,7 @@ void Workload::release_all() {
       if (context->gpu != index) continue;
       context->memory_mib = 0;
       context->busy = 0;
+      context->spins = false;
       commit(gpu, *context);
     }
   }
@@ -110,7 +119,7 @@ Context& Workload::find_or_open(Target target) {
     state->contexts_ever_used = std::max(state->contexts_ever_used, number + 1);
     state->context_loads[static_cast<std::size_t>(number)].clear();
     const double effort = efforts_.try_emplace({target.gpu, target.instance}, 1).first->second;
-    context = {true, target.gpu, target.instance, pid_, thread_id(), 0, 0, effort};
+    context = {true, target.gpu, target.instance, pid_, thread_id(), 0, 0, effort, false};
     contexts_.push_back(&context);
     return context;
   }
@@ -118,7 +127,7 @@ Context& Workload::find_or_open(Target target) {
 }
 
 void Workload::commit(LockedGpu& gpu, Context& context) {
-  if (context.memory_mib == 0 && context.busy == 0) {
+  if (context.memory_mib == 0 && context.busy == 0 && !context.spins) {
     context.open = false;
     machine_.state.disclaim(static_cast<int>(&context - machine_.state->contexts.data()));
     std::erase(contexts_, &context);

@@ -24,6 +24,7 @@ class Workload {
   void hold(Target target, double mib);
   void set_busy(Target target, double fraction);
   void set_effort(Target target, double fraction);
+  void set_spin(Target target, bool is_on);
   // Ends the load at this instant; without it, it ends when another process next looks.
   void release_all();
 

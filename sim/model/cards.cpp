@@ -6,24 +6,26 @@ namespace {
 using A = Architecture;
 using F = Family;
 
+// docs/simulator.md gives the source of each power.
 // clang-format off
 constexpr Card kCards[] = {
     // model, name, architecture, family, PCI id, compute capability,
-    //  MiB total, reserved | W idle, busy, limit | power windows | °C idle, busy | clocks | links
+    //  MiB total, reserved | W idle, resting, spin, busy, limit | power windows | °C idle, busy |
+    //  clocks | links
     {"h100", "NVIDIA H100 80GB HBM3", A::kHopper, F::kHbm, 0x233010DE, 90,
-      81559, 479,   70, 630, 700,  1,     0.025,  41, 68,  {345, 2619}, {1980, 2619},  18},
+      81559, 479,   70, 120, 150, 590, 700,  1,     0.025,  41, 68,  {345, 2619}, {1980, 2619},  18},
     {"h200", "NVIDIA H200", A::kHopper, F::kHbm, 0x233510DE, 90,
-      143771, 614,  78, 627, 700,  1,     0.025,  28, 60,  {345, 3201}, {1980, 3201},  18},
+      143771, 614,  78, 131, 163, 627, 700,  1,     0.025,  28, 60,  {345, 3201}, {1980, 3201},  18},
     {"a100", "NVIDIA A100-SXM4-80GB", A::kAmpere, F::kHbm, 0x20B210DE, 80,
-      81920, 768,   60, 370, 400,  0.025, 0.025,  32, 64,  {210, 1593}, {1410, 1593},  12},
+      81920, 768,   60, 90,  108, 370, 400,  0.025, 0.025,  32, 64,  {210, 1593}, {1410, 1593},  12},
     {"l40s", "NVIDIA L40S", A::kAda, F::kPassiveGddr, 0x26B910DE, 89,
-      46068, 609,   35, 320, 350,  1,     0.1,    34, 72,  {210, 405},  {2520, 9001},  0},
+      46068, 609,   35, 89,  104, 320, 350,  1,     0.1,    34, 72,  {210, 405},  {2520, 9001},  0},
     {"rtx4080", "NVIDIA GeForce RTX 4080 SUPER", A::kAda, F::kGeForce, 0x270210DE, 89,
-      16376, 434,   26, 300, 320,  1,     0.1,    43, 70,  {210, 405},  {2805, 11251}, 0},
+      16376, 434,   26, 70,  85,  300, 320,  1,     0.1,    43, 70,  {210, 405},  {2805, 11251}, 0},
     {"rtx2080", "NVIDIA GeForce RTX 2080 SUPER", A::kTuring, F::kGeForce, 0x1E8110DE, 75,
-      8192, 400,    39, 235, 250,  0.1,   0.1,    33, 72,  {300, 405},  {2070, 7501},  0},
+      8192, 400,    39, 86,  96,  235, 250,  0.1,   0.1,    33, 72,  {300, 405},  {2070, 7501},  0},
     {"gb10", "NVIDIA GB10", A::kBlackwell, F::kUnifiedMemory, 0x2E1210DE, 121,
-      122570, 0,    5, 90, 140,    1,     0.1,    38, 70,  {208, 0},    {2405, 0},     0},
+      122570, 0,    5,  13,  18,  90,  140,  1,     0.1,    38, 70,  {208, 0},    {2405, 0},     0},
 };
 // clang-format on
 

@@ -24,7 +24,9 @@ struct Card {
   unsigned compute_capability;  // 90 for 9.0
   double memory_total_mib;
   double reserved_mib;
-  double idle_w;
+  double idle_w;     // with no context
+  double resting_w;  // with a context, which keeps the clocks up, and no kernel
+  double spin_w;     // while a kernel waits for other ranks
   double busy_w;
   double power_limit_w;
   double usage_window_s;    // averaging window of nvmlDeviceGetPowerUsage
@@ -34,6 +36,11 @@ struct Card {
   Clocks idle_clocks;
   Clocks busy_clocks;
   unsigned nvlinks;
+
+  // A spin's draw above resting, as a share of full work's.
+  double spin_share() const {
+    return busy_w > resting_w ? (spin_w - resting_w) / (busy_w - resting_w) : 0;
+  }
 };
 
 // Null for an unknown model.

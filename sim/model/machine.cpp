@@ -38,17 +38,24 @@ LockedGpu::LockedGpu(Machine& machine, int index)
 LockedGpu::Load LockedGpu::load_at(double time_s) const {
   std::array<double, kMaxMigInstances> job{};
   std::array<double, kMaxMigInstances> work{};
+  std::array<double, kMaxMigInstances> spin{};
+  Load load;
   for_each_context([&](const Context& context, int) {
-    job[partition_of(context.instance)] += context.busy;
-    work[partition_of(context.instance)] += context.busy * context.effort;
+    const std::size_t partition = partition_of(context.instance);
+    job[partition] += context.spins ? 1 : context.busy;
+    work[partition] += context.spins ? 0 : context.busy * context.effort;
+    spin[partition] += context.spins ? 1 : 0;
+    load.is_awake = true;
   });
   std::array<double, kMaxMigInstances> demand = job;
   for (const Neighbour& neighbour : spec().neighbours) {
-    const double busy = neighbour.phase_at(time_s).busy;
-    demand[partition_of(neighbour.instance)] += busy;
-    work[partition_of(neighbour.instance)] += busy;
+    const Phase phase = neighbour.phase_at(time_s);
+    demand[partition_of(neighbour.instance)] += phase.busy;
+    work[partition_of(neighbour.instance)] += phase.busy;
+    // A display server's memory does not keep the clocks up.
+    const bool has_context = phase.memory_mib > 0 && neighbour.kind != ProcessKind::kGraphics;
+    load.is_awake = load.is_awake || has_context || phase.busy > 0;
   }
-  Load load;
   const std::vector<MigInstance>& mig = spec().mig;
   for (std::size_t i = 0; i < std::max<std::size_t>(mig.size(), 1); ++i) {
     const double share = mig.empty() ? 1 : static_cast<double>(mig[i].slices) / kMaxMigInstances;
@@ -57,6 +64,8 @@ LockedGpu::Load LockedGpu::load_at(double time_s) const {
     load.job += share * job[i] / std::max(demand[i], 1.0);
     load.instance_work[i] = work[i] / std::max(demand[i], 1.0);
     load.work = std::min(load.work + share * load.instance_work[i], 1.0);
+    load.instance_spin[i] = spin[i] / std::max(demand[i], 1.0);
+    load.spin = std::min(load.spin + share * load.instance_spin[i], 1.0);
   }
   return load;
 }
@@ -64,6 +73,8 @@ LockedGpu::Load LockedGpu::load_at(double time_s) const {
 void LockedGpu::record(double time_s, const Load& load) {
   state().load.set(time_s, load.gpu);
   state().work.set(time_s, load.work);
+  state().spin.set(time_s, load.spin);
+  state().awake.set(time_s, load.is_awake ? 1 : 0);
 }
 
 double LockedGpu::next_scripted_change(double after_s) const {
@@ -88,10 +99,12 @@ void LockedGpu::advance_to(double time_s) {
   const Load load = load_at(from_s);
   record(from_s, load);
   gpu.settled_s = time_s;
-  gpu.heat = load.work + (gpu.heat - load.work) * std::exp(-step_s / kThermalTimeConstantS);
+  const double heat = load.work + load.spin * spec().card.spin_share();
+  gpu.heat = heat + (gpu.heat - heat) * std::exp(-step_s / kThermalTimeConstantS);
   gpu.job_busy_s += load.job * step_s;
   for (std::size_t i = 0; i < load.instance_work.size(); ++i) {
     gpu.instance_work_s[i] += load.instance_work[i] * step_s;
+    gpu.instance_spin_s[i] += load.instance_spin[i] * step_s;
   }
   for (const Fault& fault : machine_.scenario.faults) {
     if (fault.kind != FaultKind::kCounterReset || !fault.covers(index_)) continue;
@@ -118,7 +131,8 @@ void LockedGpu::apply_contexts() {
   double job_mib = 0;
   for_each_context([&](const Context& context, int number) {
     job_mib += context.memory_mib;
-    machine_.state->context_loads[static_cast<std::size_t>(number)].set(now_s_, context.busy);
+    machine_.state->context_loads[static_cast<std::size_t>(number)].set(
+        now_s_, context.spins ? 1 : context.busy);
   });
   state().job_memory_peak_mib = std::max(state().job_memory_peak_mib, job_mib);
   record(now_s_, load_at(now_s_));
@@ -126,7 +140,10 @@ void LockedGpu::apply_contexts() {
 
 double LockedGpu::energy_j(double time_s) const {
   const Card& card = spec().card;
-  return card.idle_w * time_s + (card.busy_w - card.idle_w) * state().work.busy_seconds(time_s);
+  const GpuState& gpu = state();
+  return card.idle_w * time_s + (card.resting_w - card.idle_w) * gpu.awake.busy_seconds(time_s) +
+         (card.spin_w - card.resting_w) * gpu.spin.busy_seconds(time_s) +
+         (card.busy_w - card.resting_w) * gpu.work.busy_seconds(time_s);
 }
 
 double LockedGpu::capacity_mib(int instance) const {

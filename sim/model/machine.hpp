@@ -52,7 +52,10 @@ class LockedGpu {
     double gpu = 0;
     double job = 0;
     double work = 0;
+    double spin = 0;
+    bool is_awake = false;
     std::array<double, kMaxMigInstances> instance_work{};
+    std::array<double, kMaxMigInstances> instance_spin{};
   };
 
   template <typename Visit>

@@ -46,6 +46,22 @@ std::string read_name(JsonObject& object, std::string_view fallback) {
   return name;
 }
 
+void read_powers(JsonObject& object, Card& card) {
+  const double spin_share = card.spin_share();
+  const bool keeps_model = object.find("idle_w") == nullptr && object.find("busy_w") == nullptr &&
+                           object.find("resting_w") == nullptr;
+  card.idle_w = object.number("idle_w", card.idle_w, 0, kMaxWatts);
+  card.busy_w = object.number("busy_w", card.busy_w, 0, kMaxWatts);
+  // The model's powers need not lie between a scenario's own.
+  if (!keeps_model) {
+    card.resting_w = object.number("resting_w", card.idle_w, 0, kMaxWatts);
+    card.spin_w = std::lerp(card.resting_w, card.busy_w, spin_share);
+  }
+  card.spin_w = object.number("spin_w", card.spin_w, 0, kMaxWatts);
+  card.power_limit_w =
+      std::max({card.power_limit_w, card.idle_w, card.resting_w, card.spin_w, card.busy_w});
+}
+
 Card read_card(JsonObject& object) {
   const Card* model = find_card(object.text("model", "h100"));
   if (model == nullptr) {
@@ -54,9 +70,7 @@ Card read_card(JsonObject& object) {
   Card card = *model;
   card.memory_total_mib = object.number("memory_total_mib", card.memory_total_mib, 1, kMaxMib);
   if (card.memory_total_mib <= card.reserved_mib) card.reserved_mib = 0;
-  card.idle_w = object.number("idle_w", card.idle_w, 0, kMaxWatts);
-  card.busy_w = object.number("busy_w", card.busy_w, 0, kMaxWatts);
-  card.power_limit_w = std::max({card.power_limit_w, card.idle_w, card.busy_w});
+  read_powers(object, card);
   card.nvlinks = object.flag("nvlink", card.nvlinks > 0) ? std::max(card.nvlinks, 2U) : 0;
   return card;
 }

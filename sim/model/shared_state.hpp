@@ -24,6 +24,7 @@ struct Context {
   double memory_mib;
   double busy;
   double effort;
+  bool spins;
 };
 
 struct GpuState {
@@ -32,13 +33,16 @@ struct GpuState {
   double job_busy_s;
   double job_memory_peak_mib;
   std::array<double, kMaxMigInstances> instance_work_s;
+  std::array<double, kMaxMigInstances> instance_spin_s;
   bool counter_was_reset;
   double energy_at_reset_j;
   std::uint64_t spent_glitches;  // one bit per fault
   std::atomic<std::uint64_t> calls;
   std::atomic<std::uint64_t> driver_ns;
   LoadHistory load;
-  LoadHistory work;  // load times effort
+  LoadHistory work;   // load times effort
+  LoadHistory spin;   // the part of the load that only waits
+  LoadHistory awake;  // 1 while a compute process is on the GPU
 };
 
 // Starts as zeros in a sparse file: only the pages in use cost memory.

@@ -1,4 +1,4 @@
-// GPU performance monitoring: every metric is in proportion to the work between two samples.
+// GPU performance monitoring: every metric follows the work and the spin between two samples.
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +10,7 @@ struct GpmSample {
   const Device* device = nullptr;
   double time_s = 0;
   double work_s = 0;
+  double spin_s = 0;
   bool has_nvlink = false;
   double tensor_active_pct = 0;
 };
@@ -26,12 +27,13 @@ struct MetricModel {
   const char* name;
   Source source;
   double at_full_load;  // for tensor cores, the scenario gives it
+  double in_spin = 0;
 };
 
 constexpr MetricModel kMetrics[] = {
-    {1, "graphics activity", Source::kEngine, 100},
-    {2, "SM activity", Source::kEngine, 90},
-    {3, "SM occupancy", Source::kEngine, 45},
+    {1, "graphics activity", Source::kEngine, 100, 100},
+    {2, "SM activity", Source::kEngine, 80, 18},
+    {3, "SM occupancy", Source::kEngine, 45, 10},
     {4, "integer activity", Source::kEngine, 8},
     {5, "tensor activity", Source::kTensor, 0},
     {7, "HMMA activity", Source::kTensor, 0},
@@ -49,7 +51,7 @@ bool supports_gpm(const DeviceCall& call) {
   return call.card().architecture == Architecture::kHopper;
 }
 
-void fill_metric(GpmMetric& metric, const GpmSample& sample, double work) {
+void fill_metric(GpmMetric& metric, const GpmSample& sample, double work, double spin) {
   metric = {metric.id, kNotSupported, std::nan(""), "", "", ""};
   for (const MetricModel& model : kMetrics) {
     if (model.id != metric.id) continue;
@@ -59,7 +61,7 @@ void fill_metric(GpmMetric& metric, const GpmSample& sample, double work) {
     const char* unit = is_link ? "MiB/sec" : "%";
     const double full =
         model.source == Source::kTensor ? sample.tensor_active_pct : model.at_full_load;
-    metric = {model.id, kSuccess, full * work, model.name, model.name, unit};
+    metric = {model.id, kSuccess, full * work + model.in_spin * spin, model.name, model.name, unit};
   }
 }
 
@@ -94,8 +96,12 @@ GPUTAPE_SIM_EXPORT Status nvmlGpmSampleGet(const Device* device, GpmSample* samp
   return call_device(__func__, device, [=](DeviceCall& call) {
     if (sample == nullptr || call.is_instance()) return kInvalidArgument;
     if (!supports_gpm(call)) return kNotSupported;
-    *sample = {device, call.now_s(), call.state().work.busy_seconds(call.now_s()),
-               call.card().nvlinks > 0 && !call.is_mig_parent(), call.spec().tensor_active_pct};
+    *sample = {device,
+               call.now_s(),
+               call.state().work.busy_seconds(call.now_s()),
+               call.state().spin.busy_seconds(call.now_s()),
+               call.card().nvlinks > 0 && !call.is_mig_parent(),
+               call.spec().tensor_active_pct};
     return kSuccess;
   });
 }
@@ -108,8 +114,12 @@ GPUTAPE_SIM_EXPORT Status nvmlGpmMigSampleGet(const Device* device, unsigned ins
     if (!supports_gpm(call)) return kNotSupported;
     const unsigned position = instance_id - gpu_instance_id(0);
     if (position >= call.spec().mig.size()) return kInvalidArgument;
-    *sample = {handle_of(call.index(), static_cast<int>(position)), call.now_s(),
-               call.state().instance_work_s[position], false, call.spec().tensor_active_pct};
+    *sample = {handle_of(call.index(), static_cast<int>(position)),
+               call.now_s(),
+               call.state().instance_work_s[position],
+               call.state().instance_spin_s[position],
+               false,
+               call.spec().tensor_active_pct};
     return kSuccess;
   });
 }
@@ -127,7 +137,10 @@ GPUTAPE_SIM_EXPORT Status nvmlGpmMetricsGet(GpmRequest* request) {
       return kInvalidArgument;
     }
     const double work = std::clamp((second.work_s - first.work_s) / interval_s, 0.0, 1.0);
-    for (unsigned i = 0; i < request->count; ++i) fill_metric(request->metrics[i], second, work);
+    const double spin = std::clamp((second.spin_s - first.spin_s) / interval_s, 0.0, 1.0);
+    for (unsigned i = 0; i < request->count; ++i) {
+      fill_metric(request->metrics[i], second, work, spin);
+    }
     return kSuccess;
   });
 }

@@ -37,12 +37,16 @@ std::vector<ProcessSample> process_samples(const DeviceCall& call, std::uint64_t
   const double seen_s = last_update_s(clock.time_s(last_seen_us) + kRoundingS, period_s);
   const double start_s = std::min(std::max(seen_s, end_s - kRingSpanS), end_s - period_s);
 
+  // Only work moves memory, and a spin is none.
+  const double load = call.state().load.mean(start_s, end_s);
+  const double work_share = load > 0 ? call.state().work.mean(start_s, end_s) / load : 0;
+
   std::vector<ProcessSample> samples;
   for (const Process& process : call.listed_processes()) {
     const double percent = 100 * process.mean_busy(start_s, end_s);
     if (percent < 1e-6) continue;
     const auto sm = static_cast<unsigned>(call.reported(Metric::kProcessUtilization, percent));
-    const auto memory = static_cast<unsigned>(percent * kMemoryActivity);
+    const auto memory = static_cast<unsigned>(std::lround(percent * work_share * kMemoryActivity));
     samples.push_back({process.pid, timestamp_us, sm, memory, 0, 0});
   }
   return samples;

@@ -32,10 +32,10 @@ double power_noise_w(const DeviceCall& call) {
   return call.spec().power_noise_w * (static_cast<double>(bits >> 11) * 0x1p-52 - 1);
 }
 
-// Clocks rise at once and fall a moment after the work ends.
+// Clocks rise at once and fall a moment after the last context closes.
 bool is_active(const DeviceCall& call) {
-  const LoadHistory& load = call.state().load;
-  return load.level() > 0 || recent(load, call, kPowerPeriodS, kPowerPeriodS) > 1e-6;
+  const LoadHistory& awake = call.state().awake;
+  return awake.level() > 0 || recent(awake, call, kPowerPeriodS, kPowerPeriodS) > 1e-6;
 }
 
 std::uint64_t scripted_reasons(const DeviceCall& call) {
@@ -106,8 +106,8 @@ Status read_memory(const DeviceCall& call, MemoryV2& out) {
 
 Reading power_mw(const DeviceCall& call, double window_s) {
   if (call.is_instance()) return kNotSupported;
-  const double work = recent(call.state().work, call, kPowerPeriodS, window_s);
-  const double watts = std::lerp(call.card().idle_w, call.card().busy_w, work);
+  const double end_s = last_update_s(call.now_s(), kPowerPeriodS);
+  const double watts = (call.energy_j(end_s) - call.energy_j(end_s - window_s)) / window_s;
   return call.reported(Metric::kPower, 1e3 * (watts + power_noise_w(call)));
 }
 

@@ -7,7 +7,7 @@ namespace gputape::sim {
 
 inline constexpr double kBytesPerMib = 1 << 20;
 // Memory utilization for each point of GPU utilization, at full effort.
-inline constexpr double kMemoryActivity = 0.4;
+inline constexpr double kMemoryActivity = 0.5;
 
 // When a sensor with this period last updated.
 double last_update_s(double now_s, double period_s);

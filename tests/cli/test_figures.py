@@ -45,7 +45,7 @@ def test_energy_and_utilization_match_the_truth(machine):
     assert (gpu["energy_method"], gpu["job_energy_method"]) == ("counter", "whole_gpu")
     assert gpu["missing"] == {"fan_pct": "not supported"}
     assert gpu["metrics"]["sm_active_pct"]["mean"] == pytest.approx(
-        0.9 * gpu["metrics"]["utilization_pct"]["mean"], abs=2
+        0.8 * gpu["metrics"]["utilization_pct"]["mean"], abs=2
     )
     assert len(gpu["metrics"]) == 23
     assert summary["simulated"]

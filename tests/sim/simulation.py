@@ -51,6 +51,19 @@ class Rig:
         listed = self.get(kind + "RunningProcesses", device=device)
         return listed if isinstance(listed, str) else [[p.pid, p.usedGpuMemory] for p in listed]
 
+    def gpm(self, *metrics):
+        import time
+
+        request = self.nvml.c_nvmlGpmMetricsGet_t()
+        request.version, request.numMetrics = 1, len(metrics)
+        for entry, metric in zip(request.metrics, metrics):
+            entry.metricId = metric
+        request.sample1 = self.nvml.nvmlGpmSampleGet(self.gpu(), self.nvml.nvmlGpmSampleAlloc())
+        time.sleep(0.11)
+        request.sample2 = self.nvml.nvmlGpmSampleGet(self.gpu(), self.nvml.nvmlGpmSampleAlloc())
+        found = self.nvml.nvmlGpmMetricsGet(request).metrics[: len(metrics)]
+        return [f"error {m.nvmlReturn}" if m.nvmlReturn else round(m.value, 3) for m in found]
+
     def hold(self, mib):
         return self.job.gputape_sim_hold(0, self.double(mib))
 

@@ -56,7 +56,8 @@ def test_nvitop_finds_the_process_layout_of_each_variant(sim, variant):
 
 
 def test_gpustat_and_nvitop_show_the_scenario(sim):
-    sim.script(gpus=[{"neighbours": [{"timeline": [{"memory_mib": 4096}]}]}, {"model": "rtx4080"}])
+    display = {"kind": "graphics", "timeline": [{"memory_mib": 4096}]}
+    sim.script(gpus=[{"neighbours": [display]}, {"model": "rtx4080"}])
     gpus = json.loads(sim.output(sys.executable, "-m", "gpustat", "--json"))["gpus"]
     keys = ("name", "memory.used", "memory.total", "power.draw", "fan.speed")
     assert [[gpu[key] for key in keys] for gpu in gpus] == [
@@ -80,7 +81,7 @@ def test_sensors_follow_the_load_and_the_counter_moves_in_steps(sim):
     def probe(rig):
         idle = [rig.get("PowerUsage"), rig.get("ClockInfo", 1), rig.get("Temperature", 0)]
         rig.busy(0.5)
-        rig.until(lambda: rig.get("PowerUsage") == 350_000)
+        rig.until(lambda: rig.get("PowerUsage") == 355_000)
         first = rig.get("TotalEnergyConsumption")
         step = rig.until(lambda: rig.get("TotalEnergyConsumption") - first)
         busy = [rig.field(186), rig.get("ClockInfo", 1), rig.get("UtilizationRates").gpu]
@@ -88,31 +89,43 @@ def test_sensors_follow_the_load_and_the_counter_moves_in_steps(sim):
 
     idle, busy, step_mj, celsius = sim.probe(probe)
     assert idle == [70_000, 345, 41]
-    assert busy == [350_000, 1980, 50]
-    assert step_mj == pytest.approx(35_000 * max(1, round(step_mj / 35_000)), abs=1)
+    assert busy == [355_000, 1980, 50]
+    assert step_mj == pytest.approx(35_500 * max(1, round(step_mj / 35_500)), abs=1)
     assert 42 <= celsius < 54
 
 
 def test_effort_scales_everything_but_utilization(sim):
     def probe(rig):
-        import time
-
         rig.busy(1)
-        rig.effort(0.25)
-        rig.until(lambda: rig.get("PowerUsage") == 210_000)
+        rig.effort(0.2)
+        rig.until(lambda: rig.get("PowerUsage") == 214_000)
         rig.until(lambda: rig.get("UtilizationRates").gpu == 100)
-        request = rig.nvml.c_nvmlGpmMetricsGet_t()
-        request.version, request.numMetrics = 1, 2
-        request.metrics[0].metricId, request.metrics[1].metricId = 2, 5
-        for name in ("sample1", "sample2"):
-            sample = rig.nvml.nvmlGpmSampleGet(rig.gpu(), rig.nvml.nvmlGpmSampleAlloc())
-            setattr(request, name, sample)
-            time.sleep(0.11)
-        sm, tensor = (round(m.value, 3) for m in rig.nvml.nvmlGpmMetricsGet(request).metrics[:2])
+        sm, tensor = rig.gpm(2, 5)
         return [rig.get("UtilizationRates").memory, sm, tensor, rig.effort(1.5)]
 
     sim.script(gpus=[{"tensor_active_pct": 20}])
-    assert sim.probe(probe) == [10, 22.5, 5, -1]
+    assert sim.probe(probe) == [10, 16, 4, -1]
+
+
+def test_a_context_keeps_the_clocks_up_and_a_spin_draws_little_more(sim):
+    def probe(rig):
+        def readings(milliwatts, percent):
+            rig.until(lambda: rig.field(186) == milliwatts)
+            rig.until(lambda: rig.get("UtilizationRates").gpu == percent)
+            clocks = [rig.get("ClockInfo", 1), rig.get("CurrentClocksEventReasons")]
+            return [*clocks, rig.get("UtilizationRates").memory, *rig.gpm(2, 5, 10)]
+
+        found = [readings(70_000, 0)]
+        rig.hold(500)
+        found.append(readings(120_000, 0))
+        rig.busy(0.5)
+        rig.job.gputape_sim_spin(0, 1)
+        found.append(readings(150_000, 100))
+        rig.job.gputape_sim_spin(0, 0)
+        rig.until(lambda: rig.field(186) == 355_000)
+        return found
+
+    assert sim.probe(probe) == [[345, 1, 0, 0, 0, 0], [1980, 0, 0, 0, 0, 0], [1980, 0, 0, 18, 0, 0]]
 
 
 def test_utilization_updates_once_a_period(sim):
@@ -197,7 +210,7 @@ def test_mig_instances_have_memory_processes_and_gpm_only(sim):
         "name": "NVIDIA H100 80GB HBM3 MIG 3g.40gb",
         "memory": [512 * MIB, 512 * MIB],
         "power": NOT_SUPPORTED,
-        "sm activity": 45,
+        "sm activity": 40,
     }
 
 

@@ -95,7 +95,7 @@ def test_truth_accounts_for_a_job_with_children(sim):
     assert (idle["busy_s"], used["job_memory_peak_mib"]) == (0, 150)
     assert 0.1 <= used["busy_s"] <= truth["elapsed_s"] / 2
     assert used["job_busy_s"] == pytest.approx(used["busy_s"])
-    idle_j = used["energy_j"] - 560 * used["busy_s"]
+    idle_j = used["energy_j"] - 470 * used["busy_s"] - 50 * used["awake_s"]
     assert idle["energy_j"] <= idle_j <= 70 * truth["elapsed_s"]
 
 
@@ -113,6 +113,22 @@ def test_effort_stays_with_its_process_and_gpu(sim, steps, effort):
     gpu = sim.truth()["gpus"][0]
     assert gpu["busy_s"] >= 0.1
     assert gpu["energy_j"] == pytest.approx(100 * effort * gpu["busy_s"])
+
+
+@pytest.mark.parametrize(
+    ("powers", "resting_w", "spin_w"),
+    [
+        ({"idle_w": 0, "resting_w": 40, "spin_w": 55}, 40, 55),
+        ({"idle_w": 0, "busy_w": 47}, 0, 3),
+    ],
+)
+def test_a_scenario_sets_the_resting_and_spinning_draw(sim, powers, resting_w, spin_w):
+    sim.script(gpus=[powers])
+    sim.output(TOOL, "job", *"hold=1 spin=1 sleep=0.05 spin=0 sleep=0.05".split())
+    (gpu,) = sim.truth()["gpus"]
+    rested_s = gpu["awake_s"] - gpu["spin_s"]
+    assert gpu["spin_s"] == gpu["busy_s"] >= 0.05 and rested_s >= 0.05
+    assert gpu["energy_j"] == pytest.approx(resting_w * rested_s + spin_w * gpu["spin_s"])
 
 
 def test_uuids_differ_in_their_first_digits(sim):
