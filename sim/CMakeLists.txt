@@ -10,10 +10,15 @@ add_library(sim_model STATIC
   model/cards.cpp
   model/load_history.cpp
   model/machine.cpp
+  model/replay_parser.cpp
   model/scenario.cpp
   model/scenario_file.cpp
   model/scenario_parser.cpp
-  model/shared_state.cpp)
+  model/scheduler.cpp
+  model/shared_state.cpp
+  model/stream.cpp
+  model/trace.cpp
+  model/trace_file.cpp)
 target_compile_features(sim_model PUBLIC cxx_std_20)
 target_include_directories(sim_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(sim_model PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})

@@ -13,7 +13,8 @@ constexpr const char* kUsage =
     R"(usage: gputape-sim job [STEP...]   run the steps, or the scenario's job
        gputape-sim truth           print the ground truth as JSON
 
-steps: gpu=N[:M]  hold=MIB  busy=FRACTION  effort=FRACTION  spin=1|0  sleep=SECONDS
+steps: gpu=N[:M]  hold=MIB  busy=FRACTION  effort=FRACTION  spin=1|0
+       launch=SECONDS  all_reduce=RANKS  sync  own  replay  sleep=SECONDS
        print=TEXT  exit=CODE  repeat=N ... end  fork ... end  wait
 
 GPUTAPE_SIM_SCENARIO  a scenario's path or name (default: default)

@@ -50,6 +50,22 @@ int gputape_sim_spin(int gpu, int on) {
   return status_of([=] { workload().set_spin({gpu}, on != 0); });
 }
 
+int gputape_sim_launch(int gpu, double seconds) {
+  return status_of([=] { workload().launch({gpu}, seconds); });
+}
+
+int gputape_sim_all_reduce(int gpu, int ranks) {
+  return status_of([=] { workload().all_reduce({gpu}, ranks); });
+}
+
+int gputape_sim_synchronize(int gpu) {
+  return status_of([=] { workload().synchronize({gpu}); });
+}
+
+int gputape_sim_own(int gpu) {
+  return status_of([=] { workload().own({gpu}); });
+}
+
 }  // extern "C"
 #pragma GCC visibility pop
 

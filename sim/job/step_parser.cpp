@@ -28,6 +28,12 @@ int parse_integer(const std::string& text, long high) {
   return static_cast<int>(value);
 }
 
+int parse_ranks(const std::string& text) {
+  const int ranks = parse_integer(text, kMaxContexts);
+  if (ranks == 0) throw std::runtime_error("expected 1 rank or more");
+  return ranks;
+}
+
 Target parse_target(const std::string& text) {
   const std::size_t colon = text.find(':');
   Target target{parse_integer(text.substr(0, colon), kMaxGpus - 1)};
@@ -43,10 +49,15 @@ Step parse_step(const std::string& word) {
   const std::string value = word.substr(word.find('=') + 1);
   if (word == "fork") return make_step(Kind::kFork);
   if (word == "wait") return make_step(Kind::kWait);
+  if (word == "sync") return make_step(Kind::kSync);
+  if (word == "own") return make_step(Kind::kOwn);
+  if (word == "replay") return make_step(Kind::kReplay);
   if (word.starts_with("hold=")) return make_step(Kind::kHold, parse_number(value, kLargest));
   if (word.starts_with("busy=")) return make_step(Kind::kBusy, parse_number(value, 1));
   if (word.starts_with("effort=")) return make_step(Kind::kEffort, parse_number(value, 1));
   if (word.starts_with("spin=")) return make_step(Kind::kSpin, parse_integer(value, 1));
+  if (word.starts_with("launch=")) return make_step(Kind::kLaunch, parse_number(value, kLargest));
+  if (word.starts_with("all_reduce=")) return make_step(Kind::kAllReduce, parse_ranks(value));
   if (word.starts_with("sleep=")) return make_step(Kind::kSleep, parse_number(value, kLargest));
   if (word.starts_with("repeat=")) return make_step(Kind::kRepeat, parse_integer(value, kLargest));
   if (word.starts_with("exit=")) return make_step(Kind::kExit, parse_integer(value, 255));

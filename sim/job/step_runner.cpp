@@ -14,7 +14,7 @@ namespace {
 
 class Runner {
  public:
-  explicit Runner(Machine& machine) : workload_(machine) {}
+  explicit Runner(Machine& machine) : machine_(machine), workload_(machine) {}
 
   [[noreturn]] void run_as_process(const std::vector<Step>& steps) {
     try {
@@ -53,6 +53,21 @@ class Runner {
       case Step::Kind::kSpin:
         workload_.set_spin(target_, step.number != 0);
         break;
+      case Step::Kind::kLaunch:
+        workload_.launch(target_, step.number);
+        break;
+      case Step::Kind::kAllReduce:
+        workload_.all_reduce(target_, static_cast<int>(step.number));
+        break;
+      case Step::Kind::kSync:
+        workload_.synchronize(target_);
+        break;
+      case Step::Kind::kOwn:
+        workload_.own(target_);
+        break;
+      case Step::Kind::kReplay:
+        own_until_replay_ends();
+        break;
       case Step::Kind::kSleep:
         sleep_seconds(step.number);
         break;
@@ -75,12 +90,19 @@ class Runner {
     }
   }
 
+  void own_until_replay_ends() {
+    const auto count = static_cast<int>(machine_.scenario.gpus.size());
+    for (int gpu = 0; gpu < count; ++gpu) workload_.own({gpu});
+    sleep_seconds(machine_.scenario.replay_end_s - machine_.state.now_s());
+  }
+
   void run_in_child(const std::vector<Step>& steps) {
     const pid_t child = fork();
     if (child < 0) throw std::runtime_error(std::string("fork: ") + std::strerror(errno));
     if (child == 0) run_as_process(steps);
   }
 
+  Machine& machine_;
   Workload workload_;
   Target target_;
 };

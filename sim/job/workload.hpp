@@ -25,10 +25,19 @@ class Workload {
   void set_busy(Target target, double fraction);
   void set_effort(Target target, double fraction);
   void set_spin(Target target, bool is_on);
+  // These three wait where CUDA does: the first two only if the stream is full. A signal that has a
+  // handler ends the wait with an error, so that an interpreter can act on it.
+  void launch(Target target, double seconds);
+  void all_reduce(Target target, int ranks);
+  void synchronize(Target target);
+  // Lists this process as the owner of a replayed GPU's memory and load.
+  void own(Target target);
   // Ends the load at this instant; without it, it ends when another process next looks.
   void release_all();
 
  private:
+  Target resolve_modelled(Target target) const;
+  void enqueue(Target target, Operation operation);
   void forget_parents_contexts();
   Context* find(Target target);
   Context& find_or_open(Target target);

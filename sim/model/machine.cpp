@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/model/scheduler.hpp"
+
 namespace gputape::sim {
 namespace {
 
@@ -15,37 +17,40 @@ std::size_t partition_of(int instance) { return static_cast<std::size_t>(std::ma
 
 double Process::mean_busy(double from_s, double to_s) const {
   if (load != nullptr) return load->mean(from_s, to_s);
+  if (trace != nullptr) {
+    return trace_share * (*trace)[Column::kUtilization].mean(from_s, to_s).value_or(0) / 100;
+  }
   const double busy_s = neighbour->busy_seconds_until(to_s) - neighbour->busy_seconds_until(from_s);
   return busy_s / (to_s - from_s);
 }
 
 template <typename Visit>
-void LockedGpu::for_each_context(Visit visit) const {
+void GpuModel::for_each_context(Visit visit) const {
   for (int number = 0; number < machine_.state->contexts_ever_used; ++number) {
     Context& context = machine_.state->contexts[static_cast<std::size_t>(number)];
     if (context.open && context.gpu == index_) visit(context, number);
   }
 }
 
-LockedGpu::LockedGpu(Machine& machine, int index)
-    : machine_(machine), lock_(machine.state), index_(index), now_s_(machine.state.now_s()) {
+GpuModel::GpuModel(Machine& machine, int index, double now_s)
+    : machine_(machine), index_(index), now_s_(now_s) {
   while (state().settled_s < now_s_) {
     advance_to(std::min(now_s_, next_scripted_change(state().settled_s)));
   }
-  close_abandoned_contexts();
 }
 
-LockedGpu::Load LockedGpu::load_at(double time_s) const {
+GpuModel::Load GpuModel::load_at(double time_s) const {
   std::array<double, kMaxMigInstances> job{};
   std::array<double, kMaxMigInstances> work{};
   std::array<double, kMaxMigInstances> spin{};
   Load load;
   for_each_context([&](const Context& context, int) {
     const std::size_t partition = partition_of(context.instance);
-    job[partition] += context.spins ? 1 : context.busy;
-    work[partition] += context.spins ? 0 : context.busy * context.effort;
-    spin[partition] += context.spins ? 1 : 0;
-    load.is_awake = true;
+    const Demand demand = context.demand();
+    job[partition] += demand.busy;
+    work[partition] += demand.work;
+    spin[partition] += demand.spin;
+    load.is_awake = load.is_awake || context.is_in_use();
   });
   std::array<double, kMaxMigInstances> demand = job;
   for (const Neighbour& neighbour : spec().neighbours) {
@@ -67,17 +72,28 @@ LockedGpu::Load LockedGpu::load_at(double time_s) const {
     load.instance_spin[i] = spin[i] / std::max(demand[i], 1.0);
     load.spin = std::min(load.spin + share * load.instance_spin[i], 1.0);
   }
+  load.instance_demand = demand;
   return load;
 }
 
-void LockedGpu::record(double time_s, const Load& load) {
+double GpuModel::kernel_pace(int instance) const {
+  return 1 / std::max(load_at(now_s_).instance_demand[partition_of(instance)], 1.0);
+}
+
+int GpuModel::replay_owners() const {
+  int owners = 0;
+  for_each_context([&](const Context& context, int) { owners += context.owns_replay ? 1 : 0; });
+  return owners;
+}
+
+void GpuModel::record(double time_s, const Load& load) {
   state().load.set(time_s, load.gpu);
   state().work.set(time_s, load.work);
   state().spin.set(time_s, load.spin);
   state().awake.set(time_s, load.is_awake ? 1 : 0);
 }
 
-double LockedGpu::next_scripted_change(double after_s) const {
+double GpuModel::next_scripted_change(double after_s) const {
   double next_s = kNever;
   const auto consider = [&](double at_s) {
     if (at_s > after_s) next_s = std::min(next_s, at_s);
@@ -92,7 +108,7 @@ double LockedGpu::next_scripted_change(double after_s) const {
 }
 
 // The load must be constant up to time_s.
-void LockedGpu::advance_to(double time_s) {
+void GpuModel::advance_to(double time_s) {
   GpuState& gpu = state();
   const double from_s = gpu.settled_s;
   const double step_s = time_s - from_s;
@@ -102,6 +118,7 @@ void LockedGpu::advance_to(double time_s) {
   const double heat = load.work + load.spin * spec().card.spin_share();
   gpu.heat = heat + (gpu.heat - heat) * std::exp(-step_s / kThermalTimeConstantS);
   gpu.job_busy_s += load.job * step_s;
+  if (spec().trace && replay_owners() > 0) credit_replay(from_s, time_s);
   for (std::size_t i = 0; i < load.instance_work.size(); ++i) {
     gpu.instance_work_s[i] += load.instance_work[i] * step_s;
     gpu.instance_spin_s[i] += load.instance_spin[i] * step_s;
@@ -117,7 +134,15 @@ void LockedGpu::advance_to(double time_s) {
   }
 }
 
-void LockedGpu::close_abandoned_contexts() {
+void GpuModel::credit_replay(double from_s, double to_s) {
+  const GpuTrace& trace = *spec().trace;
+  GpuState& gpu = state();
+  gpu.job_busy_s += trace[Column::kUtilization].integral(from_s, to_s) / 100;
+  gpu.job_memory_peak_mib =
+      std::max(gpu.job_memory_peak_mib, trace[Column::kMemoryUsed].highest(from_s, to_s));
+}
+
+void GpuModel::close_abandoned_contexts() {
   bool closed_any = false;
   for_each_context([&](Context& context, int number) {
     if (machine_.state.is_claimed(number)) return;
@@ -127,18 +152,19 @@ void LockedGpu::close_abandoned_contexts() {
   if (closed_any) apply_contexts();
 }
 
-void LockedGpu::apply_contexts() {
+void GpuModel::apply_contexts() {
   double job_mib = 0;
   for_each_context([&](const Context& context, int number) {
     job_mib += context.memory_mib;
-    machine_.state->context_loads[static_cast<std::size_t>(number)].set(
-        now_s_, context.spins ? 1 : context.busy);
+    machine_.state->context_loads[static_cast<std::size_t>(number)].set(now_s_,
+                                                                        context.demand().busy);
   });
   state().job_memory_peak_mib = std::max(state().job_memory_peak_mib, job_mib);
   record(now_s_, load_at(now_s_));
 }
 
-double LockedGpu::energy_j(double time_s) const {
+double GpuModel::energy_j(double time_s) const {
+  if (spec().trace) return (*spec().trace)[Column::kPower].integral(0, time_s);
   const Card& card = spec().card;
   const GpuState& gpu = state();
   return card.idle_w * time_s + (card.resting_w - card.idle_w) * gpu.awake.busy_seconds(time_s) +
@@ -146,12 +172,12 @@ double LockedGpu::energy_j(double time_s) const {
          (card.busy_w - card.resting_w) * gpu.work.busy_seconds(time_s);
 }
 
-double LockedGpu::capacity_mib(int instance) const {
+double GpuModel::capacity_mib(int instance) const {
   if (instance != kWholeGpu) return spec().mig[partition_of(instance)].memory_total_mib;
   return spec().card.memory_total_mib - spec().card.reserved_mib;
 }
 
-double LockedGpu::used_mib(int instance) const {
+double GpuModel::used_mib(int instance) const {
   double used = spec().base_used_mib;
   for_each_context([&](const Context& context, int) {
     if (context.instance == instance) used += context.memory_mib;
@@ -162,7 +188,7 @@ double LockedGpu::used_mib(int instance) const {
   return std::min(used, capacity_mib(instance));
 }
 
-std::vector<Process> LockedGpu::listed_processes() const {
+std::vector<Process> GpuModel::listed_processes() const {
   const PidView view = machine_.scenario.pids;
   const unsigned offset = view == PidView::kHost ? machine_.scenario.pid_offset : 0;
   std::vector<Process> processes;
@@ -174,11 +200,27 @@ std::vector<Process> LockedGpu::listed_processes() const {
   }
   for_each_context([&](const Context& context, int number) {
     const unsigned pid = view == PidView::kThread ? context.thread_id : context.pid + offset;
-    processes.push_back({pid, ProcessKind::kCompute, context.instance, context.memory_mib,
-                         &machine_.state->context_loads[static_cast<std::size_t>(number)],
-                         nullptr});
+    Process process{pid, ProcessKind::kCompute, context.instance, context.memory_mib};
+    if (context.owns_replay) {
+      process.trace = &*spec().trace;
+      process.trace_share = 1.0 / replay_owners();
+      const auto used_mib = (*process.trace)[Column::kMemoryUsed].last_known(now_s_);
+      process.memory_mib = used_mib ? std::optional(*used_mib * process.trace_share) : std::nullopt;
+    } else {
+      process.load = &machine_.state->context_loads[static_cast<std::size_t>(number)];
+    }
+    if (context.is_in_use()) processes.push_back(process);
   });
   return processes;
+}
+
+MachineLock::MachineLock(Machine& machine) : lock_(machine.state), taken_s_(machine.state.now_s()) {
+  run_streams_until(machine, taken_s_);
+}
+
+LockedGpu::LockedGpu(Machine& machine, int index)
+    : MachineLock(machine), GpuModel(machine, index, taken_s()) {
+  close_abandoned_contexts();
 }
 
 }  // namespace gputape::sim

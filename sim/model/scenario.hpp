@@ -4,15 +4,18 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sim/model/cards.hpp"
+#include "sim/model/trace.hpp"
 
 namespace gputape::sim {
 
 inline constexpr double kNever = std::numeric_limits<double>::infinity();
+inline constexpr int kMaxSeconds = 1'000'000'000;
 inline constexpr int kAnyGpu = -1;
 inline constexpr int kWholeGpu = -1;
 inline constexpr int kMaxGpus = 64;
@@ -85,6 +88,7 @@ struct Gpu {
   double tensor_active_pct = 60;
   std::vector<MigInstance> mig;
   std::vector<Neighbour> neighbours;
+  std::optional<GpuTrace> trace;  // takes the place of the model's readings
 };
 
 struct Fault {
@@ -119,12 +123,14 @@ struct Scenario {
   std::vector<Gpu> gpus;
   std::vector<Fault> faults;
   std::vector<std::string> job;
+  double replay_end_s = 0;
 
   double latency_s(std::string_view function) const;
 };
 
-// Both throw std::runtime_error with a message for the user.
-Scenario parse_scenario(const std::string& json_text);
+// Both throw std::runtime_error with a message for the user. Paths start from `folder`, which is
+// empty or ends in a slash.
+Scenario parse_scenario(const std::string& json_text, const std::string& folder);
 Scenario load_scenario_from_environment();
 
 }  // namespace gputape::sim

@@ -5,12 +5,12 @@
 #include <cstdio>
 
 #include "sim/model/json_object.hpp"
+#include "sim/model/replay_parser.hpp"
 #include "sim/model/scenario.hpp"
 
 namespace gputape::sim {
 namespace {
 
-constexpr int kMaxSeconds = 1'000'000'000;
 constexpr int kMaxMib = 100'000'000;
 constexpr int kMaxWatts = 100'000;
 constexpr int kDefaultPidOffset = 1'000'000;
@@ -209,9 +209,31 @@ std::vector<Latency> read_latencies(JsonObject& root) {
   return latencies;
 }
 
+void attach_replay(JsonObject& root, Replay replay, Scenario& scenario) {
+  if (scenario.gpus.size() != replay.gpus.size()) {
+    root.fail("gpus", "the trace has " + std::to_string(replay.gpus.size()) +
+                          "; describe that many, or leave this key out");
+  }
+  for (std::size_t i = 0; i < replay.gpus.size(); ++i) {
+    Gpu& gpu = scenario.gpus[i];
+    if (!gpu.mig.empty() || !gpu.neighbours.empty() || gpu.base_used_mib > 0) {
+      root.fail("gpus", "a replay's load is the trace's; remove mig, neighbours and base_used_mib");
+    }
+    gpu.trace = std::move(replay.gpus[i]);
+    const double total_mib = (*gpu.trace)[Column::kMemoryTotal].highest(-kNever, kNever);
+    if (total_mib > 0) gpu.card.memory_total_mib = total_mib;
+    if ((*gpu.trace)[Column::kMemoryUsed].highest(0, kNever) > gpu.card.memory_total_mib) {
+      root.fail("gpus", "the trace uses more memory than GPU " + std::to_string(i) +
+                            " has; give it a larger model or memory_total_mib");
+    }
+  }
+  scenario.replay_end_s = replay.end_s;
+  if (scenario.job.empty()) scenario.job = {"replay"};
+}
+
 }  // namespace
 
-Scenario parse_scenario(const std::string& json_text) {
+Scenario parse_scenario(const std::string& json_text, const std::string& folder) {
   const nlohmann::json document = nlohmann::json::parse(json_text);
   JsonObject root(document, "");
   Scenario scenario;
@@ -229,8 +251,13 @@ Scenario parse_scenario(const std::string& json_text) {
   scenario.process_utilization =
       root.choice<ProcessUtilization>("process_utilization", {"both", "info_only", "none"});
 
+  std::optional<Replay> replay;
+  if (const nlohmann::json* value = root.find("replay")) {
+    JsonObject object(*value, "replay");
+    replay = read_replay(object, folder);
+  }
   if (root.find("gpus") == nullptr) {
-    const nlohmann::json no_overrides = nlohmann::json::object();
+    const nlohmann::json no_overrides = {{"count", replay ? replay->gpus.size() : 1}};
     JsonObject default_gpu(no_overrides, "gpus[0]");
     read_gpus(default_gpu, scenario.gpus);
   }
@@ -241,6 +268,7 @@ Scenario parse_scenario(const std::string& json_text) {
   }
   if (scenario.faults.size() > kMaxFaults) root.fail("faults", "more than 64 faults");
   scenario.job = root.texts("job");
+  if (replay) attach_replay(root, std::move(*replay), scenario);
   root.reject_unknown_keys();
   return scenario;
 }

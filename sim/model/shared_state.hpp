@@ -7,25 +7,13 @@
 #include <atomic>
 #include <cstdint>
 
+#include "sim/model/context.hpp"
 #include "sim/model/load_history.hpp"
 #include "sim/model/scenario.hpp"
 
 namespace gputape::sim {
 
 inline constexpr int kMaxContexts = 512;
-
-// One job process on one GPU or MIG instance.
-struct Context {
-  bool open;
-  int gpu;
-  int instance;
-  unsigned pid;
-  unsigned thread_id;
-  double memory_mib;
-  double busy;
-  double effort;
-  bool spins;
-};
 
 struct GpuState {
   double settled_s;  // the figures below hold for this time
@@ -53,6 +41,7 @@ struct SharedMemory {
   std::uint64_t epoch_origin_us;
   std::uint64_t gpu_count;
   std::atomic<std::uint64_t> calls;
+  double streams_settled_s;  // the streams are as they were at this time
   int contexts_ever_used;
   std::array<Context, kMaxContexts> contexts;
   std::array<GpuState, kMaxGpus> gpus;

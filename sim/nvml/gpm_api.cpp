@@ -13,6 +13,7 @@ struct GpmSample {
   double spin_s = 0;
   bool has_nvlink = false;
   double tensor_active_pct = 0;
+  const GpuTrace* trace = nullptr;
 };
 
 namespace {
@@ -28,6 +29,8 @@ struct MetricModel {
   Source source;
   double at_full_load;  // for tensor cores, the scenario gives it
   double in_spin = 0;
+
+  bool is_link() const { return source == Source::kPcie || source == Source::kNvlink; }
 };
 
 constexpr MetricModel kMetrics[] = {
@@ -47,21 +50,51 @@ constexpr MetricModel kMetrics[] = {
     {61, "NVLink TX", Source::kNvlink, 18000},
 };
 
+constexpr std::pair<unsigned, Column> kReplayedMetrics[] = {
+    {2, Column::kSmActivity},    {3, Column::kSmOccupancy}, {5, Column::kTensorActivity},
+    {10, Column::kDramActivity}, {20, Column::kPcieTx},     {21, Column::kPcieRx},
+    {60, Column::kNvlinkRx},     {61, Column::kNvlinkTx}};
+
 bool supports_gpm(const DeviceCall& call) {
-  return call.card().architecture == Architecture::kHopper;
+  const auto& trace = call.spec().trace;
+  if (!trace) return call.card().architecture == Architecture::kHopper;
+  return std::any_of(std::begin(kReplayedMetrics), std::end(kReplayedMetrics),
+                     [&](const auto& metric) { return !(*trace)[metric.second].empty(); });
 }
 
-void fill_metric(GpmMetric& metric, const GpmSample& sample, double work, double spin) {
+Status measure(const MetricModel& model, const GpmSample& first, const GpmSample& second,
+               double& value) {
+  if (model.is_link() && second.device->instance != kWholeGpu) return kNotSupported;
+  if (model.source == Source::kNvlink && !second.has_nvlink) return kNotSupported;
+  const double interval_s = second.time_s - first.time_s;
+  const double work = std::clamp((second.work_s - first.work_s) / interval_s, 0.0, 1.0);
+  const double spin = std::clamp((second.spin_s - first.spin_s) / interval_s, 0.0, 1.0);
+  const bool is_tensor = model.source == Source::kTensor;
+  value = (is_tensor ? second.tensor_active_pct : model.at_full_load) * work + model.in_spin * spin;
+  return kSuccess;
+}
+
+Status replay_metric(const MetricModel& model, const GpmSample& first, const GpmSample& second,
+                     double& value) {
+  for (const auto& [id, column] : kReplayedMetrics) {
+    const TraceSeries& series = (*second.trace)[column];
+    if (id != model.id || series.empty()) continue;
+    const std::optional<double> mean = series.mean(first.time_s, second.time_s);
+    value = mean.value_or(value);
+    return mean ? kSuccess : kNotFound;
+  }
+  return kNotSupported;
+}
+
+void fill_metric(GpmMetric& metric, const GpmSample& first, const GpmSample& second) {
   metric = {metric.id, kNotSupported, std::nan(""), "", "", ""};
   for (const MetricModel& model : kMetrics) {
     if (model.id != metric.id) continue;
-    const bool is_link = model.source == Source::kPcie || model.source == Source::kNvlink;
-    if (is_link && sample.device->instance != kWholeGpu) return;
-    if (model.source == Source::kNvlink && !sample.has_nvlink) return;
-    const char* unit = is_link ? "MiB/sec" : "%";
-    const double full =
-        model.source == Source::kTensor ? sample.tensor_active_pct : model.at_full_load;
-    metric = {model.id, kSuccess, full * work + model.in_spin * spin, model.name, model.name, unit};
+    const auto read = second.trace == nullptr ? measure : replay_metric;
+    metric.status = read(model, first, second, metric.value);
+    if (metric.status != kSuccess) return;
+    metric.short_name = metric.long_name = model.name;
+    metric.unit = model.is_link() ? "MiB/sec" : "%";
   }
 }
 
@@ -101,7 +134,8 @@ GPUTAPE_SIM_EXPORT Status nvmlGpmSampleGet(const Device* device, GpmSample* samp
                call.state().work.busy_seconds(call.now_s()),
                call.state().spin.busy_seconds(call.now_s()),
                call.card().nvlinks > 0 && !call.is_mig_parent(),
-               call.spec().tensor_active_pct};
+               call.spec().tensor_active_pct,
+               call.spec().trace ? &*call.spec().trace : nullptr};
     return kSuccess;
   });
 }
@@ -136,11 +170,7 @@ GPUTAPE_SIM_EXPORT Status nvmlGpmMetricsGet(GpmRequest* request) {
         interval_s < kShortestIntervalS || request->count > std::size(request->metrics)) {
       return kInvalidArgument;
     }
-    const double work = std::clamp((second.work_s - first.work_s) / interval_s, 0.0, 1.0);
-    const double spin = std::clamp((second.spin_s - first.spin_s) / interval_s, 0.0, 1.0);
-    for (unsigned i = 0; i < request->count; ++i) {
-      fill_metric(request->metrics[i], second, work, spin);
-    }
+    for (unsigned i = 0; i < request->count; ++i) fill_metric(request->metrics[i], first, second);
     return kSuccess;
   });
 }

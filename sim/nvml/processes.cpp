@@ -1,5 +1,7 @@
 #include "sim/nvml/processes.hpp"
 
+#include <cmath>
+
 #include "sim/nvml/sensors.hpp"
 
 namespace gputape::sim {
@@ -9,9 +11,20 @@ constexpr double kRingSpanS = 12;
 
 std::uint64_t listed_bytes(const DeviceCall& call, const Process& process) {
   const ProcessMemory mode = call.machine().scenario.process_memory;
-  if (mode == ProcessMemory::kUnavailable) return kValueNotAvailable;
+  if (mode == ProcessMemory::kUnavailable || !process.memory_mib) return kValueNotAvailable;
   if (mode == ProcessMemory::kZero) return 0;
-  return call.reported(Metric::kProcessMemory, process.memory_mib * kBytesPerMib);
+  return call.reported(Metric::kProcessMemory, *process.memory_mib * kBytesPerMib);
+}
+
+// Memory utilization for each point of utilization. Only work moves memory, and a spin is none.
+std::optional<double> memory_activity(const DeviceCall& call, double from_s, double to_s) {
+  if (const auto& trace = call.spec().trace) {
+    const auto memory_pct = (*trace)[Column::kMemoryUtilization].mean(from_s, to_s);
+    const double load_pct = (*trace)[Column::kUtilization].mean(from_s, to_s).value_or(0);
+    return memory_pct && load_pct > 0 ? std::optional(*memory_pct / load_pct) : std::nullopt;
+  }
+  const double load = call.state().load.mean(from_s, to_s);
+  return load > 0 ? kMemoryActivity * call.state().work.mean(from_s, to_s) / load : 0;
 }
 
 }  // namespace
@@ -37,16 +50,14 @@ std::vector<ProcessSample> process_samples(const DeviceCall& call, std::uint64_t
   const double seen_s = last_update_s(clock.time_s(last_seen_us) + kRoundingS, period_s);
   const double start_s = std::min(std::max(seen_s, end_s - kRingSpanS), end_s - period_s);
 
-  // Only work moves memory, and a spin is none.
-  const double load = call.state().load.mean(start_s, end_s);
-  const double work_share = load > 0 ? call.state().work.mean(start_s, end_s) / load : 0;
-
+  const std::optional<double> activity = memory_activity(call, start_s, end_s);
   std::vector<ProcessSample> samples;
   for (const Process& process : call.listed_processes()) {
     const double percent = 100 * process.mean_busy(start_s, end_s);
     if (percent < 1e-6) continue;
     const auto sm = static_cast<unsigned>(call.reported(Metric::kProcessUtilization, percent));
-    const auto memory = static_cast<unsigned>(std::lround(percent * work_share * kMemoryActivity));
+    const auto memory = activity ? static_cast<unsigned>(std::lround(percent * *activity))
+                                 : static_cast<unsigned>(kValueNotAvailable);
     samples.push_back({process.pid, timestamp_us, sm, memory, 0, 0});
   }
   return samples;

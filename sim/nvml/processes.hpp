@@ -50,6 +50,7 @@ Status list_samples(const DeviceCall& call, const std::vector<ProcessSample>& sa
   constexpr std::size_t kRingLength = 72;
   const ProcessUtilization support = call.machine().scenario.process_utilization;
   if (support == ProcessUtilization::kNone || !call.spec().mig.empty()) return kNotSupported;
+  if (call.spec().trace && (*call.spec().trace)[Column::kUtilization].empty()) return kNotSupported;
   if (entries == nullptr) {
     count = static_cast<unsigned>(std::max(samples.size(), kRingLength));
     return kInsufficientSize;

@@ -75,6 +75,50 @@ Reading select_clock(const DeviceCall& call, Clocks clocks, unsigned clock) {
 
 std::uint64_t to_bytes(double mib) { return static_cast<std::uint64_t>(mib * kBytesPerMib); }
 
+Reading from_trace(const DeviceCall& call, Column column, double scale = 1) {
+  const TraceSeries& series = (*call.spec().trace)[column];
+  if (series.empty()) return kNotSupported;
+  const std::optional<double> value = series.at(call.now_s());
+  if (!value) return kNotFound;
+  return static_cast<std::uint64_t>(std::llround(*value * scale));
+}
+
+// Faults act on a replay as they do on the model.
+Reading replayed(const DeviceCall& call, Column column, Metric metric, double scale = 1) {
+  if (const auto value = call.forced(metric)) return *value;
+  return from_trace(call, column, scale);
+}
+
+Status replay_utilization(const DeviceCall& call, Utilization& out) {
+  const Reading gpu = replayed(call, Column::kUtilization, Metric::kUtilization);
+  if (gpu.status != kSuccess) return gpu.status;
+  // One call gives both, so it cannot refuse the second alone.
+  const Reading memory = replayed(call, Column::kMemoryUtilization, Metric::kMemoryUtilization);
+  out.gpu = static_cast<unsigned>(gpu.value);
+  out.memory = static_cast<unsigned>(memory.status == kSuccess ? memory.value : kValueNotAvailable);
+  return kSuccess;
+}
+
+Status replay_memory(const DeviceCall& call, MemoryV2& out) {
+  const Reading used = from_trace(call, Column::kMemoryUsed, kBytesPerMib);
+  if (used.status != kSuccess) return used.status;
+  out.total = to_bytes(call.card().memory_total_mib);
+  const std::uint64_t unused = out.total - std::min(used.value, out.total);
+  const Reading free = from_trace(call, Column::kMemoryFree, kBytesPerMib);
+  out.reserved = free.status == kSuccess ? unused - std::min(free.value, unused)
+                                         : std::min(to_bytes(call.card().reserved_mib), unused);
+  out.free = unused - out.reserved;
+  out.used = call.forced(Metric::kMemoryUsed).value_or(used.value);
+  return kSuccess;
+}
+
+Reading replay_clock(const DeviceCall& call, unsigned clock) {
+  if (clock > kVideoClock) return kInvalidArgument;
+  if (clock == kVideoClock) return kNotSupported;
+  if (clock == kMemoryClock) return replayed(call, Column::kMemoryClock, Metric::kMemoryClock);
+  return replayed(call, Column::kSmClock, Metric::kSmClock);
+}
+
 }  // namespace
 
 double last_update_s(double now_s, double period_s) {
@@ -82,6 +126,7 @@ double last_update_s(double now_s, double period_s) {
 }
 
 Status read_utilization(const DeviceCall& call, Utilization& out) {
+  if (call.spec().trace) return replay_utilization(call, out);
   if (!call.spec().mig.empty()) return kNotSupported;
   const double period_s = call.spec().utilization_period_s;
   const double percent = 100 * recent(call.state().load, call, period_s, period_s);
@@ -93,6 +138,7 @@ Status read_utilization(const DeviceCall& call, Utilization& out) {
 }
 
 Status read_memory(const DeviceCall& call, MemoryV2& out) {
+  if (call.spec().trace) return replay_memory(call, out);
   if (call.card().family == Family::kUnifiedMemory) return kNotSupported;
   if (call.is_mig_parent()) return kNoPermission;
   const std::uint64_t capacity = to_bytes(call.capacity_mib(call.instance()));
@@ -105,6 +151,7 @@ Status read_memory(const DeviceCall& call, MemoryV2& out) {
 }
 
 Reading power_mw(const DeviceCall& call, double window_s) {
+  if (call.spec().trace) return replayed(call, Column::kPower, Metric::kPower, 1e3);
   if (call.is_instance()) return kNotSupported;
   const double end_s = last_update_s(call.now_s(), kPowerPeriodS);
   const double watts = (call.energy_j(end_s) - call.energy_j(end_s - window_s)) / window_s;
@@ -112,12 +159,17 @@ Reading power_mw(const DeviceCall& call, double window_s) {
 }
 
 Reading power_limit_mw(const DeviceCall& call) {
+  if (call.spec().trace) return replayed(call, Column::kPowerLimit, Metric::kPowerLimit, 1e3);
   if (call.is_instance() || call.card().family == Family::kUnifiedMemory) return kNotSupported;
   return call.reported(Metric::kPowerLimit, 1e3 * call.card().power_limit_w);
 }
 
 Reading energy_mj(const DeviceCall& call) {
   if (call.is_instance()) return kNotSupported;
+  if (call.spec().trace) {
+    const Reading power = from_trace(call, Column::kPower);
+    if (power.status != kSuccess) return power;
+  }
   if (spend_glitch(call)) return kGlitchedEnergyMj;
   const GpuState& state = call.state();
   const double offset_j = state.counter_was_reset ? -state.energy_at_reset_j : kEnergyAtStartJ;
@@ -127,11 +179,15 @@ Reading energy_mj(const DeviceCall& call) {
 
 Reading temperature_c(const DeviceCall& call, unsigned sensor) {
   if (sensor != 0) return kInvalidArgument;
+  if (call.spec().trace) return replayed(call, Column::kTemperature, Metric::kTemperature);
   if (call.is_instance()) return kNotSupported;
   return call.reported(Metric::kTemperature, die_temperature_c(call));
 }
 
 Reading memory_temperature_c(const DeviceCall& call) {
+  if (call.spec().trace) {
+    return replayed(call, Column::kMemoryTemperature, Metric::kMemoryTemperature);
+  }
   if (call.is_instance() || call.card().family != Family::kHbm) return kNotSupported;
   // HBM is warmer than the die at idle and cooler under load.
   const double celsius = die_temperature_c(call) + std::lerp(6.0, -8.0, call.state().heat);
@@ -139,11 +195,13 @@ Reading memory_temperature_c(const DeviceCall& call) {
 }
 
 Reading fan_pct(const DeviceCall& call) {
+  if (call.spec().trace) return replayed(call, Column::kFan, Metric::kFan);
   if (call.is_instance() || call.card().family != Family::kGeForce) return kNotSupported;
   return call.reported(Metric::kFan, std::lerp(30.0, 75.0, call.state().heat));
 }
 
 Reading clock_mhz(const DeviceCall& call, unsigned clock) {
+  if (call.spec().trace) return replay_clock(call, clock);
   Clocks clocks = is_active(call) ? call.card().busy_clocks : call.card().idle_clocks;
   const double share = (scripted_reasons(call) & kSlowdownReasons) != 0 ? kSlowedClockShare : 1;
   clocks.sm_mhz = static_cast<unsigned>(call.reported(Metric::kSmClock, clocks.sm_mhz * share));
@@ -158,11 +216,12 @@ Reading max_clock_mhz(const DeviceCall& call, unsigned clock) {
 Reading clock_event_reasons(const DeviceCall& call) {
   if (call.is_instance()) return kNotSupported;
   if (const std::uint64_t reasons = scripted_reasons(call)) return reasons;
+  if (call.spec().trace) return from_trace(call, Column::kClockReasons);
   return is_active(call) ? 0 : kIdleReason;
 }
 
 Reading performance_state(const DeviceCall& call) {
-  if (call.is_instance()) return kNotSupported;
+  if (call.is_instance() || call.spec().trace) return kNotSupported;
   if (call.card().family != Family::kGeForce) return 0U;
   return is_active(call) ? 2U : 8U;
 }

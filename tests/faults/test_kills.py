@@ -109,6 +109,8 @@ class RandomKill:
     def __init__(self, folder, way, seed):
         folder.mkdir()
         self.machine, self.way = Machine(folder), way
+        # With one true power, any other on the tape is damage.
+        self.machine.script(gpus=[{"resting_w": 70}])
         chance = random.Random(seed)
         self.victim = chance.choice(["job", "recorder", "all"] + ["wrapper"] * (way == "run"))
         self.is_at_end = seed % 3 == 2
