@@ -32,7 +32,9 @@ void CellLedger::complete(Device& device) {
     std::string_view reason = info(metric).role == MetricRole::gpu ? "not in the log" : "";
     size_t commonest = 0;
     for (const auto& [problem, seen] : ledger.problems[metric]) {
-      if (problem == kOutOfRange) device.rejected[metric] = static_cast<std::int64_t>(seen.count);
+      if (problem == kOutOfRange || problem == kFarOverLimit) {
+        device.rejected[metric] += static_cast<std::int64_t>(seen.count);
+      }
       if (seen.count > commonest) reason = problem;
       commonest = std::max(commonest, seen.count);
     }

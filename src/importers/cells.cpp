@@ -142,7 +142,9 @@ std::optional<Unit> unit_named(std::string_view name) {
       {"mib", {"MiB", 1}},
       {"mb", {"MiB", 1}},  // what early drivers called MiB
       {"kib", {"MiB", 1.0 / 1024}},
+      {"kb", {"MiB", 1.0 / 1024}},
       {"gib", {"MiB", 1024}},
+      {"gb", {"MiB", 1024}},  // scripts get it by dividing nvidia-smi's MiB by 1024
       {"mhz", {"MHz", 1}},
       {"ghz", {"MHz", 1e3}},
       {"c", {"C", 1}},

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "importers/cells.hpp"
+#include "importers/formats/own_header.hpp"
 #include "importers/json_record.hpp"
 #include "importers/limits.hpp"
 #include "importers/monitor_formats.hpp"
@@ -55,12 +56,12 @@ std::vector<Field> list_fields() {
   add("GPU_memory_usage", {.metric = memory_used_mib, .has_fractions = true});
   add("power.limit", {.metric = power_limit_w});
   add("clocks.sm", {.metric = sm_clock_mhz});
+  add("clocks.current.graphics", {.metric = sm_clock_mhz});
+  add("clocks.gr", {.metric = sm_clock_mhz});
   add("clocks.mem", {.metric = memory_clock_mhz});
-  add(info(clock_event_reasons).smi_name,
-      {.metric = power_throttled_pct, .form = CellForm::reasons, .bits = kPowerThrottleReasons});
-  add(info(clock_event_reasons).smi_name, {.metric = thermal_throttled_pct,
-                                           .form = CellForm::reasons,
-                                           .bits = kThermalThrottleReasons});
+  for (const MetricColumn& column : columns_of_reasons()) {
+    if (column.form == CellForm::reasons) add(info(clock_event_reasons).smi_name, column);
+  }
   add_reason("sw_power_cap", power_throttled_pct);
   add_reason("hw_power_brake_slowdown", power_throttled_pct);
   add_reason("hw_slowdown", power_throttled_pct);
@@ -135,6 +136,10 @@ void find_columns(const Headings& headings, Layout& layout) {
   for (const Field& field : metric_fields()) {
     const Heading* heading = headings.find(field.key);
     if (!heading) continue;
+    // The graphics clock, which comes last, only stands in for the SMs'.
+    const bool has_metric =
+        !layout.metrics.empty() && layout.metrics.back().metric == field.column.metric;
+    if (has_metric && contains(field.key, ".gr")) continue;
     MetricColumn& column = layout.metrics.emplace_back(field.column);
     column.place = heading->place;
     column.factor = factor_for(column.metric, heading->unit);
@@ -145,6 +150,8 @@ void find_columns(const Headings& headings, Layout& layout) {
     }
   }
 }
+
+bool is_letter(char letter) { return (letter | 0x20) >= 'a' && (letter | 0x20) <= 'z'; }
 
 bool has_labels(const Layout& layout) {
   return std::any_of(layout.labels.begin(), layout.labels.end(),
@@ -158,17 +165,19 @@ std::optional<Layout> parse_csv_header(std::string_view line, char separator) {
   Layout layout = layout_of(cells, Dialect::csv);
   layout.separator = separator;
   if (!layout.metrics.empty()) return layout;
-  const bool other_query =
-      layout.width > 1 && (has_labels(layout) || Headings(cells).place_of({"timestamp", "pid"}));
-  return other_query ? std::optional(layout) : std::nullopt;
+  const bool other_query = layout.width > 1 && (has_labels(layout_of_fields(cells, Dialect::csv)) ||
+                                                Headings(cells).place_of({"timestamp", "pid"}));
+  // With --columns, or in a refusal, a header is worth knowing even if none of it can be read.
+  layout.is_doubtful = !other_query;
+  const bool is_unclear = layout.width > 1 && !layout.ambiguous.empty() && layout.has_times();
+  return other_query || is_unclear ? std::optional(layout) : std::nullopt;
 }
 
 std::optional<Layout> parse_json_header(std::string_view line) {
   JsonRecord record;
   if (!record.read(line)) return std::nullopt;
-  Layout layout = layout_of(std::vector<std::string_view>(record.keys.begin(), record.keys.end()),
-                            Dialect::json);
-  layout.keys = std::move(record.keys);
+  const Layout layout = layout_of(
+      std::vector<std::string_view>(record.keys.begin(), record.keys.end()), Dialect::json);
   return layout.metrics.empty() ? std::nullopt : std::optional(layout);
 }
 
@@ -177,18 +186,48 @@ std::optional<Layout> parse_bare_header(std::string_view line) {
   if (const size_t mark = line.find('#'); mark != std::string_view::npos) {
     if (auto found = parse_monitor_header(line.substr(mark))) return found;
   }
+  std::optional<Layout> doubtful;
   for (const char separator : {',', ';', '\t', '|'}) {
-    if (auto found = parse_csv_header(line, separator)) return found;
+    std::optional<Layout> found = parse_csv_header(line, separator);
+    if (found && !found->is_doubtful) return found;
+    if (found && (!doubtful || found->width > doubtful->width)) doubtful = std::move(found);
   }
-  if (!line.starts_with('"')) return std::nullopt;
-  std::optional<Layout> layout = parse_csv_header(unwrapped(line), ',');
-  if (layout) layout->wrapped = true;
+  std::optional<Layout> layout =
+      line.starts_with('"') ? parse_csv_header(unwrapped(line), ',') : std::nullopt;
+  if (!layout || (layout->is_doubtful && doubtful)) return doubtful;
+  layout->wrapped = true;
   return layout;
 }
 
 }  // namespace
 
+std::vector<bool> Layout::read_places() const {
+  std::vector<bool> is_read(width);
+  const auto mark = [&](std::optional<size_t> place) {
+    if (place) is_read[*place] = true;
+  };
+  for (const auto place : {timestamp, date, elapsed, driver_version, simulated}) mark(place);
+  for (const auto place : labels) mark(place);
+  for (const MetricColumn& column : metrics) mark(column.place);
+  return is_read;
+}
+
+std::array<MetricColumn, 3> columns_of_reasons() {
+  using enum Metric;
+  return {{
+      {.metric = power_throttled_pct, .form = CellForm::reasons, .bits = kPowerThrottleReasons},
+      {.metric = thermal_throttled_pct, .form = CellForm::reasons, .bits = kThermalThrottleReasons},
+      {.metric = clock_event_reasons, .form = CellForm::mask},
+  }};
+}
+
 Layout layout_of(std::span<const std::string_view> names, Dialect dialect) {
+  Layout layout = layout_of_fields(names, dialect);
+  layout.is_doubtful = !add_own_columns(layout);
+  return layout;
+}
+
+Layout layout_of_fields(std::span<const std::string_view> names, Dialect dialect) {
   if (names.size() > kMostLogColumns) {
     throw LogError(
         fmt::format("has a line of {} columns; the limit is {}, so keep only those needed",
@@ -197,6 +236,7 @@ Layout layout_of(std::span<const std::string_view> names, Dialect dialect) {
   Layout layout;
   layout.dialect = dialect;
   layout.width = names.size();
+  layout.names.assign(names.begin(), names.end());
   find_columns(Headings(names), layout);
   return layout;
 }
@@ -219,8 +259,9 @@ size_t first_field_at(std::string_view line, char separator) {
     if (line[at] == ' ') continue;
     const std::string_view rest = line.substr(at, kLongestHeading);
     const std::string_view name = trim(rest.substr(0, rest.find(separator)));
-    const Layout layout = layout_of({&name, 1}, Dialect::csv);
+    const Layout layout = layout_of_fields({&name, 1}, Dialect::csv);
     if (layout.timestamp || has_labels(layout) || !layout.metrics.empty()) return at;
+    if (is_letter(line[at]) && is_plain_name(name)) return at;
   }
   return 0;
 }

@@ -155,7 +155,8 @@ std::optional<Layout> parse_monitor_header(std::string_view line) {
       factors[place] = column.factor;
     }
   }
-  Layout layout = layout_of(fields, is_dcgmi ? Dialect::dcgmi : Dialect::dmon);
+  Layout layout = layout_of_fields(fields, is_dcgmi ? Dialect::dcgmi : Dialect::dmon);
+  layout.names.assign(names.begin(), names.end());
   const bool is_surely_one = names[0] == "Entity" || has("pid") || has("sbecc");
   if (layout.metrics.empty() && !is_surely_one) return std::nullopt;
   for (MetricColumn& column : layout.metrics) column.factor = factors[column.place];

@@ -20,6 +20,8 @@ PlainCells::PlainCells(const Layout& layout) {
   places_.resize(layout.width);
   for (const MetricColumn& column : layout.metrics) {
     if (column.form != CellForm::quantity || column.factor != 1) continue;
+    // Whether these are ratios after all is judged from each number.
+    if (column.guess == UnitGuess::percent) continue;
     const MetricInfo& metric = info(column.metric);
     places_[column.place] = {true, metric.decimals, to_stored(column.metric, metric.lowest).value(),
                              to_stored(column.metric, metric.highest).value(), metric.unit};

@@ -25,6 +25,7 @@ struct GpuLabels {
 };
 
 inline constexpr std::string_view kOutOfRange = "outside the valid range";
+inline constexpr std::string_view kFarOverLimit = "impossibly far over the power limit";
 
 struct Reading {
   Metric metric{};

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
 #include "base/text.hpp"
 #include "importers/cells.hpp"
+#include "importers/formats/own_header.hpp"
 #include "importers/limits.hpp"
 #include "importers/monitor_formats.hpp"
 
@@ -85,10 +86,29 @@ Reading read_quantity(const MetricColumn& column, std::string_view cell, char th
   return ranged(column.metric, quantity.value_or(Quantity{}).number * *factor);
 }
 
+// A GPU passes its limit for moments, by half or so, but some sensors now and then give nonsense.
+void reject_impossible_power(std::vector<Reading>& readings) {
+  constexpr Stored kMostTimesLimit = 3;
+  static_assert(info(Metric::power_w).decimals == info(Metric::power_limit_w).decimals);
+  Reading* power = nullptr;
+  for (Reading& reading : readings) {
+    if (!reading.problem.empty()) continue;
+    if (reading.metric == Metric::power_w) power = &reading;
+    if (reading.metric == Metric::power_limit_w && power != nullptr &&
+        power->value > kMostTimesLimit * reading.value) {
+      power->problem = kFarOverLimit;
+    }
+  }
+}
+
 }  // namespace
 
 void RowParser::use(Layout layout) {
   layout_ = std::move(layout);
+  has_power_limit_ =
+      std::any_of(layout_.metrics.begin(), layout_.metrics.end(),
+                  [](const MetricColumn& of) { return of.metric == Metric::power_limit_w; });
+  column_notes_.add_header(layout_);
   plain_ = PlainCells(layout_);
   decimal_mark_ = 0;
   previous_labels_ = nullptr;
@@ -108,23 +128,53 @@ RowParser::Outcome RowParser::parse(const Line& line, LogRow& row) {
   }
   const size_t last = layout_.width - 1;
   const bool has_time = read_time(row);
-  if (!read_metrics(is_doubtful_ ? last : kNoPlace, row) && !has_time) return Outcome::not_data;
-  if (is_doubtful_ && is_vital(layout_, last, cells_[last])) return Outcome::cut;
+  if (layout_.is_utc && has_time && row.stamp && !row.stamp->utc_offset_ms) {
+    row.stamp->utc_offset_ms = 0;
+  }
+  const std::span<const MetricColumn> columns = take_columns();
+  const bool has_data = read_metrics(columns, row) || has_time;
+  if (!has_data || (is_doubtful_ && is_vital(layout_, last, cells_[last]))) {
+    next_column_ = 0;
+    return has_data ? Outcome::cut : Outcome::not_data;
+  }
   if (is_doubtful_ && layout_.labels.back() == last) cells_[last] = {};
 
   if (layout_.timestamp && !has_time && unreadable_timestamp_.empty()) {
     unreadable_timestamp_ = excerpt(cells_[*layout_.timestamp]);
   }
   if (layout_.simulated || layout_.driver_version) read_driver();
-  row.line = line.number;
+  describe(columns, row);
+  return Outcome::row;
+}
+
+bool RowParser::read_next_gpu(LogRow& row) {
+  const std::span<const MetricColumn> columns = take_columns();
+  row = {};
+  row.stamp = stamp_;
+  read_metrics(columns, row);
+  describe(columns, row);
+  return true;
+}
+
+// Those of the line's next GPU.
+inline std::span<const MetricColumn> RowParser::take_columns() {
+  if (!layout_.numbers_gpus()) return layout_.metrics;
+  const std::span<const MetricColumn> rest = std::span(layout_.metrics).subspan(next_column_);
+  size_t count = 1;
+  while (count < rest.size() && rest[count].gpu == rest.front().gpu) ++count;
+  next_column_ = count < rest.size() ? next_column_ + count : 0;
+  return rest.first(count);
+}
+
+inline void RowParser::describe(std::span<const MetricColumn> columns, LogRow& row) {
+  row.line = line_;
   row.day_first_likely = layout_.separator == ';';
   row.is_of_dmon = layout_.dialect == Dialect::dmon || layout_.dialect == Dialect::dcgmi;
-  row.labels = read_labels();
+  row.labels = layout_.numbers_gpus() ? &find_labels(columns.front().gpu).labels : read_labels();
   row.unix_ms.reset();
   if (layout_.dialect == Dialect::dcgmi && is_dcgmi_instance((*row.labels)[Label::index])) {
     std::erase_if(row.readings, [](const Reading& of) { return of.metric == Metric::power_w; });
   }
-  return Outcome::row;
 }
 
 // Gives `row` if there are as many cells as columns.
@@ -158,7 +208,7 @@ RowParser::Outcome RowParser::split(std::string_view text, bool unended) {
 }
 
 bool RowParser::split_json(std::string_view text) {
-  if (!json_.read(text) || json_.keys != layout_.keys) return false;
+  if (!json_.read(text) || json_.keys != layout_.names) return false;
   cells_.assign(json_.cells.begin(), json_.cells.end());
   return true;
 }
@@ -166,7 +216,8 @@ bool RowParser::split_json(std::string_view text) {
 // Returns whether the row's own cells have a time. That takes precedence over a prefix, unless only
 // the prefix has a date.
 inline bool RowParser::read_time(LogRow& row) {
-  if (layout_.timestamp && !layout_.date && !layout_.prefixed) {
+  if (layout_.timestamp && !layout_.date && !layout_.prefixed &&
+      layout_.elapsed != layout_.timestamp) {
     timestamps_.read(cells_[*layout_.timestamp], row.stamp);
     if (row.stamp) return true;
   }
@@ -177,26 +228,25 @@ bool RowParser::read_unusual_time(LogRow& row) {
   std::optional<Timestamp> own;
   if (layout_.date)
     own = parse_timestamp(fmt::format("{} {}", cells_[*layout_.date], cells_[*layout_.timestamp]));
-  if (!own && layout_.timestamp) timestamps_.read(cells_[*layout_.timestamp], own);
-  if (!own && layout_.elapsed) {
-    constexpr double kLongestS = 1e10;
-    const Quantity elapsed = parse_quantity(cells_[*layout_.elapsed]).value_or(Quantity{-1, {}});
-    if (elapsed.unit.empty() && elapsed.number >= 0 && elapsed.number < kLongestS)
-      own = dateless_timestamp(std::llround(elapsed.number * 1000));
+  // Where one column may be either, a count from the start must not pass for a spreadsheet's days.
+  if (!own && layout_.timestamp && layout_.elapsed != layout_.timestamp) {
+    timestamps_.read(cells_[*layout_.timestamp], own);
   }
+  if (!own && layout_.elapsed)
+    own = parse_elapsed(cells_[*layout_.elapsed], layout_.elapsed_unit_s);
   if (own && (!own->dateless || !row.stamp || row.stamp->dateless)) row.stamp = own;
   return own.has_value();
 }
 
 // Returns whether any cell was what such a column holds.
-inline bool RowParser::read_metrics(size_t doubtful_place, LogRow& row) {
+inline bool RowParser::read_metrics(std::span<const MetricColumn> columns, LogRow& row) {
+  const size_t doubtful_place = is_doubtful_ ? layout_.width - 1 : kNoPlace;
   row.readings.clear();
   row.power = PowerReading::unknown;
   bool has_data = false;
-  for (const MetricColumn& column : layout_.metrics) {
+  for (const MetricColumn& column : columns) {
     const Stored number = is_plain_ ? plain_.number_at(column.place) : PlainCells::kNoNumber;
-    const bool is_repeat =
-        &column != layout_.metrics.data() && (&column - 1)->metric == column.metric;
+    const bool is_repeat = &column != columns.data() && (&column - 1)->metric == column.metric;
     if (number == PlainCells::kNoNumber || is_repeat) {
       has_data |= read_metric(column, column.place == doubtful_place, row);
       continue;
@@ -207,6 +257,7 @@ inline bool RowParser::read_metrics(size_t doubtful_place, LogRow& row) {
     if (column.metric == Metric::power_w) row.power = column.power;
     has_data = true;
   }
+  if (has_power_limit_) reject_impossible_power(row.readings);
   return has_data;
 }
 
@@ -243,6 +294,12 @@ void RowParser::read_driver() {
 
 Reading RowParser::read_cell(const MetricColumn& column, std::string_view cell) {
   if (is_placeholder(cell)) return {column.metric, 0, reason_for(cell)};
+  if (column.guess == UnitGuess::percent) {
+    const std::optional<Quantity> quantity = parse_quantity(cell);
+    if (quantity && quantity->unit.empty()) {
+      column_notes_.add_percentage(layout_, column, quantity->number);
+    }
+  }
   if (column.form == CellForm::quantity) {
     return read_quantity(column, cell,
                          may_have_thousands(column, cell) ? thousands_mark(cell) : '\0');
@@ -278,6 +335,7 @@ char RowParser::thousands_mark(std::string_view cell) {
 }
 
 void RowParser::add_notes(Notes& notes) const {
+  column_notes_.add_notes(notes);
   if (!unclear_marks_) return;
   notes.push_back(fmt::format("In {} a mark may separate thousands or decimals: {} ({}).",
                               counted(unclear_marks_.count, "cell"), unclear_mark_,
@@ -306,9 +364,10 @@ const GpuLabels* RowParser::read_labels() {
   return &known->labels;
 }
 
-RowParser::KnownLabels& RowParser::find_labels() {
+RowParser::KnownLabels& RowParser::find_labels(std::optional<int> gpu) {
   std::array<std::string_view, kLabelCount> texts;
-  std::string key;
+  const std::string number = gpu ? std::to_string(*gpu) : "";
+  texts[static_cast<size_t>(Label::index)] = number;
   for (size_t label = 0; label < kLabelCount; ++label) {
     const std::optional<size_t> place = layout_.labels[label];
     if (!place) continue;
@@ -319,8 +378,16 @@ RowParser::KnownLabels& RowParser::find_labels() {
                           label == static_cast<size_t>(Label::mig_index);
     if (is_index && (cell.ends_with(".0") || cell.ends_with(",0"))) cell.remove_suffix(2);
     texts[label] = cell.substr(0, kLongestLabel);
-    key += static_cast<char>(label);
-    key += texts[label];
+  }
+  if (layout_.has_own_index) {
+    const auto [label, text] =
+        own_gpu_label(std::exchange(texts[static_cast<size_t>(Label::index)], {}));
+    std::string_view& held = texts[static_cast<size_t>(label)];
+    if (held.empty()) held = text;
+  }
+  std::string key;
+  for (size_t label = 0; label < kLabelCount; ++label) {
+    if (!texts[label].empty()) key.append(1, static_cast<char>(label)).append(texts[label]);
   }
   const auto [entry, added] = labels_.try_emplace(key);
   KnownLabels& known = entry->second;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "importers/column_notes.hpp"
 #include "importers/json_record.hpp"
 #include "importers/line_reader.hpp"
 #include "importers/plain_cells.hpp"
@@ -18,6 +19,13 @@ class RowParser {
   const Layout& layout() const { return layout_; }
 
   Outcome parse(const Line& line, LogRow& row);
+
+  // Where a line holds several GPUs, parse() gives the first. This gives each further one, with
+  // the time that was kept for the first.
+  bool next_gpu_of_line(LogRow& row) { return next_column_ != 0 && read_next_gpu(row); }
+  void keep_stamp(const LogRow& first) {
+    if (next_column_ != 0) stamp_ = first.stamp;
+  }
 
   // The first that were seen; empty if none.
   const Driver& driver() const { return driver_; }
@@ -38,16 +46,21 @@ class RowParser {
   bool split_json(std::string_view text);
   bool read_time(LogRow& row);
   bool read_unusual_time(LogRow& row);
-  bool read_metrics(size_t doubtful_place, LogRow& row);
+  bool read_next_gpu(LogRow& row);
+  std::span<const MetricColumn> take_columns();
+  bool read_metrics(std::span<const MetricColumn> columns, LogRow& row);
+  void describe(std::span<const MetricColumn> columns, LogRow& row);
   bool read_metric(const MetricColumn& column, bool is_doubtful, LogRow& row);
   Reading read_cell(const MetricColumn& column, std::string_view cell);
   char thousands_mark(std::string_view cell);
   std::string_view reason_for(std::string_view placeholder);
   void read_driver();
   const GpuLabels* read_labels();
-  KnownLabels& find_labels();
+  KnownLabels& find_labels(std::optional<int> gpu = std::nullopt);
 
   Layout layout_;
+  bool has_power_limit_ = false;
+  ColumnNotes column_notes_;
   PlainCells plain_;
   JsonRecord json_;
   TimestampReader timestamps_;
@@ -61,6 +74,8 @@ class RowParser {
   std::vector<std::string_view> cells_;
   bool is_plain_ = false;
   bool is_doubtful_ = false;  // its last cell may be cut short
+  size_t next_column_ = 0;    // of its next GPU; 0 if it has no more
+  std::optional<Timestamp> stamp_;
 
   std::map<std::string, KnownLabels> labels_;
   KnownLabels* previous_labels_ = nullptr;

@@ -13,22 +13,6 @@
 namespace gputape {
 namespace {
 
-// A prefix such as pdsh's "node1: " would hide the first column, and may mean several hosts.
-void refuse_if_prefixed(const Line& header, const Layout& layout) {
-  std::string_view text = header.text;
-  take_timestamp_prefix(text);
-  if (layout.dialect == Dialect::json) return;
-  const std::string_view before = text.substr(
-      0, layout.dialect == Dialect::csv ? first_field_at(text, layout.separator) : text.find('#'));
-  const std::string_view prefix = trim(before);
-  if (prefix.empty() || !before.ends_with(' ') || contains(before, {&layout.separator, 1})) return;
-  if (!is_digit(prefix.back()) && prefix.back() != ':' && prefix.back() != ']') return;
-  throw LogError(fmt::format(
-      "has {} before its header (line {}), which is not a date and time; remove such text from "
-      "every line, and keep each host's rows in a log of their own",
-      excerpt(prefix), header.number));
-}
-
 // How much of a header's line is the start of a row; 0 if none is.
 size_t length_of_cut_row(std::string_view line, char separator, std::string_view old_header) {
   size_t length = first_field_at(line, separator);
@@ -53,48 +37,17 @@ size_t length_before_monitor_header(std::string_view line) {
 
 RowReader::RowReader(LineReader& lines, const std::optional<StatedColumns>& stated)
     : lines_(lines), stated_(stated) {
-  find_header();
-}
-
-void RowReader::find_header() {
-  std::string other_header;
-  size_t bytes = 0;
-  while (held_.size() <= kMostLinesBeforeHeader && bytes <= kMostBytesBeforeHeader) {
-    Line line;
-    if (!lines_.next(line)) break;
-    if (trim(line.text).empty()) continue;
-    held_.push_back({std::string(line.text), line.number, line.unended});
-    bytes += line.text.size();
-    std::optional<Layout> layout = parse_header(line.text);
-    if (layout && !layout->metrics.empty()) {
-      refuse_if_prefixed(line, *layout);
-      parser_.use(std::move(*layout));
-      return;
-    }
-    if (layout && other_header.empty()) other_header = line.text;
-    if (const auto fitting = stated_ && !layout ? stated_->fit(line) : std::nullopt) {
-      // A header of the user's own names is no other query's.
-      header_text_ = other_header;
-      uses_stated_ = true;
-      parser_.use(*fitting);
-      return;
-    }
-  }
-  if (!other_header.empty() && !stated_) {
-    throw LogError(
-        fmt::format("has no column of readings that gputape knows in its header {}; log "
-                    "--query-gpu fields such as utilization.gpu, memory.used and power.draw, or "
-                    "name its columns with --columns",
-                    excerpt(other_header, 100)));
-  }
-  std::vector<std::string_view> texts;
-  texts.reserve(held_.size());
-  for (const HeldLine& line : held_) texts.emplace_back(line.text);
-  refuse_headerless(texts, stated_ ? std::optional(stated_->width()) : std::nullopt);
+  LogOpening opening = read_opening(lines, stated);
+  held_ = std::move(opening.lines);
+  header_text_ = std::move(opening.header_text);
+  overridden_names_ = std::move(opening.overridden_names);
+  if (opening.layout.is_stated) stated_layout_ = opening.layout;
+  parser_.use(std::move(opening.layout));
 }
 
 bool RowReader::next(LogRow& row) {
   using Outcome = RowParser::Outcome;
+  if (parser_.next_gpu_of_line(row)) return true;
   for (Line line; next_line(line);) {
     Outcome outcome = parser_.parse(line, row);
     if (outcome == Outcome::blank) continue;
@@ -115,6 +68,7 @@ bool RowReader::next(LogRow& row) {
       row.stamp = time_above_;
       time_above_->origin = Timestamp::Origin::line_further_above;
     }
+    parser_.keep_stamp(row);
     row.after_header = std::exchange(after_header_, false);
     row.after_stray_line = std::exchange(after_stray_line_, false);
     had_row_ = true;
@@ -160,6 +114,7 @@ bool RowReader::take_header(const Line& line) {
         !header_text_.empty() && !old.prefixed && old.dialect == Dialect::csv;
     const bool repeats = may_be_joined && line.text.ends_with(header_text_);
     std::optional<Layout> layout = parse_header(line.text);
+    if (layout && layout->is_doubtful) layout.reset();
     if (!layout && !repeats) return false;
     if (layout && layout->dialect == Dialect::json) {
       parser_.use(std::move(*layout));
@@ -178,11 +133,25 @@ bool RowReader::take_header(const Line& line) {
     }
     if (!layout) return false;
     if (cut > 0) cut_.add(line.number);
-    parser_.use(std::move(*layout));
+    use_header(std::move(*layout), line.number);
     header_text_ = line.text.substr(cut);
   }
   after_header_ = true;
   return true;
+}
+
+// --columns stands in for the log's first header. A run that is appended under other names may have
+// other columns.
+void RowReader::use_header(Layout layout, LineNumber line) {
+  if (stated_layout_ && overridden_names_.empty() && layout.width == stated_layout_->width) {
+    overridden_names_ = layout.names;
+  }
+  if (stated_layout_ && layout.names == overridden_names_) {
+    parser_.use(*stated_layout_);
+    return;
+  }
+  if (stated_layout_ && had_row_ && !layout.metrics.empty()) other_headers_.add(line);
+  parser_.use(std::move(layout));
 }
 
 // A shell loop may run `date` before each nvidia-smi.
@@ -225,10 +194,13 @@ void RowReader::skip(const Line& line, RowParser::Outcome outcome) {
 }
 
 void RowReader::add_notes(Notes& notes) const {
-  if (uses_stated_) {
-    stated_->add_notes(notes);
-  } else if (stated_) {
-    notes.emplace_back("--columns is ignored: the log has a header.");
+  if (stated_ && !stated_layout_) {
+    notes.push_back(fmt::format("--columns is ignored: the log's rows do not fit its {}.",
+                                counted(stated_->width(), "name")));
+  }
+  if (other_headers_) {
+    notes.push_back(fmt::format("Rows under another header are read by it, not by --columns ({}).",
+                                other_headers_.place()));
   }
   parser_.add_notes(notes);
   if (not_data_) {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <deque>
-
-#include "importers/stated_columns.hpp"
+#include "importers/header_search.hpp"
 
 namespace gputape {
 
@@ -22,25 +20,21 @@ class RowReader {
   void add_notes(Notes& notes) const;
 
  private:
-  struct HeldLine {
-    std::string text;
-    LineNumber number = 0;
-    bool unended = false;
-  };
-
-  void find_header();
   bool next_line(Line& line);
   [[noreturn]] void refuse_rowless() const;
   bool take_header(const Line& line);
+  void use_header(Layout layout, LineNumber line);
   bool take_time_line(const Line& line);
   bool take_stand_in(const Line& line, LogRow& row);
   void skip(const Line& line, RowParser::Outcome outcome);
 
   LineReader& lines_;
   const std::optional<StatedColumns>& stated_;
-  bool uses_stated_ = false;
+  std::optional<Layout> stated_layout_;        // if --columns fits the log
+  std::vector<std::string> overridden_names_;  // of the header that it stands in for
+  Occurrences other_headers_;                  // that it does not
   bool ended_ = false;
-  std::deque<HeldLine> held_;  // up to the first header, which applies to them too
+  std::deque<HeldLine> held_;  // read in search of the first header
   HeldLine current_;
   RowParser parser_;
   std::string header_text_;

@@ -4,7 +4,10 @@
 
 namespace gputape {
 
-// The header that --columns gives a log without one.
+// Whether a line is a row of that layout, with any timestamp in its place.
+bool is_row_of(const Layout& layout, const Line& line);
+
+// The header that --columns gives a log.
 class StatedColumns {
  public:
   // Throws UsageError if it names no reading.
@@ -14,11 +17,9 @@ class StatedColumns {
   std::optional<Layout> fit(const Line& line) const;
 
   size_t width() const { return layout_.width; }
-  void add_notes(Notes& notes) const;
 
  private:
   Layout layout_;
-  std::vector<std::string> unread_;
 };
 
 }  // namespace gputape

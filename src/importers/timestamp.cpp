@@ -11,6 +11,8 @@
 namespace gputape {
 namespace {
 
+constexpr double kYear2000Ms = 946684800e3;
+
 struct Digits {
   int value = 0;
   size_t count = 0;
@@ -205,7 +207,6 @@ std::optional<Timestamp> parse_counted_time(std::string_view cell) {
     double at_1970;
     bool utc;
   };
-  constexpr double kYear2000Ms = 946684800e3;
   constexpr double kYear2100Ms = 4102444800e3;
   const std::optional<Quantity> quantity = parse_quantity(cell);
   if (!quantity || !quantity->unit.empty()) return std::nullopt;
@@ -251,6 +252,13 @@ Timestamp dateless_timestamp(Millis since_ms) {
   stamp.of_day_ms = since_ms;
   stamp.has_fraction = since_ms % 1000 != 0;
   return stamp;
+}
+
+std::optional<Timestamp> parse_elapsed(std::string_view cell, double unit_s) {
+  const Quantity count = parse_quantity(cell).value_or(Quantity{-1, {}});
+  const double ms = count.number * unit_s * 1000;
+  if (!count.unit.empty() || !(ms >= 0 && ms < kYear2000Ms)) return parse_timestamp(cell);
+  return dateless_timestamp(std::llround(ms));
 }
 
 void TimestampReader::read(std::string_view cell, std::optional<Timestamp>& stamp) {

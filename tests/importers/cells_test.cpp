@@ -35,6 +35,14 @@ TEST(Cells, SentinelsAreNotValues) {
   EXPECT_EQ(log.gpu().rejected[Metric::memory_temperature_c], 5);
 }
 
+TEST(Cells, PowerFarOverItsLimitIsRejectedButAnOvershootIsKept) {
+  const Imported log =
+      with_cells("power.draw, power.limit", {"55, 60", "752.0, 60", "95, 60", "400, [N/A]"});
+  EXPECT_THAT(log.values(Metric::power_w), ElementsAre(55, 95, 400));
+  EXPECT_EQ(log.gpu().rejected[Metric::power_w], 1);
+  EXPECT_THAT(log.notes, HasSubstr("power_w: impossibly far over the power limit (line 3)"));
+}
+
 TEST(Cells, UnitsAreConvertedOrTheCellIsLeftOut) {
   const Imported log =
       with_cells("memory.used [GiB], power.draw [hp]", {"1.5, 2", "512 MiB, 1500 mW", "3 W, x"});

@@ -34,6 +34,7 @@ TEST(Dmon, ColumnsAreReadByName) {
   EXPECT_THAT(log.values(thermal_throttled_pct, 2), ElementsAre(100, 100));
   EXPECT_EQ(log.gpu().missing[memory_temperature_c], "not available");
   EXPECT_THAT(log.notes, testing::Not(HasSubstr("Skipped")));
+  EXPECT_THAT(log.notes, HasSubstr("Left out 1 column: \"enc\"."));
 }
 
 TEST(Dmon, HasNoTimeBaseOfItsOwn) {
@@ -180,10 +181,6 @@ TEST(StatedColumns, MistakesAreNamed) {
   EXPECT_THROW(imported(row, with_columns("a,b,c")), UsageError);
   EXPECT_THAT(imported(row, with_columns("timestamp,fan.sped,power.draw")).notes,
               HasSubstr("does not read \"fan.sped\""));
-  const Imported headed =
-      imported("timestamp,index,fan.speed\n" + row, with_columns("timestamp,index,power.draw"));
-  EXPECT_THAT(headed.values(fan_pct), ElementsAre(50));
-  EXPECT_THAT(headed.notes, HasSubstr("--columns is ignored"));
 }
 
 // In stored blocks, as only the part of zlib that reads may have been built.

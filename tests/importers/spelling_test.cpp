@@ -122,11 +122,11 @@ TEST(Spelling, HeadersRepeatedLateOrChanged) {
                             "timestamp\n"
                             "0, 110750, 5 us, 1300, 30, 2024/03/14 10:00:01.000\n"
                             "1, 210000, 5 us, 19820, 40, 2024/03/14 10:00:01.002\n"),
-            "");
-  for (const std::string column : {"pstate, ", "ecc.errors.l2_cache, "}) {
-    EXPECT_EQ(expect_as_clean(header() + first_tick() + column + header() +
+            "Left out 1 column: \"wait [us]\".");
+  for (const std::string column : {"pstate", "ecc.errors.l2_cache"}) {
+    EXPECT_EQ(expect_as_clean(header() + first_tick() + column + ", " + header() +
                               each_line(second_tick(), "P0, ", "")),
-              "");
+              fmt::format("Left out 1 column: \"{}\".", column));
   }
 }
 
