@@ -33,6 +33,7 @@ export class Charts {
       data,
       view: data.range,
       hidden: new Set(),
+      spins: [],
       colour: (name) => getComputedStyle(parent).getPropertyValue(`--${name}`).trim(),
     };
     this.lineButtons = element("div", "buttons");

@@ -32,6 +32,8 @@ const parts = {
 
 /** @type {Charts | null} */
 let charts = null;
+/** @type {Range[]} */
+let spins = [];
 
 function layOut() {
   const darkness = matchMedia("(prefers-color-scheme: dark)");
@@ -72,6 +74,11 @@ function showReport(report) {
   renderIfChanged(parts.summary, report, () => summaryOf(report));
   renderIfChanged(parts.verdict, [report.cards, report.notes], () => verdictOf(report));
   renderIfChanged(parts.tables, report.tables, () => report.tables.map(tableSection));
+  spins = report.spins;
+  if (charts && (spins.length > 0 || charts.scene.spins.length > 0)) {
+    charts.scene.spins = spins;
+    charts.show();
+  }
 }
 
 /** @param {boolean} isLive */
@@ -89,6 +96,7 @@ function showBadges(isLive) {
  */
 function showCharts(data, home, onZoom) {
   charts ??= new Charts(parts.charts, data, onZoom);
+  charts.scene.spins = spins;
   charts.show(data, home);
   showBadges(data.live);
   // Findings that come and go must not move the charts that someone is watching.

@@ -100,6 +100,31 @@ export function paintExtremes(plot, scene, panel) {
 }
 
 /**
+ * The times in which utilization overstates the work.
+ * @param {uPlot} plot
+ * @param {Scene} scene
+ * @param {PanelData} panel
+ */
+export function paintSpins(plot, scene, panel) {
+  if (panel.id !== "utilization_pct") return;
+  const { top, height, left, width } = plot.bbox;
+  paintInside(plot, scene, (context, at) => {
+    const bands = scene.spins
+      .map(([from, to]) => [Math.max(left, at(from)), Math.min(left + width, at(to))])
+      .filter(([from, to]) => to > from);
+    if (bands.length === 0) return;
+    context.fillStyle = scene.colour("spin");
+    for (const [from, to] of bands) context.fillRect(from, top, Math.max(1, to - from), height);
+    const [from] = bands.reduce((a, b) => (b[1] - b[0] > a[1] - a[0] ? b : a));
+    const needed = context.measureText("spinning").width + 8 * devicePixelRatio;
+    context.fillStyle = scene.colour("text");
+    context.textBaseline = "middle";
+    const x = Math.min(from, left + width - needed) + 4 * devicePixelRatio;
+    context.fillText("spinning", x, top + height / 2);
+  });
+}
+
+/**
  * Events, where spans begin, and where a legend's last minute does.
  * @param {uPlot} plot
  * @param {Scene} scene

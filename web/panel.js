@@ -9,6 +9,7 @@ import {
   paintExtremes,
   paintMarkers,
   paintSpans,
+  paintSpins,
   toTime,
   toX,
 } from "./paint.js";
@@ -190,7 +191,7 @@ export class Panel {
         })),
       ],
       hooks: {
-        drawAxes: [(plot) => paintExtremes(plot, scene, this.data)],
+        drawAxes: [(plot) => paintSpins(plot, scene, this.data), (plot) => paintExtremes(plot, scene, this.data)],
         draw: [
           (plot) => (isSpans ? paintSpans(plot, scene) : paintMarkers(plot, scene, this.data)),
         ],

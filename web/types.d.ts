@@ -69,6 +69,8 @@ export interface ReportData {
   failed: boolean;
   facts: [string, string][];
   phases: { name: string; title: string; pct: number }[];
+  /** When any GPU read as busy and only waited for another. */
+  spins: Range[];
   cards: Card[];
   notes: string[];
   tables: Table[];
@@ -79,5 +81,6 @@ export interface Scene {
   data: ChartData;
   view: Range;
   hidden: Set<number>;
+  spins: Range[];
   colour(name: string): string;
 }

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 JOB, DEVICE, SM, POWER, EVENT = "#0072B2", "#8C8C8C", "#009E73", "#E69F00", "#D55E00"
+SPIN = "#CC79A7"
 
 # A panel's title, and its lines: metric, label and colour.
 PANELS = {
@@ -96,6 +97,15 @@ def draw_panel(axes: Axes, title: str, gpu: Any, span: tuple[float, float], unit
         # The whole GPU's line must show from under the job's, where they are the same.
         width = 2.6 if metric == "memory_used_mib" and len(lines) > 1 else 1.2
         draw_trace(axes, gpu["traces"][metric], span, label=name, color=colour, linewidth=width)
+    if "%" in title and gpu["spins"]:
+        axes.broken_barh(
+            [(start / unit_s, (end - start) / unit_s) for start, end in gpu["spins"]],
+            (0, 100),
+            color=SPIN,
+            alpha=0.3,
+            linewidth=0,
+            label="spinning",
+        )
     if not lines:
         axes.text(0.5, 0.5, "not measured", transform=axes.transAxes, ha="center", color=DEVICE)
     draw_events(axes, gpu["events"][:20], span, unit_s)

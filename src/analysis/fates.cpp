@@ -1,7 +1,5 @@
 #include "analysis/fates.hpp"
 
-#include <csignal>
-
 #include "analysis/tape_set.hpp"
 
 namespace gputape {
@@ -9,10 +7,7 @@ namespace {
 
 Fate own_fate(const TapeFacts& facts, bool is_nested) {
   const Job& job = *facts.job;
-  for (const int number : {SIGTERM, SIGINT, SIGHUP}) {
-    // A shell between gputape and the job turns a signal into an exit code.
-    if (job.signal == number || job.exit_code == 128 + number) return Fate::stopped;
-  }
+  if (told_to_stop_by(job)) return Fate::stopped;
   if (job.signal || job.exit_code.value_or(0) != 0) return Fate::failed;
   if (!facts.ending) return Fate::unfinished;
   // Of a part of a job, the outer tape tells.

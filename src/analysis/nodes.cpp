@@ -102,25 +102,6 @@ bool ran_as_long(const TapeSet& tapes, const Activity& activity, TimeRange range
   return are_alike(recorded_ms) && are_alike(stepping_ms);
 }
 
-// The rank of the one tape that used it, unless that tape holds other ranks too.
-std::optional<int> rank_on(const TapeSet& tapes, const Activity& activity, const SetGpu& gpu) {
-  std::set<std::optional<int>> users;
-  for (const Appearance& on : gpu.appearances) {
-    const auto& job = tapes.facts(on.tape).job;
-    if (!job || !job->rank || !tapes.device(on).used_by_job.value_or(true)) continue;
-    const auto is_used = [](const auto& of) { return of.second.used_by_job.value_or(true); };
-    const auto& devices = tapes.facts(on.tape).devices;
-    users.insert(std::count_if(devices.begin(), devices.end(), is_used) == 1 ? job->rank
-                                                                             : std::nullopt);
-  }
-  if (users.size() != 1) return std::nullopt;
-  const auto is_it = [&](const RankSteps& of) {
-    return of.host == gpu.host && of.rank == *users.begin();
-  };
-  const bool is_marked = std::any_of(activity.ranks.begin(), activity.ranks.end(), is_it);
-  return is_marked || activity.ranks.empty() ? *users.begin() : std::nullopt;
-}
-
 // Ranks that meet inside the step all take as long, but the GPUs of those that wait do less.
 std::optional<SlowestRank> busiest_rank(const TapeSet& tapes, const Activity& activity,
                                         const Summary& summary) {
@@ -158,6 +139,24 @@ std::optional<SlowestRank> slowest_rank(const TapeSet& tapes, const Activity& ac
 }
 
 }  // namespace
+
+std::optional<int> rank_on(const TapeSet& tapes, const Activity& activity, const SetGpu& gpu) {
+  std::set<std::optional<int>> users;
+  for (const Appearance& on : gpu.appearances) {
+    const auto& job = tapes.facts(on.tape).job;
+    if (!job || !job->rank || !tapes.device(on).used_by_job.value_or(true)) continue;
+    const auto is_used = [](const auto& of) { return of.second.used_by_job.value_or(true); };
+    const auto& devices = tapes.facts(on.tape).devices;
+    users.insert(std::count_if(devices.begin(), devices.end(), is_used) == 1 ? job->rank
+                                                                             : std::nullopt);
+  }
+  if (users.size() != 1) return std::nullopt;
+  const auto is_it = [&](const RankSteps& of) {
+    return of.host == gpu.host && of.rank == *users.begin();
+  };
+  const bool is_marked = std::any_of(activity.ranks.begin(), activity.ranks.end(), is_it);
+  return is_marked || activity.ranks.empty() ? *users.begin() : std::nullopt;
+}
 
 Missing missing_tapes(const TapeSet& tapes) {
   Missing missing;

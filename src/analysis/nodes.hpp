@@ -4,6 +4,9 @@
 
 namespace gputape {
 
+// The rank of the one tape that used it, unless that tape holds other ranks too.
+std::optional<int> rank_on(const TapeSet& tapes, const Activity& activity, const SetGpu& gpu);
+
 // What a launcher started, and no tape stands for.
 Missing missing_tapes(const TapeSet& tapes);
 

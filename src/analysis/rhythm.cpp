@@ -12,6 +12,19 @@ void Rhythm::Batch::add(const Batch& later) {
   cycle_ms += later.cycle_ms;
 }
 
+// By lot and not every nth, which would beat with ranks that are late in turn.
+void Rhythm::keep(const Turn& turn) {
+  constexpr size_t kMostTurns = 256;
+  const auto loses = [&](const Turn& of) {
+    return static_cast<std::uint64_t>(of.number) * 0x9E3779B97F4A7C15 > most_lot_;
+  };
+  if (loses(turn)) return;
+  turns_.push_back(turn);
+  if (turns_.size() <= kMostTurns) return;
+  most_lot_ /= 2;
+  std::erase_if(turns_, loses);
+}
+
 void Rhythm::take_step(std::optional<std::int64_t> wait_us, std::int64_t begin_us,
                        std::int64_t end_us) {
   constexpr size_t kMostBatches = 16;
@@ -20,6 +33,15 @@ void Rhythm::take_step(std::optional<std::int64_t> wait_us, std::int64_t begin_u
   if (!previous_us) return;
   const std::int64_t waited_us = std::max<std::int64_t>(0, begin_us - wait_us.value_or(begin_us));
   if (waited_us >= kLongWaitUs) long_waits_.push_back({*wait_us / 1000, begin_us / 1000});
+
+  const auto in_ms = [](std::int64_t us) { return static_cast<double>(us) / 1000; };
+  const TimeRange wait{(begin_us - waited_us) / 1000, begin_us / 1000};
+  if (open_turn_) {
+    open_turn_->length_ms = static_cast<double>(wait.from_ms - open_turn_->wait.from_ms);
+    keep(*open_turn_);
+  }
+  const std::int64_t number = open_turn_ ? open_turn_->number + 1 : 1;
+  open_turn_ = {number, wait, in_ms(waited_us), in_ms(end_us - begin_us), 0};
 
   if (batches_.size() == kMostBatches && batches_.back().count == batch_size_) {
     for (size_t i = 0; i < kMostBatches / 2; ++i) {
@@ -30,7 +52,6 @@ void Rhythm::take_step(std::optional<std::int64_t> wait_us, std::int64_t begin_u
     batch_size_ *= 2;
   }
   if (batches_.empty() || batches_.back().count == batch_size_) batches_.emplace_back();
-  const auto in_ms = [](std::int64_t us) { return static_cast<double>(us) / 1000; };
   batches_.back().add({{*previous_us / 1000, end_us / 1000},
                        1,
                        in_ms(end_us - begin_us),

@@ -17,6 +17,15 @@ class Rhythm {
     void add(const Batch& later);
   };
 
+  // A step with the wait before it, up to where the next one's wait begins.
+  struct Turn {
+    std::int64_t number = 0;
+    TimeRange wait;
+    double wait_ms = 0;
+    double step_ms = 0;
+    double length_ms = 0;
+  };
+
   enum class Place : std::uint8_t { between_steps, in_wait, in_step };
 
   // A time without any mark.
@@ -35,6 +44,9 @@ class Rhythm {
   const std::vector<Batch>& batches() const { return batches_; }
   Batch total() const;
 
+  // At most 256, by their number. Every process keeps the same numbers, as far as it has room.
+  const std::vector<Turn>& turns() const { return turns_; }
+
   // Waits for data that are long enough to show as a pause of the GPU.
   const Periods& long_waits() const { return long_waits_; }
 
@@ -43,10 +55,15 @@ class Rhythm {
   std::int64_t steps_begun() const { return steps_begun_; }
 
  private:
+  void keep(const Turn& turn);
+
   std::optional<std::int64_t> last_end_us_;
   std::vector<Batch> batches_;
   std::int64_t batch_size_ = 1;
   Periods long_waits_;
+  std::vector<Turn> turns_;
+  std::optional<Turn> open_turn_;
+  std::uint64_t most_lot_ = UINT64_MAX;
 
   std::int64_t steps_begun_ = 0;
   Millis last_sign_ms_ = 0;

@@ -31,6 +31,13 @@ Millis length_of(const Periods& periods) {
   return length_ms;
 }
 
+std::vector<double> lengths_ms_of(const Periods& periods) {
+  std::vector<double> lengths_ms;
+  lengths_ms.reserve(periods.size());
+  for (const TimeRange period : periods) lengths_ms.push_back(static_cast<double>(period.length_ms()));
+  return lengths_ms;
+}
+
 Millis length_within(const Periods& periods, TimeRange range) {
   Millis length_ms = 0;
   for (auto period = first_after(periods, range.from_ms);

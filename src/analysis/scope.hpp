@@ -14,10 +14,14 @@ inline void append(Periods& to, const Periods& more) {
 // The union of any ranges. Those no more than `bridged` apart become one.
 Periods unite(Periods ranges, Millis bridged = 0);
 Millis length_of(const Periods& periods);
+std::vector<double> lengths_ms_of(const Periods& periods);
 Millis length_within(const Periods& periods, TimeRange range);
 
 // The time in `periods` that is not in `holes`.
 Periods without(const Periods& periods, const Periods& holes);
+
+// The time that is in both.
+inline Periods overlap(const Periods& a, const Periods& b) { return without(a, without(a, b)); }
 
 // The time that figures are about: a range, or only the marked periods of one.
 struct Scope {

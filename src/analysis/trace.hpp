@@ -45,6 +45,9 @@ class Trace {
   // Empties the buckets whose middle is in that time.
   void erase(TimeRange when);
 
+  // Lowers a bucket's mean to that share of it.
+  void scale(size_t bucket, double share) { cells_[bucket].weighted_sum *= share; }
+
   // A stretch that is no longer than a bucket.
   void paint(const Tally& stretch);
 

@@ -4,7 +4,7 @@
 
 #include <variant>
 
-#include "model/samples.hpp"
+#include "analysis/scope.hpp"
 
 namespace gputape {
 
@@ -50,10 +50,26 @@ class ByPhase {
   std::array<double, kPhases.size()> parts_{};
 };
 
+// The part of waiting and idle in which a GPU read as busy, and only waited for another.
+struct Spinning {
+  ByPhase time_s;
+  double energy_j = 0;
+};
+
 // Summed over GPUs.
 struct Breakdown {
   ByPhase time_s;
   std::optional<ByPhase> energy_j;
+  std::optional<Spinning> spinning = std::nullopt;  // nothing if it cannot be told
+  double doubtful_s = 0;                            // counted as work, and may have been spinning
+};
+
+// Who is behind a wait or a failure, as far as the tape can name them.
+struct Culprits {
+  std::vector<size_t> gpus;  // positions among the summary's
+  std::vector<int> ranks;
+
+  bool empty() const { return gpus.empty() && ranks.empty(); }
 };
 
 enum class Severity : std::uint8_t { trouble, hint };
@@ -68,6 +84,14 @@ struct Finding {
   std::string message;  // here and below: may hold a user's text
   std::string advice;
   std::vector<std::pair<std::string_view, EvidenceValue>> evidence;
+  Culprits waited_for = {};
+  bool is_urgent = false;  // it will end the job, whatever time it has cost so far
+};
+
+// A rule that could not run.
+struct Unchecked {
+  std::string_view kind;
+  std::string reason;
 };
 
 // A GPU in the last minute before a failure.
@@ -101,11 +125,12 @@ struct PostMortem {
   std::string advice;
   std::string host;  // of the job that failed first
   Millis time_ms = 0;
+  Culprits at_fault;
   std::vector<LastMinute> gpus;
   std::optional<double> rss_mib;
   std::optional<double> memory_limit_mib;
   std::optional<std::int64_t> oom_kills;
-  std::optional<LastStep> last_step;  // of the rank that is furthest behind
+  std::optional<LastStep> last_step;  // of the rank at fault, or else the one furthest behind
   std::vector<LastSpan> spans;        // that the job was last in, outermost first
   std::vector<Event> gpu_errors;
 };
@@ -142,7 +167,9 @@ struct Verdict {
   std::optional<Breakdown> breakdown;
   SpareGpus spare;
   bool is_judged = false;         // it is long enough to have findings
-  std::vector<Finding> findings;  // trouble first, then by the time at stake
+  std::vector<Finding> findings;  // trouble first, then by urgency and the time at stake
+  std::vector<Unchecked> unchecked;
+  std::map<size_t, Periods> spins;  // by GPU: when it spun for a good part of the time
   std::optional<PostMortem> post_mortem;
   Noise noise;
 };

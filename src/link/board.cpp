@@ -22,7 +22,8 @@ void Board::put(const Device& device) {
 
 void Board::put(SeriesKey key, const Sample& sample) {
   if (key.source == kHost || key.source > kMostGpus) return;
-  Cell& cell = gpus_[key.source - 1].cells[key.metric];
+  if (static_cast<size_t>(key.metric) >= kCells) return;
+  Cell& cell = gpus_[key.source - 1].cells[static_cast<size_t>(key.metric)];
   const Millis expires_ms = sample.time_ms + std::max<Millis>(5 * sample.interval_ms, 500);
   cell.value.store(sample.value, std::memory_order_relaxed);
   cell.expires_ns.store(origin_ns_ + expires_ms * 1'000'000, std::memory_order_release);
@@ -57,7 +58,8 @@ std::optional<double> Board::value(size_t position, Metric metric, SteadyTime no
   const bool is_void = metric == Metric::job_utilization_pct &&
                        (gpu.voids_job_utilization || gpu.method != JobMemoryMethod::process);
   if (!stored_as || is_void) return std::nullopt;
-  const Cell& cell = gpu.cells[*stored_as];
+  if (static_cast<size_t>(*stored_as) >= kCells) return std::nullopt;
+  const Cell& cell = gpu.cells[static_cast<size_t>(*stored_as)];
   if (nanos_of(now) >= cell.expires_ns.load(std::memory_order_acquire)) return std::nullopt;
   return from_stored(metric, static_cast<double>(cell.value.load(std::memory_order_relaxed)));
 }

@@ -26,6 +26,8 @@ class Board {
 
  private:
   static constexpr size_t kMostGpus = 128;
+  // Older libraries map this layout, so it does not grow with the table of metrics.
+  static constexpr size_t kCells = static_cast<size_t>(Metric::job_disk_write_mib) + 1;
 
   struct Cell {
     std::atomic<Stored> value;
@@ -41,7 +43,7 @@ class Board {
     std::array<char, 128> name;
     std::atomic<JobMemoryMethod> method;
     std::atomic<bool> voids_job_utilization;
-    PerMetric<Cell> cells;
+    std::array<Cell, kCells> cells;
   };
 
   std::atomic<std::int64_t> origin_ns_;

@@ -56,6 +56,7 @@ struct JobOutcome {
   Millis cpu_ms = 0;
   std::int64_t largest_rss_kib = 0;
   Millis owner_cpu_ms = 0;
+  std::optional<int> stop_signal = std::nullopt;
 };
 
 Message begin_message(const RecordingRequest& request);

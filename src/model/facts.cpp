@@ -1,6 +1,25 @@
 #include "model/facts.hpp"
 
+#include <csignal>
+
 namespace gputape {
+
+bool asks_to_stop(int signal) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU}) {
+    if (signal == number) return true;
+  }
+  return false;
+}
+
+std::optional<int> fatal_signal(const Job& job) {
+  if (job.exit_code > 128 && job.exit_code < 128 + SIGSYS) return *job.exit_code - 128;
+  return job.signal;
+}
+
+std::optional<int> told_to_stop_by(const Job& job) {
+  if (const auto signal = fatal_signal(job); signal && asks_to_stop(*signal)) return signal;
+  return job.exit_code == 0 ? std::nullopt : job.stop_signal;
+}
 
 std::optional<Metric> job_memory_series(JobMemoryMethod method) {
   if (method == JobMemoryMethod::unknown) return std::nullopt;

@@ -45,6 +45,7 @@ struct Device {
   std::string pci_bus_id;
   std::string host;           // only on the tape of a log of several hosts
   std::string power_reading;  // "instant", or "usual": a 1 s mean on recent GPUs
+  std::optional<double> default_power_limit_w;
   JobMemoryMethod job_memory_method = JobMemoryMethod::unknown;
   std::optional<bool> used_by_job;
   PerMetric<std::string> missing;    // why a metric could not be read
@@ -65,6 +66,7 @@ struct Job {
   // The rest is known once the job has ended.
   std::optional<int> exit_code;
   std::optional<int> signal;
+  std::optional<int> stop_signal;  // that it was sent shortly before, whatever it made of it
   std::optional<double> cpu_s;
   std::optional<double> rss_peak_mib;
   bool stopped = false;  // it ended its own recording, and went on
@@ -95,6 +97,15 @@ struct Ending {
   Millis time_ms = 0;
   std::optional<Overhead> overhead = std::nullopt;
 };
+
+// Whether a person or a scheduler sends it to have a job end.
+bool asks_to_stop(int signal);
+
+// The signal that ended the job. A shell between gputape and the job turns one into an exit code.
+std::optional<int> fatal_signal(const Job& job);
+
+// The signal by which a job that did not succeed was told to stop.
+std::optional<int> told_to_stop_by(const Job& job);
 
 // The series that holds the job's memory under a method; nothing for `unknown`.
 std::optional<Metric> job_memory_series(JobMemoryMethod method);

@@ -44,6 +44,7 @@ enum class Metric : std::uint8_t {
   job_write_mib,
   job_disk_read_mib,
   job_disk_write_mib,
+  job_cpu_wait_s,
 };
 
 enum class MetricKind : std::uint8_t {
@@ -112,12 +113,13 @@ inline constexpr auto kMetrics = [] {
     {"job_write_mib",         "MiB",   2, 0, 1e12, counter, host,     ""},
     {"job_disk_read_mib",     "MiB",   2, 0, 1e12, counter, host,     ""},
     {"job_disk_write_mib",    "MiB",   2, 0, 1e12, counter, host,     ""},
+    {"job_cpu_wait_s",        "s",     2, 0, 1e12, counter, host,     ""},
   });
 }();
 // clang-format on
 
 inline constexpr size_t kMetricCount = kMetrics.size();
-static_assert(kMetricCount == static_cast<size_t>(Metric::job_disk_write_mib) + 1);
+static_assert(kMetricCount == static_cast<size_t>(Metric::job_cpu_wait_s) + 1);
 
 inline constexpr auto kAllMetrics = [] {
   std::array<Metric, kMetricCount> all{};

@@ -51,6 +51,7 @@ void HostMeter::measure() {
   };
   put(Metric::job_cpu_s, usage->cpu_s);
   put(Metric::job_rss_mib, usage->rss_mib);
+  if (usage->cpu_wait_s) put(Metric::job_cpu_wait_s, *usage->cpu_wait_s);
   if (!usage->io) return;
   put(Metric::job_read_mib, usage->io->read / kMib);
   put(Metric::job_write_mib, usage->io->written / kMib);
@@ -72,6 +73,7 @@ void HostMeter::finish(const std::optional<JobOutcome>& outcome, Job& job) {
       std::max(job.rss_peak_mib.value_or(0), static_cast<double>(outcome->largest_rss_kib) / 1024);
   job.exit_code = outcome->exit_code;
   job.signal = outcome->signal;
+  job.stop_signal = outcome->stop_signal;
 }
 
 }  // namespace gputape

@@ -10,29 +10,39 @@
 namespace gputape {
 namespace {
 
-struct PhaseLook {
+// A phase less its spinning, or else the spinning of all phases.
+struct BarPart {
+  std::optional<Phase> phase;
   std::string_view title;
   std::string_view block;
   std::string_view ascii;
+
+  std::string_view name() const { return phase ? kPhases[static_cast<size_t>(*phase)].name : title; }
+  bool is_wasted() const { return !phase || kPhases[static_cast<size_t>(*phase)].is_wasted; }
 };
 
-// In the order of kPhases.
-constexpr std::array<PhaseLook, kPhases.size()> kLooks{{{"start-up", "<", "<"},
-                                                        {"working", "█", "#"},
-                                                        {"throttled", "▄", "="},
-                                                        {"waiting", "▒", "~"},
-                                                        {"long idle", "·", "."},
-                                                        {"tail", ">", ">"},
-                                                        {"unknown", "?", "?"}}};
+constexpr auto kBarParts = std::to_array<BarPart>({{Phase::startup, "start-up", "<", "<"},
+                                                   {Phase::working, "working", "█", "#"},
+                                                   {Phase::throttled, "throttled", "▄", "="},
+                                                   {std::nullopt, "spinning", "░", "o"},
+                                                   {Phase::waiting, "waiting", "▒", "~"},
+                                                   {Phase::idle, "long idle", "·", "."},
+                                                   {Phase::tail, "tail", ">", ">"},
+                                                   {Phase::unknown, "unknown", "?", "?"}});
+
+double seconds_of(const Breakdown& breakdown, const BarPart& part) {
+  const ByPhase spun_s = breakdown.spinning.value_or(Spinning()).time_s;
+  return part.phase ? breakdown.time_s[*part.phase] - spun_s[*part.phase] : spun_s.total();
+}
 
 // Whole parts that add up to `units`: what rounding down leaves goes to the largest remainders.
-std::array<int, kPhases.size()> dealt_out(const ByPhase& amounts, int units) {
-  std::array<int, kPhases.size()> parts{};
-  std::array<double, kPhases.size()> remainders{};
+std::array<int, kBarParts.size()> dealt_out(const Breakdown& breakdown, int units) {
+  std::array<int, kBarParts.size()> parts{};
+  std::array<double, kBarParts.size()> remainders{};
   int left = units;
   for (size_t i = 0; i < parts.size(); ++i) {
     // Readings beyond their range give shares beyond 0 to 1, whose bars would fill the memory.
-    const double due = units * amounts[kPhases[i].phase] / amounts.total();
+    const double due = units * seconds_of(breakdown, kBarParts[i]) / breakdown.time_s.total();
     const double exact = due > 0 ? std::min<double>(due, units) : 0;
     parts[i] = static_cast<int>(exact);
     remainders[i] = exact - parts[i];
@@ -46,10 +56,10 @@ std::array<int, kPhases.size()> dealt_out(const ByPhase& amounts, int units) {
   return parts;
 }
 
-std::string drawn(size_t phase, int cells, const TextStyle& style) {
+std::string drawn(size_t part, int cells, const TextStyle& style) {
   std::string run;
-  for (int i = 0; i < cells; ++i) run += style.unicode ? kLooks[phase].block : kLooks[phase].ascii;
-  const Phase which = kPhases[phase].phase;
+  for (int i = 0; i < cells; ++i) run += style.unicode ? kBarParts[part].block : kBarParts[part].ascii;
+  const auto which = kBarParts[part].phase;
   if (cells == 0 || which == Phase::working) return run;
   return which == Phase::unknown ? style.dim(run) : style.notable(run);
 }
@@ -64,17 +74,17 @@ std::string grams(double amount_g) {
   return fmt::format("{:.{}f} g", amount_g, amount_g < 10 ? 2 : 0);
 }
 
-std::string bar_lines(const ByPhase& time_s, const TextStyle& style) {
+std::string bar_lines(const Breakdown& breakdown, const TextStyle& style) {
   constexpr size_t kLongestBar = 100;
   const size_t columns = std::min(style.columns - kLabelColumns, kLongestBar);
-  const auto cells = dealt_out(time_s, static_cast<int>(columns));
-  const auto percents = dealt_out(time_s, 100);
+  const auto cells = dealt_out(breakdown, static_cast<int>(columns));
+  const auto percents = dealt_out(breakdown, 100);
   std::string lines = style.bold(fmt::format("{:<{}}", "  GPU time", kLabelColumns));
   for (size_t i = 0; i < cells.size(); ++i) lines += drawn(i, cells[i], style);
   size_t used = columns;
   for (size_t i = 0; i < percents.size(); ++i) {
     if (percents[i] == 0) continue;
-    const std::string entry = fmt::format(" {} {}%", kLooks[i].title, percents[i]);
+    const std::string entry = fmt::format(" {} {}%", kBarParts[i].title, percents[i]);
     const bool fits = used + 3 + entry.size() <= columns;
     lines += (fits ? "  " : "\n" + std::string(kLabelColumns, ' ')) + drawn(i, 1, style) + entry;
     used = (fits ? used + 3 : 1) + entry.size();
@@ -85,15 +95,18 @@ std::string bar_lines(const ByPhase& time_s, const TextStyle& style) {
 void add_wasted(Facts& facts, const Verdict& verdict) {
   const Breakdown breakdown = *verdict.spending();
   if (!breakdown.time_s.wasted()) return;
-  const auto percents = dealt_out(breakdown.time_s, 100);
+  const auto percents = dealt_out(breakdown, 100);
   int wasted_pct = 0;
-  for (size_t i = 0; i < percents.size(); ++i) wasted_pct += kPhases[i].is_wasted ? percents[i] : 0;
+  for (size_t i = 0; i < percents.size(); ++i) wasted_pct += kBarParts[i].is_wasted() ? percents[i] : 0;
   std::string text = fmt::format("{}% of the time", wasted_pct);
   if (const auto& energy_j = breakdown.energy_j; energy_j && energy_j->wasted()) {
     text += fmt::format(", and about {:.0f}% of the energy",
                         100 * *energy_j->wasted() / energy_j->total());
   }
   if (verdict.spare.count > 0) text += ", with " + counted(verdict.spare.count, "unused GPU");
+  if (const double doubtful = breakdown.doubtful_s / breakdown.time_s.total(); doubtful >= 0.1) {
+    text += fmt::format("; in another {:.0f}% of the time, work cannot be told from spinning", 100 * doubtful);
+  }
   facts.emplace_back("Wasted", text);
 }
 
@@ -124,9 +137,9 @@ bool has_known_phases(const Summary& summary) {
 std::vector<PhaseShare> phase_shares(const Summary& summary) {
   std::vector<PhaseShare> shares;
   if (!has_known_phases(summary)) return shares;
-  const auto percents = dealt_out(summary.verdict.breakdown->time_s, 100);
+  const auto percents = dealt_out(*summary.verdict.breakdown, 100);
   for (size_t i = 0; i < percents.size(); ++i) {
-    if (percents[i] > 0) shares.push_back({kPhases[i].name, kLooks[i].title, percents[i]});
+    if (percents[i] > 0) shares.push_back({kBarParts[i].name(), kBarParts[i].title, percents[i]});
   }
   return shares;
 }
@@ -139,7 +152,7 @@ Facts spending_facts(const Summary& summary) {
 }
 
 std::string breakdown_text(const Summary& summary, const TextStyle& style) {
-  return (has_known_phases(summary) ? bar_lines(summary.verdict.breakdown->time_s, style) : "") +
+  return (has_known_phases(summary) ? bar_lines(*summary.verdict.breakdown, style) : "") +
          labelled(spending_facts(summary), style);
 }
 

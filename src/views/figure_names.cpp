@@ -31,9 +31,10 @@ OrderedJson full_summary_json() {
   full.spans.push_back({std::move(group), 1, false, full.gpus, full.total});
   full.overhead.emplace();
   full.verdict.breakdown.emplace().time_s[Phase::working] = 1;
+  full.verdict.breakdown->spinning.emplace();
   full.cost.emplace();
   OrderedJson json = OrderedJson::parse(summary_json(full));
-  for (const char* key : {"events", "findings", "post_mortem"}) json.erase(key);
+  for (const char* key : {"events", "findings", "unchecked", "post_mortem"}) json.erase(key);
   return json;
 }
 
@@ -173,7 +174,7 @@ std::optional<Metric> metric_behind(const Walk& walk) {
   if (last == "job_memory_peak_mib") return Metric::job_memory_mib;
   if (is_on(walk, "metrics")) return metric_named(walk.path[walk.path.size() - 2]);
   const bool is_of_phases =
-      is_on(walk, "breakdown") || is_on(walk, "wasted") || last == "wasted_price";
+      is_on(walk, "breakdown") || is_on(walk, "wasted") || is_on(walk, "spinning") || last == "wasted_price";
   return is_of_phases && !is_on(walk, "unknown") ? std::optional(Metric::utilization_pct)
                                                  : std::nullopt;
 }

@@ -29,6 +29,24 @@ OrderedJson breakdown_json(const Breakdown& breakdown) {
   return json;
 }
 
+OrderedJson spinning_json(const Breakdown& breakdown) {
+  const double time_s = breakdown.spinning->time_s.total();
+  OrderedJson json{{"time_s", json_number(time_s)},
+                   {"time_pct", json_number(100 * time_s / breakdown.time_s.total())},
+                   {"energy_j", nullptr},
+                   {"energy_pct", nullptr}};
+  if (breakdown.energy_j && breakdown.energy_j->wasted()) {
+    json["energy_j"] = json_number(breakdown.spinning->energy_j);
+    json["energy_pct"] = json_number(100 * breakdown.spinning->energy_j / breakdown.energy_j->total());
+  }
+  return json;
+}
+
+OrderedJson culprits_json(const Culprits& culprits) {
+  if (culprits.empty()) return nullptr;
+  return {{"gpus", culprits.gpus}, {"ranks", culprits.ranks}};
+}
+
 OrderedJson cost_json(const Cost& cost) {
   return {{"gpus", cost.gpus},
           {"gpu_hours", json_number(cost.gpu_hours)},
@@ -64,7 +82,8 @@ OrderedJson post_mortem_json(const PostMortem& found) {
                    {"advice", json_text_or_null(found.advice)},
                    {"host", json_text_or_null(found.host)},
                    {"time_s", json_number(to_seconds(found.time_ms))},
-                   {"gpus", OrderedJson::array()},
+{"at_fault", culprits_json(found.at_fault)},
+{"gpus", OrderedJson::array()},
                    {"rss_mib", json_number(found.rss_mib)},
                    {"memory_limit_mib", json_number(found.memory_limit_mib)},
                    {"oom_kills", found.oom_kills ? OrderedJson(*found.oom_kills) : OrderedJson()},
@@ -104,6 +123,7 @@ OrderedJson findings_json(const std::vector<Finding>& findings) {
                    {"severity", finding.severity == Severity::trouble ? "trouble" : "hint"},
                    {"at_stake_gpu_s", json_number(finding.at_stake_gpu_s)},
                    {"gpus", finding.gpus},
+{"waited_for", culprits_json(finding.waited_for)},
                    {"message", finding.message},
                    {"advice", finding.advice},
                    {"evidence", std::move(evidence)}});
@@ -118,8 +138,11 @@ void put_verdict(OrderedJson& into, const Summary& summary) {
   into["wasted"] = breakdown ? part_json(*summary.verdict.spending(),
                                          [](const ByPhase& all) { return all.wasted(); })
                              : OrderedJson();
+  into["spinning"] = breakdown && breakdown->spinning ? spinning_json(*breakdown) : OrderedJson();
   into["cost"] = summary.cost ? cost_json(*summary.cost) : OrderedJson();
   into["findings"] = findings_json(summary.verdict.findings);
+  into["unchecked"] = OrderedJson::object();
+  for (const auto& [kind, reason] : summary.verdict.unchecked) into["unchecked"][std::string(kind)] = reason;
   into["post_mortem"] = post_mortem ? post_mortem_json(*post_mortem) : OrderedJson();
 }
 

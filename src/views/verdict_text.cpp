@@ -66,30 +66,37 @@ std::string place_text(const PostMortem& found) {
   return join(parts, "; ");
 }
 
-// Of the fullest GPU where it failed; --json has them all.
+// The one at fault, or else the fullest where the job failed; --json has them all.
+const LastMinute* shown_gpu(const Summary& summary, const PostMortem& found) {
+  const auto interest = [&](const LastMinute& of) {
+    const auto& at_fault = found.at_fault.gpus;
+    return std::tuple(std::count(at_fault.begin(), at_fault.end(), of.gpu),
+                      summary.gpus[of.gpu].host == found.host, of.memory_used_mib);
+  };
+  const auto gpu = std::max_element(found.gpus.begin(), found.gpus.end(),
+                                    [&](auto& a, auto& b) { return interest(a) < interest(b); });
+  if (gpu == found.gpus.end()) return nullptr;
+  return summary.gpus[gpu->gpu].counts_in_total() || !found.at_fault.gpus.empty() ? &*gpu : nullptr;
+}
+
 std::vector<std::pair<std::string, std::string>> facts_of(const Summary& summary,
                                                           const PostMortem& found) {
   std::vector<std::pair<std::string, std::string>> facts{
       {"First on", summary.nodes.size() > 1 ? short_host(found.host) : ""},
       {"Last in", place_text(found)}};
-  const auto interest = [&](const LastMinute& of) {
-    const bool is_there = found.cause == "gpu_memory" || summary.gpus[of.gpu].host == found.host;
-    return std::pair(is_there, of.memory_used_mib);
-  };
-  const auto gpu = std::max_element(found.gpus.begin(), found.gpus.end(),
-                                    [&](auto& a, auto& b) { return interest(a) < interest(b); });
-  if (gpu != found.gpus.end() &&
-      (summary.gpus[gpu->gpu].counts_in_total() || found.cause == "gpu_memory")) {
+  const LastMinute* gpu = shown_gpu(summary, found);
+  if (gpu != nullptr) {
     const std::string on = summary.gpus.size() > 1 ? " on GPU " + summary.gpus[gpu->gpu].label : "";
+    const bool is_any = found.at_fault.gpus.empty() && found.gpus.size() > 1;
     std::vector<std::string> means;
     if (gpu->utilization_pct)
       means.push_back(fmt::format("{:.0f}% utilization", *gpu->utilization_pct));
     if (gpu->power_w) means.push_back(fmt::format("{:.0f} W", *gpu->power_w));
     if (!means.empty()) facts.emplace_back("Last minute", join(means, ", ") + on);
-    facts.emplace_back("GPU memory", memory_text(*gpu) + on);
+    facts.emplace_back("GPU memory", memory_text(*gpu) + on + (is_any ? ", the fullest" : ""));
     facts.emplace_back("Also on it", others_text(*gpu));
   }
-  if (found.rss_mib > 0) {
+  if (found.rss_mib > 0 && (gpu != nullptr || found.cause != "unknown" || found.time_ms >= 10'000)) {
     facts.emplace_back(
         "Host memory",
         format_mib(*found.rss_mib) + (found.memory_limit_mib
@@ -123,6 +130,19 @@ Facts post_mortem_facts(const Summary& summary) {
   return facts;
 }
 
+std::string unchecked_text(const Summary& summary) {
+  if (!summary.verdict.is_judged || summary.gpus.empty()) return "";
+  std::vector<std::pair<std::string, std::vector<std::string>>> by_reason;
+  for (const auto& [kind, reason] : summary.verdict.unchecked) {
+    if (by_reason.empty() || by_reason.back().first != reason) by_reason.push_back({reason, {}});
+    by_reason.back().second.emplace_back(kind);
+  }
+  std::vector<std::string> parts;
+  parts.reserve(by_reason.size());
+  for (const auto& [reason, kinds] : by_reason) parts.push_back(join(kinds, ", ") + " (" + reason + ")");
+  return parts.empty() ? "" : "Not checked: " + join(parts, "; ") + ".";
+}
+
 std::string findings_text(const Summary& summary, const TextStyle& style) {
   std::string lines;
   for (const Finding& finding : summary.verdict.findings) {
@@ -136,6 +156,8 @@ std::string findings_text(const Summary& summary, const TextStyle& style) {
                advice_lines(finding.advice, style);
     }
   }
+  if (const std::string unchecked = unchecked_text(summary); !unchecked.empty())
+    lines += style.dim(wrap(unchecked, style.columns, 2)) + "\n";
   return lines.empty() ? "" : "\n" + lines;
 }
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/diagnosis/rules.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
 #include "support/made_run.hpp"
 
 namespace gputape {

@@ -1,15 +1,36 @@
 #include "analysis/diagnosis/case.hpp"
 
-#include "analysis/diagnosis/rules.hpp"
+#include "analysis/diagnosis/power_cap.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
 
 namespace gputape {
 
 Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size_t most_buckets)
     : tapes(of_tapes),
       activity(of_activity),
+      steps(joint_steps(of_activity)),
       timeline(read_timeline(of_tapes, range, most_buckets)),
-      frozen(void_frozen_sensors(timeline)) {
+      frozen(void_frozen_sensors(timeline)),
+      team(team_of(timeline, tapes.facts(0).header.origin == "import")),
+      doubts(find_spinning(timeline, team, steps)) {
+  for (GpuTimeline& gpu : timeline.gpus) can_tell_throttling |= infer_power_cap(gpu, timeline);
+  find_hangs();
+  find_phases();
+}
+
+void Case::find_hangs() {
   hang = find_hang(*this);
+  if (hang && !hang->is_sure()) possible_hang = std::exchange(hang, std::nullopt)->finding;
+  if (!hang) return;
+  for (const size_t position : hang->spinning) {
+    note_spin(timeline.gpus[position], hang->when);
+    const double left_s = doubts[position].doubtful_s - to_seconds(hang->when.length_ms());
+    doubts[position] = {true, std::max(0.0, left_s)};
+  }
+}
+
+void Case::find_phases() {
+  const TimeRange range = timeline.range;
   PhaseClues clues;
   if (hang) clues.hang = hang->when;
   for (const RankSteps& rank : activity.ranks) append(clues.data_waits, rank.rhythm.long_waits());
@@ -26,12 +47,14 @@ Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size
   }
 }
 
-std::vector<const GpuTimeline*> Case::working_gpus() const {
+Gpus Case::working_gpus() const {
   constexpr double kShortestWorkS = 5;
-  std::vector<const GpuTimeline*> working;
+  Gpus working;
   for (const GpuTimeline& gpu : timeline.gpus) {
     const double active_s = phases_on(gpu).active_s();
-    if (gpu.is_used() && active_s >= kShortestWorkS && !stayed_idle(gpu) &&
+    // Between long stalls there may be less work than that in all.
+    const bool is_enough = active_s >= kShortestWorkS || phases_on(gpu).stalls;
+    if (gpu.is_used() && is_enough && !stayed_idle(gpu) &&
         active_s >= to_seconds(length_of(phases_on(gpu).active)) / 2) {
       working.push_back(&gpu);
     }
@@ -62,23 +85,32 @@ bool Case::has_succeeded() const {
   return std::all_of(timeline.jobs.begin(), timeline.jobs.end(), is_success);
 }
 
-bool stayed_idle(const GpuTimeline& gpu) {
-  const auto busy = gpu.traces[Metric::utilization_pct].over(gpu.recorded);
-  if (!busy || busy->covered_ms < 0.9 * static_cast<double>(gpu.recorded.length_ms())) return false;
-  // A context takes a moment of work to set up, and a desktop never quite rests.
-  const double busy_ms = busy->mean / 100 * busy->covered_ms;
-  return busy->mean <= kIdlePct && (busy_ms < 1000 || busy->highest < 30);
+Gpus Case::gpus_at(const std::vector<size_t>& positions) const {
+  Gpus gpus;
+  gpus.reserve(positions.size());
+  for (const size_t position : positions) gpus.push_back(&timeline.gpus[position]);
+  return gpus;
 }
 
-double seen_gpu_s(const std::vector<const GpuTimeline*>& gpus, const Periods& when) {
-  double seen_ms = 0;
+const Holders& Case::holders() const {
+  if (!holders_) holders_ = holders_in(tapes, timeline.range);
+  return *holders_;
+}
+
+double seen_gpu_s(const Gpus& gpus, const Periods& when) {
+  double seen_s = 0;
   for (const GpuTimeline* gpu : gpus) {
-    for (const TimeRange period : when) {
-      if (const auto busy = gpu->traces[Metric::utilization_pct].over(period))
-        seen_ms += busy->covered_ms;
-    }
+    for (const TimeRange period : when) seen_s += gpu->read_s(period);
   }
-  return seen_ms / 1000;
+  return seen_s;
+}
+
+double spinning_gpu_s(const Gpus& gpus, const Periods& when) {
+  double spun_s = 0;
+  for (const GpuTimeline* gpu : gpus) {
+    for (const TimeRange period : when) spun_s += gpu->spinning_s(period);
+  }
+  return spun_s;
 }
 
 }  // namespace gputape

@@ -2,9 +2,10 @@
 
 // All that the rules for findings go by.
 
-#include "analysis/activity.hpp"
 #include "analysis/diagnosis/frozen.hpp"
+#include "analysis/diagnosis/holders.hpp"
 #include "analysis/diagnosis/phases.hpp"
+#include "analysis/diagnosis/spinning.hpp"
 
 namespace gputape {
 
@@ -12,6 +13,9 @@ struct Hang {
   TimeRange when;
   Finding finding;
   bool has_passed = false;  // steps were made after it
+  std::vector<size_t> spinning = {};
+
+  bool is_sure() const { return finding.severity == Severity::trouble; }
 };
 
 struct Case {
@@ -20,25 +24,39 @@ struct Case {
   const Phases& phases_on(const GpuTimeline& gpu) const { return phases[gpu.position]; }
 
   // The job's GPUs that were at work for long enough to judge.
-  std::vector<const GpuTimeline*> working_gpus() const;
+  Gpus working_gpus() const;
   std::vector<size_t> used_gpus() const;
+  Gpus team_gpus() const { return gpus_at(team.gpus); }
+  Gpus gpus_at(const std::vector<size_t>& positions) const;
 
   // The job may be yet to do what it has not done so far.
   bool has_succeeded() const;
   bool is_unfinished() const;
 
-  const TapeSet& tapes;
+  // Read when they are first asked for.
+  const Holders& holders() const;
+
+  TapeSet& tapes;
   const Activity& activity;
+  const std::vector<JointStep> steps;
   Timeline timeline;
   std::vector<FrozenSensor> frozen;
+  Team team;
+  std::vector<SpinDoubt> doubts;  // for each GPU
+  bool can_tell_throttling = false;
   std::optional<Hang> hang;
-  std::vector<Phases> phases;  // for each GPU
+  std::optional<Finding> possible_hang;  // too doubtful to count its time as idle
+  std::vector<Phases> phases;            // for each GPU
+
+ private:
+  void find_hangs();
+  void find_phases();
+
+  mutable std::optional<Holders> holders_;
 };
 
-// Whether it is known that nobody computed on it.
-bool stayed_idle(const GpuTimeline& gpu);
-
 // How much of that time they have readings for, added up. Nothing is at stake on a lost GPU.
-double seen_gpu_s(const std::vector<const GpuTimeline*>& gpus, const Periods& when);
+double seen_gpu_s(const Gpus& gpus, const Periods& when);
+double spinning_gpu_s(const Gpus& gpus, const Periods& when);
 
 }  // namespace gputape

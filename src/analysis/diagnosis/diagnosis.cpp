@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "analysis/diagnosis/noise.hpp"
-#include "analysis/diagnosis/post_mortem.hpp"
-#include "analysis/diagnosis/rules.hpp"
+#include "analysis/diagnosis/post_mortem/post_mortem.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/spinning.hpp"
 
 namespace gputape {
 namespace {
@@ -18,15 +19,27 @@ std::vector<Finding> findings_of(const Case& run) {
     return finding.has_value();
   };
   if (run.hang) add(run.hang->finding);
-  // A straggler is why the other GPUs have less to do, and why they idle inside their steps.
-  if (!add(find_straggler(run))) {
-    add(find_imbalance(run));
-    add(find_host_bound(run));
-  }
+  add(run.possible_hang);
   if (!add(find_memory_growth(run))) add(find_memory_headroom(run));
-  for (const auto rule : {find_input_bound, find_slow_start, find_periodic_stall, find_gpu_unused,
-                          find_throttled, find_shared_gpu, find_low_sm_activity}) {
+  for (const auto rule : {find_slow_start, find_periodic_stall, find_gpu_unused, find_throttled,
+                          find_shared_gpu, find_stray_context, find_low_sm_activity}) {
     add(rule(run));
+  }
+  bool has_straggler = add(find_marked_straggler(run));
+  const auto waiting = waiting_of(run, has_straggler);
+  const bool waits_for_data = waiting && add(find_input_bound(run, *waiting));
+  // A rank that is late is why the other GPUs have less to do, and why they idle inside steps.
+  if (!has_straggler && (!waits_for_data || waiting->late_ranks.empty())) {
+    has_straggler = add(find_spun_for_straggler(run, findings));
+    if (!has_straggler) add(find_imbalance(run));
+    if (!has_straggler && waiting) add(find_host_bound(run, *waiting));
+  }
+  add(find_gpu_waiting(run, findings));
+  // Of a machine that runs many jobs, nobody knows which idleness was meant.
+  for (Finding& finding : findings) {
+    for (const char* kind : {"gpu_waiting", "periodic_stall", "imbalance", "straggler"}) {
+      if (!run.team.is_one_job && finding.kind == kind) finding.severity = Severity::hint;
+    }
   }
   return findings;
 }
@@ -41,10 +54,16 @@ struct Extrapolation {
     return survey != nullptr ? survey->weights.at(run.tapes.gpus()[gpu].host) : 1;
   }
 
+  void extend(Culprits& culprits) const {
+    for (size_t& gpu : culprits.gpus) gpu = position_of(gpu);
+  }
+
   void extend(Finding& finding) const {
+    extend(finding.waited_for);
     double weight = 0;
     for (size_t& gpu : finding.gpus) weight += weight_of(std::exchange(gpu, position_of(gpu)));
-    if (finding.at_stake_gpu_s && !finding.gpus.empty())
+    // What a straggler costs is reckoned over all ranks already.
+    if (finding.at_stake_gpu_s && !finding.gpus.empty() && finding.kind != "straggler")
       *finding.at_stake_gpu_s *= weight / static_cast<double>(finding.gpus.size());
   }
 };
@@ -55,16 +74,23 @@ std::optional<Breakdown> breakdown_of(const Extrapolation& from, const TapeSet& 
   const Case& run = from.run;
   Breakdown breakdown;
   ByPhase energy_j;
+  Spinning spinning;
+  bool can_tell_spinning = false;
   for (const size_t position : run.used_gpus()) {
     const Phases& phases = run.phases[position];
     const GpuSummary& gpu = summary.gpus[from.position_of(position)];
     breakdown.time_s.add(phases.time_s, from.weight_of(position));
+    spinning.time_s.add(phases.spinning.time_s, from.weight_of(position));
+    const SpinDoubt& doubt = run.doubts[position];
+    can_tell_spinning |= doubt.can_tell;
+    breakdown.doubtful_s += doubt.doubtful_s * from.weight_of(position);
     if (!gpu.energy_j) continue;
     const double known_j = gpu.energy_j->value * from.weight_of(position);
     if (phases.energy_j.total() == 0 || gpu.has_frozen_energy()) {
       energy_j[Phase::unknown] += known_j;
     } else {
       energy_j.add(phases.energy_j, known_j / phases.energy_j.total());
+      spinning.energy_j += phases.spinning.energy_j * known_j / phases.energy_j.total();
     }
   }
   for (const SetGpu& gpu : all.gpus()) {
@@ -73,8 +99,13 @@ std::optional<Breakdown> breakdown_of(const Extrapolation& from, const TapeSet& 
         to_seconds(all.time_cut_off(gpu).within(summary.range).length_ms());
   }
   if (breakdown.time_s.total() == 0) return std::nullopt;
-  if (summary.total.energy_j && energy_j.total() > 0)
+  if (summary.total.energy_j && energy_j.total() > 0) {
     breakdown.energy_j.emplace().add(energy_j, *summary.total.energy_j / energy_j.total());
+    spinning.energy_j *= *summary.total.energy_j / energy_j.total();
+  }
+  const bool is_mostly_told =
+      breakdown.time_s.wasted() && breakdown.doubtful_s <= breakdown.time_s.total() / 2;
+  if (can_tell_spinning && is_mostly_told) breakdown.spinning = spinning;
   return breakdown;
 }
 
@@ -113,15 +144,21 @@ void diagnose(TapeSet& all, Survey* survey, const Activity& activity, Summary& s
   verdict.spare = spare_of(from, summary);
   verdict.is_judged = summary.range.length_ms() >= kShortestRunMs;
   if (verdict.is_judged) verdict.findings = findings_of(run);
+  verdict.unchecked = unchecked_rules(run, verdict.findings, verdict.is_judged);
+  for (const GpuTimeline& gpu : run.timeline.gpus) {
+    if (Periods spins = times_spinning(gpu); !spins.empty())
+      verdict.spins[from.position_of(gpu.position)] = std::move(spins);
+  }
   verdict.noise = noise_of(run);
-  verdict.post_mortem = post_mortem_of(tapes, run, verdict.findings);
+  verdict.post_mortem = post_mortem_of(run, verdict.findings);
   if (verdict.post_mortem) {
     for (LastMinute& last : verdict.post_mortem->gpus) last.gpu = from.position_of(last.gpu);
+    from.extend(verdict.post_mortem->at_fault);
   }
   std::vector<Finding>& findings = verdict.findings;
   for (Finding& finding : findings) from.extend(finding);
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return a.severity != b.severity ? a.severity < b.severity : a.at_stake_gpu_s > b.at_stake_gpu_s;
+    return std::tuple(b.severity, a.is_urgent, a.at_stake_gpu_s) > std::tuple(a.severity, b.is_urgent, b.at_stake_gpu_s);
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/diagnosis/timeline.hpp"
+#include "analysis/diagnosis/stalls.hpp"
 #include "analysis/verdict.hpp"
 
 namespace gputape {
@@ -18,26 +18,20 @@ struct PhaseClues {
   std::optional<TimeRange> hang;
 };
 
-// Pauses of like length that come at a steady pace.
-struct Stalls {
-  Periods pauses;
-  Millis period_ms = 0;
-  std::optional<double> written_mib;  // in each
-
-  bool are_saves() const { return written_mib >= 5; }
-};
-
 // How one GPU's time divides.
 struct Phases {
   TimeRange startup{0, -1};
   TimeRange work{0, -1};  // from the end of start-up to the tail; empty if it never worked
   TimeRange tail{0, -1};
+  Periods held;    // by a job; a log does not say so, but its memory may
+  Periods pauses;  // in the work, idle or spinning, of a second or more
   Periods idle;
   Periods active;  // `work` less `idle`
   std::optional<Stalls> stalls;
 
   ByPhase time_s;
   ByPhase energy_j;  // as the timeline has it, which is near the summary's
+  Spinning spinning;
 
   double busy_s() const { return time_s[Phase::working] + time_s[Phase::throttled]; }
   double active_s() const { return busy_s() + time_s[Phase::waiting]; }
@@ -46,7 +40,7 @@ struct Phases {
 
 Phases phases_of(const Timeline& timeline, const GpuTimeline& gpu, const PhaseClues& clues);
 
-// Fills in `time_s` and `energy_j`.
+// Fills in `time_s`, `energy_j` and `spinning`.
 void apportion(const GpuTimeline& gpu, Phases& phases);
 
 // The share of that time in which power or heat held the clocks down.

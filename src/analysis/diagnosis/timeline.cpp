@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "analysis/diagnosis/quantile.hpp"
 #include "analysis/series.hpp"
 #include "base/parallel.hpp"
 
@@ -18,12 +19,12 @@ constexpr std::array kGpuCourses{
 // Paints one series of one tape, and notes the pauses of a GPU's utilization.
 class Painter {
  public:
-  Painter(Metric metric, Trace& trace, TimeRange stretch, Periods* pauses = nullptr)
+  Painter(Metric metric, Trace& trace, TimeRange stretch, std::vector<PauseFinder> finders = {})
       : metric_(metric),
         kind_(info(metric).kind),
         trace_(&trace),
         stretch_(stretch),
-        pauses_(pauses) {}
+        finders_(std::move(finders)) {}
 
   void add(const Sample& next) {
     trace_->note_interval(next.interval_ms);
@@ -45,12 +46,14 @@ class Painter {
       return;
     }
     trace_->paint_between(column);
-    for (size_t i = 1; pauses_ != nullptr && i < column.size(); ++i) {
-      const TimeRange when{column.times_ms[i - 1], column.times_ms[i]};
-      if (is_gap(column[i - 1], column[i])) {
-        end_pause();
-      } else if (when.length_ms() > 0) {
-        follow_pause(when, static_cast<double>(column.values[i]) <= kPausedPct, 1);
+    for (PauseFinder& finder : finders_) {
+      for (size_t i = 1; i < column.size(); ++i) {
+        const TimeRange when{column.times_ms[i - 1], column.times_ms[i]};
+        if (is_gap(column[i - 1], column[i])) {
+          finder.note_gap();
+        } else if (when.length_ms() > 0) {
+          finder.add(when, column.values[i]);
+        }
       }
     }
     previous_ = column[column.size() - 1];
@@ -59,15 +62,13 @@ class Painter {
   // Whether no gap and no edge of a pause can hide in it.
   bool can_take(const Tally& stretch) const {
     const Millis length_ms = stretch.last->time_ms - stretch.first->time_ms;
-    if (stretch.covered_ms < length_ms) return false;
-    if (pauses_ == nullptr) return true;
-    const Millis idle_ms = idle_ms_in(stretch);
-    return idle_ms < kShortestPauseMs || idle_ms == length_ms;
+    return stretch.covered_ms >= length_ms &&
+           std::all_of(finders_.begin(), finders_.end(), [&](const PauseFinder& finder) { return finder.can_take(stretch); });
   }
 
   // Whether it paints just what its readings would.
   bool is_told_all_by(const Tally& stretch) const {
-    return kind_ != MetricKind::counter && pauses_ == nullptr &&
+    return kind_ != MetricKind::counter && finders_.empty() &&
            stretch.lowest == stretch.highest &&
            stretch.first->interval_ms == stretch.last->interval_ms && can_take(stretch);
   }
@@ -89,13 +90,12 @@ class Painter {
     }
     trace_->paint(when, stretch.weighted_sum / static_cast<double>(stretch.covered_ms),
                   stretch.lowest, stretch.highest);
-    if (pauses_ != nullptr)
-      follow_pause(when, idle_ms_in(stretch) == stretch.covered_ms, stretch.count);
+    for (PauseFinder& finder : finders_) finder.add(when, stretch);
   }
 
   // The newest level has no next reading to hold until, and is what a post-mortem wants most.
   void finish() {
-    if (pause_) pauses_->push_back(*pause_);
+    for (PauseFinder& finder : finders_) finder.finish();
     if (kind_ != MetricKind::level || !previous_) return;
     const TimeRange due{previous_->time_ms, previous_->time_ms + previous_->interval_ms};
     trace_->paint(due.within(stretch_), previous_->value);
@@ -109,18 +109,11 @@ class Painter {
     if (kind_ == MetricKind::counter) {
       paint_rate(when, static_cast<double>(next.value - previous.value), between.length_ms());
     } else if (is_gap(previous, next)) {
-      end_pause();
+      for (PauseFinder& finder : finders_) finder.note_gap();
     } else {
       trace_->paint(when, kind_ == MetricKind::window ? next.value : previous.value);
-      if (pauses_ != nullptr) follow_pause(when, static_cast<double>(next.value) <= kPausedPct, 1);
+      for (PauseFinder& finder : finders_) finder.add(when, next.value);
     }
-  }
-
-  static Millis idle_ms_in(const Tally& stretch) {
-    Millis idle_ms = 0;
-    for (const Histogram::Bin& bin : stretch.histogram.bins())
-      idle_ms += static_cast<double>(bin.top) <= kPausedPct ? bin.weight_ms : 0;
-    return idle_ms;
   }
 
   void paint_rate(TimeRange when, double increase, Millis length_ms) {
@@ -130,34 +123,12 @@ class Painter {
       trace_->paint(when, rate, std::llround(rate), std::llround(rate));
   }
 
-  void follow_pause(TimeRange when, bool is_idle, std::int64_t readings) {
-    if (!is_idle) {
-      end_pause();
-      has_worked_ = true;
-      return;
-    }
-    pause_ = {pause_ ? pause_->from_ms : when.from_ms, when.to_ms};
-    pause_readings_ += readings;
-  }
-
-  // One reading of a slow log sees only the last moment of its interval.
-  void end_pause() {
-    if (!pause_) return;
-    if (!has_worked_ || (pause_->length_ms() >= kShortestPauseMs && pause_readings_ >= 2))
-      pauses_->push_back(*pause_);
-    pause_.reset();
-    pause_readings_ = 0;
-  }
-
   Metric metric_;
   MetricKind kind_;
   Trace* trace_;
   TimeRange stretch_;
-  Periods* pauses_;
+  std::vector<PauseFinder> finders_;
   std::optional<Sample> previous_;
-  std::optional<TimeRange> pause_;
-  std::int64_t pause_readings_ = 0;
-  bool has_worked_ = false;
 };
 
 class Easel : public TapeVisitor {
@@ -279,6 +250,16 @@ std::optional<double> mean_if_covered(const Trace& trace, const Periods& when, d
   return sum / covered_ms;
 }
 
+// If not, what a copy takes may be the very work that it does.
+bool works_hard(const GpuTimeline& gpu) {
+  const Trace& busy = gpu.traces[Metric::utilization_pct];
+  std::vector<double> peaks_pct;
+  for (size_t i = 0; i < busy.size(); ++i) {
+    if (busy[i] && busy[i]->highest > kCopyingPct) peaks_pct.push_back(busy[i]->highest);
+  }
+  return !peaks_pct.empty() && median(peaks_pct) >= 5 * kCopyingPct;
+}
+
 }  // namespace
 
 std::optional<double> GpuTimeline::mean(Metric metric, TimeRange when) const {
@@ -299,6 +280,21 @@ std::optional<double> GpuTimeline::sure_mean(Metric metric, const Periods& when)
   return mean_if_covered(traces[metric], when, 0.75);
 }
 
+std::optional<double> GpuTimeline::work_pct(const Periods& when) const {
+  return mean_if_covered(work, when, 0);
+}
+
+double GpuTimeline::spinning_s(TimeRange when) const {
+  const auto busy = traces[Metric::utilization_pct].over(when);
+  const auto working = work.over(when);
+  return busy && working ? (busy->mean - working->mean) / 100 * busy->covered_ms / 1000 : 0;
+}
+
+double GpuTimeline::read_s(TimeRange when) const {
+  const auto busy = traces[Metric::utilization_pct].over(when);
+  return busy ? busy->covered_ms / 1000 : 0;
+}
+
 std::optional<double> GpuTimeline::least_free_mib(TimeRange when) const {
   if (const auto free_mib = lowest(Metric::memory_free_mib, when)) return free_mib;
   const auto total_mib = highest(Metric::memory_total_mib, when);
@@ -311,6 +307,21 @@ std::optional<double> GpuTimeline::least_free_mib(TimeRange when) const {
 bool GpuTimeline::is_shared(TimeRange when) const {
   return device.job_memory_method != JobMemoryMethod::device_delta &&
          mean(Metric::other_processes, when).value_or(0) > 0.05;
+}
+
+bool stayed_idle(const GpuTimeline& gpu) {
+  const auto busy = gpu.traces[Metric::utilization_pct].over(gpu.recorded);
+  if (!busy || busy->covered_ms < 0.9 * static_cast<double>(gpu.recorded.length_ms())) return false;
+  // A context takes a moment of work to set up, and a desktop never quite rests.
+  const double busy_ms = busy->mean / 100 * busy->covered_ms;
+  return busy->mean <= kIdlePct && (busy_ms < 1000 || busy->highest < 30);
+}
+
+bool are_alike(const GpuTimeline& a, const GpuTimeline& b) {
+  return a.device.name == b.device.name &&
+         a.lowest(Metric::power_limit_w, a.recorded) ==
+             b.lowest(Metric::power_limit_w, b.recorded) &&
+         a.mean(Metric::thermal_throttled_pct, a.recorded).value_or(0) < 10;
 }
 
 std::optional<double> Timeline::job_rate(Metric metric, const Periods& when) const {
@@ -342,14 +353,16 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
     }
   }
 
+  std::vector<Periods> lulls(tapes.gpus().size());
   for (const SetGpu& of_set : tapes.gpus()) {
     GpuTimeline& gpu = timeline.gpus.emplace_back();
     gpu.position = timeline.gpus.size() - 1;
     const auto paint = [&](const Appearance& on, Metric metric, Metric stored_as, TimeRange when) {
       if (gpu.traces[metric].size() == 0) gpu.traces[metric] = Trace(metric, range, buckets);
-      easels[on.tape].add({on.source, stored_as},
-                          {metric, gpu.traces[metric], when.within(range),
-                           metric == Metric::utilization_pct ? &gpu.pauses : nullptr});
+      std::vector<PauseFinder> finders;
+      if (metric == Metric::utilization_pct)
+        finders = {{kPausedPct, gpu.pauses}, {kCopyingPct, lulls[gpu.position]}};
+      easels[on.tape].add({on.source, stored_as}, {metric, gpu.traces[metric], when.within(range), std::move(finders)});
     };
     for (const Appearance& on : of_set.appearances) {
       const TimeRange when = on.stretch.within(range);
@@ -379,8 +392,31 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
   } else {
     for (size_t tape = 0; tape < tapes.size(); ++tape) read(tape);
   }
-  for (GpuTimeline& gpu : timeline.gpus) gpu.pauses = unite(std::move(gpu.pauses), 1);
+  for (GpuTimeline& gpu : timeline.gpus) {
+    Periods& pauses = works_hard(gpu) ? lulls[gpu.position] : gpu.pauses;
+    gpu.pauses = across_gaps(gpu, unite(std::move(pauses), 1));
+  }
   return timeline;
+}
+
+Periods across_gaps(const GpuTimeline& gpu, const Periods& periods) {
+  constexpr Millis kLongestGapMs = 10'000;
+  const Trace& trace = gpu.traces[Metric::utilization_pct];
+  // A bucket at the edge of a gap spreads its readings over all its length.
+  const double blur_s = to_seconds(trace.bucket_ms() / 2 + gpu.interval_ms());
+  Periods joined;
+  for (const TimeRange period : periods) {
+    const TimeRange between{joined.empty() ? period.from_ms : joined.back().to_ms, period.from_ms};
+    const double read_s = gpu.read_s(between);
+    const bool is_gap = !joined.empty() && between.length_ms() <= kLongestGapMs &&
+                        read_s <= std::min(blur_s, to_seconds(between.length_ms()) / 2);
+    if (is_gap) {
+      joined.back().to_ms = period.to_ms;
+    } else {
+      joined.push_back(period);
+    }
+  }
+  return joined;
 }
 
 Periods windows_of(TimeRange range, Millis wanted_ms) {

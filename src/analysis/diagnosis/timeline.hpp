@@ -2,16 +2,11 @@
 
 // The course of a run, in a size that does not depend on its length.
 
-#include "analysis/scope.hpp"
+#include "analysis/diagnosis/pauses.hpp"
 #include "analysis/tape_set.hpp"
 #include "analysis/trace.hpp"
 
 namespace gputape {
-
-// A display alone keeps a GPU this busy: on average, and in one reading.
-inline constexpr double kIdlePct = 2;
-inline constexpr double kPausedPct = 5;
-inline constexpr Millis kShortestPauseMs = 1000;
 
 // In both timelines a counter's trace holds its increase per second.
 struct GpuTimeline {
@@ -26,6 +21,10 @@ struct GpuTimeline {
   // Idle from end to end: those of a second or more, and the first and last of any length.
   Periods pauses;
 
+  // find_spinning() fills these in.
+  Trace work;     // utilization less spinning
+  Periods spins;  // in which it only spun
+
   bool is_used() const { return device.used_by_job.value_or(true); }
   std::optional<double> mean(Metric metric, TimeRange when) const;
   std::optional<double> highest(Metric metric, TimeRange when) const;
@@ -34,9 +33,23 @@ struct GpuTimeline {
   // Nothing unless readings cover most of the time.
   std::optional<double> sure_mean(Metric metric, const Periods& when) const;
 
+  std::optional<double> work_pct(const Periods& when) const;
+  double spinning_s(TimeRange when) const;
+  // How much of that time its utilization was read for.
+  double read_s(TimeRange when) const;
+  Millis interval_ms() const { return traces[Metric::utilization_pct].interval_ms(); }
+
   std::optional<double> least_free_mib(TimeRange when) const;
   bool is_shared(TimeRange when) const;
 };
+
+using Gpus = std::vector<const GpuTimeline*>;
+
+// Whether it is known that nobody computed on it.
+bool stayed_idle(const GpuTimeline& gpu);
+
+// Whether their power can be compared.
+bool are_alike(const GpuTimeline& a, const GpuTimeline& b);
 
 struct JobTimeline {
   size_t tape = 0;
@@ -54,6 +67,10 @@ struct Timeline {
 };
 
 Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets);
+
+// Joins periods that only a short gap in the readings parts. A logger stalls with the disk that a
+// checkpoint fills, so such gaps lie in the very pauses that matter.
+Periods across_gaps(const GpuTimeline& gpu, const Periods& periods);
 
 // Equal parts of a range, each about `wanted_ms` long.
 Periods windows_of(TimeRange range, Millis wanted_ms);

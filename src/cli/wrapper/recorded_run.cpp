@@ -161,6 +161,7 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
 
   JobOutcome outcome = job.outcome();
   if (!recorder) return outcome;
+  outcome.stop_signal = signals.stop_signal();
   outcome.owner_cpu_ms = static_cast<Millis>(process_cpu_s() * 1000);
   const bool is_readable = recorder->finish(outcome);
   signals.end();

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/wrapper/job_process.hpp"
+#include "model/facts.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -13,6 +14,12 @@ sigset_t with_write_signals(sigset_t mask) {
   ::sigaddset(&mask, SIGPIPE);
   ::sigaddset(&mask, SIGXFSZ);
   return mask;
+}
+
+// As under nohup. The job inherits that.
+bool is_ignored(int number) {
+  struct sigaction action{};
+  return ::sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 }  // namespace
@@ -45,7 +52,17 @@ void SignalRelay::pass_on_to(pid_t job) {
     const bool job_has_it = has_reached_group(number, sender) && ::getpgid(job) == ::getpgrp();
     // What the job sends to its parent is not for itself.
     if (!job_has_it && sender != job) ::kill(job, number);
+    if (sender != job && asks_to_stop(number) && !is_ignored(number))
+      last_stop_ = {number, steady_now()};
   }
+}
+
+std::optional<int> SignalRelay::stop_signal() const {
+  // A job may save a checkpoint before it goes.
+  constexpr Millis kLongestShutdownMs = 180'000;
+  if (!last_stop_ || millis_between(last_stop_->second, steady_now()) > kLongestShutdownMs)
+    return std::nullopt;
+  return last_stop_->first;
 }
 
 bool SignalRelay::has_reached_group(int number, pid_t sender) {

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <map>
+#include <optional>
 
 #include "cli/wrapper/witness.hpp"
 
@@ -24,6 +25,9 @@ class SignalRelay {
   // Stops the wrapper, so that its shell sees the job stopped. Returns once either is continued.
   void stop_like(pid_t job, int number);
 
+  // The signal that last told the job to stop, unless the job went on for long after it.
+  std::optional<int> stop_signal() const;
+
   // The job is over: what is still pending was meant for it, and what comes later is not.
   void end();
 
@@ -35,6 +39,7 @@ class SignalRelay {
   Witness witness_;
   Fd arrivals_;
   std::map<int, std::pair<pid_t, SteadyTime>> last_witnessed_;  // by signal: its sender and time
+  std::optional<std::pair<int, SteadyTime>> last_stop_;
 };
 
 }  // namespace gputape::cli

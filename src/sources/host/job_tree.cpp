@@ -78,6 +78,7 @@ std::optional<JobUsage> JobTree::measure() {
   if (!usable_) return std::nullopt;
   JobUsage usage;
   std::map<pid_t, std::uint64_t> members;
+  std::map<pid_t, double> cpu_waits_s;
   const auto walk = [&](pid_t root) {
     for (std::vector<pid_t> pending{root}; !pending.empty();) {
       const pid_t pid = pending.back();
@@ -88,6 +89,7 @@ std::optional<JobUsage> JobTree::measure() {
       usage.cpu_s += stat->own_cpu_s + stat->reaped_cpu_s;
       usage.rss_mib += stat->rss_mib;
       add_io(usage.io, read_io(pid));
+      if (const auto wait_s = read_cpu_wait_s(pid)) cpu_waits_s[pid] = *wait_s;
       for (const pid_t child : children_of(pid)) pending.push_back(child);
     }
   };
@@ -106,6 +108,10 @@ std::optional<JobUsage> JobTree::measure() {
   }
   const std::lock_guard lock(mutex_);
   state_.members = std::move(members);
+  for (const auto& [pid, wait_s] : cpu_waits_s)
+    cpu_wait_s_ = cpu_wait_s_.value_or(0) + std::max(0.0, wait_s - cpu_waits_s_[pid]);
+  cpu_waits_s_ = std::move(cpu_waits_s);
+  usage.cpu_wait_s = cpu_wait_s_;
   return usage;
 }
 

@@ -12,6 +12,7 @@ struct JobUsage {
   double cpu_s = 0;  // since the job began, its ended processes included
   double rss_mib = 0;
   std::optional<ProcessIo> io;
+  std::optional<double> cpu_wait_s;  // of the first thread of each process, as far as it was seen
 };
 
 // The job's processes: everything below its first process, and the orphans that the wrapper adopts.
@@ -50,6 +51,9 @@ class JobTree {
   std::set<pid_t> bystanders_;
   mutable std::mutex mutex_;
   State state_;
+  // The kernel does not hand these on to a parent, so they are added up as they grow.
+  std::map<pid_t, double> cpu_waits_s_;
+  std::optional<double> cpu_wait_s_;
 };
 
 }  // namespace gputape::host

@@ -76,6 +76,15 @@ std::optional<ProcessIo> read_io(pid_t pid) {
   return ProcessIo{*read, *written, *disk_read, *disk_written};
 }
 
+std::optional<double> read_cpu_wait_s(pid_t pid) {
+  const std::string text = read_file(fmt::format("/proc/{}/schedstat", pid)).value_or("");
+  const auto fields = split(text, ' ');
+  // A kernel that keeps no such account shows zeros.
+  if (fields.size() < 3 || trim(fields[2]) == "0") return std::nullopt;
+  const auto nanoseconds = parse_number<double>(fields[1]);
+  return nanoseconds ? std::optional(*nanoseconds / 1e9) : std::nullopt;
+}
+
 std::optional<pid_t> process_of(pid_t id) {
   const auto group =
       keyed_number(read_file(fmt::format("/proc/{}/status", id)).value_or(""), "Tgid");

@@ -33,6 +33,9 @@ struct ProcessIo {
 std::optional<ProcessStat> read_stat(pid_t pid);
 std::optional<ProcessIo> read_io(pid_t pid);
 
+// How long its first thread has been ready to run and had no core.
+std::optional<double> read_cpu_wait_s(pid_t pid);
+
 // The process that a process or thread id belongs to.
 std::optional<pid_t> process_of(pid_t id);
 

@@ -51,6 +51,10 @@ std::vector<Gpu> identify(Library& library, unsigned index) {
   if (PciInfo pci{}; library.pci_info(handle, &pci) == Status::success) {
     gpu.device.pci_bus_id = valid_utf8({pci.bus_id, ::strnlen(pci.bus_id, sizeof pci.bus_id)});
   }
+  if (unsigned mw = 0; library.default_power_limit(handle, &mw) == Status::success &&
+                       to_stored(Metric::power_limit_w, mw / 1e3)) {
+    gpu.device.default_power_limit_w = mw / 1e3;
+  }
   std::vector<Gpu> instances = mig_instances(library, gpu);
   if (instances.empty()) instances.push_back(std::move(gpu));
   return instances;

@@ -84,6 +84,7 @@ class Library {
   OfDevice<unsigned*> power_usage{dl_, all_, {"nvmlDeviceGetPowerUsage"}};
   OfDevice<std::uint64_t*> total_energy{dl_, all_, {"nvmlDeviceGetTotalEnergyConsumption"}};
   OfDevice<unsigned*> power_limit{dl_, all_, {"nvmlDeviceGetEnforcedPowerLimit"}};
+  OfDevice<unsigned*> default_power_limit{dl_, all_, {"nvmlDeviceGetPowerManagementDefaultLimit"}};
   OfDevice<Temperature*> temperature_v{dl_, all_, {"nvmlDeviceGetTemperatureV"}};
   OfDevice<int, unsigned*> temperature{dl_, all_, {"nvmlDeviceGetTemperature"}};
   OfDevice<unsigned*> fan_speed{dl_, all_, {"nvmlDeviceGetFanSpeed"}};

@@ -36,7 +36,7 @@ bool concerns(const EventData& event, const Gpu& gpu) {
 }
 
 std::string describe_xid(int xid) {
-  static constexpr std::array<std::pair<int, std::string_view>, 14> kMeanings{{
+  static constexpr std::array<std::pair<int, std::string_view>, 16> kMeanings{{
       {13, "a kernel raised an exception, usually a fault in the program"},
       {31, "a kernel used an invalid memory address"},
       {43, "the GPU stopped a program after a fault"},
@@ -44,10 +44,12 @@ std::string describe_xid(int xid) {
       {48, "an uncorrectable (double-bit) memory error"},
       {63, "a faulty memory page was retired"},
       {64, "a faulty memory page could not be retired"},
+      {68, "the video decoder raised an exception, usually on what the program gave it"},
       {74, "an NVLink error"},
       {79, "the GPU has fallen off the bus"},
       {94, "a memory error, contained to one program"},
       {95, "a memory error that was not contained; the GPU needs a reset"},
+      {109, "a kernel did not give way to another in time, usually a fault in the program"},
       {119, "the GPU's firmware did not answer in time"},
       {120, "an error in the GPU's firmware"},
       {154, "the GPU needs a recovery action, such as a reset"},

@@ -113,6 +113,17 @@ OrderedJson cards_json(const Summary& summary) {
   return cards;
 }
 
+// When any GPU spun, as Unix times.
+OrderedJson spins_json(const Summary& summary) {
+  Periods all;
+  for (const auto& [gpu, spins] : summary.verdict.spins) append(all, spins);
+  OrderedJson json = OrderedJson::array();
+  // Those that are closer than a page can show become one.
+  for (const TimeRange when : unite(std::move(all), summary.range.length_ms() / 10'000))
+    json.push_back({summary.started_unix_ms + when.from_ms, summary.started_unix_ms + when.to_ms});
+  return json;
+}
+
 // The names of a history's tapes say nothing.
 std::string page_title(const Summary& summary) {
   const bool is_machine =
@@ -132,6 +143,7 @@ std::string report_json(const Summary& summary) {
   if (const std::string unused = unused_gpus_text(summary);
       summary.nodes.size() > 1 && !unused.empty())
     notes.push_back(unused + ".");
+  if (const std::string unchecked = unchecked_text(summary); !unchecked.empty()) notes.push_back(unchecked);
   OrderedJson phases = OrderedJson::array();
   for (const auto& [name, title, pct] : phase_shares(summary))
     phases.push_back({{"name", name}, {"title", title}, {"pct", pct}});
@@ -141,7 +153,8 @@ std::string report_json(const Summary& summary) {
                        {"failed", outcome.is_bad},
                        {"facts", facts},
                        {"phases", std::move(phases)},
-                       {"cards", cards_json(summary)},
+                       {"spins", spins_json(summary)},
+{"cards", cards_json(summary)},
                        {"notes", notes},
                        {"tables", tables_json(summary)}});
 }

@@ -1,63 +1,11 @@
-// Findings about what a busy GPU does not give the job: clocks, turns, and SMs.
+// Findings about what a busy GPU does not give the job: turns, and SMs.
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/quantile.hpp"
-#include "analysis/diagnosis/rules.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
 
 namespace gputape {
 namespace {
-
-// Slow metrics are read once a second.
-Periods seconds_of(const Case& run, const Periods& periods) {
-  Periods all;
-  for (const TimeRange period : periods)
-    append(all, windows_of(period, std::max<Millis>(1000, run.timeline.bucket_ms)));
-  return all;
-}
-
-struct Throttling {
-  const GpuTimeline* gpu = nullptr;
-  bool is_heat = false;
-  double share = 0;  // of the time at work
-  double seconds = 0;
-  std::optional<double> clock_mhz;
-  std::optional<double> free_clock_mhz;
-
-  std::optional<double> clock_lost() const {
-    if (!free_clock_mhz) return std::nullopt;
-    return 1 - *clock_mhz / *free_clock_mhz;
-  }
-  double lost_s() const { return seconds * clock_lost().value_or(0); }
-};
-
-std::optional<Throttling> throttling_of(const Case& run, const GpuTimeline& gpu) {
-  const Phases& phases = run.phases_on(gpu);
-  const auto share_by = [&](Metric metric) { return gpu.sure_mean(metric, phases.active); };
-  Throttling found{&gpu, false, 0, phases.time_s[Phase::throttled], {}, {}};
-  found.is_heat = share_by(Metric::thermal_throttled_pct) >= share_by(Metric::power_throttled_pct);
-  found.share = found.seconds / phases.busy_s();
-  if (!(found.share >= 0.1) || found.seconds < 3) return std::nullopt;
-
-  std::vector<double> held_mhz;
-  for (const TimeRange when : seconds_of(run, phases.active)) {
-    const auto clock = gpu.mean(Metric::sm_clock_mhz, when);
-    if (clock && throttled_share(gpu, when) >= std::min(found.share, 0.5))
-      held_mhz.push_back(*clock);
-  }
-  if (!held_mhz.empty()) found.clock_mhz = median(held_mhz);
-  for (const TimeRange when : seconds_of(run, {gpu.recorded})) {
-    const auto clock = gpu.highest(Metric::sm_clock_mhz, when);
-    // A flag is of the moment before its reading, and a clock holds after it.
-    const bool is_free = throttled_share(gpu, {when.from_ms - 1000, when.to_ms + 1000}) < 0.99;
-    if (found.clock_mhz && clock >= found.clock_mhz && (is_free || clock > found.clock_mhz))
-      found.free_clock_mhz = std::max(clock, found.free_clock_mhz);
-  }
-  // Many cards touch their power cap under any heavy load, and lose little by it.
-  const auto lost = found.clock_lost();
-  const bool matters = lost ? *lost >= 0.1 || (found.is_heat && *lost >= 0.05) : found.share >= 0.5;
-  return matters ? std::optional(found) : std::nullopt;
-}
 
 struct Sharing {
   const GpuTimeline* gpu = nullptr;
@@ -103,7 +51,7 @@ struct ChipUse {
 
 std::optional<ChipUse> chip_use_of(const Case& run, const GpuTimeline& gpu) {
   const Periods& active = run.phases_on(gpu).active;
-  const auto utilization_pct = gpu.sure_mean(Metric::utilization_pct, active);
+  const auto utilization_pct = gpu.work_pct(active);
   const auto sm_pct = gpu.sure_mean(Metric::sm_active_pct, active);
   // A counter that never leaves 0 while kernels run does not work.
   if (!utilization_pct || !sm_pct || gpu.highest(Metric::sm_active_pct, gpu.recorded) == 0)
@@ -113,49 +61,8 @@ std::optional<ChipUse> chip_use_of(const Case& run, const GpuTimeline& gpu) {
 
 }  // namespace
 
-std::optional<Finding> find_throttled(const Case& run) {
-  std::vector<const GpuTimeline*> gpus;
-  std::optional<Throttling> worst;
-  std::optional<double> lost_s;
-  for (const GpuTimeline* gpu : run.working_gpus()) {
-    const auto found = throttling_of(run, *gpu);
-    if (!found) continue;
-    gpus.push_back(gpu);
-    if (found->clock_lost()) lost_s = lost_s.value_or(0) + found->lost_s();
-    if (!worst || found->lost_s() > worst->lost_s()) worst = found;
-  }
-  if (!worst) return std::nullopt;
-  const GpuTimeline& gpu = *worst->gpu;
-  const auto lost = worst->clock_lost();
-  const auto limit_w = gpu.lowest(Metric::power_limit_w, gpu.recorded);
-  const auto heat_c = gpu.highest(Metric::temperature_c, gpu.recorded);
-  std::string message = fmt::format("{} held down the clocks of {} for {} of the work",
-                                    worst->is_heat ? "Heat" : "The power limit", names_of(gpus),
-                                    (gpus.size() > 1 ? "up to " : "") + percent_text(worst->share));
-  message += lost ? fmt::format(", by {}: {:.0f} MHz in place of {:.0f}.", percent_text(*lost),
-                                *worst->clock_mhz, *worst->free_clock_mhz)
-                  : "; no unthrottled clock was read, so the loss is unknown.";
-  return Finding{
-      "throttled",
-      lost || worst->is_heat ? Severity::trouble : Severity::hint,
-      positions_of(gpus),
-      lost_s,
-      message,
-      worst->is_heat
-          ? "Have the fans, the airflow and the room's cooling checked, or use another GPU."
-          : "See whether the limit is below the card's default (nvidia-smi -q -d POWER); an "
-            "administrator can raise it. At the default, the card is giving all that it can.",
-      {{"cause", worst->is_heat ? "heat" : "power"},
-       {"throttled_pct", 100 * worst->share},
-       {"clock_lost_pct", lost ? std::optional(100 * *lost) : lost},
-       {"sm_clock_mhz", worst->clock_mhz},
-       {"unthrottled_sm_clock_mhz", worst->free_clock_mhz},
-       {"power_limit_w", limit_w},
-       {"temperature_c", heat_c}}};
-}
-
 std::optional<Finding> find_shared_gpu(const Case& run) {
-  std::vector<const GpuTimeline*> gpus;
+  Gpus gpus;
   std::optional<Sharing> worst;
   std::optional<double> others_s;
   for (const GpuTimeline* gpu : run.working_gpus()) {

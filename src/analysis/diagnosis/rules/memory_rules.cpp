@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/rules.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
 #include "base/units.hpp"
 
 namespace gputape {
 namespace {
+
+constexpr Millis kShortestGrowthMs = 8000;
 
 struct Growth {
   const GpuTimeline* gpu = nullptr;
@@ -15,18 +17,12 @@ struct Growth {
   double to_mib = 0;
   double mib_per_s = 0;
   std::optional<double> free_mib;
+  std::optional<Millis> full_for_ms = std::nullopt;  // after it, if it went on until the GPU was full
 
   std::optional<double> full_in_s() const {
     return free_mib ? std::optional(*free_mib / mib_per_s) : std::nullopt;
   }
 };
-
-// The job's own, or else the whole GPU's if nobody else is known to be on it.
-std::optional<Metric> memory_metric_of(const GpuTimeline& gpu) {
-  if (gpu.mean(Metric::job_memory_mib, gpu.recorded)) return Metric::job_memory_mib;
-  if (gpu.is_shared(gpu.recorded)) return std::nullopt;
-  return Metric::memory_used_mib;
-}
 
 // Up to where the job lets go of its memory for good.
 TimeRange time_held(const GpuTimeline& gpu, Metric metric) {
@@ -93,8 +89,32 @@ std::optional<Growth> growth_in(const GpuTimeline& gpu, Metric metric, TimeRange
   return growth;
 }
 
+// An allocator that meets the ceiling frees its cache and goes on, so a leak can end in a plateau.
+std::optional<Growth> growth_to_full(const GpuTimeline& gpu, Metric metric, TimeRange held) {
+  const auto used_mib = gpu.highest(Metric::memory_used_mib, held);
+  const auto free_mib = gpu.least_free_mib(held);
+  if (!used_mib || !free_mib || *free_mib > 0.03 * (*used_mib + *free_mib)) return std::nullopt;
+  const Trace& trace = gpu.traces[metric];
+  const double peak_mib = *gpu.highest(metric, held);
+  size_t first = 0;
+  while (!trace[first] || trace[first]->highest < 0.99 * peak_mib) ++first;
+  const TimeRange full{trace.range_of(first).to_ms, held.to_ms};
+  if (!(gpu.mean(metric, full) >= 0.97 * peak_mib)) return std::nullopt;
+  // A model that is loading rises too, before any work.
+  TimeRange climb{held.from_ms, full.from_ms};
+  for (size_t i = 0; i <= first && !(gpu.highest(Metric::utilization_pct, {held.from_ms, climb.from_ms}) >= 30); ++i)
+    climb.from_ms = trace.range_of(i).to_ms;
+  for (Millis length_ms = climb.length_ms() - gpu.interval_ms(); length_ms >= kShortestGrowthMs;
+       length_ms = length_ms * 5 / 6) {
+    auto growth = growth_in(gpu, metric, {full.from_ms - length_ms, full.from_ms});
+    if (!growth) continue;
+    growth->full_for_ms = full.length_ms();
+    return growth;
+  }
+  return std::nullopt;
+}
+
 std::optional<Growth> growth_of(const Case& run, const GpuTimeline& gpu) {
-  constexpr Millis kShortestGrowthMs = 8000;
   const auto metric = memory_metric_of(gpu);
   if (!metric) return std::nullopt;
   const TimeRange held = time_held(gpu, *metric);
@@ -114,14 +134,20 @@ std::optional<Growth> growth_of(const Case& run, const GpuTimeline& gpu) {
       if (const auto growth = growth_in(gpu, *metric, when)) return growth;
     }
   }
-  return std::nullopt;
+  return held.empty() ? std::nullopt : growth_to_full(gpu, *metric, held);
 }
 
 }  // namespace
 
+std::optional<Metric> memory_metric_of(const GpuTimeline& gpu) {
+  if (gpu.mean(Metric::job_memory_mib, gpu.recorded)) return Metric::job_memory_mib;
+  if (gpu.is_shared(gpu.recorded)) return std::nullopt;
+  return Metric::memory_used_mib;
+}
+
 std::optional<Finding> find_memory_growth(const Case& run) {
   constexpr double kWeekS = 7 * 86'400;
-  std::vector<const GpuTimeline*> gpus;
+  Gpus gpus;
   std::optional<Growth> worst;
   const auto used = run.used_gpus();
   for (const size_t position : used) {
@@ -137,11 +163,16 @@ std::optional<Finding> find_memory_growth(const Case& run) {
       "Memory on {} grew steadily for {}, from {} to {}: {} a minute.", worst->gpu->name,
       time_text(worst->when.length_ms()), grouped_digits(worst->from_mib),
       format_mib(worst->to_mib), format_mib(std::max(1.0, 60 * worst->mib_per_s)));
-  if (full_in_s)
+  if (worst->full_for_ms) {
+    message += fmt::format(" The GPU was then full, and stayed so for {}.", time_text(*worst->full_for_ms));
+  } else if (full_in_s) {
     message +=
         fmt::format(" At that rate the GPU would be full in {}.", format_duration(*full_in_s));
+  }
+  // A cache that fills the last of a GPU is common, and does no harm.
+  const bool is_hint = worst->full_for_ms ? worst->from_mib > 0.75 * worst->to_mib : full_in_s > kWeekS;
   return Finding{"memory_growth",
-                 full_in_s > kWeekS ? Severity::hint : Severity::trouble,
+                 is_hint ? Severity::hint : Severity::trouble,
                  positions_of(gpus),
                  // A job that runs out of memory loses all its work.
                  run.has_succeeded() ? std::nullopt
@@ -155,7 +186,7 @@ std::optional<Finding> find_memory_growth(const Case& run) {
                   {"to_mib", worst->to_mib},
                   {"duration_s", to_seconds(worst->when.length_ms())},
                   {"free_mib", worst->free_mib},
-                  {"full_in_s", full_in_s}}};
+                  {"full_in_s", worst->full_for_ms ? std::nullopt : full_in_s}}, {}, full_in_s && *full_in_s <= 3600};
 }
 
 std::optional<Finding> find_memory_headroom(const Case& run) {

@@ -2,89 +2,15 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/quantile.hpp"
-#include "analysis/diagnosis/rules.hpp"
+#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/rules/hang_signs.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
 
 namespace gputape {
 namespace {
 
-constexpr Millis kShortestHangMs = 30'000;
 // Compiling, or evaluating on the CPU, can take this long.
 constexpr Millis kShortestBusyHangMs = 300'000;
-
-struct Spin {
-  TimeRange when;
-  double power_w = 0;
-  std::optional<double> working_power_w;
-};
-
-// The last stretch at 100% and level power, if no more than a shutdown comes after it.
-std::optional<Spin> last_level_stretch(const Timeline& timeline, const GpuTimeline& gpu) {
-  constexpr Millis kLongestShutdownMs = 20'000;
-  const Periods windows = windows_of(gpu.recorded, std::max<Millis>(2000, timeline.bucket_ms));
-  std::optional<Spin> spin;
-  for (auto when = windows.rbegin(); when != windows.rend(); ++when) {
-    const auto power_w = gpu.sure_mean(Metric::power_w, {*when});
-    const bool is_full = power_w && gpu.sure_mean(Metric::utilization_pct, {*when}) >= 98;
-    const bool is_level = is_full && spin &&
-                          std::abs(*power_w - spin->power_w) <= 15 + 0.15 * spin->power_w &&
-                          gpu.highest(Metric::power_w, *when) <= 30 + 1.5 * spin->power_w;
-    if (is_level) {
-      spin->when.from_ms = when->from_ms;
-      spin->power_w = gpu.mean(Metric::power_w, spin->when).value_or(*power_w);
-    } else if (gpu.recorded.to_ms - when->to_ms > kLongestShutdownMs + timeline.bucket_ms) {
-      break;
-    } else {
-      spin = is_full ? std::optional(Spin{*when, *power_w, {}}) : std::nullopt;
-    }
-  }
-  return spin && spin->when.length_ms() >= kShortestHangMs ? spin : std::nullopt;
-}
-
-std::optional<double> working_power_before(const Timeline& timeline, const GpuTimeline& gpu,
-                                           Millis time_ms) {
-  std::vector<double> peaks_w;
-  const Millis window_ms = std::max<Millis>(1000, timeline.bucket_ms);
-  for (const TimeRange when :
-       windows_of({gpu.recorded.from_ms, time_ms - 2 * window_ms}, window_ms)) {
-    const auto power_w = gpu.highest(Metric::power_w, when);
-    if (power_w && gpu.mean(Metric::utilization_pct, when) >= 25) peaks_w.push_back(*power_w);
-  }
-  if (peaks_w.size() < 2) return std::nullopt;
-  return quantile(peaks_w, 0.75);
-}
-
-std::optional<Spin> spin_of(const Case& run, const GpuTimeline& gpu) {
-  auto spin = last_level_stretch(run.timeline, gpu);
-  if (!spin || gpu.mean(Metric::job_utilization_pct, spin->when).value_or(100) < 50) return {};
-  const auto memory_busy_pct = gpu.sure_mean(Metric::memory_busy_pct, {spin->when});
-  const bool is_still = memory_busy_pct && *memory_busy_pct <= 3;
-  spin->working_power_w = working_power_before(run.timeline, gpu, spin->when.from_ms);
-  if (spin->working_power_w) {
-    // Real work that is light on power, such as decoding, keeps the memory busy.
-    const double low = is_still ? 0.65 : memory_busy_pct ? 0.25 : 0.4;
-    return spin->power_w <= low * *spin->working_power_w ? spin : std::nullopt;
-  }
-  // Ranks often hang in their first collective, with no work to compare with.
-  const auto limit_w = gpu.highest(Metric::power_limit_w, spin->when);
-  const bool is_low = is_still && limit_w && spin->power_w <= 0.35 * *limit_w;
-  return is_low && !run.has_succeeded() ? spin : std::nullopt;
-}
-
-// Work on a GPU moves its power, or draws what work drew before.
-bool shows_life(const Timeline& timeline, const GpuTimeline& gpu, TimeRange when) {
-  const TimeRange inside{when.from_ms + when.length_ms() / 6, when.to_ms - when.length_ms() / 6};
-  const auto busy_pct = gpu.sure_mean(Metric::utilization_pct, {inside});
-  if (gpu.mean(Metric::job_utilization_pct, inside).value_or(100) <= kIdlePct) return false;
-  if (!busy_pct) return gpu.mean(Metric::sm_active_pct, inside).value_or(0) > kIdlePct;
-  if (*busy_pct <= kIdlePct) return false;
-  const auto power = gpu.traces[Metric::power_w].over(inside);
-  const auto limit_w = gpu.highest(Metric::power_limit_w, inside);
-  if (!power || !limit_w || power->mean >= 0.95 * *limit_w) return true;
-  const auto working_w = working_power_before(timeline, gpu, when.from_ms);
-  return power->mean >= 0.65 * working_w.value_or(0) ||
-         power->highest - power->lowest > 0.01 * power->mean;
-}
 
 // When no process made a mark, if that is far longer than any other pause.
 std::optional<Rhythm::Silence> common_silence(const Activity& activity) {
@@ -130,9 +56,33 @@ bool is_telling(const Case& run, const Rhythm::Silence& silence, bool has_passed
   return !is_doubtful || silence.when.length_ms() >= kShortestBusyHangMs;
 }
 
+// The GPUs that idle while the others spin; or else the ranks that stand before the others.
+Culprits absentees_of(const Case& run, const Hang& hang, const Gpus& spinning) {
+  std::vector<size_t> idle;
+  for (const GpuTimeline* gpu : run.team_gpus()) {
+    if (!spinning.empty() && gpu->mean(Metric::utilization_pct, hang.when).value_or(100) <= 25)
+      idle.push_back(gpu->position);
+  }
+  Culprits culprits = culprits_on(run, std::move(idle));
+  if (!culprits.ranks.empty()) return culprits;
+  const auto progress = [](const RankSteps& of) {
+    const Rhythm::Silence& silence = of.rhythm.longest_silence();
+    const int place = silence.place == Rhythm::Place::in_step ? 0 : 1;
+    return 2 * silence.steps_before + place;
+  };
+  std::map<std::int64_t, std::vector<const RankSteps*>> by_progress;
+  for (const RankSteps& rank : run.activity.ranks) {
+    if (rank.rhythm.longest_silence().when.within(hang.when).length_ms() > 0)
+      by_progress[progress(rank)].push_back(&rank);
+  }
+  if (by_progress.size() < 2) return culprits;
+  const Culprits behind = culprits_among(run, by_progress.begin()->second);
+  return {culprits.gpus.empty() ? behind.gpus : culprits.gpus, behind.ranks};
+}
+
 Finding describe_hang(const Case& run, const Hang& hang,
                       const std::optional<Rhythm::Silence>& silence,
-                      const std::vector<const GpuTimeline*>& spinning,
+                      const Gpus& spinning,
                       const std::optional<Spin>& spin) {
   using Place = Rhythm::Place;
   const std::string length = time_text(hang.when.length_ms());
@@ -146,15 +96,21 @@ Finding describe_hang(const Case& run, const Hang& hang,
                           silence->steps_before, hang.has_passed ? ", and then went on" : "");
   }
   if (spin) {
-    message += fmt::format("{}Utilization of {} sat at 100% for {} with power flat at {:.0f} W",
-                           silence ? " " : "", names_of(spinning), length, spin->power_w);
+    message += fmt::format("{}Utilization of {} sat at 100% for {} ", silence ? " " : "",
+                           names_of(spinning), length);
+    message += spin->power_w ? fmt::format("with power flat at {:.0f} W", *spin->power_w)
+                             : fmt::format("while the card cooled by {:.0f} C", *spin->cooled_c);
     message += spin->working_power_w
                    ? fmt::format(", where work drew {:.0f} W.", *spin->working_power_w)
                    : ".";
   }
-  const std::vector<size_t> used = run.used_gpus();
+  const Culprits absent = absentees_of(run, hang, spinning);
+  if (!absent.empty()) message += " The others waited for " + names_of(run, absent) + ".";
+  // Lighter work cools a card too, but does not last so long without a flicker.
+  const bool is_sure = silence || spin->power_w || hang.when.length_ms() >= 1'800'000;
+  const std::vector<size_t>& used = run.team.gpus;
   return {"hang",
-          Severity::trouble,
+ is_sure ? Severity::trouble : Severity::hint,
           spin ? positions_of(spinning) : used,
           to_seconds(hang.when.length_ms()) * static_cast<double>(used.size()),
           message,
@@ -166,19 +122,20 @@ Finding describe_hang(const Case& run, const Hang& hang,
            {"duration_s", to_seconds(hang.when.length_ms())},
            {"steps_before",
             silence ? std::optional(static_cast<double>(silence->steps_before)) : std::nullopt},
-           {"power_w", spin ? std::optional(spin->power_w) : std::nullopt},
-           {"working_power_w", spin ? spin->working_power_w : std::nullopt}}};
+           {"power_w", spin ? spin->power_w : std::nullopt},
+           {"working_power_w", spin ? spin->working_power_w : std::nullopt},
+ {"cooled_c", spin ? spin->cooled_c : std::nullopt}}, absent};
 }
 
 }  // namespace
 
 std::optional<Hang> find_hang(const Case& run) {
-  std::vector<const GpuTimeline*> spinning;
-  std::vector<const GpuTimeline*> others;
+  Gpus spinning;
+  Gpus others;
   std::optional<Spin> spin;
-  for (const size_t position : run.used_gpus()) {
+  for (const size_t position : run.team.gpus) {
     const GpuTimeline& gpu = run.timeline.gpus[position];
-    const auto own = spin_of(run, gpu);
+    const auto own = final_spin_of(run, gpu);
     (own ? spinning : others).push_back(&gpu);
     if (own && (!spin || own->when.length_ms() > spin->when.length_ms())) spin = own;
   }
@@ -187,7 +144,7 @@ std::optional<Hang> find_hang(const Case& run) {
   if (spin && silence && silence->when.within(spin->when).length_ms() == 0) silence.reset();
   if (!spin && !silence) return std::nullopt;
 
-  Hang hang{silence ? silence->when : spin->when, {}, false};
+  Hang hang{silence ? silence->when : spin->when, {}, false, positions_of(spinning)};
   hang.has_passed = std::any_of(
       run.activity.ranks.begin(), run.activity.ranks.end(),
       [&](const RankSteps& rank) { return !spin && rank.last_begin_ms >= hang.when.to_ms; });

@@ -1,4 +1,4 @@
-#include "analysis/diagnosis/rules.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
 
 #include <fmt/format.h>
 
@@ -7,11 +7,39 @@
 
 namespace gputape {
 
+std::string span_around(const Activity& activity, const Periods& pauses) {
+  std::string name;
+  Millis shortest_ms = 3 * length_of(pauses);
+  for (const SpanGroup& group : activity.spans) {
+    const Periods marked = periods_of(group.instances);
+    if (length_of(marked) < shortest_ms &&
+        2 * length_of(without(pauses, marked)) < length_of(pauses)) {
+      name = group.name;
+      shortest_ms = length_of(marked);
+    }
+  }
+  return name;
+}
+
+Periods seconds_of(const Case& run, const Periods& periods) {
+  Periods all;
+  for (const TimeRange period : periods)
+    append(all, windows_of(period, std::max<Millis>(1000, run.timeline.bucket_ms)));
+  return all;
+}
+
+double speedup_without(double share) { return 1 / std::max(1 - share, 0.01); }
+
+std::string gain_sentence(double share) {
+  return fmt::format(" Without that, the work would go at most {:.2f}x as fast.",
+                     speedup_without(share));
+}
+
 std::string percent_text(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 std::string time_text(Millis length_ms) { return format_duration(to_seconds(length_ms)); }
 
-std::string names_of(const std::vector<const GpuTimeline*>& gpus) {
+std::string names_of(const Gpus& gpus) {
   constexpr size_t kMostNamed = 8;
   if (gpus.size() == 1) return gpus.front()->name;
   // A label with a slash has its host in it.
@@ -27,11 +55,17 @@ std::string names_of(const std::vector<const GpuTimeline*>& gpus) {
   return "GPUs " + join(labels, ", ");
 }
 
-std::vector<size_t> positions_of(const std::vector<const GpuTimeline*>& gpus) {
+std::vector<size_t> positions_of(const Gpus& gpus) {
   std::vector<size_t> positions;
   positions.reserve(gpus.size());
   for (const GpuTimeline* gpu : gpus) positions.push_back(gpu->position);
   return positions;
+}
+
+const Finding* finding_of(const std::vector<Finding>& findings, std::string_view kind) {
+  const auto is_kind = [&](const Finding& of) { return of.kind == kind; };
+  const auto one = std::find_if(findings.begin(), findings.end(), is_kind);
+  return one == findings.end() ? nullptr : &*one;
 }
 
 std::optional<double> number_in(const Finding& finding, std::string_view key) {

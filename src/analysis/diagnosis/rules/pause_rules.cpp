@@ -2,32 +2,35 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/rules.hpp"
+#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
 #include "base/units.hpp"
 
 namespace gputape {
 namespace {
 
-// The shortest kind of span that holds most of the stalls, if it is little longer than they are.
-std::string span_around(const Activity& activity, const Periods& stalls) {
-  std::string name;
-  Millis shortest_ms = 3 * length_of(stalls);
-  for (const SpanGroup& group : activity.spans) {
-    const Periods marked = periods_of(group.instances);
-    if (length_of(marked) < shortest_ms &&
-        2 * length_of(without(stalls, marked)) < length_of(stalls)) {
-      name = group.name;
-      shortest_ms = length_of(marked);
-    }
+std::string stall_advice(const Case& run, const Stalls& stalls, const Culprits& late) {
+  if (stalls.are_saves()) {
+    return fmt::format("The job wrote about {} each time, as for a checkpoint. Save less often, "
+                       "in the background, or to a faster disk.",
+                       format_mib(*stalls.written_mib));
   }
-  return name;
+  if (late.gpus.empty()) {
+    return "If these are checkpoints or evaluation on the CPU, do them less often or in the "
+           "background. If they fall between epochs, the loader may be starting its workers anew "
+           "(see persistent_workers).";
+  }
+  if (run.timeline.gpus[late.gpus.front()].work_pct(stalls.pauses) >= 50)
+    return "If that is an evaluation on one rank, share it among all ranks, or run it less often.";
+  return "See what that rank does then. If it saves a checkpoint, save less often, in the "
+         "background, or in shards from all ranks.";
 }
 
 }  // namespace
 
 std::optional<Finding> find_slow_start(const Case& run) {
   const GpuTimeline* first = nullptr;
-  std::vector<const GpuTimeline*> gpus;
+  Gpus gpus;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
     const Phases& phases = run.phases_on(gpu);
     if (!gpu.is_used() || phases.active.empty() || stayed_idle(gpu)) continue;
@@ -36,7 +39,7 @@ std::optional<Finding> find_slow_start(const Case& run) {
   }
   if (first == nullptr) return std::nullopt;
   const TimeRange startup = run.phases_on(*first).startup;
-  const double seen_s = run.phases_on(*first).time_s[Phase::startup];
+  const double seen_s = first->read_s(startup);
   const double share = seen_s / to_seconds(run.timeline.range.length_ms());
   const bool is_slow = (seen_s >= 10 && share >= 0.25) || (seen_s >= 300 && share >= 0.1);
   if (!is_slow || seen_s < 0.9 * to_seconds(startup.length_ms())) return std::nullopt;
@@ -55,22 +58,23 @@ std::optional<Finding> find_slow_start(const Case& run) {
     advice = fmt::format("Meanwhile the job kept {:.1f} cores busy and read {}. {}", *cores,
                          format_mib(*read_mib), advice);
   }
+  const Culprits late = waited_for_in(run, {startup});
   return Finding{"slow_start",
                  Severity::trouble,
                  positions_of(gpus),
                  seen_gpu_s(gpus, {startup}),
-                 fmt::format("Work on the GPU began only after {}, which is {} of the run.",
-                             time_text(startup.length_ms()), percent_text(share)),
+                 fmt::format("Work on the GPU began only after {}, which is {} of the run.{}",
+ time_text(startup.length_ms()), percent_text(share), waiting_sentence(run, late, {startup})),
                  advice,
                  {{"startup_s", to_seconds(startup.length_ms())},
                   {"startup_pct", 100 * share},
                   {"cpu_cores", cores},
-                  {"read_mib", read_mib}}};
+                  {"read_mib", read_mib}}, late};
 }
 
 std::optional<Finding> find_periodic_stall(const Case& run) {
   const Phases* worst = nullptr;
-  std::vector<const GpuTimeline*> gpus;
+  Gpus gpus;
   const auto working = run.working_gpus();
   for (const GpuTimeline* gpu : working) {
     const Phases& phases = run.phases_on(*gpu);
@@ -82,33 +86,35 @@ std::optional<Finding> find_periodic_stall(const Case& run) {
   if (worst == nullptr) return std::nullopt;
   const Stalls& stalls = *worst->stalls;
   const Millis stalled_ms = length_of(stalls.pauses);
-  const Millis each_ms = stalled_ms / std::ssize(stalls.pauses);
+  const Millis each_ms = stalls.each_ms;
   const double share = to_seconds(stalled_ms) / to_seconds(worst->work.length_ms());
   const std::string span = span_around(run.activity, stalls.pauses);
 
+  const std::vector<double> lengths_ms = lengths_ms_of(stalls.pauses);
+  const auto [least_ms, most_ms] = std::minmax_element(lengths_ms.begin(), lengths_ms.end());
+  const std::string spread =
+      *most_ms > 1.5 * *least_ms ? fmt::format(" (from {} to {})", format_duration(*least_ms / 1000),
+                                               format_duration(*most_ms / 1000))
+                                 : "";
+  const Culprits late = waited_for_in(run, stalls.pauses);
   std::string message = fmt::format(
-      "Work on {} stopped {} times for about {}, every {}: {} of the time.", names_of(gpus),
-      stalls.pauses.size(), time_text(each_ms), time_text(stalls.period_ms), percent_text(share));
+      "Work on {} stopped {} times for about {}{}, every {}: {} of the time.{}", names_of(gpus),
+      stalls.pauses.size(), time_text(each_ms), spread, time_text(stalls.period_ms),
+      percent_text(share), waiting_sentence(run, late, stalls.pauses));
   if (!span.empty()) message += fmt::format(" The job was in span \"{}\".", span);
   return Finding{
       "periodic_stall",
       Severity::trouble,
       positions_of(gpus),
-      seen_gpu_s(working, stalls.pauses),
+      to_seconds(stalled_ms) * static_cast<double>(gpus.size()),
       message,
-      stalls.are_saves()
-          ? fmt::format("The job wrote about {} each time, as for a checkpoint. Save less often, "
-                        "in the background, or to a faster disk.",
-                        format_mib(*stalls.written_mib))
-          : "If these are checkpoints or evaluation on the CPU, do them less often or in the "
-            "background. If they fall between epochs, keep the loader's workers "
-            "(persistent_workers=True).",
+      stall_advice(run, stalls, late),
       {{"count", static_cast<double>(stalls.pauses.size())},
        {"stall_s", to_seconds(each_ms)},
        {"period_s", to_seconds(stalls.period_ms)},
        {"stalled_pct", 100 * share},
        {"write_mib", stalls.written_mib},
-       {"span", span}}};
+       {"span", span}}, late};
 }
 
 }  // namespace gputape

@@ -1,0 +1,152 @@
+// GPUs that have unequal work.
+
+#include <fmt/format.h>
+
+#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/quantile.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
+
+namespace gputape {
+namespace {
+
+struct Load {
+  const GpuTimeline* gpu;
+  double mean;
+};
+
+bool is_far_below(const Load& load, const Load& most) {
+  return load.mean <= 0.8 * most.mean && most.mean - load.mean >= 8;
+}
+
+bool works_for_others(const GpuTimeline& gpu) {
+  const auto all_pct = gpu.mean(Metric::utilization_pct, gpu.recorded);
+  const auto own_pct = gpu.mean(Metric::job_utilization_pct, gpu.recorded);
+  return gpu.is_shared(gpu.recorded) && (!all_pct || !own_pct || *all_pct - *own_pct > kPausedPct);
+}
+
+// Of the GPUs that work for the job alone and have the metric, while any works and none stalls.
+std::vector<Load> loads_by(const Case& run, Metric metric) {
+  auto gpus = run.working_gpus();
+  std::erase_if(gpus, [&](const GpuTimeline* gpu) {
+ return works_for_others(*gpu) || is_sparse(*gpu) || !std::binary_search(run.team.gpus.begin(), run.team.gpus.end(), gpu->position); });
+  Periods active;
+  Periods stalled;
+  for (const GpuTimeline* gpu : gpus) {
+    const Phases& own = run.phases_on(*gpu);
+    append(active, own.active);
+    if (own.stalls) append(stalled, own.stalls->pauses);
+  }
+  active = without(unite(std::move(active)), unite(std::move(stalled)));
+  std::vector<Load> loads;
+  for (const GpuTimeline* gpu : gpus) {
+    auto mean = gpu->sure_mean(metric, active);
+    if (mean && metric == Metric::utilization_pct) mean = gpu->work_pct(active);
+    if (mean && (metric != Metric::power_w || are_alike(*gpu, *gpus[0])))
+      loads.push_back({gpu, *mean});
+  }
+  return loads;
+}
+
+double variance_of(const std::vector<double>& values) {
+  const double mean = average(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return squares / static_cast<double>(values.size());
+}
+
+Finding describe_imbalance(const Case& run, Metric metric, const Load& least, const Load& most,
+                           const std::vector<Load>& loads) {
+  const Phases& pace = run.phases_on(*most.gpu);
+  Gpus behind;
+  Gpus ahead;
+  double lost_gpu_s = 0;
+  for (const Load& load : loads) {
+    if (load.mean >= 0.95 * most.mean) ahead.push_back(load.gpu);
+    if (!is_far_below(load, most)) continue;
+    behind.push_back(load.gpu);
+    lost_gpu_s += (1 - load.mean / most.mean) * (1 - pace.waiting_share()) *
+                  seen_gpu_s({load.gpu}, pace.active);
+  }
+  const bool is_power = metric == Metric::power_w;
+  const bool have_spun = spinning_gpu_s(behind, pace.active) > lost_gpu_s / 4;
+  const std::string_view what = is_power                          ? "power"
+                                : metric == Metric::sm_active_pct ? "SM activity"
+                                : have_spun ? "utilization without spinning"
+                                            : "utilization";
+  const std::string_view unit = is_power ? " W" : "%";
+  // With nothing to tell spinning by, the busy GPUs may be the ones that wait.
+  const bool may_be_reversed = most.mean >= 97 && !run.doubts[most.gpu->position].can_tell;
+  return {"imbalance",
+          may_be_reversed ? Severity::hint : Severity::trouble,
+          positions_of(behind),
+          lost_gpu_s,
+          fmt::format("{} {} than {}: {} was {:.0f}{} on {}, against {:.0f}{}.", names_of(behind),
+                      may_be_reversed ? "read less busy" : "did less work", most.gpu->name, what,
+                      least.mean, unit, least.gpu->name, most.mean, unit),
+          may_be_reversed
+              ? "Either the work is unequal, or the GPUs at 100% only spin while they wait for the "
+                "others. Record power too, which tells the two apart."
+          : have_spun || run.activity.ranks.size() > 1
+              ? "The busiest GPU sets the pace. Even out batches or layers, and move extra work "
+                "such as evaluation off it."
+              : "The busiest GPU sets the pace. Even out batches or layers, and move extra work off "
+                "it. If the job uses DataParallel, that alone does this.",
+          {{"metric", std::string(info(metric).name)},
+           {"lowest", least.mean},
+           {"highest", most.mean},
+           {"busiest_gpu", static_cast<double>(run.tapes.gpus()[most.gpu->position].position)}},
+          may_be_reversed ? Culprits() : culprits_on(run, positions_of(ahead))};
+}
+
+}  // namespace
+
+bool take_turns(const Case& run) {
+  Gpus gpus = run.team_gpus();
+  TimeRange work{TimeRange::kForever, 0};
+  for (const GpuTimeline* gpu : gpus) {
+    const TimeRange own = run.phases_on(*gpu).work;
+    if (own.empty()) continue;
+    work = {std::min(work.from_ms, own.from_ms), std::max(work.to_ms, own.to_ms)};
+  }
+  if (gpus.size() < 2 || work.length_ms() == 0) return false;
+  std::vector<std::vector<double>> loads(gpus.size());
+  std::vector<double> sums;
+  for (const TimeRange when : windows_of(work, run.timeline.bucket_ms)) {
+    sums.push_back(0);
+    for (size_t i = 0; i < gpus.size(); ++i) {
+      loads[i].push_back(gpus[i]->work_pct({when}).value_or(0));
+      sums.back() += loads[i].back();
+    }
+  }
+  double variances = 0;
+  double most_pct = 0;
+  for (const std::vector<double>& load : loads) {
+    variances += variance_of(load);
+    most_pct = std::max(most_pct, average(load));
+  }
+  // Loads that rise and fall together vary more in their sum than apart. Turns vary less; and those
+  // that are briefer than a reading show only as loads that add up to one GPU's.
+  const double sum_pct = average(sums);
+  const bool are_opposed = variance_of(sums) < 0.8 * variances;
+  const bool add_up = gpus.size() > 2 && sum_pct >= 75 && variance_of(sums) <= 1.5 * variances;
+  return sum_pct >= 50 && sum_pct <= 125 && most_pct <= 0.7 * sum_pct && (are_opposed || add_up);
+}
+
+std::optional<Finding> find_imbalance(const Case& run) {
+  // A log is usually kept for one job, but a machine's history is of whatever ran on it.
+  if (run.timeline.jobs.empty() && run.tapes.facts(0).header.origin != "import")
+    return std::nullopt;
+  if (take_turns(run)) return std::nullopt;
+  for (const Metric metric : {Metric::utilization_pct, Metric::sm_active_pct, Metric::power_w}) {
+    const std::vector<Load> loads = loads_by(run, metric);
+    if (loads.size() < 2) continue;
+    const auto [least, most] = std::minmax_element(
+        loads.begin(), loads.end(), [](const Load& a, const Load& b) { return a.mean < b.mean; });
+    if (is_far_below(*least, *most)) return describe_imbalance(run, metric, *least, *most, loads);
+    // Power says less than SM activity, where there is that.
+    if (metric == Metric::sm_active_pct) break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gputape

@@ -1,0 +1,223 @@
+// Idleness that no other finding explains: how much, in what pattern, and how to learn more.
+
+#include <fmt/format.h>
+
+#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/quantile.hpp"
+#include "analysis/diagnosis/rules/host_load.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
+#include "base/text.hpp"
+
+namespace gputape {
+namespace {
+
+// The time of some GPUs, and the part of it in which they did no work.
+struct Idleness {
+  Gpus gpus;
+  double all_s = 0;
+  double idle_s = 0;
+  // These are of the GPU that idled most.
+  const GpuTimeline* gpu = nullptr;
+  double own_idle_s = 0;
+  Periods when;
+  Periods pauses;
+
+  double share() const { return all_s > 0 ? idle_s / all_s : 0; }
+
+  void add(const GpuTimeline& of, const Periods& periods, const Periods& all_pauses) {
+    const double read_s = seen_gpu_s({&of}, periods);
+    const double unused_s = read_s * (1 - of.work_pct(periods).value_or(100) / 100);
+    gpus.push_back(&of);
+    all_s += read_s;
+    idle_s += unused_s;
+    if (gpu != nullptr && unused_s <= own_idle_s) return;
+    gpu = &of;
+    own_idle_s = unused_s;
+    when = periods;
+    pauses = overlap(all_pauses, periods);
+  }
+};
+
+Periods longest_of(Periods pauses, size_t count) {
+  std::sort(pauses.begin(), pauses.end(),
+            [](TimeRange a, TimeRange b) { return a.length_ms() > b.length_ms(); });
+  pauses.resize(std::min(pauses.size(), count));
+  return unite(std::move(pauses));
+}
+
+// A pause or two are no trouble unless they are long, and a job was there to make them.
+Periods excused_pauses(const Case& run, const GpuTimeline& gpu, const Periods& pauses) {
+  const bool is_held = !run.timeline.jobs.empty() || gpu.mean(Metric::memory_used_mib, gpu.recorded);
+  Periods excused = longest_of(pauses, kMostOneOffs);
+  if (2 * length_of(excused) >= run.phases_on(gpu).work.length_ms()) return {};
+  std::erase_if(excused, [&](TimeRange pause) { return is_held && pause.length_ms() >= 30'000; });
+  return excused;
+}
+
+// From the first work to the last, less what other findings are about.
+Idleness idleness_in_work(const Case& run, const std::vector<Finding>& found) {
+  Idleness idleness;
+  for (const GpuTimeline& gpu : run.timeline.gpus) {
+    const Phases& phases = run.phases_on(gpu);
+    if (!gpu.is_used() || stayed_idle(gpu) || is_sparse(gpu)) continue;
+    Periods when = overlap(phases.held, {phases.work});
+    if (phases.stalls && finding_of(found, "periodic_stall"))
+      when = without(when, phases.stalls->pauses);
+    if (run.hang) when = without(when, {run.hang->when});
+    when = without(when, excused_pauses(run, gpu, overlap(phases.pauses, when)));
+    // On a machine that runs many jobs, each GPU stands for itself.
+    const bool is_named = run.team.is_one_job || gpu.work_pct(when) <= 70;
+    if (is_named && seen_gpu_s({&gpu}, when) >= 5) idleness.add(gpu, when, phases.pauses);
+  }
+  for (const std::string_view kind : {"input_bound", "host_bound", "straggler", "imbalance"}) {
+    if (const Finding* other = finding_of(found, kind))
+      idleness.idle_s -= other->at_stake_gpu_s.value_or(0);
+  }
+  return idleness;
+}
+
+// Of the whole range, for a run that is mostly idle in a way that no rule describes.
+Idleness idleness_overall(const Case& run, const std::vector<Finding>& found) {
+  Idleness idleness;
+  for (const GpuTimeline& gpu : run.timeline.gpus) {
+    if (gpu.is_used() && !stayed_idle(gpu)) idleness.add(gpu, {gpu.recorded}, gpu.pauses);
+  }
+  for (const Finding& other : found) {
+    const bool is_idleness = other.kind != "memory_growth" && other.kind != "throttled";
+    if (is_idleness && 4 * other.at_stake_gpu_s.value_or(0) >= idleness.idle_s) return {};
+  }
+  return idleness;
+}
+
+struct Pattern {
+  std::string name;
+  std::string text;
+};
+
+Pattern pattern_of(const Case& run, const Idleness& idleness) {
+  if (idleness.gpus.size() > 1 && take_turns(run)) {
+    return {"turns", "They take turns, as the parts of a model that is split over them do."};
+  }
+  const Periods& pauses = idleness.pauses;
+  const Periods longest = longest_of(pauses, 1);
+  const Millis longest_ms = length_of(longest);
+  if (2 * to_seconds(longest_ms) >= idleness.own_idle_s && !longest.empty()) {
+    return {"long_pause", fmt::format("Most of that is one pause of {}, which began at {}.",
+                                      time_text(longest_ms), time_text(longest.front().from_ms))};
+  }
+  if (2 * to_seconds(length_of(pauses)) >= idleness.own_idle_s && !pauses.empty()) {
+    return {"pauses", fmt::format("There were {}, typically of {}; the longest took {}.",
+                                  counted(pauses.size(), "pause"),
+                                  time_text(std::llround(median(lengths_ms_of(pauses)))),
+                                  time_text(longest_ms))};
+  }
+  std::vector<double> lows;
+  std::vector<double> highs;
+  const Trace& busy = idleness.gpu->traces[Metric::utilization_pct];
+  const Periods active = without(idleness.when, pauses);
+  for (size_t i = 0; i < busy.size(); ++i) {
+    if (!busy[i] || length_within(active, busy.range_of(i)) < busy.range_of(i).length_ms()) continue;
+    lows.push_back(busy[i]->lowest);
+    highs.push_back(busy[i]->highest);
+  }
+  if (lows.empty()) return {"uneven", ""};
+  const double low = quantile(lows, 0.1);
+  const double high = quantile(highs, 0.9);
+  if (high - low > 25)
+    return {"uneven", fmt::format("Utilization swung between {:.0f}% and {:.0f}%.", low, high)};
+  return {"steady", fmt::format("Utilization was steady at about {:.0f}%, so the waits are briefer "
+                                "than a reading.",
+                                (low + high) / 2)};
+}
+
+std::string host_sentence(const HostLoad& load) {
+  if (!load.cores) return "";
+  const double read = std::max(load.read_mib_per_s.value_or(0), load.disk_mib_per_s.value_or(0));
+  std::string text = " Meanwhile the job " + load.cores_text();
+  if (read >= 1) text += fmt::format(", read {:.0f} MiB/s", read);
+  if (load.write_mib_per_s >= 1) text += fmt::format(", wrote {:.0f} MiB/s", *load.write_mib_per_s);
+  if (const size_t comma = text.rfind(','); comma != std::string::npos)
+    text.replace(comma, 1, " and");
+  return text + ".";
+}
+
+std::string way_to_learn_more(const Case& run, const Pattern& pattern, const HostLoad& load,
+                              double share) {
+  if (pattern.name == "turns") {
+    return "That is the price of splitting by layers. To overlap them, keep several batches or "
+           "requests in flight, or use tensor parallelism.";
+  }
+  if (load.is_starved(share)) {
+    return fmt::format("It was kept waiting for {:.1f} more cores: see what else runs on the "
+                       "machine, or reserve cores for the job.",
+                       *load.wanted_cores);
+  }
+  if (run.timeline.jobs.empty()) {
+    return "GPU readings alone do not show why, and a server may just have had few requests. "
+           "`gputape run` also records what a job's host does.";
+  }
+  const std::string stacks = "`py-spy top --pid PID` shows what the host is doing";
+  const auto has_waits = [](const RankSteps& rank) { return rank.waits.count() > 0; };
+  if (std::any_of(run.activity.ranks.begin(), run.activity.ranks.end(), has_waits))
+    return "The marked waits for data do not explain it. " + stacks + ".";
+  return "The cause is not known, and a server may just have had few requests. " + stacks +
+         ", and gputape.steps() around a training loop shows whether it waits for data.";
+}
+
+Finding describe_idleness(const Case& run, const Idleness& idleness, bool is_of_work) {
+  const double share = idleness.share();
+  const Pattern pattern = pattern_of(run, idleness);
+  const bool is_paused = pattern.name.ends_with("pause") || pattern.name == "pauses";
+  const Periods& when = is_paused ? idleness.pauses : idleness.when;
+  const HostLoad load = host_load_in(run, when);
+  const std::string span = is_paused ? span_around(run.activity, when) : "";
+  const Culprits late = pattern.name == "turns" ? Culprits() : waited_for_in(run, when);
+  const bool are_all = idleness.gpus.size() == run.timeline.gpus.size();
+  std::string message = fmt::format(
+      "{} idle for {} of {}. {}",
+      idleness.gpus.size() > 1 ? (are_all ? "The GPUs" : names_of(idleness.gpus)) + " were"
+                               : (are_all ? "The GPU" : names_of(idleness.gpus)) + " was",
+      percent_text(share),
+      !is_of_work           ? "the whole recording"
+      : run.team.is_one_job ? "the time from the first work to the last"
+                            : "the time in which jobs held memory there",
+      pattern.text);
+  if (idleness.gpus.size() > 1 && !run.team.is_one_job && pattern.name != "turns")
+    message += fmt::format(" That is the pattern of {}, which idled most.", idleness.gpu->name);
+  if (!span.empty()) message += fmt::format(" The job was in span \"{}\".", span);
+  message += waiting_sentence(run, late, when) + host_sentence(load);
+
+  // A short log may be of a model that is loading.
+  const bool is_telling = !run.timeline.jobs.empty() || length_of(idleness.when) >= 120'000;
+  const bool is_trouble = is_of_work && is_telling && share >= 0.3 && pattern.name != "turns";
+  const auto longest_s = to_seconds(length_of(longest_of(idleness.pauses, 1)));
+  Finding finding{"gpu_waiting",
+                  is_trouble ? Severity::trouble : Severity::hint,
+                  positions_of(idleness.gpus),
+                  idleness.idle_s,
+                  std::string(trim(message)),
+                  way_to_learn_more(run, pattern, load, share),
+                  {{"waiting_pct", 100 * share},
+                   {"speedup_at_most", speedup_without(share)},
+                   {"pattern", pattern.name},
+                   {"pauses", static_cast<double>(idleness.pauses.size())},
+                   {"longest_pause_s", longest_s},
+                   {"span", span}},
+                  late};
+  load.add_evidence(finding);
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> find_gpu_waiting(const Case& run, const std::vector<Finding>& found) {
+  if (const Idleness in_work = idleness_in_work(run, found); in_work.share() >= 0.2)
+    return describe_idleness(run, in_work, true);
+  // A job that is still starting is not idle yet.
+  if (run.is_unfinished()) return std::nullopt;
+  const Idleness overall = idleness_overall(run, found);
+  if (overall.share() < 0.5 || overall.own_idle_s < 20) return std::nullopt;
+  return describe_idleness(run, overall, false);
+}
+
+}  // namespace gputape

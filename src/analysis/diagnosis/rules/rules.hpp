@@ -1,0 +1,71 @@
+#pragma once
+
+// A function for each kind of finding. docs/findings.md states the rules and their limits.
+
+#include "analysis/diagnosis/rules/waiting.hpp"
+
+namespace gputape {
+
+inline constexpr auto kFindingKinds = std::to_array<std::string_view>(
+    {"gpu_waiting", "input_bound", "host_bound", "gpu_unused", "imbalance", "straggler",
+     "slow_start", "periodic_stall", "throttled", "shared_gpu", "stray_context", "low_sm_activity",
+     "memory_growth", "memory_headroom", "hang"});
+
+// Those that take `found` are about what the findings in it leave unexplained.
+std::optional<Finding> find_gpu_waiting(const Case& run, const std::vector<Finding>& found);
+std::optional<Finding> find_input_bound(const Case& run, const Waiting& waiting);
+std::optional<Finding> find_host_bound(const Case& run, const Waiting& waiting);
+std::optional<Finding> find_slow_start(const Case& run);
+std::optional<Finding> find_periodic_stall(const Case& run);
+
+std::optional<Finding> find_gpu_unused(const Case& run);
+std::optional<Finding> find_imbalance(const Case& run);
+std::optional<Finding> find_marked_straggler(const Case& run);
+std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vector<Finding>& found);
+
+std::optional<Finding> find_throttled(const Case& run);
+std::optional<Finding> find_shared_gpu(const Case& run);
+std::optional<Finding> find_stray_context(const Case& run);
+std::optional<Finding> find_low_sm_activity(const Case& run);
+
+std::optional<Finding> find_memory_growth(const Case& run);
+std::optional<Finding> find_memory_headroom(const Case& run);
+
+// Comes before the phases, and does not use them.
+std::optional<Hang> find_hang(const Case& run);
+
+std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Finding>& found,
+                                       bool is_judged);
+
+// GPUs that the job was given and was not seen on, and that nobody else used.
+Gpus spare_gpus(const Case& run);
+
+// Whether one of the job's GPUs works at a time.
+bool take_turns(const Case& run);
+
+// The job's own memory, or else the whole GPU's if nobody else is known to be on it.
+std::optional<Metric> memory_metric_of(const GpuTimeline& gpu);
+
+// The shortest kind of span that holds most of the pauses, if it is little longer than they are.
+std::string span_around(const Activity& activity, const Periods& pauses);
+
+// Slow metrics are read once a second.
+Periods seconds_of(const Case& run, const Periods& periods);
+
+double speedup_without(double share);
+
+// For messages: "25%", "1 min 5 s", "GPUs 0, 1", " Without that, the work would go...".
+std::string percent_text(double share);
+std::string time_text(Millis length_ms);
+std::string names_of(const Gpus& gpus);
+std::string gain_sentence(double share);
+
+std::vector<size_t> positions_of(const Gpus& gpus);
+
+// Null if there is none of that kind.
+const Finding* finding_of(const std::vector<Finding>& findings, std::string_view kind);
+
+// The value of a finding's evidence, if it is a known number.
+std::optional<double> number_in(const Finding& finding, std::string_view key);
+
+}  // namespace gputape

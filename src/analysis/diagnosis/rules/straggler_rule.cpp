@@ -1,0 +1,174 @@
+// A rank that the others wait for, by the marks or by the GPUs that spin for it.
+
+#include <fmt/format.h>
+
+#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/pace.hpp"
+
+namespace gputape {
+namespace {
+
+constexpr const char* kSlowStepAdvice =
+    "Look for longer samples or extra work there, such as logging or saving, and for a GPU that is "
+    "throttled or shared.";
+
+struct Lateness {
+  const RankSteps* rank = nullptr;  // if it is always the same, and marks name it
+  std::string part;
+  std::optional<double> own_ms;
+  std::optional<double> others_ms;
+  double share = 0;
+};
+
+Finding straggler_finding(const Lateness& late, Culprits culprits, double lost_gpu_s,
+                          const std::string& message, std::string advice) {
+  const RankSteps* rank = late.rank;
+  const auto number = rank != nullptr              ? rank->rank
+                      : culprits.ranks.size() == 1 ? std::optional(culprits.ranks.front())
+                                                   : std::nullopt;
+  return {"straggler",
+          Severity::trouble,
+          culprits.gpus,
+          lost_gpu_s,
+          message + gain_sentence(late.share),
+          std::move(advice),
+          {{"rank", number ? std::optional<double>(*number) : std::nullopt},
+           {"host", rank != nullptr ? rank->host : ""},
+           {"pid", rank != nullptr ? std::optional<double>(rank->pid) : std::nullopt},
+           {"part", late.part},
+           {"own_ms", late.own_ms},
+           {"others_ms", late.others_ms},
+           {"lost_pct", 100 * late.share},
+           {"speedup_at_most", speedup_without(late.share)}},
+          std::move(culprits)};
+}
+
+// A host can be late for nothing, while its GPU works through a queue.
+bool could_cost(const Case& run, double share) {
+  const Gpus gpus = run.working_gpus();
+  const bool is_all_read = gpus.size() >= run.activity.ranks.size();
+  return !is_all_read || std::any_of(gpus.begin(), gpus.end(), [&](const GpuTimeline* gpu) {
+    return run.phases_on(*gpu).waiting_share() >= share / 2;
+  });
+}
+
+std::optional<Finding> steady_straggler(const Case& run) {
+  const auto laggard = laggard_of(run.activity);
+  if (!laggard || laggard->share < kStragglingShare) return std::nullopt;
+  const auto [slowest, is_data, own_ms, others_ms, share, rank_count] = *laggard;
+  if (is_data && !could_cost(run, share)) return std::nullopt;
+  const RankSteps& rank = *slowest;
+  const auto& ranks = run.activity.ranks;
+  std::string who =
+      rank.rank ? fmt::format("Rank {}", *rank.rank) : fmt::format("Process {}", rank.pid);
+  const auto is_elsewhere = [&](const RankSteps& of) { return of.host != rank.host; };
+  if (std::any_of(ranks.begin(), ranks.end(), is_elsewhere)) who += " on " + rank.host;
+  Culprits culprits = culprits_among(run, {slowest});
+  if (culprits.gpus.empty() && run.timeline.jobs.size() == 1)
+    culprits.gpus = waited_for_in(run, {rank.rhythm.total().when}).gpus;
+  return straggler_finding(
+      {slowest, is_data ? "wait" : "step", own_ms, others_ms, share}, std::move(culprits),
+      share * rank.rhythm.total().cycle_ms / 1000 * static_cast<double>(rank_count),
+      fmt::format("{} {} {:.0f} ms a step where the others {} {:.0f} ms. Ranks that keep in step "
+                  "lose {} of their time to it.",
+                  who, is_data ? "waits for data" : "takes", own_ms, is_data ? "wait" : "take",
+                  others_ms, percent_text(share)),
+      is_data ? "Look at what feeds that rank: larger samples in its shard, fewer cores, or slower "
+                "storage."
+              : kSlowStepAdvice);
+}
+
+// Where ranks meet after the step, each step shows who was last.
+std::optional<Finding> changing_straggler(const Case& run) {
+  const std::vector<JointStep> steps = usual_steps(run);
+  double longest_ms = 0;
+  double middle_ms = 0;
+  double length_ms = 0;
+  for (const JointStep& step : steps) {
+    // The others' steps are long too when they wait inside them for one rank's data.
+    const bool is_for_data = step.wait.longest_ms - step.wait.middle_ms >
+                             (step.step.longest_ms - step.step.middle_ms) / 2;
+    longest_ms += is_for_data ? step.step.middle_ms : step.step.longest_ms;
+    middle_ms += step.step.middle_ms;
+    length_ms += step.length_ms;
+  }
+  const double share = length_ms > 0 ? (longest_ms - middle_ms) / length_ms : 0;
+  if (share < 1.5 * kStragglingShare || !could_cost(run, share)) return std::nullopt;
+  const auto count = static_cast<double>(steps.size());
+  const double stepping_s = steps.front().step.last->rhythm.total().cycle_ms / 1000;
+  const Culprits culprits = culprits_among(run, late_ranks_in(steps, &JointStep::step));
+  return straggler_finding(
+      {nullptr, "step", longest_ms / count, middle_ms / count, share}, culprits,
+      share * stepping_s * static_cast<double>(run.activity.ranks.size()),
+      fmt::format("In each step the slowest rank takes {:.0f} ms where the others take {:.0f} ms, "
+                  "and it is not always the same one. The others lose {} of their time to it.",
+                  longest_ms / count, middle_ms / count, percent_text(share)),
+      "Even out the work of each step, as by batching samples of like length.");
+}
+
+}  // namespace
+
+std::optional<Finding> find_marked_straggler(const Case& run) {
+  auto finding = steady_straggler(run);
+  return finding ? finding : changing_straggler(run);
+}
+
+std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vector<Finding>& found) {
+  const Gpus team = run.team_gpus();
+  Periods explained;
+  for (const GpuTimeline* gpu : team) {
+    const Phases& phases = run.phases_on(*gpu);
+    if (phases.stalls && finding_of(found, "periodic_stall"))
+      append(explained, phases.stalls->pauses);
+    if (finding_of(found, "slow_start")) explained.push_back(phases.startup);
+  }
+  if (run.hang) explained.push_back(run.hang->when);
+  const Periods when = without({run.timeline.range}, unite(std::move(explained)));
+  const Culprits culprits = waited_for_in(run, when);
+  Gpus others = team;
+  if (culprits.gpus.size() < team.size()) {
+    std::erase_if(others, [&](const GpuTimeline* gpu) {
+      return std::binary_search(culprits.gpus.begin(), culprits.gpus.end(), gpu->position);
+    });
+  }
+  Periods stepping;
+  for (const GpuTimeline* gpu : others) {
+    stepping.push_back(run.phases_on(*gpu).work);
+    append(stepping, gpu->spins);
+  }
+  stepping = unite(std::move(stepping));
+  const Periods judged = overlap(when, stepping);
+  const double share = spinning_gpu_s(others, judged) / seen_gpu_s(others, stepping);
+  const double lost_s = share * to_seconds(length_of(stepping));
+  if (culprits.empty() || !(share >= kStragglingShare) || lost_s < 3) return std::nullopt;
+
+  Periods spins;
+  for (const GpuTimeline* gpu : others) append(spins, overlap(gpu->spins, judged));
+  spins = unite(std::move(spins));
+  // A save or two that the others sit out are no pattern.
+  const bool is_paused = 2 * to_seconds(length_of(spins)) >= lost_s;
+  if (is_paused && std::ssize(spins) <= kMostOneOffs && share < 0.2) return std::nullopt;
+
+  const Gpus late = run.gpus_at(culprits.gpus);
+  double work_share = 0;
+  for (const GpuTimeline* gpu : late)
+    work_share += gpu->work_pct(is_paused ? spins : judged).value_or(0) / 100;
+  const bool is_working = work_share / static_cast<double>(late.size()) > 1 - share / 2;
+  // Several that are busy for longer have more to do, which is an imbalance.
+  if (is_working && !is_paused && (run.steps.empty() || 4 * late.size() > std::max<size_t>(4, team.size())))
+    return std::nullopt;
+  const std::string span = is_paused ? span_around(run.activity, spins) : "";
+  const std::string whom = late.size() == team.size() ? "each other in turn" : names_of(run, culprits);
+  return straggler_finding(
+      {nullptr, run.steps.empty() || is_paused ? "" : "step", {}, {}, share}, culprits,
+      lost_s * static_cast<double>(is_working ? others.size() : team.size()),
+      fmt::format("{} spun for {} of the time, waiting for {}, which {} meanwhile.{}",
+                  names_of(others), percent_text(share), whom, is_working ? "worked" : "idled",
+                  span.empty() ? "" : fmt::format(" The job was in span \"{}\".", span)),
+      is_working ? kSlowStepAdvice
+                 : "Its host holds it up. `py-spy top --pid PID` on that rank's process shows "
+                   "with what.");
+}
+
+}  // namespace gputape

@@ -1,0 +1,144 @@
+// GPUs that were there for the job, and did nothing for it.
+
+#include <fmt/format.h>
+
+#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/rules/rules.hpp"
+
+namespace gputape {
+namespace {
+
+bool is_free(const GpuTimeline& gpu) {
+  return !gpu.is_used() && stayed_idle(gpu) && !gpu.is_shared(gpu.recorded);
+}
+
+Finding unused_finding(const Gpus& gpus, Severity severity,
+                       const std::string& reason, std::string message, std::string advice) {
+  double idle_s = 0;
+  for (const GpuTimeline* gpu : gpus) idle_s += to_seconds(gpu->recorded.length_ms());
+  return {"gpu_unused",
+          severity,
+          positions_of(gpus),
+          gpus.empty() ? std::nullopt : std::optional(idle_s),
+          std::move(message),
+          std::move(advice),
+          {{"count", static_cast<double>(gpus.size())}, {"reason", reason}}};
+}
+
+// The time after the last work of any of the job's GPUs.
+std::optional<Finding> left_idle(const Case& run) {
+  const auto gpus = run.working_gpus();
+  if (gpus.empty() || run.hang) return std::nullopt;
+  TimeRange tail = run.timeline.range;
+  for (const GpuTimeline* gpu : gpus) {
+    const Phases& phases = run.phases_on(*gpu);
+    if (phases.time_s[Phase::unknown] > 0.05 * phases.time_s.total()) return std::nullopt;
+    tail.from_ms = std::max(tail.from_ms, phases.work.to_ms);
+  }
+  const double share = to_seconds(tail.length_ms()) / to_seconds(run.timeline.range.length_ms());
+  if (tail.length_ms() < 30'000 || share < 0.25) return std::nullopt;
+  const Culprits late = waited_for_in(run, {tail});
+  Finding finding = unused_finding(
+      gpus, Severity::trouble, "idle",
+      fmt::format("The job left {} idle for its last {}, which is {} of the run.{}", names_of(gpus),
+                  time_text(tail.length_ms()), percent_text(share),
+                  waiting_sentence(run, late, {tail})),
+      "Move what it does then, such as uploads or work on the CPU, to a job that holds no GPU, or "
+      "overlap it with the GPU's work.");
+  finding.at_stake_gpu_s = to_seconds(tail.length_ms()) * static_cast<double>(gpus.size());
+  finding.evidence.emplace_back("idle_pct", 100 * share);
+  finding.waited_for = late;
+  return finding;
+}
+
+// A log does not say whose the GPUs were.
+std::optional<Finding> idle_in_log(const Case& run) {
+  Gpus idle = run.gpus_at(run.used_gpus());
+  std::erase_if(idle, [](const GpuTimeline* gpu) { return !stayed_idle(*gpu); });
+  if (idle.empty()) return std::nullopt;
+  return unused_finding(idle, Severity::hint, "free",
+                        fmt::format("Next to no work was done on {} in {}.", names_of(idle),
+                                    time_text(run.timeline.range.length_ms())),
+                        "If a job was meant to run there, check that its model is moved there.");
+}
+
+// The job may be a client of a server, whose GPU is not the job's.
+std::optional<Finding> left_to_others(const Case& run, Gpus gpus) {
+  std::erase_if(gpus, [](const GpuTimeline* gpu) {
+    return !gpu->is_shared(gpu->recorded) || !(gpu->work_pct({gpu->recorded}) > kCopyingPct);
+  });
+  if (gpus.empty()) return std::nullopt;
+  Finding finding = unused_finding(
+      gpus, Severity::hint, "others_busy",
+      fmt::format("The job itself used no GPU in {}, while another process kept {} busy.",
+                  time_text(run.timeline.range.length_ms()), names_of(gpus)),
+      "If the job is a client of that process, record the server with `gputape run`, or the whole "
+      "machine with `gputape record`.");
+  finding.at_stake_gpu_s.reset();
+  return finding;
+}
+
+}  // namespace
+
+Gpus spare_gpus(const Case& run) {
+  Gpus spare;
+  for (const GpuTimeline& gpu : run.timeline.gpus) {
+    if (gpu.is_given && is_free(gpu)) spare.push_back(&gpu);
+  }
+  return spare;
+}
+
+std::optional<Finding> find_gpu_unused(const Case& run) {
+  if (run.timeline.jobs.empty()) return idle_in_log(run);
+  // A job may use them outside a part of its run.
+  const TimeRange range = run.timeline.range;
+  if (!range.holds(run.tapes.span())) return std::nullopt;
+  Gpus all;
+  Gpus held;
+  Gpus free;
+  for (const GpuTimeline& gpu : run.timeline.gpus) {
+    all.push_back(&gpu);
+    if (gpu.device.used_by_job == true && stayed_idle(gpu)) held.push_back(&gpu);
+    if (is_free(gpu)) free.push_back(&gpu);
+  }
+  const size_t used = run.used_gpus().size();
+  auto spare = spare_gpus(run);
+  if (used == held.size() && (run.is_unfinished() || all.empty())) return std::nullopt;
+  if (used == 0) {
+    // Where the job cannot be seen, a busy GPU may be its own.
+    const auto is_idle_or_known = [](const GpuTimeline* gpu) {
+      return stayed_idle(*gpu) || gpu->is_shared(gpu->recorded) ||
+             gpu->highest(Metric::utilization_pct, gpu->recorded).value_or(100) <= kPausedPct;
+    };
+    if (!std::all_of(all.begin(), all.end(), is_idle_or_known)) return std::nullopt;
+    if (auto finding = left_to_others(run, all)) return finding;
+    return unused_finding(
+        !spare.empty() ? spare : free, Severity::trouble, "no_gpu_used",
+        fmt::format("The job used no GPU in {}.", time_text(range.length_ms())),
+        "If it was meant to, check that its framework is a CUDA build (torch.cuda.is_available()) "
+        "and that the model is moved to the GPU. Work in another container is not seen.");
+  }
+  if (!held.empty()) {
+    spare.insert(spare.begin(), held.begin(), held.end());
+    return unused_finding(
+        spare, Severity::trouble, "memory_only",
+        fmt::format("The job held memory on {} but did next to no work there.", names_of(held)),
+        used == held.size() ? "Check that both the model and its inputs are moved to the GPU."
+                            : "Give each GPU a rank, or hide those that the job does not need with "
+                              "CUDA_VISIBLE_DEVICES.");
+  }
+  if (!spare.empty()) {
+    return unused_finding(spare, Severity::trouble, "given",
+                          fmt::format("The job was given {} and never used {}.", names_of(spare),
+                                      spare.size() > 1 ? "them" : "it"),
+                          "Ask for fewer GPUs, or start a rank on each, as torchrun does.");
+  }
+  if (auto finding = left_idle(run)) return finding;
+  // Where others use some of the GPUs, the free ones are not the job's to take.
+  if (free.empty() || used + free.size() < all.size()) return std::nullopt;
+  return unused_finding(free, Severity::hint, "free",
+                        fmt::format("Nobody used {}.", names_of(free)),
+                        "If the machine is yours alone, a rank on each GPU would finish sooner.");
+}
+
+}  // namespace gputape

@@ -1,0 +1,296 @@
+#include "analysis/diagnosis/spinning.hpp"
+
+#include "analysis/diagnosis/effort.hpp"
+#include "analysis/diagnosis/quantile.hpp"
+
+namespace gputape {
+namespace {
+
+constexpr double kFullBusy = 0.95;
+// Sensors that are read at different moments disagree by less.
+constexpr double kLeastSpin = 0.15;
+
+struct Spinner {
+  GpuTimeline* gpu;
+  EffortScale scale;
+  std::vector<double> shares;  // of each of the coarse windows
+  double doubtful_s = 0;
+};
+
+// One GPU in one window.
+struct Glance {
+  Spinner* of;
+  double busy;
+  Effort effort;
+};
+
+std::vector<Glance> glances_at(std::span<Spinner> team, TimeRange when) {
+  std::vector<Glance> glances;
+  for (Spinner& one : team) {
+    if (const auto busy_pct = one.gpu->mean(Metric::utilization_pct, when))
+      glances.push_back({&one, *busy_pct / 100, one.scale.effort_in(when)});
+  }
+  return glances;
+}
+
+// Full utilization with no effort. Light work can look so too, but not beside a peer that idles
+// or works hard, and not without any memory traffic.
+void find_spins(std::span<Spinner> team, const Periods& windows) {
+  for (const TimeRange when : windows) {
+    const auto glances = glances_at(team, when);
+    const bool has_odd_one = std::any_of(glances.begin(), glances.end(), [](const Glance& at) {
+      return at.busy <= 0.5 || at.of->scale.judge(at.effort) == Exertion::working;
+    });
+    for (const Glance& at : glances) {
+      if (at.busy < kFullBusy) continue;
+      const Exertion exertion = at.of->scale.judge(at.effort);
+      const auto& traffic_pct = at.effort.by[Effort::memory];
+      if (exertion == Exertion::spinning && (has_odd_one || (traffic_pct && *traffic_pct <= 1))) {
+        at.of->gpu->spins.push_back(when);
+      } else if (exertion == Exertion::unknown || (exertion == Exertion::spinning && !traffic_pct)) {
+        at.of->doubtful_s += at.of->gpu->read_s(when);
+      }
+    }
+  }
+  for (Spinner& one : team) {
+    Periods& spins = one.gpu->spins = unite(std::move(one.gpu->spins));
+    // Power trails the load, so one window may be the start of work.
+    std::erase_if(spins, [&](TimeRange spin) {
+      return 2 * spin.length_ms() < 3 * windows.front().length_ms();
+    });
+  }
+}
+
+// It reads busier than a peer, and has nothing to show for that.
+double spin_beside_idler(const Glance& at, const Glance& idler) {
+  const double extra = at.busy - idler.busy;
+  if (at.busy < 0.7 || extra < kLeastSpin || !are_alike(*at.of->gpu, *idler.of->gpu)) return 0;
+  return at.of->scale.judge(at.effort.beyond(idler.effort, extra)) == Exertion::spinning ? extra : 0;
+}
+
+// Spinning adds to SM activity, so that is the last resort.
+std::optional<double> work_beside(const Effort& own, const Effort& peer) {
+  std::optional<double> share;
+  for (const Effort::Gauge gauge : {Effort::memory, Effort::power, Effort::sm}) {
+    if (!own.by[gauge] || !(peer.by[gauge] >= 10) || (share && gauge == Effort::sm)) continue;
+    share = std::max(share.value_or(0), *own.by[gauge] / *peer.by[gauge]);
+  }
+  return share;
+}
+
+// It reads as busy as a peer, and does less. Only if it waits for that peer is the rest spinning.
+double spin_beside_worker(const Glance& at, const Glance& worker, TimeRange when, bool is_in_step) {
+  const auto share = work_beside(at.effort, worker.effort);
+  if (!share || *share > 0.8 || at.busy < 0.85 || at.busy < worker.busy - 0.05 ||
+      !are_alike(*at.of->gpu, *worker.of->gpu)) {
+    return 0;
+  }
+  const bool alternates = at.of->gpu->lowest(Metric::utilization_pct, when) >= 80 &&
+                          at.of->scale.alternates_in(when);
+  return is_in_step || alternates ? at.busy - std::max(0.0, *share) * worker.busy : 0;
+}
+
+// Spinning that is mixed with work more finely than the readings can show.
+void find_shares(std::span<Spinner> team, const Periods& windows, bool is_in_step) {
+  for (Spinner& one : team) one.shares.resize(windows.size());
+  for (size_t i = 0; i < windows.size(); ++i) {
+    const auto glances = glances_at(team, windows[i]);
+    if (glances.size() < 2) continue;
+    const auto by_busy = [](auto& a, auto& b) { return a.busy < b.busy; };
+    const auto by_effort = [](auto& a, auto& b) { return a.effort.by < b.effort.by; };
+    const Glance& idler = *std::min_element(glances.begin(), glances.end(), by_busy);
+    const Glance& worker = *std::max_element(glances.begin(), glances.end(), by_effort);
+    for (const Glance& at : glances) {
+      at.of->shares[i] = std::max(spin_beside_idler(at, idler),
+                                  spin_beside_worker(at, worker, windows[i], is_in_step));
+    }
+  }
+}
+
+// The windows that a time touches, as a range of their numbers.
+std::pair<size_t, size_t> windows_at(const Periods& windows, TimeRange when) {
+  const auto number = [&](auto is_before) {
+    return static_cast<size_t>(std::partition_point(windows.begin(), windows.end(), is_before) -
+                               windows.begin());
+  };
+  return {number([&](TimeRange window) { return window.to_ms <= when.from_ms; }),
+          number([&](TimeRange window) { return window.from_ms < when.to_ms; })};
+}
+
+// A peer's pause has exact edges, even where it is shorter than a window.
+Periods pauses_spun_through(const Spinner& one, const Periods& windows, const Periods& pauses) {
+  constexpr double kPowerLagS = 1.5;
+  Periods spun;
+  for (const TimeRange pause : pauses) {
+    double spun_s = 0;
+    double paused_s = 0;
+    for (auto [i, end] = windows_at(windows, pause); i < end; ++i) {
+      const double read = one.gpu->read_s(windows[i]) / to_seconds(windows[i].length_ms());
+      spun_s += std::max(one.shares[i] * to_seconds(windows[i].length_ms()),
+                         to_seconds(length_within(one.gpu->spins, windows[i]))) *
+                read;
+      paused_s += to_seconds(length_within(pauses, windows[i])) * read;
+    }
+    if (spun_s > std::max(0.4 * paused_s, 0.8 * paused_s - kPowerLagS)) spun.push_back(pause);
+  }
+  return spun;
+}
+
+// With utilization alone: it reads exactly 100% whenever a peer pauses, and not while both work.
+Periods pauses_pinned_through(const GpuTimeline& gpu, const Periods& pauses) {
+  const Millis edge_ms = std::max(gpu.traces[Metric::utilization_pct].bucket_ms(), gpu.interval_ms());
+  Periods pinned;
+  for (const TimeRange pause : pauses) {
+    const TimeRange inner{pause.from_ms + 2 * edge_ms, pause.to_ms - 2 * edge_ms};
+    if (inner.length_ms() >= edge_ms && gpu.lowest(Metric::utilization_pct, inner) >= 99)
+      pinned.push_back(pause);
+  }
+  const auto joint_pct = gpu.work_pct(without(without({gpu.recorded}, pauses), gpu.pauses));
+  const bool is_telling = 2 * length_of(pinned) > length_of(pauses) && joint_pct && *joint_pct <= 97;
+  return is_telling ? pinned : Periods();
+}
+
+// Takes that share of each bucket's time off its work.
+template <class Share>
+void take_off_work(GpuTimeline& gpu, Share share_in) {
+  for (size_t i = 0; i < gpu.work.size(); ++i) {
+    const auto bucket = gpu.work[i];
+    const TimeRange when = gpu.work.range_of(i);
+    if (!bucket || bucket->mean <= 0 || when.length_ms() == 0) continue;
+    gpu.work.scale(i, std::max(0.0, 1 - 100 * share_in(when) / bucket->mean));
+  }
+}
+
+double share_within(const Periods& periods, TimeRange when) {
+  return to_seconds(length_within(periods, when)) / to_seconds(when.length_ms());
+}
+
+void settle(Spinner& one, const Periods& windows, const Periods& team_pauses) {
+  GpuTimeline& gpu = *one.gpu;
+  const Periods others = without(team_pauses, gpu.pauses);
+  if (one.scale.has_gauge()) {
+    const Periods exact = pauses_spun_through(one, windows, others);
+    std::erase_if(gpu.spins, [&](TimeRange rough) {
+      return rough.length_ms() - length_within(exact, rough) <= windows.front().length_ms() &&
+             length_within(exact, rough) > 0;
+    });
+    append(gpu.spins, exact);
+  } else {
+    gpu.spins = pauses_pinned_through(gpu, others);
+    one.doubtful_s = std::max(0.0, one.doubtful_s - to_seconds(length_of(gpu.spins)));
+  }
+  gpu.spins = across_gaps(gpu, without(unite(std::move(gpu.spins)), gpu.pauses));
+  for (size_t i = 0; i < windows.size(); ++i) {
+    const double exact = share_within(gpu.spins, windows[i]);
+    const double more = one.shares[i] - exact;
+    one.shares[i] = more >= kLeastSpin ? more / (1 - exact) : 0;
+  }
+  take_off_work(gpu, [&](TimeRange when) {
+    const Millis middle_ms = (when.from_ms + when.to_ms) / 2;
+    const size_t window = std::min(windows_at(windows, {middle_ms, middle_ms}).first, windows.size() - 1);
+    const double exact = share_within(gpu.spins, when);
+    return exact + (1 - exact) * one.shares[window];
+  });
+}
+
+// Ranks that are late in turn all read alike. But if each one's wait for data leaves its own GPU
+// idle, no GPU can work during the longest wait of a step.
+void spin_through_longest_waits(std::span<Spinner> team, const std::vector<JointStep>& steps) {
+  if (steps.empty()) return;
+  double longest_ms = 0;
+  double own_ms = 0;
+  double length_ms = 0;
+  for (const JointStep& step : steps) {
+    longest_ms += step.wait.longest_ms;
+    own_ms += step.wait.mean_ms;
+    length_ms += step.length_ms;
+  }
+  if (longest_ms - own_ms < 0.1 * length_ms) return;
+  const TimeRange stepping = steps.front().wait.last->rhythm.total().when;
+  std::vector<double> idle;
+  for (const Spinner& one : team) {
+    if (const auto busy_pct = one.gpu->sure_mean(Metric::utilization_pct, {stepping}))
+      idle.push_back(1 - *busy_pct / 100);
+  }
+  // Kernels that were queued before a wait hide it.
+  if (idle.empty() || average(idle) < 0.75 * own_ms / length_ms) return;
+  for (Spinner& one : team) {
+    const auto work_pct = one.gpu->work_pct({stepping});
+    const double more = work_pct ? longest_ms / length_ms - (1 - *work_pct / 100) : 0;
+    if (more < 0.05) continue;
+    take_off_work(*one.gpu, [&](TimeRange when) {
+      return share_within({stepping}, when) * more * *one.gpu->work_pct({when}) / *work_pct;
+    });
+  }
+}
+
+std::vector<Spinner> spinners_of(Timeline& timeline, const std::vector<size_t>& positions) {
+  std::map<std::string, std::vector<double>> rests_w;  // by model
+  for (const size_t position : positions) {
+    const GpuTimeline& gpu = timeline.gpus[position];
+    if (const auto rest_w = resting_power_w(gpu)) rests_w[gpu.device.name].push_back(*rest_w);
+  }
+  std::vector<Spinner> team;
+  for (const size_t position : positions) {
+    GpuTimeline& gpu = timeline.gpus[position];
+    const auto& of_model = rests_w[gpu.device.name];
+    team.push_back({&gpu,
+                    {gpu, of_model.empty() ? std::nullopt : std::optional(quantile(of_model, 1))},
+                    {}});
+  }
+  return team;
+}
+
+}  // namespace
+
+std::vector<SpinDoubt> find_spinning(Timeline& timeline, const Team& team,
+                                                 const std::vector<JointStep>& steps) {
+  std::vector<SpinDoubt> doubts(timeline.gpus.size());
+  std::vector<std::vector<size_t>> groups{team.gpus};
+  for (GpuTimeline& gpu : timeline.gpus) {
+    gpu.work = gpu.traces[Metric::utilization_pct];
+    if (gpu.is_used() && !std::binary_search(team.gpus.begin(), team.gpus.end(), gpu.position))
+      groups.push_back({gpu.position});
+  }
+  if (timeline.range.length_ms() == 0) return doubts;
+  for (const std::vector<size_t>& group : groups) {
+    std::vector<Spinner> spinners = spinners_of(timeline, group);
+    Millis interval_ms = 0;
+    Periods pauses;
+    for (const Spinner& one : spinners) {
+      interval_ms = std::max(interval_ms, one.gpu->interval_ms());
+      append(pauses, one.gpu->pauses);
+    }
+    pauses = unite(std::move(pauses));
+    const auto windows = [&](Millis shortest_ms) {
+      return windows_of(timeline.range, std::max(shortest_ms, timeline.bucket_ms));
+    };
+    const Periods coarse = windows(std::max<Millis>(2000, 4 * interval_ms));
+    find_spins(spinners, windows(std::max<Millis>(1000, interval_ms)));
+    find_shares(spinners, coarse, !steps.empty());
+    for (Spinner& one : spinners) settle(one, coarse, pauses);
+    if (spinners.size() > 1) spin_through_longest_waits(spinners, steps);
+    for (const Spinner& one : spinners) {
+      doubts[one.gpu->position] = {one.scale.has_gauge() || one.gpu->spinning_s(timeline.range) > 0, one.doubtful_s};
+    }
+  }
+  return doubts;
+}
+
+void note_spin(GpuTimeline& gpu, TimeRange when) {
+  gpu.spins.push_back(when);
+  gpu.spins = unite(std::move(gpu.spins));
+  take_off_work(gpu, [&](TimeRange bucket) { return share_within({when}, bucket); });
+}
+
+Periods times_spinning(const GpuTimeline& gpu) {
+  Periods times = gpu.spins;
+  for (size_t i = 0; i < gpu.work.size(); ++i) {
+    const TimeRange when = gpu.work.range_of(i);
+    if (length_within(gpu.spins, when) == 0 && gpu.spinning_s(when) > kLeastSpin * gpu.read_s(when))
+      times.push_back(when);
+  }
+  return unite(std::move(times));
+}
+
+}  // namespace gputape

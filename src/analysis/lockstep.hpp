@@ -1,0 +1,28 @@
+#pragma once
+
+// The steps of ranks that wait for each other, side by side.
+
+#include "analysis/activity.hpp"
+
+namespace gputape {
+
+// One step of all ranks.
+struct JointStep {
+  // The rank that took longest over a part of it.
+  struct Part {
+    const RankSteps* last = nullptr;
+    double longest_ms = 0;
+    double middle_ms = 0;
+    double mean_ms = 0;
+  };
+
+  Part wait;
+  Part step;
+  TimeRange longest_wait;
+  double length_ms = 0;
+};
+
+// A sample of the steps. Empty unless several ranks make them, and keep in step.
+std::vector<JointStep> joint_steps(const Activity& activity);
+
+}  // namespace gputape
