@@ -27,6 +27,26 @@ class Run:
     optional: list[str]
     about: dict[str, Any]
     findings: list[dict[str, Any]]
+    # The truth about the details, where the tape should show them.
+    waited_for: list[int] = field(default_factory=list)
+    speedup: float | None = None
+    cause: str = ""
+    named_cause: str = ""
+
+    def details(self) -> dict[str, bool]:
+        """Whether each is right. One of a finding that was missed counts under its kind."""
+        right = {"A post-mortem's cause": self.cause == self.named_cause} if self.cause else {}
+        for finding in self.findings:
+            if finding["kind"] not in self.labels:
+                continue
+            if self.waited_for:
+                # Each rank is on the GPU of its number, and the tape may show only one of the two.
+                named = {tuple(of) for of in (finding["waited_for"] or {}).values() if of}
+                right["Who was waited for"] = named == {tuple(self.waited_for)}
+            if self.speedup:
+                gain = finding["evidence"]["speedup_at_most"]
+                right["The gain, within 10%"] = abs(gain / self.speedup - 1) <= 0.1
+        return right
 
 
 @dataclass
@@ -51,6 +71,7 @@ class Score:
     kinds: dict[str, Tally]
     healthy: int
     alarmed: int  # healthy runs with a finding of severity "trouble"
+    details: dict[str, Tally]
 
     @property
     def false_alarms(self) -> float | None:
@@ -61,7 +82,7 @@ class Score:
         return (self.false_alarms or 0) <= MOST_FALSE_ALARMS and all(
             (tally.precision is None or tally.precision >= LEAST_PRECISION)
             and (tally.recall is None or tally.recall >= LEAST_RECALL)
-            for tally in self.kinds.values()
+            for tally in [*self.kinds.values(), *self.details.values()]
         )
 
 
@@ -78,7 +99,8 @@ def run_seed(build: Path, seed: int) -> Run:
         tape = Path(folder) / "run.tape"
         truth = json_from(build / GENERATOR, str(seed), tape)
         summary = json_from(build / "bin/gputape", "report", "--json", "-", tape)
-    return Run(**truth, findings=summary["findings"])
+    cause = (summary["post_mortem"] or {}).get("cause", "")
+    return Run(**truth, findings=summary["findings"], named_cause=cause)
 
 
 def run_seeds(build: Path, seeds: Iterable[int]) -> list[Run]:
@@ -88,8 +110,11 @@ def run_seeds(build: Path, seeds: Iterable[int]) -> list[Run]:
 
 def score(runs: Iterable[Run]) -> Score:
     kinds: defaultdict[str, Tally] = defaultdict(Tally)
+    details: defaultdict[str, Tally] = defaultdict(Tally)
     healthy = alarmed = 0
     for run in runs:
+        for name, is_right in run.details().items():
+            (details[name].found if is_right else details[name].missed).append(run)
         found = {finding["kind"] for finding in run.findings}
         for kind in run.labels:
             (kinds[kind].found if kind in found else kinds[kind].missed).append(run)
@@ -98,7 +123,7 @@ def score(runs: Iterable[Run]) -> Score:
         if not run.labels:
             healthy += 1
             alarmed += any(finding["severity"] == "trouble" for finding in run.findings)
-    return Score(dict(sorted(kinds.items())), healthy, alarmed)
+    return Score(dict(sorted(kinds.items())), healthy, alarmed, dict(sorted(details.items())))
 
 
 def table(result: Score) -> str:
@@ -109,6 +134,9 @@ def table(result: Score) -> str:
     for kind, tally in result.kinds.items():
         labelled = len(tally.found) + len(tally.missed)
         lines.append(f"| `{kind}` | {labelled} | {cell(tally.precision)} | {cell(tally.recall)} |")
+    lines += ["", "| Detail | Runs | Right |", "|---|---|---|"]
+    for name, tally in result.details.items():
+        lines.append(f"| {name} | {len(tally.found) + len(tally.missed)} | {cell(tally.recall)} |")
     alarms = f"{cell(result.false_alarms, '.1%')} ({result.alarmed} of {result.healthy})"
     return "\n".join([*lines, "", f'Healthy runs with a finding of severity "trouble": {alarms}'])
 
@@ -116,7 +144,7 @@ def table(result: Score) -> str:
 def mistakes(result: Score) -> list[str]:
     return [
         f"{verdict} {kind}: seed {run.seed} [{', '.join(run.labels)}] {json.dumps(run.about)}"
-        for kind, tally in result.kinds.items()
+        for kind, tally in (result.kinds | result.details).items()
         for verdict, runs in (("missed", tally.missed), ("false", tally.false))
         for run in runs
     ]

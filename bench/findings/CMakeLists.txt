@@ -7,7 +7,8 @@ add_executable(findings-scenarios
   main.cpp
   recording.cpp
   troubles.cpp
-  virtual_clock.cpp)
+  virtual_clock.cpp
+  waiting_troubles.cpp)
 target_link_libraries(findings-scenarios PRIVATE gputape_recorder sim_job_library sim_model)
 target_compile_definitions(findings-scenarios PRIVATE GPUTAPE_SIM_NVML="$<TARGET_FILE:sim_nvml>")
 add_dependencies(findings-scenarios sim_nvml)

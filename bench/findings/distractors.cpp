@@ -1,10 +1,10 @@
 // Harmless things that look like trouble. None is added where it would hide a real one.
+#include <csignal>
+
 #include "bench/findings/machine_script.hpp"
 
 namespace gputape::scenarios {
 namespace {
-
-constexpr Window kAlways{0, 1e6};
 
 void cut_short(Plan& plan, Random& random) {
   plan.start_s = random.between(0.3, 1.5);
@@ -15,17 +15,22 @@ void cut_short(Plan& plan, Random& random) {
 }
 
 void hide_waits(Plan& plan, Random& random) {
-  if (!plan.is_marked || plan.has_any({Kind::input_bound, Kind::host_bound, Kind::straggler}))
+  if (!plan.is_marked || plan.has_any({Kind::input_bound, Kind::host_bound, Kind::straggler, Kind::gpu_waiting}))
     return;
   plan.hidden_wait = random.between(0.2, 0.7);
   plan.about["hidden_wait"] = rounded(plan.hidden_wait);
 }
 
 void validate(Plan& plan, Random& random) {
-  if (plan.has(Kind::periodic_stall)) return;
+  if (plan.stalls.count > 0) return;
   Validation& validation = plan.validation;
   validation.place = random.pick({Place::step, Place::wait, Place::between});
   validation.effort = random.chance(0.75) ? random.between(0.65, 0.85) : 1.15;
+  // As decoding and small kernels do, it reads as busy and draws little.
+  if (plan.labels.empty() && random.chance(0.4)) {
+    validation.effort = random.between(0.25, 0.45);
+    plan.optional.insert(Kind::low_sm_activity);
+  }
   // Marks tell these troubles, so most of the training must have them.
   const bool needs_marks = plan.has_any({Kind::input_bound, Kind::host_bound, Kind::straggler});
   if (!needs_marks && !plan.has_any({Kind::hang, Kind::memory_growth}) && random.chance(0.3)) {
@@ -40,7 +45,7 @@ void validate(Plan& plan, Random& random) {
 }
 
 void save_checkpoints(Plan& plan, Random& random) {
-  if (plan.has(Kind::periodic_stall)) return;
+  if (plan.stalls.count > 0) return;
   Stalls& stalls = plan.stalls;
   stalls.count = random.chance(0.5) ? 1 : random.whole(2, 6);
   const double share =
@@ -77,7 +82,7 @@ void vary_memory(Plan& plan, Random& random) {
 void touch_power_cap(Plan& plan, Random& random) {
   const bool works_hard =
       plan.computes_on_gpu &&
-      !plan.has_any({Kind::input_bound, Kind::host_bound, Kind::low_sm_activity});
+      !plan.has_any({Kind::input_bound, Kind::host_bound, Kind::low_sm_activity, Kind::gpu_waiting});
   if (!works_hard || plan.has(Kind::throttled)) return;
   const double clock = random.between(0.97, 1);
   Window window = plan.training();
@@ -115,8 +120,8 @@ bool needs_utilization(const Plan& plan) {
 
 // Only power and the chip's activity tell spinning from working.
 bool needs_power(const Plan& plan) {
-  return plan.has_any({Kind::hang, Kind::low_sm_activity}) ||
-         (plan.spins && plan.has_any({Kind::imbalance, Kind::periodic_stall}));
+  return plan.has_any({Kind::hang, Kind::low_sm_activity}) || plan.syncs_in_wait || plan.about.contains("unsupported") ||
+         (plan.spins && plan.has_any({Kind::imbalance, Kind::periodic_stall, Kind::straggler}));
 }
 
 void freeze_sensor(Plan& plan, Random& random) {
@@ -139,6 +144,7 @@ void withhold_metric(Plan& plan, Random& random) {
   // Without the fields, power is the usual reading, which most cards average over 1 s.
   const std::string call = random.pick({"FieldValues", "FieldValues", "Temperature", "Utilization",
                                         "CurrentClocks", "Gpm", "ProcessUtilization"});
+  if (plan.about.contains("unsupported") || (call == "FieldValues" && plan.syncs_in_wait)) return;
   if (call == "Utilization" && (needs_utilization(plan) || plan.about.contains("frozen"))) return;
   if (call == "CurrentClocks" && plan.has(Kind::throttled)) return;
   if (call == "Gpm" && (plan.has(Kind::low_sm_activity) || !plan.is_hopper())) return;
@@ -146,9 +152,7 @@ void withhold_metric(Plan& plan, Random& random) {
     if (plan.has(Kind::shared_gpu)) return;
     plan.has_process_utilization = false;
   } else {
-    for (int gpu = 0; gpu < plan.gpus; ++gpu) {
-      add_fault(plan, gpu, kAlways, {{"kind", "error"}, {"call", call}, {"code", 3}});
-    }
+    withhold(plan, call);
   }
   plan.about["unsupported"] = call;
 }
@@ -163,6 +167,18 @@ void interrupt_metric(Plan& plan, Random& random) {
   plan.about["failing"] = {{"call", call}, {"share", rounded(share)}};
 }
 
+// A job that was sound until it failed, in a way that looks like running out of memory or is not
+// what its exit code says.
+void end_badly(Plan& plan, Random& random) {
+  const std::string how = random.pick({"preallocated", "room left", "told to stop"});
+  plan.exit_code = 1;
+  plan.cause = how == "told to stop" ? "neither" : "unknown";
+  plan.memory = {};
+  plan.memory.peak = how == "room left" ? random.between(0.5, 0.8) : random.between(0.9, 0.94);
+  if (how == "told to stop") plan.stop_signal = SIGTERM;
+  plan.about["ends"] = how;
+}
+
 }  // namespace
 
 void add_distractors(Plan& plan, Random& random) {
@@ -173,6 +189,7 @@ void add_distractors(Plan& plan, Random& random) {
     if (random.chance(0.3)) save_checkpoints(plan, random);
     if (random.chance(0.45)) vary_memory(plan, random);
   }
+  if (plan.labels.empty() && plan.train_s > 20 && random.chance(0.15)) end_badly(plan, random);
   if (random.chance(0.35)) hide_waits(plan, random);
   if (random.chance(0.2)) touch_power_cap(plan, random);
   if (random.chance(0.25)) add_bystander(plan, random);

@@ -5,8 +5,6 @@
 namespace gputape::scenarios {
 namespace {
 
-constexpr double kSpinEffort = 0.03;
-
 // Takes the ranks through the job in lock step.
 class Playwright {
  public:
@@ -37,12 +35,13 @@ class Playwright {
   struct RankState {
     double busy = 0;
     double effort = 1;
+    double spin = 0;
     bool is_waiting = false;  // by its marks
   };
 
   size_t ranks() const { return plan_.ranks.size(); }
 
-  void set_load(size_t rank, double time_s, double busy, double effort = 1) {
+  void set_load(size_t rank, double time_s, double busy, double effort = 1, bool spins = false) {
     if (!plan_.computes_on_gpu) return;
     const auto set = [&](GpuAction::Setting setting, double& current, double value) {
       if (std::exchange(current, value) == value) return;
@@ -50,17 +49,14 @@ class Playwright {
     };
     if (busy > 0) set(GpuAction::Setting::effort, states_[rank].effort, effort);
     set(GpuAction::Setting::busy, states_[rank].busy, busy);
+    set(GpuAction::Setting::spin, states_[rank].spin, spins ? 1 : 0);
   }
 
-  void wait_for_peers(size_t rank, double time_s) {
-    const Rank& spec = plan_.ranks[rank];
-    const double left = plan_.sharing.holds(time_s) ? 1 - spec.neighbour_busy : 1;
-    set_load(rank, time_s, plan_.spins ? left : 0, kSpinEffort);
-  }
+  void wait_for_peers(size_t rank, double time_s) { set_load(rank, time_s, 0, 1, plan_.spins); }
 
   void mark(size_t rank, double time_s, MarkKind kind, std::uint64_t id = 0,
             const char* name = "") {
-    if (!plan_.is_marked) return;
+    if (!plan_.is_marked || (kind == MarkKind::wait_begin && !plan_.marks_waits)) return;
     if (kind <= MarkKind::step_end) {
       const bool is_wait = kind == MarkKind::wait_begin;
       if (std::exchange(states_[rank].is_waiting, is_wait) && is_wait) return;
@@ -105,6 +101,8 @@ class Playwright {
     }
   }
 
+  double uneven(double spread) { return std::pow(spread, random_.between(0, 1)); }
+
   // Copying weights and tuning kernels make blips of load.
   void start_up() {
     const int blips = random_.whole(1, 4);
@@ -139,7 +137,7 @@ class Playwright {
       if (stalls < plan_.stalls.count && now_s_ >= stall_due_s) {
         stall(plan_.stalls);
         ++stalls;
-        stall_due_s = now_s_ + plan_.stalls.work_s;
+        stall_due_s = now_s_ + plan_.stalls.work_s * uneven(std::sqrt(plan_.stalls.spread));
       }
       if (validation.every_s > 0 && now_s_ >= validation_due_s) {
         evaluate(std::min(end_s, now_s_ + validation.length_s));
@@ -165,30 +163,48 @@ class Playwright {
     const double wait_s = wait * plan_.step_s * random_.jitter(plan_.jitter);
     const double busy = 1 - (1 - plan_.busy) * random_.jitter(2 * plan_.jitter);
 
+    if (plan_.takes_turns) {
+      take_turns(step_s, busy, effort);
+      return;
+    }
+    const size_t late = plan_.rotating_wait > 0 ? static_cast<size_t>(random_.whole(0, plan_.rank_count() - 1)) : 0;
     std::vector<double> done_s;
     for (size_t rank = 0; rank < ranks(); ++rank) {
       const Rank& spec = plan_.ranks[rank];
       const double left = plan_.sharing.holds(now_s_) ? 1 - spec.neighbour_busy : 1;
       const double speed = left * (plan_.throttle.holds(now_s_) ? spec.speed : 1);
-      const double fed_s = now_s_ + wait_s + spec.extra_wait * step_s;
-      const double launch_s = fed_s + plan_.host_gap * step_s;
+      const double fed_s = now_s_ + wait_s + (spec.extra_wait + (rank == late ? plan_.rotating_wait : 0)) * step_s;
+      const double launch_s = fed_s + (plan_.host_gap + spec.extra_gap) * step_s;
       done_s.push_back(launch_s + (1 - plan_.host_gap) * step_s * spec.work / speed);
       set_load(rank, now_s_, 0);
       set_load(rank, launch_s, busy * left, effort);
       if (!has_marks) continue;
+      if (plan_.syncs_in_wait) {
+        mark(rank, fed_s, MarkKind::step_begin);
+        mark(rank, launch_s, MarkKind::wait_begin);
+        continue;
+      }
       mark(rank, now_s_, MarkKind::wait_begin);
       mark(rank, fed_s + plan_.hidden_wait * step_s, MarkKind::step_begin);
     }
     const double end_s = *std::max_element(done_s.begin(), done_s.end());
     for (size_t rank = 0; rank < ranks(); ++rank) {
       if (done_s[rank] < end_s) wait_for_peers(rank, done_s[rank]);
-      if (!has_marks) continue;
+      if (!has_marks || plan_.syncs_in_wait) continue;
       mark(rank, plan_.peer_wait == Place::step ? end_s : done_s[rank], MarkKind::step_end);
       if (plan_.peer_wait == Place::wait) mark(rank, done_s[rank], MarkKind::wait_begin);
     }
     HostLoad load = plan_.train_load;
     load.cores *= random_.jitter(0.03);
     pass(end_s - now_s_, load);
+  }
+
+  void take_turns(double step_s, double busy, double effort) {
+    for (size_t rank = 0; rank < ranks(); ++rank) {
+      set_load(rank, now_s_, busy, effort);
+      pass(step_s, plan_.train_load);
+      set_load(rank, now_s_, 0);
+    }
   }
 
   // The first rank writes while the others wait for it.
@@ -201,11 +217,12 @@ class Playwright {
         wait_for_peers(rank, now_s_);
         load.cores += plan_.spins ? 1 : 0;
       } else {
-        set_load(rank, now_s_, 0);
+        // Copying the weights to the host shows as a little load.
+        set_load(rank, now_s_, stalls.writes ? random_.pick({0.0, 0.04, 0.07}) : 0, 0.2);
       }
     }
     if (stalls.writes) load.write_mib_per_s = random_.between(100, 600);
-    pass(stalls.length_s * random_.between(1, 1.06), load);
+    pass(stalls.length_s * uneven(stalls.spread), load);
     close_span("checkpoint");
     leave(stalls.place);
   }
@@ -213,8 +230,8 @@ class Playwright {
   void hang(const Hang& how) {
     HostLoad load;
     for (size_t rank = 0; rank < ranks(); ++rank) {
-      const bool spins = how.spin_effort && how.idle_rank != plan_.ranks[rank].gpu;
-      set_load(rank, now_s_, spins ? 1 : 0, how.spin_effort.value_or(0));
+      const bool spins = how.spins && how.idle_rank != plan_.ranks[rank].gpu;
+      set_load(rank, now_s_, 0, 1, spins);
       load.cores += spins ? 1 : 0;  // CUDA polls while it waits
       mark(rank, now_s_, MarkKind::wait_begin);
       if (spins || how.place == Place::step) mark(rank, now_s_ + 0.001, MarkKind::step_begin);

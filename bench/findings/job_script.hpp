@@ -7,7 +7,7 @@
 namespace gputape::scenarios {
 
 struct GpuAction {
-  enum class Setting { hold, busy, effort };
+  enum class Setting { hold, busy, effort, spin };
 
   double time_s = 0;
   int gpu = 0;

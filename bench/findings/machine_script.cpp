@@ -26,6 +26,12 @@ void add_fault(Plan& plan, int gpu, Window window, Json fault) {
   plan.faults.push_back(std::move(fault));
 }
 
+void withhold(Plan& plan, const std::string& call) {
+  for (int gpu = 0; gpu < plan.gpus; ++gpu) {
+    add_fault(plan, gpu, kAlways, {{"kind", "error"}, {"call", call}, {"code", 3}});
+  }
+}
+
 void force_reading(Plan& plan, int gpu, Window window, const char* metric, double value) {
   add_fault(plan, gpu, window,
             {{"kind", "value"}, {"metric", metric}, {"value", std::llround(value)}});
@@ -40,7 +46,7 @@ void throttle_gpu(Plan& plan, int gpu, Window window, bool by_heat, double clock
   if (by_heat) {
     force_reading(plan, gpu, window, "temperature", 87);
   } else {
-    const double draw_w = card.idle_w + (card.busy_w - card.idle_w) * plan.effort;
+    const double draw_w = std::lerp(card.resting_w, card.busy_w, plan.effort * plan.busy / (1 + plan.wait));
     force_reading(plan, gpu, window, "power_limit", 1000 * std::ceil(draw_w));
   }
 }

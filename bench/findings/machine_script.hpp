@@ -5,6 +5,11 @@
 
 namespace gputape::scenarios {
 
+inline constexpr Window kAlways{0, 1e6};
+
+// No GPU supports the calls that begin so.
+void withhold(Plan& plan, const std::string& call);
+
 void add_fault(Plan& plan, int gpu, Window window, Json fault);
 
 // The value is in NVML's unit.

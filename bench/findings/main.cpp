@@ -41,10 +41,17 @@ void generate(std::uint64_t seed, const std::string& tape) {
   add_distractors(plan, random);
   const JobScript script = write_job_script(plan, random);
   write_output(tape, record(plan, script));
+  for (const auto& [kind, shown] : plan.relabelled) {
+    plan.labels.erase(kind);
+    plan.labels.insert(shown);
+  }
   const Json truth = {{"seed", seed},
                       {"labels", names_of(plan.labels)},
                       {"optional", names_of(plan.optional)},
-                      {"about", describe(plan, script)}};
+                      {"waited_for", plan.waited_for},
+{"speedup", plan.speedup ? Json(rounded(*plan.speedup)) : Json()},
+{"cause", plan.cause},
+{"about", describe(plan, script)}};
   std::puts(truth.dump().c_str());
 }
 

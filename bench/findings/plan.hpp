@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
@@ -34,12 +35,14 @@ enum class Kind {
   low_sm_activity,
   memory_growth,
   memory_headroom,
+  // This goes only with kinds that do not mind when it comes.
+  gpu_waiting,
 };
 
 inline constexpr std::array kKindNames{
     "input_bound",     "host_bound",    "gpu_unused",     "imbalance", "straggler",
     "periodic_stall",  "hang",          "slow_start",     "throttled", "shared_gpu",
-    "low_sm_activity", "memory_growth", "memory_headroom"};
+    "low_sm_activity", "memory_growth", "memory_headroom", "gpu_waiting"};
 
 inline const char* name_of(Kind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
 
@@ -62,6 +65,7 @@ struct Rank {
   int gpu = 0;
   double work = 1;            // in steps
   double extra_wait = 0;      // for data, in steps
+  double extra_gap = 0;       // of its host inside the step, in steps
   double speed = 1;           // while Plan::throttle holds
   double neighbour_busy = 0;  // while Plan::sharing holds
 };
@@ -75,6 +79,7 @@ struct Stalls {
   double length_s = 0;
   bool writes = false;
   Place place = Place::between;
+  double spread = 1.06;  // the longest over the shortest
 };
 
 struct Validation {
@@ -87,7 +92,7 @@ struct Validation {
 
 struct Hang {
   double length_s = 0;
-  std::optional<double> spin_effort;  // without one, the GPUs idle
+  bool spins = false;  // else the GPUs idle
   std::optional<int> idle_rank;
   Place place = Place::step;  // of a rank that idles
 };
@@ -103,6 +108,7 @@ struct MemoryUse {
   int stairs = 0;             // of a leak; 0 for a smooth one
   std::vector<double> jumps;  // seconds into the training
   bool runs_out = false;
+  double full_s = 0;  // for how long the job goes on after that
 };
 
 // Someone else on a GPU.
@@ -117,6 +123,10 @@ struct Tenant {
 struct Plan {
   std::set<Kind> labels;
   std::set<Kind> optional;
+  std::map<Kind, Kind> relabelled;  // troubles that rightly show as another kind
+  std::set<int> waited_for;         // GPUs; empty if the tape need not show them
+  std::optional<double> speedup;    // without the trouble
+  std::string cause;                // of the post-mortem; empty if it is not scored
   Json about = Json::object();
 
   const sim::Card* card = nullptr;
@@ -136,7 +146,10 @@ struct Plan {
   double parked_mib = 0;
   bool computes_on_gpu = true;
   bool is_marked = false;
+  bool marks_waits = true;
+  bool syncs_in_wait = false;
   bool has_spans = false;
+  bool takes_turns = false;  // the ranks are the parts of one model
   bool spins = false;  // while a rank waits for another
   Place peer_wait = Place::step;
 
@@ -149,6 +162,7 @@ struct Plan {
   double effort = 1;
   double host_gap = 0;     // the share of a step that passes before its first kernel
   double wait = 0;         // for data, in steps
+  double rotating_wait = 0;  // more of that, for another rank in each step
   int burst = 1;           // the waits of this many steps come at once
   double hidden_wait = 0;  // the share of a step that is marked as a wait while the GPU works
   HostLoad start_load;
@@ -162,6 +176,7 @@ struct Plan {
 
   std::optional<int> exit_code = 0;
   std::optional<int> signal;
+  std::optional<int> stop_signal;
   bool has_ending = true;
 
   bool has(Kind kind) const { return labels.contains(kind); }

@@ -19,6 +19,7 @@ extern "C" {
 int gputape_sim_hold(int gpu, double mib);
 int gputape_sim_busy(int gpu, double fraction);
 int gputape_sim_effort(int gpu, double fraction);
+int gputape_sim_spin(int gpu, int on);
 }
 
 namespace gputape::scenarios {
@@ -88,7 +89,7 @@ class Studio {
       const GpuAction& action = script_.actions[next_action_];
       if (action.time_s > time_s) break;
       move_to(action.time_s);
-      constexpr std::array kSetters{gputape_sim_hold, gputape_sim_busy, gputape_sim_effort};
+      constexpr std::array kSetters{gputape_sim_hold, gputape_sim_busy, gputape_sim_effort, +[](int gpu, double on) { return gputape_sim_spin(gpu, static_cast<int>(on)); }};
       if (kSetters.at(static_cast<size_t>(action.setting))(action.gpu, action.value) != 0) {
         throw Error("the simulator refused the job");
       }
@@ -182,6 +183,7 @@ class Studio {
   void finish(Millis end_ms) {
     play_until(to_seconds(end_ms));
     for (int gpu = 0; gpu < plan_.gpus; ++gpu) {
+      gputape_sim_spin(gpu, 0);
       gputape_sim_busy(gpu, 0);
       gputape_sim_hold(gpu, 0);
     }
@@ -191,6 +193,7 @@ class Studio {
     job_.rss_peak_mib = used_.rss_mib;
     job_.exit_code = plan_.exit_code;
     job_.signal = plan_.signal;
+    job_.stop_signal = plan_.stop_signal;
     journal_.write(job_);
     sample({end_ms - end_ms % plan_.interval_ms, true});
     describe_devices(true);

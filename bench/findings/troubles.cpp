@@ -1,4 +1,6 @@
 // How each kind of trouble changes a sound job.
+#include "bench/findings/troubles.hpp"
+
 #include <csignal>
 
 #include "bench/findings/machine_script.hpp"
@@ -6,57 +8,16 @@
 namespace gputape::scenarios {
 namespace {
 
-Rank& any_rank(Plan& plan, Random& random) {
-  return plan.ranks[static_cast<size_t>(random.whole(0, plan.rank_count() - 1))];
-}
-
 Window part_of_training(const Plan& plan, double share, Random& random) {
   const double from_s = plan.start_s + plan.train_s * random.between(0, 1 - share);
   return {from_s, from_s + plan.train_s * share};
 }
 
-// A GPU that spins for this share of the time is fully utilized, and does little.
-void allow_for_spinning(Plan& plan, double share) {
-  if (plan.spins && plan.is_hopper() && plan.effort * (1 - share) < 0.35) {
-    plan.optional.insert(Kind::low_sm_activity);
-  }
-}
-
 // One GPU that is slowed holds up the rest, which are then less busy than it is.
 void allow_for_slow_gpu(Plan& plan, double speed) {
   plan.optional.insert(Kind::imbalance);
-  if (plan.is_marked) plan.optional.insert(Kind::straggler);
+  plan.optional.insert({Kind::straggler, Kind::gpu_waiting});
   allow_for_spinning(plan, 1 - speed);
-}
-
-Json starve_input(Plan& plan, Random& random) {
-  const double share = random.between(plan.is_marked ? 0.15 : 0.25, 0.7);
-  plan.wait = share / (1 - share);
-  const int workers = random.pick({2, 4, 8, 16});
-  // Longer bursts would be periodic stalls.
-  if (random.chance(0.5) && workers * plan.step_s < 5) plan.burst = workers;
-  const std::string cause =
-      plan.burst > 1 ? random.pick({"many cores", "many cores", "disk", "sleep"})
-                     : random.pick({"one core", "one core", "many cores", "disk", "sleep"});
-  const double ranks = plan.rank_count();
-  const double launching = ranks * (1 - share);
-  HostLoad& load = plan.train_load;
-  load = {launching, ranks * random.between(1, 30)};
-  if (cause == "one core") load.cores = ranks;
-  if (cause == "many cores") load.cores += ranks * workers * 0.97;
-  if (cause == "disk") load.read_mib_per_s = load.disk_read_mib_per_s = random.between(80, 900);
-  if (cause == "sleep") load.read_mib_per_s = 0.05;
-  return {{"share", rounded(share)}, {"burst", plan.burst}, {"cause", cause}};
-}
-
-Json slow_the_host(Plan& plan, Random& random) {
-  const double share = random.between(0.3, 0.7);
-  const bool is_one_gap = random.chance(0.5);
-  plan.wait = random.between(0.001, 0.01);
-  plan.host_gap = is_one_gap ? 1 - (1 - share) / plan.busy : 0;
-  if (!is_one_gap) plan.busy = 1 - share;
-  plan.train_load.cores = plan.rank_count() * random.between(1, 1.4);
-  return {{"share", rounded(share)}, {"one_gap", is_one_gap}};
 }
 
 Json leave_gpus_unused(Plan& plan, Random& random) {
@@ -85,74 +46,31 @@ Json leave_gpus_unused(Plan& plan, Random& random) {
   return {{"how", only_holds ? "only memory" : "named"}, {"unused", plan.gpus - plan.rank_count()}};
 }
 
-Json unbalance(Plan& plan, Random& random) {
-  const double less = random.between(0.3, 0.7);
-  const int count = plan.rank_count();
-  const int light = random.whole(1, count - 1);
-  const int first = random.whole(0, count - 1);
-  for (int i = 0; i < count; ++i) {
-    plan.ranks[static_cast<size_t>((first + i) % count)].work = i < light ? 1 - less : 1;
-  }
-  allow_for_spinning(plan, less);
-  return {{"less", rounded(less)}, {"light_gpus", light}};
-}
-
-Json delay_one_rank(Plan& plan, Random& random) {
-  Rank& rank = any_rank(plan, random);
-  plan.optional.insert(Kind::imbalance);
-  if (random.chance(0.5)) {
-    const double share = random.between(0.15, 0.6);
-    rank.extra_wait = (1 + plan.wait) * share / (1 - share);
-    allow_for_spinning(plan, share);
-    return {{"rank", rank.gpu}, {"wait_share", rounded(share)}};
-  }
-  rank.work = random.between(1.2, 1.8);
-  // A callback begins a wait as soon as a step ends, and so takes the barrier for one.
-  plan.peer_wait = random.pick({Place::between, Place::wait});
-  allow_for_spinning(plan, 1 - 1 / rank.work);
-  return {{"rank", rank.gpu},
-          {"step_longer", rounded(rank.work - 1)},
-          {"others_in", name_of(plan.peer_wait)}};
-}
-
-Json stall_regularly(Plan& plan, Random& random) {
-  Stalls& stalls = plan.stalls;
-  const double share = random.between(0.1, 0.35);  // of a period
-  const double longest_period_s = random.pick({40.0, 40.0, 85.0});
-  stalls.length_s =
-      random.between(std::max(2.0, 8 * share / (1 - share)), longest_period_s * share);
-  const double period_s = stalls.length_s / share;
-  stalls.work_s = period_s - stalls.length_s;
-  stalls.count = std::max(4, static_cast<int>(std::min(plan.train_s, 230.0) / period_s));
-  stalls.count = std::max(stalls.count, static_cast<int>(std::ceil(58 / period_s)));
-  stalls.writes = random.chance(0.6);
-  stalls.place = random.pick({Place::between, Place::between, Place::step, Place::wait});
-  plan.train_s = stalls.count * period_s + stalls.work_s * random.between(0.3, 0.6);
-  // As when a loader's workers restart for each epoch.
-  if (plan.is_marked && !stalls.writes && stalls.place == Place::wait) {
-    plan.optional.insert(Kind::input_bound);
-  }
-  return {{"count", stalls.count},
-          {"length_s", rounded(stalls.length_s)},
-          {"share", rounded(stalls.count * stalls.length_s / plan.train_s)},
-          {"writes", stalls.writes},
-          {"in", name_of(stalls.place)}};
-}
-
 Json hang_at_the_end(Plan& plan, Random& random) {
   Hang& hang = plan.hang.emplace();
   plan.train_s = random.between(40, 150);
   hang.length_s = random.between(45, random.pick({120.0, 300.0}));
   hang.place = random.pick({Place::step, Place::wait});
-  if (!plan.is_marked || random.chance(0.5)) hang.spin_effort = random.between(0.01, 0.05);
-  if (hang.spin_effort && plan.rank_count() > 1 && random.chance(0.5)) {
+  hang.spins = !plan.is_marked || random.chance(0.5);
+  if (hang.spins && plan.rank_count() > 1 && random.chance(0.5)) {
     hang.idle_rank = any_rank(plan, random).gpu;
+    plan.waited_for = {*hang.idle_rank};
+  }
+  // Only the card's cooling is left to go by.
+  const bool lacks_power = !plan.is_marked && plan.labels.size() == 1 && random.chance(0.2);
+  if (lacks_power) {
+    hang.length_s = random.between(330, 420);
+    withhold(plan, "FieldValues");
+    withhold(plan, "PowerUsage");
+    plan.about["unsupported"] = "power";
+  } else {
+    plan.cause = "hang";
   }
   plan.tail_s = 0;
   plan.exit_code.reset();
   plan.has_ending = random.chance(0.75);
   if (plan.has_ending) plan.signal = random.pick({SIGTERM, SIGKILL, SIGABRT});
-  const char* how = hang.idle_rank ? "all but one spin" : hang.spin_effort ? "spin" : "idle";
+  const char* how = hang.idle_rank ? "all but one spin" : hang.spins ? "spin" : "idle";
   return {{"length_s", rounded(hang.length_s)},
           {"how", how},
           {"idle_in", name_of(hang.place)},
@@ -185,6 +103,10 @@ Json throttle(Plan& plan, Random& random) {
     throttle_gpu(plan, rank.gpu, plan.throttle, by_heat, clock);
   }
   if (is_one) allow_for_slow_gpu(plan, clock);
+  if (!by_heat && share < 1 && random.chance(0.4)) {
+    withhold(plan, "CurrentClocks");
+    plan.about["unsupported"] = "clock reasons";
+  }
   return {{"share", rounded(share)},
           {"clock", rounded(clock)},
           {"by", by_heat ? "heat" : "power"},
@@ -234,11 +156,19 @@ Json leak_memory(Plan& plan, Random& random) {
   if (memory.runs_out) {
     memory.peak = 1 - (plan.card->reserved_mib + 20) / plan.card->memory_total_mib;
     plan.exit_code = 1;
+    plan.cause = "gpu_memory";
+  }
+  // The allocator frees its cache at the ceiling, and the job goes on.
+  if (memory.runs_out && random.chance(0.4)) {
+    memory.time_s = plan.train_s * 0.1;
+    memory.full_s = plan.train_s * random.between(0.3, 0.6);
+    plan.exit_code = 0;
+    plan.cause = "";
   }
   return {{"share", rounded(memory.swing)},
           {"after_s", rounded(memory.time_s)},
           {"stairs", memory.stairs},
-          {"runs_out", memory.runs_out}};
+          {"runs_out", memory.runs_out}, {"full_s", rounded(memory.full_s)}};
 }
 
 Json leave_headroom(Plan& plan, Random& random) {
@@ -252,10 +182,15 @@ void add_troubles(Plan& plan, Random& random) {
   constexpr std::array<Json (*)(Plan&, Random&), kKindNames.size()> kByKind{
       starve_input,    slow_the_host,   leave_gpus_unused, unbalance, delay_one_rank,
       stall_regularly, hang_at_the_end, start_slowly,      throttle,  share_gpu,
-      underuse_chip,   leak_memory,     leave_headroom};
+      underuse_chip,   leak_memory,     leave_headroom, keep_waiting};
   for (const Kind kind : plan.labels) {
     Json description = kByKind.at(static_cast<size_t>(kind))(plan, random);
     plan.about[name_of(kind)] = std::move(description);
+  }
+  // With two troubles, either may be the one that a GPU is waited for in.
+  if (plan.labels.size() > 1) {
+    plan.waited_for.clear();
+    plan.speedup.reset();
   }
   for (const Kind kind : plan.labels) plan.optional.erase(kind);
 }

@@ -111,6 +111,7 @@ struct SlowestRank {
   double own = 0;
   double others = 0;       // of the middle one
   bool stands_out = true;  // by more than one always does by chance
+  std::optional<size_t> gpu = std::nullopt;  // if it is told by its GPU
 };
 
 struct RunSummary {

@@ -149,6 +149,12 @@ void diagnose(TapeSet& all, Survey* survey, const Activity& activity, Summary& s
     if (Periods spins = times_spinning(gpu); !spins.empty())
       verdict.spins[from.position_of(gpu.position)] = std::move(spins);
   }
+  // A GPU that spins is the busiest by its readings, and the very one that is not slow.
+  if (auto& slowest = summary.run.slowest_rank; slowest && slowest->gpu) {
+    const auto spins = verdict.spins.find(*slowest->gpu);
+    if (spins != verdict.spins.end() && 10 * length_of(spins->second) > summary.range.length_ms())
+      slowest.reset();
+  }
   verdict.noise = noise_of(run);
   verdict.post_mortem = post_mortem_of(run, verdict.findings);
   if (verdict.post_mortem) {

@@ -90,19 +90,43 @@ double spin_beside_worker(const Glance& at, const Glance& worker, TimeRange when
   return is_in_step || alternates ? at.busy - std::max(0.0, *share) * worker.busy : 0;
 }
 
+const Glance& idlest_of(const std::vector<Glance>& glances) {
+  return *std::min_element(glances.begin(), glances.end(),
+                           [](auto& a, auto& b) { return a.busy < b.busy; });
+}
+
 // Spinning that is mixed with work more finely than the readings can show.
 void find_shares(std::span<Spinner> team, const Periods& windows, bool is_in_step) {
   for (Spinner& one : team) one.shares.resize(windows.size());
   for (size_t i = 0; i < windows.size(); ++i) {
     const auto glances = glances_at(team, windows[i]);
     if (glances.size() < 2) continue;
-    const auto by_busy = [](auto& a, auto& b) { return a.busy < b.busy; };
-    const auto by_effort = [](auto& a, auto& b) { return a.effort.by < b.effort.by; };
-    const Glance& idler = *std::min_element(glances.begin(), glances.end(), by_busy);
-    const Glance& worker = *std::max_element(glances.begin(), glances.end(), by_effort);
+    const Glance& idler = idlest_of(glances);
+    const Glance& worker = *std::max_element(
+        glances.begin(), glances.end(), [](auto& a, auto& b) { return a.effort.by < b.effort.by; });
     for (const Glance& at : glances) {
       at.of->shares[i] = std::max(spin_beside_idler(at, idler),
                                   spin_beside_worker(at, worker, windows[i], is_in_step));
+    }
+  }
+}
+
+// Sensors lag each other, which garbles a window that is not much longer than a step. So several
+// are judged together, and each then gets its part.
+void widen_shares(std::span<Spinner> team, const Periods& windows) {
+  constexpr size_t kTogether = 5;
+  for (size_t first = 0; first < windows.size() && team.size() > 1; first += kTogether) {
+    const size_t end = std::min(windows.size(), first + kTogether);
+    const auto glances = glances_at(team, {windows[first].from_ms, windows[end - 1].to_ms});
+    if (glances.empty()) continue;
+    const Glance& idler = idlest_of(glances);
+    for (const Glance& at : glances) {
+      if (spin_beside_idler(at, idler) == 0) continue;
+      for (size_t i = first; i < end; ++i) {
+        const auto own_pct = at.of->gpu->mean(Metric::utilization_pct, windows[i]);
+        const auto idlers_pct = idler.of->gpu->mean(Metric::utilization_pct, windows[i]);
+        if (own_pct && idlers_pct) at.of->shares[i] = std::max(0.0, *own_pct - *idlers_pct) / 100;
+      }
     }
   }
 }
@@ -183,7 +207,7 @@ void settle(Spinner& one, const Periods& windows, const Periods& team_pauses) {
   for (size_t i = 0; i < windows.size(); ++i) {
     const double exact = share_within(gpu.spins, windows[i]);
     const double more = one.shares[i] - exact;
-    one.shares[i] = more >= kLeastSpin ? more / (1 - exact) : 0;
+    one.shares[i] = exact == 0 || more >= kLeastSpin ? more / (1 - exact) : 0;
   }
   take_off_work(gpu, [&](TimeRange when) {
     const Millis middle_ms = (when.from_ms + when.to_ms) / 2;
@@ -268,6 +292,7 @@ std::vector<SpinDoubt> find_spinning(Timeline& timeline, const Team& team,
     const Periods coarse = windows(std::max<Millis>(2000, 4 * interval_ms));
     find_spins(spinners, windows(std::max<Millis>(1000, interval_ms)));
     find_shares(spinners, coarse, !steps.empty());
+    widen_shares(spinners, coarse);
     for (Spinner& one : spinners) settle(one, coarse, pauses);
     if (spinners.size() > 1) spin_through_longest_waits(spinners, steps);
     for (const Spinner& one : spinners) {

@@ -107,7 +107,8 @@ Finding describe_hang(const Case& run, const Hang& hang,
   const Culprits absent = absentees_of(run, hang, spinning);
   if (!absent.empty()) message += " The others waited for " + names_of(run, absent) + ".";
   // Lighter work cools a card too, but does not last so long without a flicker.
-  const bool is_sure = silence || spin->power_w || hang.when.length_ms() >= 1'800'000;
+  const bool is_sure = silence || spin->power_w || hang.when.length_ms() >= 1'800'000 ||
+                       2 * length_within(spinning.front()->spins, hang.when) > hang.when.length_ms();
   const std::vector<size_t>& used = run.team.gpus;
   return {"hang",
  is_sure ? Severity::trouble : Severity::hint,

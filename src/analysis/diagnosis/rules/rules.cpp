@@ -48,6 +48,12 @@ std::string names_of(const Gpus& gpus) {
   const auto is_there = [&](const GpuTimeline* gpu) { return gpu->label.starts_with(host); };
   if (gpus.size() > 2 && !host.empty() && std::all_of(gpus.begin(), gpus.end(), is_there))
     return counted(gpus.size(), "GPU") + " on " + host.substr(0, host.size() - 1);
+  const auto is_skip = [](const GpuTimeline* a, const GpuTimeline* b) {
+    const auto number = parse_number<int>(a->label);
+    return !number || parse_number<int>(b->label) != *number + 1;
+  };
+  if (gpus.size() > 2 && std::adjacent_find(gpus.begin(), gpus.end(), is_skip) == gpus.end())
+    return fmt::format("GPUs {} to {}", first, gpus.back()->label);
   if (gpus.size() > kMostNamed) return counted(gpus.size(), "GPU");
   std::vector<std::string> labels;
   labels.reserve(gpus.size());

@@ -149,6 +149,9 @@ std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vecto
   // A save or two that the others sit out are no pattern.
   const bool is_paused = 2 * to_seconds(length_of(spins)) >= lost_s;
   if (is_paused && std::ssize(spins) <= kMostOneOffs && share < 0.2) return std::nullopt;
+  // The last of a job's saves is not followed by work, and so is not among its stalls.
+  const Finding* stall = finding_of(found, "periodic_stall");
+  if (is_paused && stall != nullptr && stall->waited_for.gpus == culprits.gpus) return std::nullopt;
 
   const Gpus late = run.gpus_at(culprits.gpus);
   double work_share = 0;

@@ -17,14 +17,15 @@ double mistaken_wait_ms(const RankSteps& rank, const GpuTimeline& gpu, const Pha
   for (const TimeRange wait : rank.rhythm.long_waits()) {
     const TimeRange settled{wait.from_ms + kShortestPauseMs, wait.to_ms};
     const bool is_busy = settled.length_ms() >= 500 && gpu.work_pct({settled}) >= 60;
-    mistaken_ms += is_busy ? wait.length_ms() : length_within(phases.idle, wait);
+    mistaken_ms += is_busy ? wait.length_ms() : wait.length_ms() - length_within(phases.active, wait);
   }
   return static_cast<double>(mistaken_ms);
 }
 
-// Of the middle rank. Where waits are not marked, it is the time between steps.
+// Of the middle rank, or beside a straggler of the one that waits least, as a callback takes the
+// wait for other ranks for one for data. Where waits are not marked, it is the time between steps.
 std::optional<double> host_wait_s(const Activity& activity, const GpuTimeline& gpu,
-                                  const Phases& phases) {
+                                  const Phases& phases, bool has_straggler) {
   std::vector<double> waits_s;
   for (const RankSteps& rank : activity.ranks) {
     const Rhythm::Batch all = rank.rhythm.total();
@@ -39,7 +40,7 @@ std::optional<double> host_wait_s(const Activity& activity, const GpuTimeline& g
   std::int64_t most_steps = 1;
   for (const RankSteps& rank : activity.ranks)
     most_steps = std::max(most_steps, rank.steps.count());
-  return median(waits_s) * static_cast<double>(activity.step_count) /
+  return quantile(waits_s, has_straggler ? 0 : 0.5) * static_cast<double>(activity.step_count) /
          static_cast<double>(most_steps);
 }
 
@@ -155,7 +156,7 @@ std::optional<Waiting> waiting_of(const Case& run, bool has_straggler) {
   Waiting waiting{run.working_gpus()};
   const GpuTimeline* least = choose_least_waiting(run, waiting);
   const auto wait_s =
-      least != nullptr ? host_wait_s(run.activity, *least, *waiting.phases) : std::nullopt;
+      least != nullptr ? host_wait_s(run.activity, *least, *waiting.phases, has_straggler) : std::nullopt;
   if (!wait_s) return std::nullopt;
   waiting.one_off = one_off_share(*waiting.phases);
   const double active_s = waiting.phases->active_s();
