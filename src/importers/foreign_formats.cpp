@@ -19,8 +19,10 @@ constexpr std::string_view kHowToLog =
     "log with: nvidia-smi --query-gpu=timestamp,index,utilization.gpu,memory.used,power.draw "
     "--format=csv -l 1";
 
-bool is_status_table(std::string_view line) {
-  return (line.starts_with('|') && contains(line, "NVIDIA-SMI")) || contains(line, "NVSMI LOG");
+// "[0] NVIDIA A40 | 50'C,   0 % |  9000 / 46068 MB", with a degree sign in newer releases.
+bool is_gpustat_row(std::string_view line) {
+  return line.starts_with('[') && starts_with_digit(line.substr(1)) && contains(line, "C,") &&
+         contains(line, " MB") && contains(line, "|");
 }
 
 bool is_error_sentence(std::string_view line) {
@@ -113,6 +115,34 @@ void refuse_if_json(std::string_view first_line) {
       "export as .jsonl or .csv");
 }
 
+void refuse_if_of_other_tool(std::span<const std::string_view> lines) {
+  std::string buffer;
+  for (std::string_view line : lines) {
+    line = trim(without_colours(line, buffer));
+    take_timestamp_prefix(line);
+    if (is_gpustat_row(line)) {
+      throw LogError(
+          fmt::format("is gpustat's display, which gputape cannot import; {}", kHowToLog));
+    }
+    if (contains(line, "GR3D_FREQ") || (contains(line, "RAM ") && contains(line, "(lfb "))) {
+      throw LogError(
+          "is tegrastats' output, which gputape cannot import; write its figures as CSV under a "
+          "header such as timestamp,gpu_util_pct,gpu_temp_c,power_mw, with GR3D_FREQ as the "
+          "utilization");
+    }
+    if (contains(line, "NVSMI LOG")) {
+      throw LogError(fmt::format("is the report of nvidia-smi -q, which gputape cannot import; {}",
+                                 kHowToLog));
+    }
+    if (const size_t title = line.find("| NVIDIA-SMI "); title != std::string_view::npos) {
+      throw LogError(fmt::format(
+          "has {} before nvidia-smi's table; remove such text from every line, and keep each "
+          "host's tables in a log of their own",
+          excerpt(line.substr(0, title))));
+    }
+  }
+}
+
 void refuse_headerless(std::span<const std::string_view> lines,
                        std::optional<size_t> stated_columns) {
   if (lines.empty()) throw LogError(fmt::format("is empty; {}", kHowToLog));
@@ -123,10 +153,6 @@ void refuse_headerless(std::span<const std::string_view> lines,
     const auto found = std::find_if(lines.begin(), lines.end(), matches);
     return found == lines.end() ? std::nullopt : std::optional(*found);
   };
-  if (first(is_status_table)) {
-    throw LogError(fmt::format(
-        "is nvidia-smi's display for people, which gputape cannot import; {}", kHowToLog));
-  }
   refuse_if_json(lines.front());
   if (const auto row = first(is_dmon_row)) {
     throw LogError(

@@ -18,6 +18,9 @@ bool is_error_of_one_gpu(std::string_view line);
 // Throws LogError if a log without rows opens as a JSON document does.
 void refuse_if_json(std::string_view first_line);
 
+// Throws LogError if these opening lines are from a tool whose output gputape does not read.
+void refuse_if_of_other_tool(std::span<const std::string_view> lines);
+
 // Throws LogError for these opening lines, in which there is no header, and no row of as many
 // columns as were stated.
 [[noreturn]] void refuse_headerless(std::span<const std::string_view> lines,

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "importers/cells.hpp"
 #include "importers/foreign_formats.hpp"
+#include "importers/formats/status_table.hpp"
 #include "importers/limits.hpp"
 
 namespace gputape {
@@ -31,6 +32,8 @@ class HeaderSearch {
   explicit HeaderSearch(const std::optional<StatedColumns>& stated) : stated_(stated) {}
 
   LogOpening run(LineReader& lines) {
+    constexpr size_t kTablesOfALoop = 3;
+    constexpr std::chrono::seconds kWaitForHeader{1};
     size_t bytes = 0;
     for (Line line; opening_.lines.size() <= kMostLinesBeforeHeader &&
                     bytes <= kMostBytesBeforeHeader && lines.next(line);) {
@@ -38,9 +41,16 @@ class HeaderSearch {
       opening_.lines.push_back({std::string(line.text), line.number, line.unended});
       bytes += line.text.size();
       if (settles(line)) return std::move(opening_);
+      // A job often shows the table before it logs CSV, but a live pipe cannot be searched for
+      // long.
+      if (StatusTable::is_title(line.text) && ++tables_ == kTablesOfALoop) {
+        lines.set_deadline(steady_now() + kWaitForHeader);
+      }
     }
-    if (!header_ || header_->is_doubtful) refuse();
-    opening_.layout = std::move(*header_);
+    const bool has_header = header_ && !header_->is_doubtful;
+    if (!has_header && tables_ == 0) refuse();
+    opening_.is_of_tables = !has_header;
+    opening_.layout = has_header ? std::move(*header_) : StatusTable::layout();
     return std::move(opening_);
   }
 
@@ -70,6 +80,8 @@ class HeaderSearch {
 
   // The first row shows whether --columns or the header describes the log.
   bool settles_as_row(const Line& line) {
+    // A table's lines have cells between bars too.
+    if (tables_ > 0 && contains(line.text, "|")) return false;
     if (std::optional<Layout> fitting = stated_ ? stated_->fit(line) : std::nullopt) {
       opening_.layout = std::move(*fitting);
       opening_.overridden_names = names_;
@@ -86,6 +98,7 @@ class HeaderSearch {
     std::vector<std::string_view> texts;
     texts.reserve(opening_.lines.size());
     for (const HeldLine& line : opening_.lines) texts.emplace_back(line.text);
+    refuse_if_of_other_tool(texts);
     if (!other_header_.empty() && !stated_) {
       throw LogError(
           fmt::format("has no column of readings that gputape knows in its header {}; log "
@@ -98,6 +111,7 @@ class HeaderSearch {
 
   const std::optional<StatedColumns>& stated_;
   LogOpening opening_;
+  size_t tables_ = 0;
   std::optional<Layout> header_;  // the latest with readings, while no row has shown it right
   // Of the latest header of any kind.
   std::vector<std::string> names_;

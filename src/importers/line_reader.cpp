@@ -71,6 +71,19 @@ bool LineReader::turn_to_utf16() {
   return true;
 }
 
+// `script` keeps a few prompts before the command too. Returns whether the next line opens a
+// screen.
+bool LineReader::turn_to_screen(size_t length) {
+  constexpr LineNumber kLatestLine = 100;
+  if (number_ > kLatestLine || screen_ || encoding_ != Encoding::utf8) return false;
+  const std::string_view rest = std::string_view(text_).substr(start_);
+  if (!Screen::opens_in(rest.substr(0, length))) return false;
+  screen_.emplace().feed(rest);
+  text_.resize(start_);
+  clear_to_ = {};
+  return true;
+}
+
 // An end that the text does not use is looked for once in each chunk, and not in each line.
 inline size_t LineReader::find_end() {
   constexpr std::array<char, 3> kEnds{'\n', '\r', '\0'};
@@ -89,19 +102,21 @@ bool LineReader::next(Line& line) {
   while (true) {
     const size_t end = find_end();
     const size_t length = end - start_;
+    if (turn_to_screen(length)) continue;
     if (length > kLongestLogLine) {
       throw LogError(fmt::format("is no log: line {} is longer than the limit of {} MiB", number_,
                                  kLongestLogLine >> 20));
     }
     const bool open = end == text_.size();
-    if (open && !input_.ended()) {
+    if (open && !has_all_text()) {
       if (!read_more()) return false;
       continue;
     }
     if (open && length == 0) return false;
 
     const char ending = open ? '\0' : text_[end];
-    if (!open && ending == '\0' && length <= kMagicBytes / 2 && encoding_ == Encoding::utf8) {
+    if (!open && ending == '\0' && length <= kMagicBytes / 2 && encoding_ == Encoding::utf8 &&
+        !screen_) {
       if (text_.size() - start_ < kMagicBytes && !input_.ended()) {
         const bool has_read = read_more();
         clear_to_ = {};
@@ -126,9 +141,18 @@ bool LineReader::read_more() {
   text_.erase(0, start_);
   start_ = 0;
   clear_to_.fill(text_.size());
+  if (screen_) return draw_more();
   if (encoding_ == Encoding::utf8) return input_.read(text_);
   if (!input_.read(raw_)) return false;
   decode();
+  return true;
+}
+
+bool LineReader::draw_more() {
+  if (!screen_ || screen_->draw(text_, input_.ended()) || input_.ended()) return true;
+  raw_.clear();
+  if (!input_.read(raw_)) return false;
+  screen_->feed(raw_);
   return true;
 }
 

@@ -38,6 +38,7 @@ size_t length_before_monitor_header(std::string_view line) {
 RowReader::RowReader(LineReader& lines, const std::optional<StatedColumns>& stated)
     : lines_(lines), stated_(stated) {
   LogOpening opening = read_opening(lines, stated);
+  if (opening.is_of_tables) tables_.emplace();
   held_ = std::move(opening.lines);
   header_text_ = std::move(opening.header_text);
   overridden_names_ = std::move(opening.overridden_names);
@@ -47,6 +48,7 @@ RowReader::RowReader(LineReader& lines, const std::optional<StatedColumns>& stat
 
 bool RowReader::next(LogRow& row) {
   using Outcome = RowParser::Outcome;
+  if (tables_) return next_of_tables(row);
   if (parser_.next_gpu_of_line(row)) return true;
   for (Line line; next_line(line);) {
     Outcome outcome = parser_.parse(line, row);
@@ -74,12 +76,42 @@ bool RowReader::next(LogRow& row) {
     had_row_ = true;
     return true;
   }
+  return stop();
+}
+
+bool RowReader::next_of_tables(LogRow& row) {
+  for (Line line; tables_ && next_line(line);) {
+    const StatusTable::Outcome kind = tables_->take(line);
+    if (kind == StatusTable::Outcome::of_table) continue;
+    const RowParser::Outcome outcome = kind == StatusTable::Outcome::row
+                                           ? parser_.parse({tables_->cells(), line.number}, row)
+                                           : RowParser::Outcome::not_data;
+    if (outcome != RowParser::Outcome::row) {
+      skip(line, outcome);
+      continue;
+    }
+    row.stamp = tables_->stamp();
+    row.is_stand_in = row.after_header = row.after_stray_line = false;
+    had_row_ = true;
+    return true;
+  }
+  if (tables_ && lines_.ended()) tables_->finish();
+  return stop();
+}
+
+// Once no further line is at hand. Returns false.
+bool RowReader::stop() {
   if (lines_.ended() && !had_row_) refuse_rowless();
   ended_ = lines_.ended();
   return false;
 }
 
 void RowReader::refuse_rowless() const {
+  if (tables_) {
+    throw LogError(
+        "has nvidia-smi's table, but no GPU's whole row in it; give `watch` a larger terminal, or "
+        "log with nvidia-smi -l 1");
+  }
   refuse_if_json(first_not_data_);
   if (wrong_width_ && parser_.layout().dialect != Dialect::csv) {
     throw LogError(fmt::format(
@@ -202,6 +234,7 @@ void RowReader::add_notes(Notes& notes) const {
     notes.push_back(fmt::format("Rows under another header are read by it, not by --columns ({}).",
                                 other_headers_.place()));
   }
+  if (tables_) tables_->add_notes(notes);
   parser_.add_notes(notes);
   if (not_data_) {
     notes.push_back(fmt::format("Skipped {} with no readings ({}: {}).",

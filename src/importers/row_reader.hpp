@@ -1,5 +1,6 @@
 #pragma once
 
+#include "importers/formats/status_table.hpp"
 #include "importers/header_search.hpp"
 
 namespace gputape {
@@ -7,8 +8,7 @@ namespace gputape {
 // Finds the rows of a log among its headers and whatever else was written to the file.
 class RowReader {
  public:
-  // Throws LogError if no header with a metric in it, or row of the stated columns, comes early
-  // enough.
+  // Throws LogError as read_opening() does.
   RowReader(LineReader& lines, const std::optional<StatedColumns>& stated);
 
   // Returns false at the end, and once the input's deadline has passed. Throws LogError if there
@@ -20,6 +20,8 @@ class RowReader {
   void add_notes(Notes& notes) const;
 
  private:
+  bool next_of_tables(LogRow& row);
+  bool stop();
   bool next_line(Line& line);
   [[noreturn]] void refuse_rowless() const;
   bool take_header(const Line& line);
@@ -36,6 +38,7 @@ class RowReader {
   bool ended_ = false;
   std::deque<HeldLine> held_;  // read in search of the first header
   HeldLine current_;
+  std::optional<StatusTable> tables_;
   RowParser parser_;
   std::string header_text_;
   bool after_header_ = false;

@@ -66,5 +66,30 @@ TEST_F(RealLogs, Captures) {
   }
 }
 
+// The same captures have two tables each, taken within seconds of the queries.
+TEST_F(RealLogs, TablesOfCaptures) {
+  for (const auto& file : std::filesystem::directory_iterator(std::string(kFolder) + "captures")) {
+    if (file.path().extension() != ".txt") continue;
+    SCOPED_TRACE(file.path().filename());
+    const std::string text = read_file(file.path()).value();
+    constexpr std::string_view kCommand = "# $ nvidia-smi \n";
+    std::string tables;
+    for (size_t at = text.find(kCommand); at != std::string::npos;
+         at = text.find(kCommand, at + 1)) {
+      tables += text.substr(at, text.find("\n\n#", at) - at + 1);
+    }
+    const Imported queried = imported(text);
+    const Imported got = imported(tables);
+    EXPECT_EQ(got.report.rows, 2);
+    EXPECT_EQ(got.gpu().pci_bus_id, queried.gpu().pci_bus_id);
+    EXPECT_EQ(got.facts.driver.value().version, queried.facts.driver.value().version);
+    EXPECT_EQ(got.values(memory_total_mib), queried.values(memory_total_mib));
+    EXPECT_EQ(got.values(power_limit_w), queried.values(power_limit_w));
+    EXPECT_EQ(got.utilization().size(), queried.utilization().size());
+    EXPECT_EQ(contains(got.notes, "MIG devices"), got.utilization().empty());
+    EXPECT_THAT(got.notes, testing::Not(HasSubstr("cut short")));
+  }
+}
+
 }  // namespace
 }  // namespace gputape::fixtures
