@@ -27,7 +27,11 @@ Replay read_replay(JsonObject& object, const std::string& folder) {
     object.fail("from_s",
                 "must be before the trace's end, at " + nlohmann::json(trace.last_s).dump() + " s");
   }
-  return {std::move(trace.gpus), stretch.scenario_s(std::min(until_s, trace.last_s))};
+  const double end_s = stretch.scenario_s(std::min(until_s, trace.last_s));
+  for (GpuTrace& gpu : trace.gpus) {
+    gpu.has_energy_counter = !gpu[Column::kPower].empty() && !gpu[Column::kPower].has_gap(0, end_s);
+  }
+  return {std::move(trace.gpus), end_s};
 }
 
 }  // namespace gputape::sim

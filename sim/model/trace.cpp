@@ -52,6 +52,13 @@ std::optional<double> TraceSeries::last_known(double time_s) const {
   return piece == nullptr ? std::nullopt : std::optional(piece->value);
 }
 
+bool TraceSeries::has_gap(double from_s, double to_s) const {
+  const auto is_gap = [=](const Piece& earlier, const Piece& later) {
+    return std::max(earlier.to_s, from_s) < std::min(later.from_s, to_s);
+  };
+  return std::adjacent_find(pieces_.begin(), pieces_.end(), is_gap) != pieces_.end();
+}
+
 TraceSeries::Totals TraceSeries::totals_until(double time_s) const {
   const Piece* piece = last_begun(time_s);
   if (piece == nullptr) return {};

@@ -71,6 +71,7 @@ class TraceSeries {
   std::optional<double> at(double time_s) const;
   // What the series last read, however long ago; nothing before it begins.
   std::optional<double> last_known(double time_s) const;
+  bool has_gap(double from_s, double to_s) const;
   // Gaps count for nothing in these.
   double integral(double from_s, double to_s) const;
   std::optional<double> mean(double from_s, double to_s) const;
@@ -97,6 +98,8 @@ class TraceSeries {
 
 struct GpuTrace {
   std::array<TraceSeries, kTraceColumns.size()> series;
+  // A real counter runs on through a gap, and what it counted there is not known.
+  bool has_energy_counter = false;
 
   const TraceSeries& operator[](Column column) const {
     return series[static_cast<std::size_t>(column)];

@@ -167,6 +167,7 @@ Reading power_limit_mw(const DeviceCall& call) {
 Reading energy_mj(const DeviceCall& call) {
   if (call.is_instance()) return kNotSupported;
   if (call.spec().trace) {
+    if (!call.spec().trace->has_energy_counter) return kNotSupported;
     const Reading power = from_trace(call, Column::kPower);
     if (power.status != kSuccess) return power;
   }

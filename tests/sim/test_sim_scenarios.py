@@ -124,7 +124,7 @@ def test_effort_stays_with_its_process_and_gpu(sim, steps, effort):
 )
 def test_a_scenario_sets_the_resting_and_spinning_draw(sim, powers, resting_w, spin_w):
     sim.script(gpus=[powers])
-    sim.output(TOOL, "job", *"hold=1 spin=1 sleep=0.05 spin=0 sleep=0.05".split())
+    sim.output(TOOL, "job", "hold=1", "spin=1", "sleep=0.05", "spin=0", "sleep=0.05")
     (gpu,) = sim.truth()["gpus"]
     rested_s = gpu["awake_s"] - gpu["spin_s"]
     assert gpu["spin_s"] == gpu["busy_s"] >= 0.05 and rested_s >= 0.05
@@ -139,7 +139,8 @@ def test_uuids_differ_in_their_first_digits(sim):
 @pytest.mark.parametrize("path", sorted((REPO / "sim/scenarios").iterdir()), ids=lambda p: p.stem)
 def test_shipped_jobs_run(sim, path):
     sim.environment["GPUTAPE_SIM_SCENARIO"] = path.stem
-    steps = [step for step in json.loads(path.read_text())["job"] if not step.startswith("sleep=")]
+    job = json.loads(path.read_text())["job"]
+    steps = [step for step in job if not step.startswith(("sleep=", "launch="))]
     result = sim.run(TOOL, "job", *steps)
     fails = path.stem == "out-of-memory"
     assert (result.returncode, bool(result.stderr)) == (int(fails), fails)
@@ -158,6 +159,7 @@ def test_shipped_jobs_run(sim, path):
         ({"job": ["busy=2"]}, 'step "busy=2": expected a number from 0 to 1'),
         ({"job": ["effort=2"]}, 'step "effort=2": expected a number from 0 to 1'),
         ({"gpus": [{"utilization_period_s": 0}]}, "period_s: expected a number from 0.01 to 1"),
+        ({"job": ["all_reduce=0"]}, 'step "all_reduce=0": expected 1 rank or more'),
         ({"job": ["fork"]}, 'lacks its "end"'),
     ],
 )
