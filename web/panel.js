@@ -191,7 +191,10 @@ export class Panel {
         })),
       ],
       hooks: {
-        drawAxes: [(plot) => paintSpins(plot, scene, this.data), (plot) => paintExtremes(plot, scene, this.data)],
+        drawAxes: [
+          (plot) => paintSpins(plot, scene, this.data),
+          (plot) => paintExtremes(plot, scene, this.data),
+        ],
         draw: [
           (plot) => (isSpans ? paintSpans(plot, scene) : paintMarkers(plot, scene, this.data)),
         ],

@@ -15,7 +15,8 @@ void cut_short(Plan& plan, Random& random) {
 }
 
 void hide_waits(Plan& plan, Random& random) {
-  if (!plan.is_marked || plan.has_any({Kind::input_bound, Kind::host_bound, Kind::straggler, Kind::gpu_waiting}))
+  if (!plan.is_marked ||
+      plan.has_any({Kind::input_bound, Kind::host_bound, Kind::straggler, Kind::gpu_waiting}))
     return;
   plan.hidden_wait = random.between(0.2, 0.7);
   plan.about["hidden_wait"] = rounded(plan.hidden_wait);
@@ -81,8 +82,8 @@ void vary_memory(Plan& plan, Random& random) {
 
 void touch_power_cap(Plan& plan, Random& random) {
   const bool works_hard =
-      plan.computes_on_gpu &&
-      !plan.has_any({Kind::input_bound, Kind::host_bound, Kind::low_sm_activity, Kind::gpu_waiting});
+      plan.computes_on_gpu && !plan.has_any({Kind::input_bound, Kind::host_bound,
+                                             Kind::low_sm_activity, Kind::gpu_waiting});
   if (!works_hard || plan.has(Kind::throttled)) return;
   const double clock = random.between(0.97, 1);
   Window window = plan.training();
@@ -120,7 +121,8 @@ bool needs_utilization(const Plan& plan) {
 
 // Only power and the chip's activity tell spinning from working.
 bool needs_power(const Plan& plan) {
-  return plan.has_any({Kind::hang, Kind::low_sm_activity}) || plan.syncs_in_wait || plan.about.contains("unsupported") ||
+  return plan.has_any({Kind::hang, Kind::low_sm_activity}) || plan.syncs_in_wait ||
+         plan.about.contains("unsupported") ||
          (plan.spins && plan.has_any({Kind::imbalance, Kind::periodic_stall, Kind::straggler}));
 }
 

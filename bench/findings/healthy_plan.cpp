@@ -11,7 +11,8 @@ bool are_compatible(Kind a, Kind b) {
     return std::count(kinds.begin(), kinds.end(), a) + std::count(kinds.begin(), kinds.end(), b) ==
            2;
   };
-  if (a == gpu_waiting || b == gpu_waiting) return both_among({gpu_waiting, memory_headroom}) && a != b;
+  if (a == gpu_waiting || b == gpu_waiting)
+    return both_among({gpu_waiting, memory_headroom}) && a != b;
   return a != b &&
          !both_among(
              {input_bound, host_bound, imbalance, straggler, shared_gpu, low_sm_activity}) &&
@@ -48,7 +49,8 @@ void draw_ranks(Plan& plan, Random& random) {
     plan.ranks.push_back({gpu});
     if (names_gpus) plan.visible.push_back(gpu);
   }
-  plan.is_marked = plan.has_any({Kind::input_bound, Kind::host_bound, Kind::straggler}) || random.chance(0.44);
+  plan.is_marked =
+      plan.has_any({Kind::input_bound, Kind::host_bound, Kind::straggler}) || random.chance(0.44);
   plan.has_spans = plan.is_marked && random.chance(0.4);
   plan.spins = random.chance(0.5);
 }

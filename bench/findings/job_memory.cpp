@@ -22,7 +22,8 @@ double swing_at(const Plan& plan, double time_s) {
     case MemoryUse::Shape::sawtooth:
       return std::fmod(time_s, memory.time_s) / memory.time_s;
     case MemoryUse::Shape::leak: {
-      const double share = std::clamp((time_s - memory.time_s) / (plan.train_s - memory.full_s - memory.time_s), 0.0, 1.0);
+      const double share = std::clamp(
+          (time_s - memory.time_s) / (plan.train_s - memory.full_s - memory.time_s), 0.0, 1.0);
       return memory.stairs == 0 ? share
                                 : std::floor(share * (memory.stairs + 0.99)) / memory.stairs;
     }

@@ -167,13 +167,15 @@ class Playwright {
       take_turns(step_s, busy, effort);
       return;
     }
-    const size_t late = plan_.rotating_wait > 0 ? static_cast<size_t>(random_.whole(0, plan_.rank_count() - 1)) : 0;
+    const size_t late =
+        plan_.rotating_wait > 0 ? static_cast<size_t>(random_.whole(0, plan_.rank_count() - 1)) : 0;
     std::vector<double> done_s;
     for (size_t rank = 0; rank < ranks(); ++rank) {
       const Rank& spec = plan_.ranks[rank];
       const double left = plan_.sharing.holds(now_s_) ? 1 - spec.neighbour_busy : 1;
       const double speed = left * (plan_.throttle.holds(now_s_) ? spec.speed : 1);
-      const double fed_s = now_s_ + wait_s + (spec.extra_wait + (rank == late ? plan_.rotating_wait : 0)) * step_s;
+      const double fed_s =
+          now_s_ + wait_s + (spec.extra_wait + (rank == late ? plan_.rotating_wait : 0)) * step_s;
       const double launch_s = fed_s + (plan_.host_gap + spec.extra_gap) * step_s;
       done_s.push_back(launch_s + (1 - plan_.host_gap) * step_s * spec.work / speed);
       set_load(rank, now_s_, 0);

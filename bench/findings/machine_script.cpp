@@ -46,7 +46,8 @@ void throttle_gpu(Plan& plan, int gpu, Window window, bool by_heat, double clock
   if (by_heat) {
     force_reading(plan, gpu, window, "temperature", 87);
   } else {
-    const double draw_w = std::lerp(card.resting_w, card.busy_w, plan.effort * plan.busy / (1 + plan.wait));
+    const double draw_w =
+        std::lerp(card.resting_w, card.busy_w, plan.effort * plan.busy / (1 + plan.wait));
     force_reading(plan, gpu, window, "power_limit", 1000 * std::ceil(draw_w));
   }
 }

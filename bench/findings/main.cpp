@@ -49,9 +49,9 @@ void generate(std::uint64_t seed, const std::string& tape) {
                       {"labels", names_of(plan.labels)},
                       {"optional", names_of(plan.optional)},
                       {"waited_for", plan.waited_for},
-{"speedup", plan.speedup ? Json(rounded(*plan.speedup)) : Json()},
-{"cause", plan.cause},
-{"about", describe(plan, script)}};
+                      {"speedup", plan.speedup ? Json(rounded(*plan.speedup)) : Json()},
+                      {"cause", plan.cause},
+                      {"about", describe(plan, script)}};
   std::puts(truth.dump().c_str());
 }
 

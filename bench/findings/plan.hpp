@@ -40,8 +40,8 @@ enum class Kind {
 };
 
 inline constexpr std::array kKindNames{
-    "input_bound",     "host_bound",    "gpu_unused",     "imbalance", "straggler",
-    "periodic_stall",  "hang",          "slow_start",     "throttled", "shared_gpu",
+    "input_bound",     "host_bound",    "gpu_unused",      "imbalance",  "straggler",
+    "periodic_stall",  "hang",          "slow_start",      "throttled",  "shared_gpu",
     "low_sm_activity", "memory_growth", "memory_headroom", "gpu_waiting"};
 
 inline const char* name_of(Kind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
@@ -150,7 +150,7 @@ struct Plan {
   bool syncs_in_wait = false;
   bool has_spans = false;
   bool takes_turns = false;  // the ranks are the parts of one model
-  bool spins = false;  // while a rank waits for another
+  bool spins = false;        // while a rank waits for another
   Place peer_wait = Place::step;
 
   double start_s = 0;
@@ -160,11 +160,11 @@ struct Plan {
   double jitter = 0;
   double busy = 1;  // while a step's kernels are being launched
   double effort = 1;
-  double host_gap = 0;     // the share of a step that passes before its first kernel
-  double wait = 0;         // for data, in steps
+  double host_gap = 0;       // the share of a step that passes before its first kernel
+  double wait = 0;           // for data, in steps
   double rotating_wait = 0;  // more of that, for another rank in each step
-  int burst = 1;           // the waits of this many steps come at once
-  double hidden_wait = 0;  // the share of a step that is marked as a wait while the GPU works
+  int burst = 1;             // the waits of this many steps come at once
+  double hidden_wait = 0;    // the share of a step that is marked as a wait while the GPU works
   HostLoad start_load;
   HostLoad train_load;
   MemoryUse memory;

@@ -89,7 +89,9 @@ class Studio {
       const GpuAction& action = script_.actions[next_action_];
       if (action.time_s > time_s) break;
       move_to(action.time_s);
-      constexpr std::array kSetters{gputape_sim_hold, gputape_sim_busy, gputape_sim_effort, +[](int gpu, double on) { return gputape_sim_spin(gpu, static_cast<int>(on)); }};
+      constexpr std::array kSetters{
+          gputape_sim_hold, gputape_sim_busy, gputape_sim_effort,
+          +[](int gpu, double on) { return gputape_sim_spin(gpu, static_cast<int>(on)); }};
       if (kSetters.at(static_cast<size_t>(action.setting))(action.gpu, action.value) != 0) {
         throw Error("the simulator refused the job");
       }

@@ -168,7 +168,8 @@ Json leak_memory(Plan& plan, Random& random) {
   return {{"share", rounded(memory.swing)},
           {"after_s", rounded(memory.time_s)},
           {"stairs", memory.stairs},
-          {"runs_out", memory.runs_out}, {"full_s", rounded(memory.full_s)}};
+          {"runs_out", memory.runs_out},
+          {"full_s", rounded(memory.full_s)}};
 }
 
 Json leave_headroom(Plan& plan, Random& random) {
@@ -180,9 +181,9 @@ Json leave_headroom(Plan& plan, Random& random) {
 
 void add_troubles(Plan& plan, Random& random) {
   constexpr std::array<Json (*)(Plan&, Random&), kKindNames.size()> kByKind{
-      starve_input,    slow_the_host,   leave_gpus_unused, unbalance, delay_one_rank,
-      stall_regularly, hang_at_the_end, start_slowly,      throttle,  share_gpu,
-      underuse_chip,   leak_memory,     leave_headroom, keep_waiting};
+      starve_input,    slow_the_host,   leave_gpus_unused, unbalance,   delay_one_rank,
+      stall_regularly, hang_at_the_end, start_slowly,      throttle,    share_gpu,
+      underuse_chip,   leak_memory,     leave_headroom,    keep_waiting};
   for (const Kind kind : plan.labels) {
     Json description = kByKind.at(static_cast<size_t>(kind))(plan, random);
     plan.about[name_of(kind)] = std::move(description);

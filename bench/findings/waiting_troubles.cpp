@@ -46,7 +46,8 @@ Json slow_the_host(Plan& plan, Random& random) {
   plan.train_load.cores = plan.rank_count() * random.between(1, 1.4);
   // As .item() between steps does: the host seems to wait for data just while the GPU works.
   plan.syncs_in_wait = is_one_gap && plan.step_s >= 0.6 && plan.interval_ms == 100;
-  return {{"share", rounded(share)}, {"one_gap", is_one_gap}, {"syncs_in_wait", plan.syncs_in_wait}};
+  return {
+      {"share", rounded(share)}, {"one_gap", is_one_gap}, {"syncs_in_wait", plan.syncs_in_wait}};
 }
 
 // None of these may be put down to the loader, not even the one that is its fault.

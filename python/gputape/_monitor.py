@@ -7,10 +7,11 @@ import os
 import threading
 from collections.abc import Sequence
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gputape import _core, _devices, _epoch
 from gputape._guard import warn_once
+from gputape._hook import Hook
 from gputape._marks import Span, joint_summary
 from gputape._recording import Recording, record
 
@@ -48,6 +49,8 @@ class Monitor:
         self._place = Place()
         self._pid = 0
         self._recording: Recording | None = None
+        self._fetch_hook: Hook | None = None
+        self._is_in_step = False
         self._stretch: Span | None = None
         self._stretches: list[Span] = []
         self._validation: Span | None = None
@@ -63,6 +66,10 @@ class Monitor:
     @property
     def is_started(self) -> bool:
         return self._recording is not None
+
+    @property
+    def sees_fetches(self) -> bool:
+        return self._fetch_hook is not None
 
     def start(self, place: Place) -> None:
         # Keras and Transformers tell no callback of an exception, so a training may be left over.
@@ -81,6 +88,9 @@ class Monitor:
         if recording is None:
             return
         atexit.unregister(self.stop)
+        if self._fetch_hook is not None:
+            self._fetch_hook.remove()
+            self._fetch_hook = None
         # A forked child has copies of its parent's spans, which are not its to end.
         if self._pid == os.getpid():
             self.end_validation()
@@ -88,18 +98,35 @@ class Monitor:
             recording.stop()
         self._stretch, self._stretches, self._validation = None, [], None
 
+    def wait_at(self, owner: Any, method: str, is_after: bool = False) -> None:
+        """Names the method at which the framework turns to its data.
+
+        Loggers and syncs come between that and a step's end, and are no wait for data.
+        """
+        if hasattr(owner, method):
+            self._fetch_hook = Hook(owner, method, self.begin_wait, is_after)
+
     def begin_epoch(self) -> None:
         self._pause_epoch()
         self._stretches = []
         self._resume_epoch()
-        _core.wait_begin()
+
+    def begin_wait(self) -> None:
+        # A step may fetch its own batches.
+        if self.is_started and not self._is_in_step:
+            _core.wait_begin()
 
     def begin_step(self) -> None:
         # Only a further step shows that the epoch goes on after a validation.
         if self._stretch is None:
             self._resume_epoch()
         if self._recording is not None:
+            self._is_in_step = True
             _core.step_begin()
+
+    def end_step(self) -> None:
+        self._is_in_step = False
+        _core.step_end()
 
     def begin_validation(self) -> None:
         if self._validation is None and self.is_started:
@@ -146,7 +173,7 @@ class Monitor:
 
     def _pause_epoch(self) -> None:
         if self._stretch is not None:
-            _core.step_end()
+            self.end_step()
             self._stretch.__exit__()
             self._stretch = None
 

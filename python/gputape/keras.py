@@ -6,10 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from keras.callbacks import Callback
+from keras.callbacks import Callback, CallbackList
 
-from gputape import _core, _devices
+from gputape import _devices
 from gputape._guard import guarded
+from gputape._hook import caller_of_type
 from gputape._monitor import DEFAULT_METRICS, Monitor, Place
 
 __all__ = ["GpuMonitor"]
@@ -29,10 +30,12 @@ class GpuMonitor(Callback):
     @guarded
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         self._monitor.start(Place(local_rank=_devices.launcher_local_rank()))
+        self._monitor.wait_at(caller_of_type(CallbackList), "on_train_batch_end", is_after=True)
 
     @guarded
     def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         self._monitor.begin_epoch()
+        self._monitor.begin_wait()
 
     @guarded
     def on_train_batch_begin(self, batch: int, logs: dict[str, Any] | None = None) -> None:
@@ -40,7 +43,7 @@ class GpuMonitor(Callback):
 
     @guarded
     def on_train_batch_end(self, batch: int, logs: dict[str, Any] | None = None) -> None:
-        _core.wait_begin()
+        self._monitor.end_step()
         if logs is not None:
             logs.update(self._monitor.step_values())
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gputape import _core
 from gputape._guard import guarded, warn_once
 from gputape._lightning_base import Callback, log
 from gputape._marks import Steps
@@ -28,6 +27,7 @@ class GpuMonitor(Callback):
     def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
         self._logged_step = -1
         self._monitor.start(_place(trainer))
+        self._monitor.wait_at(trainer.fit_loop.epoch_loop, "_on_before_fetch")
 
     @guarded
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
@@ -40,13 +40,12 @@ class GpuMonitor(Callback):
 
     @guarded
     def on_train_batch_end(self, trainer: Any, *args: Any, **kwargs: Any) -> None:
-        _core.step_end()
+        self._monitor.end_step()
         step, every = _logger_step(trainer), trainer.log_every_n_steps
         # The batches of one accumulated step have one number.
         if every and (step + 1) % every == 0 and step != self._logged_step:
             self._logged_step = step
             log(trainer, self._monitor.step_values(), step)
-        _core.wait_begin()
 
     @guarded
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Sequence
 from typing import Any
 
+from transformers import Trainer
 from transformers.trainer_callback import CallbackHandler, DefaultFlowCallback, TrainerCallback
 
-from gputape import _core
 from gputape._guard import guarded
+from gputape._hook import caller_of_type
 from gputape._monitor import DEFAULT_METRICS, Monitor, Place
 
 __all__ = ["GpuMonitor"]
@@ -28,7 +28,8 @@ class GpuMonitor(TrainerCallback):
     @guarded
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._monitor.start(_place(args))
-        if handler := _calling_handler():
+        self._monitor.wait_at(caller_of_type(Trainer), "get_batch_samples")
+        if handler := caller_of_type(CallbackHandler):
             _move_before_reporters(self, handler.callbacks)
 
     @guarded
@@ -41,12 +42,13 @@ class GpuMonitor(TrainerCallback):
 
     @guarded
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        _core.step_end()
+        self._monitor.end_step()
         # No hook comes before an evaluation, so the trainer's intent stands in for one.
         if control.should_evaluate:
             self._monitor.begin_validation()
-        elif not control.should_save:
-            _core.wait_begin()
+        elif not (self._monitor.sees_fetches or control.should_log or control.should_save):
+            # Releases before 4.46 fetch in the loop itself.
+            self._monitor.begin_wait()
 
     @guarded
     def on_prediction_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
@@ -72,7 +74,7 @@ class GpuMonitor(TrainerCallback):
             values["epoch"] = state.epoch
             state.log_history.append({**values, "step": state.global_step})
             # Setting `should_log` instead would change the steps over which the loss is averaged.
-            if handler := _calling_handler():
+            if handler := caller_of_type(CallbackHandler):
                 handler.call_event("on_log", args, state, control, logs=values)
         if control.should_evaluate:
             self._monitor.begin_validation()
@@ -80,16 +82,6 @@ class GpuMonitor(TrainerCallback):
     @guarded
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._monitor.stop()
-
-
-def _calling_handler() -> Any:
-    """The trainer hands a callback neither itself nor its loggers, but they are up the stack."""
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_code is CallbackHandler.call_event.__code__:
-            return frame.f_locals["self"]
-        frame = frame.f_back
-    return None
 
 
 def _move_before_reporters(callback: GpuMonitor, callbacks: list[Any]) -> None:

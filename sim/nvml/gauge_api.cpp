@@ -92,6 +92,11 @@ GPUTAPE_SIM_EXPORT Status nvmlDeviceGetPowerManagementLimit(const Device* device
   return read_number(__func__, device, limit, power_limit_mw);
 }
 
+GPUTAPE_SIM_EXPORT Status nvmlDeviceGetPowerManagementDefaultLimit(const Device* device,
+                                                                   unsigned* limit) {
+  return read_number(__func__, device, limit, default_power_limit_mw);
+}
+
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetTotalEnergyConsumption(const Device* device,
                                                               std::uint64_t* millijoules) {
   return read_number(__func__, device, millijoules, energy_mj);

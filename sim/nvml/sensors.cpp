@@ -164,6 +164,12 @@ Reading power_limit_mw(const DeviceCall& call) {
   return call.reported(Metric::kPowerLimit, 1e3 * call.card().power_limit_w);
 }
 
+Reading default_power_limit_mw(const DeviceCall& call) {
+  if (call.spec().trace || call.is_instance() || call.card().family == Family::kUnifiedMemory)
+    return kNotSupported;
+  return static_cast<std::uint64_t>(1e3 * call.card().power_limit_w);
+}
+
 Reading energy_mj(const DeviceCall& call) {
   if (call.is_instance()) return kNotSupported;
   if (call.spec().trace) {

@@ -16,6 +16,7 @@ Status read_utilization(const DeviceCall& call, Utilization& out);
 Status read_memory(const DeviceCall& call, MemoryV2& out);
 Reading power_mw(const DeviceCall& call, double window_s);
 Reading power_limit_mw(const DeviceCall& call);
+Reading default_power_limit_mw(const DeviceCall& call);
 Reading energy_mj(const DeviceCall& call);
 Reading temperature_c(const DeviceCall& call, unsigned sensor);
 Reading memory_temperature_c(const DeviceCall& call);

@@ -117,7 +117,8 @@ std::optional<SlowestRank> busiest_rank(const TapeSet& tapes, const Activity& ac
     const double others = std::next(by_load.begin(), (std::ssize(by_load) - 1) / 2)->first;
     if (others > 0.8 * own || own - others < 8) break;
     const SetGpu& gpu = tapes.gpus()[position];
-    return SlowestRank{gpu.host, rank_on(tapes, activity, gpu), info(metric).name, own, others, true, position};
+    return SlowestRank{
+        gpu.host, rank_on(tapes, activity, gpu), info(metric).name, own, others, true, position};
   }
   return std::nullopt;
 }

@@ -34,7 +34,8 @@ Millis length_of(const Periods& periods) {
 std::vector<double> lengths_ms_of(const Periods& periods) {
   std::vector<double> lengths_ms;
   lengths_ms.reserve(periods.size());
-  for (const TimeRange period : periods) lengths_ms.push_back(static_cast<double>(period.length_ms()));
+  for (const TimeRange period : periods)
+    lengths_ms.push_back(static_cast<double>(period.length_ms()));
   return lengths_ms;
 }
 

@@ -109,8 +109,8 @@ struct SlowestRank {
   std::optional<int> rank;
   std::string_view by;  // one of the two above, or the name of a metric of its GPU
   double own = 0;
-  double others = 0;       // of the middle one
-  bool stands_out = true;  // by more than one always does by chance
+  double others = 0;                         // of the middle one
+  bool stands_out = true;                    // by more than one always does by chance
   std::optional<size_t> gpu = std::nullopt;  // if it is told by its GPU
 };
 

@@ -58,7 +58,8 @@ Message finish_message(const JobOutcome& outcome) {
           field(outcome.signal),
           std::to_string(outcome.cpu_ms),
           std::to_string(outcome.largest_rss_kib),
-          std::to_string(outcome.owner_cpu_ms), field(outcome.stop_signal)};
+          std::to_string(outcome.owner_cpu_ms),
+          field(outcome.stop_signal)};
 }
 
 std::optional<JobOutcome> read_finish(const Message& message) {

@@ -173,7 +173,7 @@ Device decode_device(std::string_view payload) {
     get(object, "pci_bus_id", device.pci_bus_id);
     get(object, "host", device.host);
     get(object, "power_reading", device.power_reading);
-  get(object, "default_power_limit_w", device.default_power_limit_w);
+    get(object, "default_power_limit_w", device.default_power_limit_w);
     get(object, "used_by_job", device.used_by_job);
     get_by_metric(object, "missing", device.missing);
     get_by_metric(object, "rejected", device.rejected);
@@ -212,7 +212,7 @@ Job decode_job(std::string_view payload) {
     get(object, "oom_kills", job.oom_kills);
     get(object, "exit_code", job.exit_code);
     get(object, "signal", job.signal);
-  get(object, "stop_signal", job.stop_signal);
+    get(object, "stop_signal", job.stop_signal);
     get(object, "cpu_s", job.cpu_s);
     get(object, "rss_peak_mib", job.rss_peak_mib);
     get(object, "stopped", job.stopped);

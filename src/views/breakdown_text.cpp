@@ -17,7 +17,9 @@ struct BarPart {
   std::string_view block;
   std::string_view ascii;
 
-  std::string_view name() const { return phase ? kPhases[static_cast<size_t>(*phase)].name : title; }
+  std::string_view name() const {
+    return phase ? kPhases[static_cast<size_t>(*phase)].name : title;
+  }
   bool is_wasted() const { return !phase || kPhases[static_cast<size_t>(*phase)].is_wasted; }
 };
 
@@ -58,7 +60,8 @@ std::array<int, kBarParts.size()> dealt_out(const Breakdown& breakdown, int unit
 
 std::string drawn(size_t part, int cells, const TextStyle& style) {
   std::string run;
-  for (int i = 0; i < cells; ++i) run += style.unicode ? kBarParts[part].block : kBarParts[part].ascii;
+  for (int i = 0; i < cells; ++i)
+    run += style.unicode ? kBarParts[part].block : kBarParts[part].ascii;
   const auto which = kBarParts[part].phase;
   if (cells == 0 || which == Phase::working) return run;
   return which == Phase::unknown ? style.dim(run) : style.notable(run);
@@ -97,15 +100,18 @@ void add_wasted(Facts& facts, const Verdict& verdict) {
   if (!breakdown.time_s.wasted()) return;
   const auto percents = dealt_out(breakdown, 100);
   int wasted_pct = 0;
-  for (size_t i = 0; i < percents.size(); ++i) wasted_pct += kBarParts[i].is_wasted() ? percents[i] : 0;
+  for (size_t i = 0; i < percents.size(); ++i)
+    wasted_pct += kBarParts[i].is_wasted() ? percents[i] : 0;
   std::string text = fmt::format("{}% of the time", wasted_pct);
   if (const auto& energy_j = breakdown.energy_j; energy_j && energy_j->wasted()) {
     text += fmt::format(", and about {:.0f}% of the energy",
                         100 * *energy_j->wasted() / energy_j->total());
   }
   if (verdict.spare.count > 0) text += ", with " + counted(verdict.spare.count, "unused GPU");
-  if (const double doubtful = breakdown.doubtful_s / breakdown.time_s.total(); doubtful >= 0.1) {
-    text += fmt::format("; in another {:.0f}% of the time, work cannot be told from spinning", 100 * doubtful);
+  const double doubtful = breakdown.doubtful_s / breakdown.time_s.total();
+  if (verdict.is_judged && doubtful >= 0.1) {
+    text += fmt::format("; in another {:.0f}% of the time, work cannot be told from spinning",
+                        100 * doubtful);
   }
   facts.emplace_back("Wasted", text);
 }

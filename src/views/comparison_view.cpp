@@ -67,7 +67,8 @@ std::string findings_table(const Summary& a, const Summary& b, const TextStyle& 
     const Summary& without = in_a == nullptr ? a : b;
     const Verdict& lacking = without.verdict;
     const auto is_kind = [&](const Unchecked& rule) { return rule.kind == kind; };
-    const bool is_seen = std::none_of(lacking.unchecked.begin(), lacking.unchecked.end(), is_kind) &&
+    const bool is_seen =
+        std::none_of(lacking.unchecked.begin(), lacking.unchecked.end(), is_kind) &&
         lacking.breakdown && lacking.breakdown->time_s.wasted() && !without.run.missing.any();
     table.add({std::string(kind), cell(in_a), cell(in_b),
                in_a != nullptr && in_b != nullptr ? "in both"

@@ -173,8 +173,8 @@ std::optional<Metric> metric_behind(const Walk& walk) {
   if (contains(last, "energy") || contains(last, "co2")) return Metric::power_w;
   if (last == "job_memory_peak_mib") return Metric::job_memory_mib;
   if (is_on(walk, "metrics")) return metric_named(walk.path[walk.path.size() - 2]);
-  const bool is_of_phases =
-      is_on(walk, "breakdown") || is_on(walk, "wasted") || is_on(walk, "spinning") || last == "wasted_price";
+  const bool is_of_phases = is_on(walk, "breakdown") || is_on(walk, "wasted") ||
+                            is_on(walk, "spinning") || last == "wasted_price";
   return is_of_phases && !is_on(walk, "unknown") ? std::optional(Metric::utilization_pct)
                                                  : std::nullopt;
 }

@@ -232,8 +232,10 @@ std::string plot_json(const Summary& summary) {
       events.push_back({{"time_s", to_seconds(of.event.time_ms)}, {"kind", of.event.kind}});
     }
     OrderedJson spins = OrderedJson::array();
-    if (const auto own = summary.verdict.spins.find(json["gpus"].size()); own != summary.verdict.spins.end()) {
-      for (const TimeRange when : own->second) spins.push_back({to_seconds(when.from_ms), to_seconds(when.to_ms)});
+    if (const auto own = summary.verdict.spins.find(json["gpus"].size());
+        own != summary.verdict.spins.end()) {
+      for (const TimeRange when : own->second)
+        spins.push_back({to_seconds(when.from_ms), to_seconds(when.to_ms)});
     }
     const std::string label = gpu.device.index ? "GPU " + gpu.label : "GPU";
     json["gpus"].push_back(
@@ -241,8 +243,8 @@ std::string plot_json(const Summary& summary) {
          {"used", gpu.counts_in_total()},
          {"job_memory_is_estimate", gpu.device.job_memory_method == JobMemoryMethod::device_delta},
          {"traces", std::move(traces)},
-{"spins", std::move(spins)},
-{"events", std::move(events)}});
+         {"spins", std::move(spins)},
+         {"events", std::move(events)}});
   }
   return json.dump(-1, ' ', true, OrderedJson::error_handler_t::replace);
 }

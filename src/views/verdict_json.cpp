@@ -37,7 +37,8 @@ OrderedJson spinning_json(const Breakdown& breakdown) {
                    {"energy_pct", nullptr}};
   if (breakdown.energy_j && breakdown.energy_j->wasted()) {
     json["energy_j"] = json_number(breakdown.spinning->energy_j);
-    json["energy_pct"] = json_number(100 * breakdown.spinning->energy_j / breakdown.energy_j->total());
+    json["energy_pct"] =
+        json_number(100 * breakdown.spinning->energy_j / breakdown.energy_j->total());
   }
   return json;
 }
@@ -82,8 +83,8 @@ OrderedJson post_mortem_json(const PostMortem& found) {
                    {"advice", json_text_or_null(found.advice)},
                    {"host", json_text_or_null(found.host)},
                    {"time_s", json_number(to_seconds(found.time_ms))},
-{"at_fault", culprits_json(found.at_fault)},
-{"gpus", OrderedJson::array()},
+                   {"at_fault", culprits_json(found.at_fault)},
+                   {"gpus", OrderedJson::array()},
                    {"rss_mib", json_number(found.rss_mib)},
                    {"memory_limit_mib", json_number(found.memory_limit_mib)},
                    {"oom_kills", found.oom_kills ? OrderedJson(*found.oom_kills) : OrderedJson()},
@@ -123,7 +124,7 @@ OrderedJson findings_json(const std::vector<Finding>& findings) {
                    {"severity", finding.severity == Severity::trouble ? "trouble" : "hint"},
                    {"at_stake_gpu_s", json_number(finding.at_stake_gpu_s)},
                    {"gpus", finding.gpus},
-{"waited_for", culprits_json(finding.waited_for)},
+                   {"waited_for", culprits_json(finding.waited_for)},
                    {"message", finding.message},
                    {"advice", finding.advice},
                    {"evidence", std::move(evidence)}});
@@ -142,7 +143,8 @@ void put_verdict(OrderedJson& into, const Summary& summary) {
   into["cost"] = summary.cost ? cost_json(*summary.cost) : OrderedJson();
   into["findings"] = findings_json(summary.verdict.findings);
   into["unchecked"] = OrderedJson::object();
-  for (const auto& [kind, reason] : summary.verdict.unchecked) into["unchecked"][std::string(kind)] = reason;
+  for (const auto& [kind, reason] : summary.verdict.unchecked)
+    into["unchecked"][std::string(kind)] = reason;
   into["post_mortem"] = post_mortem ? post_mortem_json(*post_mortem) : OrderedJson();
 }
 

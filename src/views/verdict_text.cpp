@@ -96,7 +96,8 @@ std::vector<std::pair<std::string, std::string>> facts_of(const Summary& summary
     facts.emplace_back("GPU memory", memory_text(*gpu) + on + (is_any ? ", the fullest" : ""));
     facts.emplace_back("Also on it", others_text(*gpu));
   }
-  if (found.rss_mib > 0 && (gpu != nullptr || found.cause != "unknown" || found.time_ms >= 10'000)) {
+  if (found.rss_mib > 0 &&
+      (gpu != nullptr || found.cause != "unknown" || found.time_ms >= 10'000)) {
     facts.emplace_back(
         "Host memory",
         format_mib(*found.rss_mib) + (found.memory_limit_mib
@@ -139,7 +140,8 @@ std::string unchecked_text(const Summary& summary) {
   }
   std::vector<std::string> parts;
   parts.reserve(by_reason.size());
-  for (const auto& [reason, kinds] : by_reason) parts.push_back(join(kinds, ", ") + " (" + reason + ")");
+  for (const auto& [reason, kinds] : by_reason)
+    parts.push_back(join(kinds, ", ") + " (" + reason + ")");
   return parts.empty() ? "" : "Not checked: " + join(parts, "; ") + ".";
 }
 

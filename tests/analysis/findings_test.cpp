@@ -1,31 +1,12 @@
 // The numbers in findings. Whether the rules fire on varied runs is scored by bench/findings.py.
 
-#include <gmock/gmock.h>
-
-#include "analysis/diagnosis/rules/rules.hpp"
-#include "support/made_run.hpp"
+#include "support/made_findings.hpp"
 
 namespace gputape {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-Finding only_finding(MadeRun& run, const std::string& kind) {
-  EXPECT_THAT(run.kinds(), ElementsAre(kind));
-  return run.summary().verdict.findings.at(0);
-}
-
-double number(const Finding& finding, std::string_view key) {
-  return number_in(finding, key).value();
-}
-
-std::string word(const Finding& finding, std::string_view key) {
-  for (const auto& [name, value] : finding.evidence) {
-    if (name == key) return std::get<std::string>(value);
-  }
-  return "no such key";
-}
 
 TEST(Findings, NoneForAHealthyOrAVeryShortRun) {
   MadeRun healthy(120);
@@ -41,7 +22,7 @@ TEST(Findings, AreRankedByTheTimeAtStakeWithHintsLast) {
     MadeRun run(100);
     run.busy_gpu(during(startup_s, 100, 40));
     run.memory(1, always(8000));
-    std::vector<std::string> expected{"input_bound", "slow_start", "memory_headroom"};
+    std::vector<std::string> expected{"gpu_waiting", "slow_start", "memory_headroom"};
     if (startup_s == 60) std::swap(expected[0], expected[1]);
     EXPECT_EQ(run.kinds(), expected);
   }
@@ -56,54 +37,6 @@ TEST(MemoryHeadroom, IsNotClaimedOfAGpuThatWentUnread) {
     run.memory(source, during(-1, read_s, 8000, std::nullopt));
     EXPECT_EQ(run.kinds() == std::vector<std::string>{"memory_headroom"}, read_s == 100);
     EXPECT_NEAR(run.summary().gpus.at(0).memory_share_of_time, read_s / 100, 0.01);
-  }
-}
-
-TEST(InputBound, FortyMillisecondsBeforeEachStepOf120AreAQuarter) {
-  for (const bool is_marked : {false, true}) {
-    MadeRun run(64);
-    run.busy_gpu(during(2, 62, 75));
-    if (is_marked) run.steps({2000, 62'000}, 40, 120);
-    const Finding found = only_finding(run, "input_bound");
-    EXPECT_NEAR(number(found, "waiting_pct"), 25, 0.2);
-    EXPECT_NEAR(number(found, "speedup_at_most"), 4.0 / 3, 0.01);
-    EXPECT_NEAR(found.at_stake_gpu_s.value(), 15, 0.2);
-  }
-}
-
-TEST(InputBound, HasNothingAtStakeOnAGpuOnceItIsLost) {
-  MadeRun run(100);
-  run.busy_gpu(always(50));
-  run.busy_gpu(during(0, 60, 50, std::nullopt));
-  EXPECT_NEAR(only_finding(run, "input_bound").at_stake_gpu_s.value(), 80, 0.5);
-}
-
-TEST(InputBound, NeedsAnIdleGpuAndNotOnlyAWaitingHost) {
-  MadeRun run(60);
-  run.busy_gpu(always(99));
-  run.steps({0, 60'000}, 100, 20);
-  EXPECT_THAT(run.kinds(), IsEmpty());
-}
-
-TEST(InputBound, IsNotIdlenessInsideSteps) {
-  MadeRun run(60);
-  run.busy_gpu(always(50));
-  run.steps({0, 60'000}, 1, 99);
-  EXPECT_NEAR(number(only_finding(run, "host_bound"), "waiting_pct"), 49, 0.5);
-}
-
-TEST(InputBound, SaysWhatIsShort) {
-  for (const auto& [cores, disk_mib_per_s, shortage] : {std::tuple{7.8, 0, "cpu"},
-                                                        {1.0, 0, "workers"},
-                                                        {0.5, 0, "workers"},
-                                                        {0.3, 200, "storage"},
-                                                        {0.1, 0, "latency"}}) {
-    MadeRun run(60);
-    run.job.cpus = 8;
-    run.busy_gpu(always(50));
-    run.host_rate(Metric::job_cpu_s, cores);
-    run.host_rate(Metric::job_disk_read_mib, disk_mib_per_s);
-    EXPECT_EQ(word(only_finding(run, "input_bound"), "shortage"), shortage);
   }
 }
 
@@ -231,7 +164,7 @@ TEST(SharedGpu, OfUnknownWorkIsAHintUnlessTheGpuRestedWithTheOthersOnIt) {
 TEST(Throttled, GivesTheClockLostAndPassesOverASmallLoss) {
   for (const double held_mhz : {1400, 1950}) {
     MadeRun run(100);
-    run.busy_gpu(always(100));
+    run.busy_gpu(always(100)).default_power_limit_w = 900;
     run.series(1, Metric::power_throttled_pct, during(20, 100, 100));
     run.series(1, Metric::sm_clock_mhz, during(20, 100, held_mhz, 2000));
     if (held_mhz == 1950) {
@@ -243,6 +176,55 @@ TEST(Throttled, GivesTheClockLostAndPassesOverASmallLoss) {
     EXPECT_NEAR(number(found, "clock_lost_pct"), 30, 0.1);
     EXPECT_NEAR(found.at_stake_gpu_s.value(), 24, 0.2);
   }
+}
+
+TEST(Throttled, AtTheDefaultPowerLimitIsAHintWithNothingAtStake) {
+  MadeRun run(100);
+  run.busy_gpu(always(100)).default_power_limit_w = 700;
+  run.series(1, Metric::power_throttled_pct, during(20, 100, 100));
+  run.series(1, Metric::sm_clock_mhz, during(20, 100, 1400, 2000));
+  const Finding found = only_finding(run, "throttled");
+  EXPECT_EQ(found.severity, Severity::hint);
+  EXPECT_EQ(found.at_stake_gpu_s, std::nullopt);
+}
+
+TEST(Throttled, WithoutReasonsIsPowerOnItsLimitAtALowClock) {
+  for (const double drawn_w : {698, 500}) {
+    MadeRun run(100);
+    run.busy_gpu(always(100));
+    run.series(1, Metric::power_w, during(5, 100, drawn_w, 450));
+    run.series(1, Metric::sm_clock_mhz, during(5, 100, 1100, 2000));
+    if (drawn_w == 500) {
+      EXPECT_THAT(run.kinds(), IsEmpty());
+    } else {
+      EXPECT_NEAR(number(only_finding(run, "throttled"), "clock_lost_pct"), 45, 0.1);
+    }
+  }
+}
+
+TEST(StrayContext, IsOfRanksThatWorkOnAnotherGpu) {
+  MadeRun run(60);
+  for (int rank = 0; rank < 3; ++rank) run.busy_gpu(always(100));
+  run.holders(1, {{100, 50'000, true, ""}, {101, 520, true, ""}, {102, 520, true, ""}});
+  run.holders(2, {{101, 50'000, true, ""}});
+  run.holders(3, {{102, 50'000, true, ""}});
+  const Finding found = only_finding(run, "stray_context");
+  EXPECT_THAT(found.gpus, ElementsAre(0));
+  EXPECT_EQ(std::pair(number(found, "count"), number(found, "memory_mib")), std::pair(2.0, 1040.0));
+}
+
+TEST(MemoryGrowth, ThatFillsTheGpuInMinutesRanksFirst) {
+  MadeRun run(100);
+  run.busy_gpu(always(40));
+  run.memory(1, [](Millis time_ms) { return 40'000 + 100 * to_seconds(time_ms); });
+  EXPECT_THAT(run.kinds(), ElementsAre("memory_growth", "gpu_waiting"));
+}
+
+TEST(MemoryGrowth, IsFoundAfterTheGpuHasFilled) {
+  MadeRun run(300);
+  run.busy_gpu(always(100));
+  run.memory(1, [](Millis time_ms) { return std::min<Millis>(40'000 + time_ms * 2 / 3, 79'500); });
+  EXPECT_NEAR(number(only_finding(run, "memory_growth"), "growth_mib_per_min"), 40'000, 1000);
 }
 
 TEST(MemoryGrowth, SaysWhenTheGpuIsFull) {

@@ -10,7 +10,7 @@ from machine import BUILD, REPO
 sys.path.append(str(REPO / "bench"))
 import findings
 
-KINDS = 13
+KINDS = 14
 
 
 def generate(machine, seed, tape):

@@ -39,9 +39,9 @@ with gputape.span("work"):
 def test_forty_ms_of_waiting_before_each_120_ms_step_are_25_percent(machine, marks):
     summary = machine.record("--", *python(FORTY_AND_120_MS), JOB_LIBRARY, marks)
     (finding,) = summary["findings"]
-    assert finding["kind"] == "input_bound"
+    assert finding["kind"] == ("input_bound" if marks == "marked" else "gpu_waiting")
     assert finding["evidence"]["waiting_pct"] == pytest.approx(25, abs=3)
-    assert (finding["evidence"]["host_wait_pct"] is None) == (marks == "unmarked")
+    assert ("input_bound" in summary["unchecked"]) == (marks == "unmarked")
     parts = summary["breakdown"]
     active_s = parts["waiting"]["time_s"] + parts["working"]["time_s"]
     assert 100 * parts["waiting"]["time_s"] / active_s == pytest.approx(25, abs=3)
@@ -111,12 +111,21 @@ def test_run_warns_once_of_a_leak_and_of_a_hang_while_the_job_runs(machine):
     assert summary["post_mortem"]["cause"] == "hang"
 
 
+MOSTLY_IDLE = {
+    "dmon-v100-vgg16-mxnet.dmon": "gpu_waiting",
+    "plato-noheader-5s.csv": "gpu_waiting",
+    "idle-noheader-bare-na.txt": "gpu_unused",
+    "llamacpp-4gpu-noheader-nounits.csv": "gpu_unused",
+}
+
+
 @pytest.mark.parametrize("name", real_logs.OPTIONS)
 def test_real_logs_get_no_finding_that_their_plots_do_not_bear_out(machine, name):
     if not real_logs.LOGS.is_dir():
         pytest.skip("../shared/logs is not there")
     summary = machine.report(*real_logs.report_arguments(name))
-    assert summary["findings"] == []
+    found = [(each["kind"], each["severity"]) for each in summary["findings"]]
+    assert found == ([(MOSTLY_IDLE[name], "hint")] if name in MOSTLY_IDLE else [])
     assert ("frozen_sensor" in event_kinds(summary)) == name.startswith("mlperf")
     assert sum(part["time_pct"] for part in summary["breakdown"].values()) == pytest.approx(
         100, abs=0.01

@@ -45,6 +45,15 @@ def test_each_spawned_rank_reports_its_own_gpu(trainings):
     assert values(trainings.saved()["gpu_epoch/rank1/utilization_pct"]) == approx([30], abs=2)
 
 
+def test_a_sync_and_a_logger_between_steps_are_no_wait_for_data(trainings):
+    trainings.machine.script(gpus=[{}])
+    trainings.alone("fit_lightning", "lightning.pytorch", "item")
+    (summary,) = trainings.reports()
+    assert summary["steps"]["wait_ms"]["p50"] < 100
+    kinds = {found["kind"] for found in summary["findings"]}
+    assert "host_bound" in kinds and "input_bound" not in kinds
+
+
 def test_failures_pass_through_or_stay_out(trainings):
     result = trainings.alone("fit_lightning", "lightning.pytorch", "failures")
     assert result["steps"] == 8

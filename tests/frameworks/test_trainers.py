@@ -4,6 +4,9 @@ from pytest import approx
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.timeout(600)]
 
+# Another callback sleeps this long after each step, which is no wait for data.
+LOGGING_MS = 100
+
 
 def test_transformers(trainings):
     result = trainings.alone("fit_transformers")
@@ -18,6 +21,7 @@ def test_transformers(trainings):
     (summary,) = trainings.reports()
     assert summary["complete"]
     assert summary["steps"]["count"] == 16
+    assert summary["steps"]["wait_ms"]["p50"] < LOGGING_MS
     assert span_counts(summary) == {"epoch": 4, "validation": 4}
     assert lowest_utilization(summary, "validation") == 0
 
@@ -37,6 +41,7 @@ def test_keras_after_a_fit_that_raised(trainings):
     assert brief["steps"]["count"] == 5 and span_counts(brief) == {"epoch": 5}
     assert raised["complete"] and span_counts(raised) == {"epoch": 1}
     assert finished["steps"]["count"] == 12
+    assert finished["steps"]["wait_ms"]["p50"] < LOGGING_MS
     assert span_counts(finished) == {"epoch": 2, "validation": 2}
     assert lowest_utilization(finished, "validation") == 0
 

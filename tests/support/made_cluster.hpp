@@ -63,7 +63,8 @@ struct MadeNode {
   void write_second(TapeWriter& tape, std::optional<int> rank, int second) const {
     const Millis at_ms = second_ms * (second - from_s);
     const bool has_worked = working_s.holds(second) && working_s.holds(second - 1);
-    const double load = has_worked ? 1 - 0.01 * (second % 2) : 0;
+    const double fed = wait_ms > 100 ? 1 - to_seconds(wait_ms) : 1;  // a queue hides a short wait
+    const double load = has_worked ? fed - 0.01 * (second % 2) : 0;
     const Stored held_mib = peak_s.holds(second) ? 3000 : 1000;
     tape.add({kHost, Metric::job_memory_mib}, {at_ms, gpus * held_mib, second_ms});
     for (const auto& [metric, value] : {std::pair{Metric::utilization_pct, 99 * load},

@@ -43,6 +43,10 @@ class MadeRun : public MadeTape {
     series(source, Metric::memory_used_mib, held_mib);
   }
 
+  void holders(SourceId source, std::vector<GpuProcess> processes) {
+    writer.write(ProcessList{0, source, std::move(processes)});
+  }
+
   // The host's counter of that metric grows at a steady rate.
   void host_rate(Metric metric, double per_s) {
     series(kHost, metric, [per_s](Millis time_ms) { return per_s * to_seconds(time_ms); });

@@ -69,6 +69,7 @@ RC_GTEST_PROP(RoundTrip, Devices, ()) {
     *text = any_text();
   }
   device.job_memory_method = static_cast<JobMemoryMethod>(any_up_to(2));
+  device.default_power_limit_w = any_or_none<int>(2000);
   device.used_by_job = any_or_none<bool>();
   device.rejected[*rc::gen::elementOf(kAllMetrics)] = any_up_to(kLongestTime);
   RC_ASSERT(decode_device(encode(device)) == device);

@@ -164,7 +164,8 @@ void diagnose(TapeSet& all, Survey* survey, const Activity& activity, Summary& s
   std::vector<Finding>& findings = verdict.findings;
   for (Finding& finding : findings) from.extend(finding);
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return std::tuple(b.severity, a.is_urgent, a.at_stake_gpu_s) > std::tuple(a.severity, b.is_urgent, b.at_stake_gpu_s);
+    return std::tuple(b.severity, a.is_urgent, a.at_stake_gpu_s) >
+           std::tuple(a.severity, b.is_urgent, b.at_stake_gpu_s);
   });
 }
 

@@ -20,7 +20,9 @@ class PauseFinder {
  public:
   PauseFinder(double most_pct, Periods& pauses) : most_pct_(most_pct), pauses_(&pauses) {}
 
-  void add(TimeRange when, Stored busy_pct) { follow(when, static_cast<double>(busy_pct) <= most_pct_, 1); }
+  void add(TimeRange when, Stored busy_pct) {
+    follow(when, static_cast<double>(busy_pct) <= most_pct_, 1);
+  }
 
   // Whether no edge of a pause can hide in it.
   bool can_take(const Tally& stretch) const;

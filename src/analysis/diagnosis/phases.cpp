@@ -50,7 +50,8 @@ TimeRange first_earnest(Iterator window, const Iterator& end, double level_pct,
   return found.value_or(TimeRange{0, -1});
 }
 
-TimeRange work_of(const Timeline& timeline, const GpuTimeline& gpu, const Periods& rests, TimeRange range) {
+TimeRange work_of(const Timeline& timeline, const GpuTimeline& gpu, const Periods& rests,
+                  TimeRange range) {
   const Millis window_ms =
       std::max(timeline.bucket_ms, std::min<Millis>(range.length_ms() / 50, 2000));
   std::vector<LoadWindow> windows;
@@ -59,7 +60,8 @@ TimeRange work_of(const Timeline& timeline, const GpuTimeline& gpu, const Period
     windows.push_back({when, gpu.work_pct({when})});
     busy_ms += windows.back().busy_ms();
   }
-  if (gpu.highest(Metric::utilization_pct, range).value_or(0) <= kIdlePct || busy_ms == 0) return {0, -1};
+  if (gpu.highest(Metric::utilization_pct, range).value_or(0) <= kIdlePct || busy_ms == 0)
+    return {0, -1};
   const double level_pct = working_level(windows, busy_ms);
   const TimeRange first = first_earnest(windows.begin(), windows.end(), level_pct, busy_ms);
   const TimeRange last = first_earnest(windows.rbegin(), windows.rend(), level_pct, busy_ms);

@@ -47,7 +47,8 @@ void find_spins(std::span<Spinner> team, const Periods& windows) {
       const auto& traffic_pct = at.effort.by[Effort::memory];
       if (exertion == Exertion::spinning && (has_odd_one || (traffic_pct && *traffic_pct <= 1))) {
         at.of->gpu->spins.push_back(when);
-      } else if (exertion == Exertion::unknown || (exertion == Exertion::spinning && !traffic_pct)) {
+      } else if (exertion == Exertion::unknown ||
+                 (exertion == Exertion::spinning && !traffic_pct)) {
         at.of->doubtful_s += at.of->gpu->read_s(when);
       }
     }
@@ -65,7 +66,8 @@ void find_spins(std::span<Spinner> team, const Periods& windows) {
 double spin_beside_idler(const Glance& at, const Glance& idler) {
   const double extra = at.busy - idler.busy;
   if (at.busy < 0.7 || extra < kLeastSpin || !are_alike(*at.of->gpu, *idler.of->gpu)) return 0;
-  return at.of->scale.judge(at.effort.beyond(idler.effort, extra)) == Exertion::spinning ? extra : 0;
+  return at.of->scale.judge(at.effort.beyond(idler.effort, extra)) == Exertion::spinning ? extra
+                                                                                         : 0;
 }
 
 // Spinning adds to SM activity, so that is the last resort.
@@ -85,8 +87,8 @@ double spin_beside_worker(const Glance& at, const Glance& worker, TimeRange when
       !are_alike(*at.of->gpu, *worker.of->gpu)) {
     return 0;
   }
-  const bool alternates = at.of->gpu->lowest(Metric::utilization_pct, when) >= 80 &&
-                          at.of->scale.alternates_in(when);
+  const bool alternates =
+      at.of->gpu->lowest(Metric::utilization_pct, when) >= 80 && at.of->scale.alternates_in(when);
   return is_in_step || alternates ? at.busy - std::max(0.0, *share) * worker.busy : 0;
 }
 
@@ -162,7 +164,8 @@ Periods pauses_spun_through(const Spinner& one, const Periods& windows, const Pe
 
 // With utilization alone: it reads exactly 100% whenever a peer pauses, and not while both work.
 Periods pauses_pinned_through(const GpuTimeline& gpu, const Periods& pauses) {
-  const Millis edge_ms = std::max(gpu.traces[Metric::utilization_pct].bucket_ms(), gpu.interval_ms());
+  const Millis edge_ms =
+      std::max(gpu.traces[Metric::utilization_pct].bucket_ms(), gpu.interval_ms());
   Periods pinned;
   for (const TimeRange pause : pauses) {
     const TimeRange inner{pause.from_ms + 2 * edge_ms, pause.to_ms - 2 * edge_ms};
@@ -170,7 +173,8 @@ Periods pauses_pinned_through(const GpuTimeline& gpu, const Periods& pauses) {
       pinned.push_back(pause);
   }
   const auto joint_pct = gpu.work_pct(without(without({gpu.recorded}, pauses), gpu.pauses));
-  const bool is_telling = 2 * length_of(pinned) > length_of(pauses) && joint_pct && *joint_pct <= 97;
+  const bool is_telling =
+      2 * length_of(pinned) > length_of(pauses) && joint_pct && *joint_pct <= 97;
   return is_telling ? pinned : Periods();
 }
 
@@ -211,7 +215,8 @@ void settle(Spinner& one, const Periods& windows, const Periods& team_pauses) {
   }
   take_off_work(gpu, [&](TimeRange when) {
     const Millis middle_ms = (when.from_ms + when.to_ms) / 2;
-    const size_t window = std::min(windows_at(windows, {middle_ms, middle_ms}).first, windows.size() - 1);
+    const size_t window =
+        std::min(windows_at(windows, {middle_ms, middle_ms}).first, windows.size() - 1);
     const double exact = share_within(gpu.spins, when);
     return exact + (1 - exact) * one.shares[window];
   });
@@ -258,9 +263,8 @@ std::vector<Spinner> spinners_of(Timeline& timeline, const std::vector<size_t>& 
   for (const size_t position : positions) {
     GpuTimeline& gpu = timeline.gpus[position];
     const auto& of_model = rests_w[gpu.device.name];
-    team.push_back({&gpu,
-                    {gpu, of_model.empty() ? std::nullopt : std::optional(quantile(of_model, 1))},
-                    {}});
+    team.push_back(
+        {&gpu, {gpu, of_model.empty() ? std::nullopt : std::optional(quantile(of_model, 1))}, {}});
   }
   return team;
 }
@@ -268,7 +272,7 @@ std::vector<Spinner> spinners_of(Timeline& timeline, const std::vector<size_t>& 
 }  // namespace
 
 std::vector<SpinDoubt> find_spinning(Timeline& timeline, const Team& team,
-                                                 const std::vector<JointStep>& steps) {
+                                     const std::vector<JointStep>& steps) {
   std::vector<SpinDoubt> doubts(timeline.gpus.size());
   std::vector<std::vector<size_t>> groups{team.gpus};
   for (GpuTimeline& gpu : timeline.gpus) {
@@ -296,7 +300,8 @@ std::vector<SpinDoubt> find_spinning(Timeline& timeline, const Team& team,
     for (Spinner& one : spinners) settle(one, coarse, pauses);
     if (spinners.size() > 1) spin_through_longest_waits(spinners, steps);
     for (const Spinner& one : spinners) {
-      doubts[one.gpu->position] = {one.scale.has_gauge() || one.gpu->spinning_s(timeline.range) > 0, one.doubtful_s};
+      doubts[one.gpu->position] = {one.scale.has_gauge() || one.gpu->spinning_s(timeline.range) > 0,
+                                   one.doubtful_s};
     }
   }
   return doubts;

@@ -33,7 +33,8 @@ Periods alike_among(const Periods& pauses, Millis interval_ms) {
         is_near(lengths_ms[i], usual_ms, 1.2) || is_near(lengths_ms[i - 1], usual_ms, 1.2);
     matches += follows_suit(i) || (are_usual && alike.size() + 1 >= pauses.size()) ? 1 : 0;
   }
-  return alike.size() >= kFewestStalls && 3 * matches >= 2 * (pauses.size() - 1) ? alike : Periods();
+  return alike.size() >= kFewestStalls && 3 * matches >= 2 * (pauses.size() - 1) ? alike
+                                                                                 : Periods();
 }
 
 std::optional<double> written_in_each_mib(const Timeline& timeline, const Periods& pauses) {

@@ -63,13 +63,13 @@ class Painter {
   bool can_take(const Tally& stretch) const {
     const Millis length_ms = stretch.last->time_ms - stretch.first->time_ms;
     return stretch.covered_ms >= length_ms &&
-           std::all_of(finders_.begin(), finders_.end(), [&](const PauseFinder& finder) { return finder.can_take(stretch); });
+           std::all_of(finders_.begin(), finders_.end(),
+                       [&](const PauseFinder& finder) { return finder.can_take(stretch); });
   }
 
   // Whether it paints just what its readings would.
   bool is_told_all_by(const Tally& stretch) const {
-    return kind_ != MetricKind::counter && finders_.empty() &&
-           stretch.lowest == stretch.highest &&
+    return kind_ != MetricKind::counter && finders_.empty() && stretch.lowest == stretch.highest &&
            stretch.first->interval_ms == stretch.last->interval_ms && can_take(stretch);
   }
 
@@ -362,7 +362,8 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
       std::vector<PauseFinder> finders;
       if (metric == Metric::utilization_pct)
         finders = {{kPausedPct, gpu.pauses}, {kCopyingPct, lulls[gpu.position]}};
-      easels[on.tape].add({on.source, stored_as}, {metric, gpu.traces[metric], when.within(range), std::move(finders)});
+      easels[on.tape].add({on.source, stored_as},
+                          {metric, gpu.traces[metric], when.within(range), std::move(finders)});
     };
     for (const Appearance& on : of_set.appearances) {
       const TimeRange when = on.stretch.within(range);

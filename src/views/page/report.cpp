@@ -143,7 +143,8 @@ std::string report_json(const Summary& summary) {
   if (const std::string unused = unused_gpus_text(summary);
       summary.nodes.size() > 1 && !unused.empty())
     notes.push_back(unused + ".");
-  if (const std::string unchecked = unchecked_text(summary); !unchecked.empty()) notes.push_back(unchecked);
+  if (const std::string unchecked = unchecked_text(summary); !unchecked.empty())
+    notes.push_back(unchecked);
   OrderedJson phases = OrderedJson::array();
   for (const auto& [name, title, pct] : phase_shares(summary))
     phases.push_back({{"name", name}, {"title", title}, {"pct", pct}});
@@ -154,7 +155,7 @@ std::string report_json(const Summary& summary) {
                        {"facts", facts},
                        {"phases", std::move(phases)},
                        {"spins", spins_json(summary)},
-{"cards", cards_json(summary)},
+                       {"cards", cards_json(summary)},
                        {"notes", notes},
                        {"tables", tables_json(summary)}});
 }

@@ -19,6 +19,7 @@ class Pace(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch, logs=None):
         self.batch_logs.append(dict(logs))
+        time.sleep(simulated.LOGGING_S)
 
     def on_test_batch_begin(self, batch, logs=None):
         simulated.validate()

@@ -59,6 +59,20 @@ class FailingLogger(RankLogger):
             raise OSError("the disk is full")
 
 
+class Queueing(Model):
+    def training_step(self, batch, index):
+        simulated.launch(0.2)
+        return self.layer(batch).sum()
+
+
+class Item(pl.Callback):
+    """Waits for the GPU as `loss.item()` does, and then for a logger."""
+
+    def on_train_batch_end(self, *arguments):
+        simulated.synchronize()
+        time.sleep(simulated.LOGGING_S)
+
+
 def batches(count):
     return torch.utils.data.DataLoader(torch.ones(count, 2))
 
@@ -97,6 +111,10 @@ def ddp_spawn():
     options = {"strategy": "ddp_spawn", "devices": 2, "logger": [csv_logger(), RankLogger()]}
     trainer(GpuMonitor(), GpuUsageLogger(), max_epochs=1, **options).fit(Model(), batches(16))
     return read_csv()
+
+
+def item():
+    trainer(GpuMonitor(), Item(), logger=False, max_epochs=1).fit(Queueing(), batches(24))
 
 
 def failures():

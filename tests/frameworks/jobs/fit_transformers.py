@@ -5,7 +5,18 @@ import gputape
 import simulated
 import torch
 from gputape.transformers import GpuMonitor
-from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments
+from transformers import (
+    BertConfig,
+    BertForSequenceClassification,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
+
+
+class SlowLogger(TrainerCallback):
+    def on_step_end(self, *arguments, **options):
+        time.sleep(simulated.LOGGING_S)
 
 
 def pace(model, inputs):
@@ -32,10 +43,12 @@ arguments = TrainingArguments(
     disable_tqdm=True,
 )
 monitor = GpuMonitor()
-trainer = Trainer(model, arguments, train_dataset=data, eval_dataset=data[:1], callbacks=[monitor])
+callbacks = [monitor, SlowLogger()]
+trainer = Trainer(model, arguments, train_dataset=data, eval_dataset=data[:1], callbacks=callbacks)
 simulated.start()
 trainer.train()
 assert gputape.latest() == []
+assert "get_batch_samples" not in vars(trainer)
 pickle.loads(pickle.dumps(monitor))
 board = simulated.read_tensorboard(".")
 simulated.save({"history": trainer.state.log_history, "tensorboard": board})

@@ -9,11 +9,20 @@ from pathlib import Path
 import gputape
 
 STEP_S = 0.1
+LOGGING_S = 0.1
 _SETTLE_S = 0.4
 
 
 def _set_busy(fraction):
     assert ctypes.CDLL(os.environ["SIMJOB"]).gputape_sim_busy(0, ctypes.c_double(fraction)) == 0
+
+
+def launch(seconds):
+    assert ctypes.CDLL(os.environ["SIMJOB"]).gputape_sim_launch(0, ctypes.c_double(seconds)) == 0
+
+
+def synchronize():
+    assert ctypes.CDLL(os.environ["SIMJOB"]).gputape_sim_synchronize(0) == 0
 
 
 def _until_seen(percent):

@@ -83,7 +83,8 @@ std::optional<Cause> gpu_fault_cause(const Inquest& inquest) {
   for (const auto& [gpu, event] : gpu_errors_of(inquest.found, inquest.run.tapes)) {
     // These two follow a kill, or report a repair.
     if (event.code == 45 || event.code == 63) continue;
-    const bool is_programs = event.code && std::count(kProgramsXids.begin(), kProgramsXids.end(), *event.code) > 0;
+    const bool is_programs =
+        event.code && std::count(kProgramsXids.begin(), kProgramsXids.end(), *event.code) > 0;
     const bool is_lasting = !is_programs && inquest.run.hang;
     if (inquest.found.time_ms - event.time_ms > (is_programs ? 60'000 : kLongestAftermathMs) &&
         !is_lasting)
@@ -94,7 +95,8 @@ std::optional<Cause> gpu_fault_cause(const Inquest& inquest) {
                  is_programs ? "Run it with CUDA_LAUNCH_BLOCKING=1 or compute-sanitizer to find "
                                "the kernel; the fault is usually the program's own."
                              : "This is the hardware or the driver. Tell the administrator, and "
-                               "resume on another GPU.", culprits_on(inquest.run, {gpu})};
+                               "resume on another GPU.",
+                 culprits_on(inquest.run, {gpu})};
   }
   return std::nullopt;
 }
@@ -126,7 +128,8 @@ bool rose_to_the_end(const GpuTimeline& gpu) {
   double held_mib = 0;
   for (size_t i = 0; total_mib && i < trace.size(); ++i) {
     if (!trace[i]) continue;
-    const bool is_more = held_mib >= 0.1 * *total_mib && trace[i]->highest > held_mib + 0.005 * *total_mib;
+    const bool is_more =
+        held_mib >= 0.1 * *total_mib && trace[i]->highest > held_mib + 0.005 * *total_mib;
     if (is_more && trace.range_of(i).to_ms >= from_ms) return true;
     held_mib = std::max(held_mib, trace[i]->highest);
   }
@@ -165,14 +168,17 @@ std::optional<Cause> gpu_memory_cause(const Inquest& inquest) {
     const GpuTimeline& course = inquest.minute.gpus[gpu->gpu];
     const bool was_filling = inquest.was_filling(gpu->gpu);
     const bool is_full = has_raised && is_nearly_full(*gpu);
-    const bool is_crowded = is_full && sees_all_ranks && others_mib(*gpu) > 0.2 * *gpu->memory_total_mib;
+    const bool is_crowded =
+        is_full && sees_all_ranks && others_mib(*gpu) > 0.2 * *gpu->memory_total_mib;
     if (!was_filling && !is_crowded && !(is_full && rose_to_the_end(course))) continue;
     return Cause{
         "gpu_memory",
         fmt::format("GPU memory likely ran out: {} had only {} free{}.", course.name,
-                    format_mib(*gpu->memory_free_mib), is_crowded ? "" : ", and its use had been rising"),
-        is_crowded ? fmt::format("Others held {} of it. Choose a free GPU with CUDA_VISIBLE_DEVICES.",
-                                 format_mib(others_mib(*gpu)))
+                    format_mib(*gpu->memory_free_mib),
+                    is_crowded ? "" : ", and its use had been rising"),
+        is_crowded
+            ? fmt::format("Others held {} of it. Choose a free GPU with CUDA_VISIBLE_DEVICES.",
+                          format_mib(others_mib(*gpu)))
         : was_filling ? "Its memory kept growing, so a smaller batch would only put this off."
                       : "Use a smaller batch with gradient accumulation, mixed precision, or "
                         "activation checkpointing.",
@@ -185,15 +191,18 @@ Cause unknown_cause(const Inquest& inquest) {
   const std::string advice = "The job's own error message will tell.";
   if (inquest.run.used_gpus().empty()) {
     const bool has_gpus = !inquest.run.timeline.gpus.empty();
-    return {"unknown", has_gpus ? "The job failed before it was seen on any GPU." : "The cause is unknown.", advice};
+    return {"unknown",
+            has_gpus ? "The job failed before it was seen on any GPU." : "The cause is unknown.",
+            advice};
   }
   std::string message = "The cause is unknown.";
   const Culprits& first = inquest.found.at_fault;
   if (!first.empty()) message += " The first to stop was " + names_of(inquest.run, first) + ".";
   const auto gpus = suspect_gpus(inquest);
   if (!gpus.empty() && is_nearly_full(*gpus.front())) {
-    message += " GPU memory was nearly full but not rising, which is usual where a framework takes "
-               "it in advance.";
+    message +=
+        " GPU memory was nearly full but not rising, which is usual where a framework takes "
+        "it in advance.";
   } else if (!gpus.empty()) {
     message += fmt::format(" GPU memory had {} free; a larger request would have left no trace.",
                            format_mib(*gpus.front()->memory_free_mib));

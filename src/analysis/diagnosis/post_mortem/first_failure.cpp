@@ -39,7 +39,8 @@ std::optional<size_t> first_released(const Timeline& minute, const TapeSet& tape
   return stands_out ? std::optional(by_time.begin()->second) : std::nullopt;
 }
 
-// An exception ends its rank's step, while the others are stopped inside theirs or go on to the next.
+// An exception ends its rank's step, while the others are stopped inside theirs or go on to the
+// next.
 std::vector<const RankSteps*> first_silent(const Activity& activity) {
   std::map<std::pair<std::int64_t, bool>, std::vector<const RankSteps*>> by_progress;
   std::set<int> ranks;

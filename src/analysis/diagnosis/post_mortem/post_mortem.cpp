@@ -59,13 +59,20 @@ void add_marks(PostMortem& found, const Activity& activity) {
     found.last_step = by_rank.at(ranks.front());
   // An exception closes spans on its way out, so those count that held the last thing begun.
   std::int64_t last_begin_us = found.last_step ? found.last_step->begin_ms * 1000 + 999 : 0;
-  for (const SpanGroup& group : activity.spans)
+  // Often one rank marks the spans for all.
+  std::optional<int> marker;
+  for (const SpanGroup& group : activity.spans) {
     last_begin_us = std::max(last_begin_us, group.instances.back().begin_us);
+    for (const SpanInstance& of : group.instances) {
+      if (!found.at_fault.ranks.empty() && of.rank == found.at_fault.ranks.front())
+        marker = of.rank;
+    }
+  }
   std::multimap<std::int64_t, LastSpan> by_begin;
   for (const SpanGroup& group : activity.spans) {
     const auto last = std::find_if(group.instances.rbegin(), group.instances.rend(), [&](auto& of) {
       const bool is_recent = of.end_us / 1000 >= found.time_ms - kLastMomentsMs;
-      const bool is_its = found.at_fault.ranks.empty() || !of.rank || of.rank == found.at_fault.ranks.front();
+      const bool is_its = !marker || !of.rank || of.rank == marker;
       return is_its && (of.is_open || (is_recent && of.end_us + 999 >= last_begin_us));
     });
     if (last != group.instances.rend())
@@ -102,8 +109,8 @@ std::optional<PostMortem> post_mortem_of(const Case& run, const std::vector<Find
   found.time_ms = tapes.span(*tape).to_ms;
   found.memory_limit_mib = job.memory_limit_mib;
   found.oom_kills = job.oom_kills;
-  const Timeline minute =
-      read_timeline(tapes, tapes.span().within({found.time_ms - kLastMinuteMs, found.time_ms}), 300);
+  const Timeline minute = read_timeline(
+      tapes, tapes.span().within({found.time_ms - kLastMinuteMs, found.time_ms}), 300);
   add_last_minute(found, minute, *tape);
   add_neighbours(found, tapes);
   for (auto& [gpu, event] : gpu_errors_of(found, tapes)) found.gpu_errors.push_back(event);

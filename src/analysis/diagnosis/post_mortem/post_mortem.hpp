@@ -6,8 +6,7 @@ namespace gputape {
 
 // Of the first job to fail, or else the first tape to be cut off, if that is within the case's
 // range.
-std::optional<PostMortem> post_mortem_of(const Case& run,
-                                         const std::vector<Finding>& findings);
+std::optional<PostMortem> post_mortem_of(const Case& run, const std::vector<Finding>& findings);
 
 // A failing job lets go of its memory some seconds before it ends.
 inline constexpr Millis kLastMomentsMs = 15'000;

@@ -28,7 +28,9 @@ bool works_for_others(const GpuTimeline& gpu) {
 std::vector<Load> loads_by(const Case& run, Metric metric) {
   auto gpus = run.working_gpus();
   std::erase_if(gpus, [&](const GpuTimeline* gpu) {
- return works_for_others(*gpu) || is_sparse(*gpu) || !std::binary_search(run.team.gpus.begin(), run.team.gpus.end(), gpu->position); });
+    return works_for_others(*gpu) || is_sparse(*gpu) ||
+           !std::binary_search(run.team.gpus.begin(), run.team.gpus.end(), gpu->position);
+  });
   Periods active;
   Periods stalled;
   for (const GpuTimeline* gpu : gpus) {
@@ -71,31 +73,32 @@ Finding describe_imbalance(const Case& run, Metric metric, const Load& least, co
   const bool have_spun = spinning_gpu_s(behind, pace.active) > lost_gpu_s / 4;
   const std::string_view what = is_power                          ? "power"
                                 : metric == Metric::sm_active_pct ? "SM activity"
-                                : have_spun ? "utilization without spinning"
-                                            : "utilization";
+                                : have_spun                       ? "utilization without spinning"
+                                                                  : "utilization";
   const std::string_view unit = is_power ? " W" : "%";
   // With nothing to tell spinning by, the busy GPUs may be the ones that wait.
   const bool may_be_reversed = most.mean >= 97 && !run.doubts[most.gpu->position].can_tell;
-  return {"imbalance",
-          may_be_reversed ? Severity::hint : Severity::trouble,
-          positions_of(behind),
-          lost_gpu_s,
-          fmt::format("{} {} than {}: {} was {:.0f}{} on {}, against {:.0f}{}.", names_of(behind),
-                      may_be_reversed ? "read less busy" : "did less work", most.gpu->name, what,
-                      least.mean, unit, least.gpu->name, most.mean, unit),
-          may_be_reversed
-              ? "Either the work is unequal, or the GPUs at 100% only spin while they wait for the "
-                "others. Record power too, which tells the two apart."
-          : have_spun || run.activity.ranks.size() > 1
-              ? "The busiest GPU sets the pace. Even out batches or layers, and move extra work "
-                "such as evaluation off it."
-              : "The busiest GPU sets the pace. Even out batches or layers, and move extra work off "
-                "it. If the job uses DataParallel, that alone does this.",
-          {{"metric", std::string(info(metric).name)},
-           {"lowest", least.mean},
-           {"highest", most.mean},
-           {"busiest_gpu", static_cast<double>(run.tapes.gpus()[most.gpu->position].position)}},
-          may_be_reversed ? Culprits() : culprits_on(run, positions_of(ahead))};
+  return {
+      "imbalance",
+      may_be_reversed ? Severity::hint : Severity::trouble,
+      positions_of(behind),
+      lost_gpu_s,
+      fmt::format("{} {} than {}: {} was {:.0f}{} on {}, against {:.0f}{}.", names_of(behind),
+                  may_be_reversed ? "read less busy" : "did less work", most.gpu->name, what,
+                  least.mean, unit, least.gpu->name, most.mean, unit),
+      may_be_reversed
+          ? "Either the work is unequal, or the GPUs at 100% only spin while they wait for the "
+            "others. Record power too, which tells the two apart."
+      : have_spun || run.activity.ranks.size() > 1
+          ? "The busiest GPU sets the pace. Even out batches or layers, and move extra work "
+            "such as evaluation off it."
+          : "The busiest GPU sets the pace. Even out batches or layers, and move extra work off "
+            "it. If the job uses DataParallel, that alone does this.",
+      {{"metric", std::string(info(metric).name)},
+       {"lowest", least.mean},
+       {"highest", most.mean},
+       {"busiest_gpu", static_cast<double>(run.tapes.gpus()[most.gpu->position].position)}},
+      may_be_reversed ? Culprits() : culprits_on(run, positions_of(ahead))};
 }
 
 }  // namespace

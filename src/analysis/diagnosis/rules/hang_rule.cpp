@@ -81,8 +81,7 @@ Culprits absentees_of(const Case& run, const Hang& hang, const Gpus& spinning) {
 }
 
 Finding describe_hang(const Case& run, const Hang& hang,
-                      const std::optional<Rhythm::Silence>& silence,
-                      const Gpus& spinning,
+                      const std::optional<Rhythm::Silence>& silence, const Gpus& spinning,
                       const std::optional<Spin>& spin) {
   using Place = Rhythm::Place;
   const std::string length = time_text(hang.when.length_ms());
@@ -107,11 +106,12 @@ Finding describe_hang(const Case& run, const Hang& hang,
   const Culprits absent = absentees_of(run, hang, spinning);
   if (!absent.empty()) message += " The others waited for " + names_of(run, absent) + ".";
   // Lighter work cools a card too, but does not last so long without a flicker.
-  const bool is_sure = silence || spin->power_w || hang.when.length_ms() >= 1'800'000 ||
-                       2 * length_within(spinning.front()->spins, hang.when) > hang.when.length_ms();
+  const bool is_sure =
+      silence || spin->power_w || hang.when.length_ms() >= 1'800'000 ||
+      2 * length_within(spinning.front()->spins, hang.when) > hang.when.length_ms();
   const std::vector<size_t>& used = run.team.gpus;
   return {"hang",
- is_sure ? Severity::trouble : Severity::hint,
+          is_sure ? Severity::trouble : Severity::hint,
           spin ? positions_of(spinning) : used,
           to_seconds(hang.when.length_ms()) * static_cast<double>(used.size()),
           message,
@@ -125,7 +125,8 @@ Finding describe_hang(const Case& run, const Hang& hang,
             silence ? std::optional(static_cast<double>(silence->steps_before)) : std::nullopt},
            {"power_w", spin ? spin->power_w : std::nullopt},
            {"working_power_w", spin ? spin->working_power_w : std::nullopt},
- {"cooled_c", spin ? spin->cooled_c : std::nullopt}}, absent};
+           {"cooled_c", spin ? spin->cooled_c : std::nullopt}},
+          absent};
 }
 
 }  // namespace

@@ -77,13 +77,14 @@ std::optional<Spin> spin_by_heat(const GpuTimeline& gpu) {
   if (pinned.length_ms() < kCoolingMs) return std::nullopt;
   const Millis blur_ms = 2 * std::max(busy.bucket_ms(), gpu.interval_ms());
   const TimeRange before{pinned.from_ms - blur_ms - 30'000, pinned.from_ms};
-  const TimeRange cooled = pinned.within({pinned.from_ms + kCoolingMs / 2, pinned.from_ms + 4 * kCoolingMs + blur_ms});
+  const TimeRange cooled =
+      pinned.within({pinned.from_ms + kCoolingMs / 2, pinned.from_ms + 4 * kCoolingMs + blur_ms});
   const TimeRange settled{pinned.from_ms + blur_ms, pinned.to_ms - blur_ms};
   const auto hot_c = gpu.highest(Metric::temperature_c, before);
   const auto cool_c = gpu.mean(Metric::temperature_c, cooled);
-  const bool is_still =
-      gpu.lowest(Metric::memory_used_mib, settled) == gpu.highest(Metric::memory_used_mib, settled) &&
-      gpu.mean(Metric::memory_busy_pct, settled).value_or(0) <= 3;
+  const bool is_still = gpu.lowest(Metric::memory_used_mib, settled) ==
+                            gpu.highest(Metric::memory_used_mib, settled) &&
+                        gpu.mean(Metric::memory_busy_pct, settled).value_or(0) <= 3;
   if (!hot_c || !cool_c || *hot_c - *cool_c < 8 || !is_still ||
       !(gpu.mean(Metric::utilization_pct, before) >= 25)) {
     return std::nullopt;
@@ -100,7 +101,8 @@ std::optional<Spin> final_spin_of(const Case& run, const GpuTimeline& gpu) {
   const auto is_precedent = [&](TimeRange earlier) {
     return earlier.to_ms < spin->when.from_ms && 3 * earlier.length_ms() > spin->when.length_ms();
   };
-  return spin && std::none_of(gpu.spins.begin(), gpu.spins.end(), is_precedent) ? spin : std::nullopt;
+  return spin && std::none_of(gpu.spins.begin(), gpu.spins.end(), is_precedent) ? spin
+                                                                                : std::nullopt;
 }
 
 bool shows_life(const Timeline& timeline, const GpuTimeline& gpu, TimeRange when) {

@@ -47,7 +47,8 @@ Periods longest_of(Periods pauses, size_t count) {
 
 // A pause or two are no trouble unless they are long, and a job was there to make them.
 Periods excused_pauses(const Case& run, const GpuTimeline& gpu, const Periods& pauses) {
-  const bool is_held = !run.timeline.jobs.empty() || gpu.mean(Metric::memory_used_mib, gpu.recorded);
+  const bool is_held =
+      !run.timeline.jobs.empty() || gpu.mean(Metric::memory_used_mib, gpu.recorded);
   Periods excused = longest_of(pauses, kMostOneOffs);
   if (2 * length_of(excused) >= run.phases_on(gpu).work.length_ms()) return {};
   std::erase_if(excused, [&](TimeRange pause) { return is_held && pause.length_ms() >= 30'000; });
@@ -116,7 +117,8 @@ Pattern pattern_of(const Case& run, const Idleness& idleness) {
   const Trace& busy = idleness.gpu->traces[Metric::utilization_pct];
   const Periods active = without(idleness.when, pauses);
   for (size_t i = 0; i < busy.size(); ++i) {
-    if (!busy[i] || length_within(active, busy.range_of(i)) < busy.range_of(i).length_ms()) continue;
+    if (!busy[i] || length_within(active, busy.range_of(i)) < busy.range_of(i).length_ms())
+      continue;
     lows.push_back(busy[i]->lowest);
     highs.push_back(busy[i]->highest);
   }
@@ -148,9 +150,10 @@ std::string way_to_learn_more(const Case& run, const Pattern& pattern, const Hos
            "requests in flight, or use tensor parallelism.";
   }
   if (load.is_starved(share)) {
-    return fmt::format("It was kept waiting for {:.1f} more cores: see what else runs on the "
-                       "machine, or reserve cores for the job.",
-                       *load.wanted_cores);
+    return fmt::format(
+        "It was kept waiting for {:.1f} more cores: see what else runs on the "
+        "machine, or reserve cores for the job.",
+        *load.wanted_cores);
   }
   if (run.timeline.jobs.empty()) {
     return "GPU readings alone do not show why, and a server may just have had few requests. "

@@ -26,9 +26,10 @@ std::pair<std::string, std::string> shortage_of(const HostLoad& load, size_t fee
                        "ahead of time, or decode it on the GPU."};
   }
   if (load.is_starved(waiting_share)) {
-    return {"cpu", fmt::format("{} and was kept waiting for {:.1f} more, so the machine is short of "
-                               "CPU: see what else runs on it, or reserve cores for the job.",
-                               cores, *load.wanted_cores)};
+    return {"cpu",
+            fmt::format("{} and was kept waiting for {:.1f} more, so the machine is short of "
+                        "CPU: see what else runs on it, or reserve cores for the job.",
+                        cores, *load.wanted_cores)};
   }
   if ((cores_each < 0.7 && disk_mib_per_s >= 1) || (cores_each < 2 && disk_mib_per_s >= 50)) {
     return {"storage",
@@ -66,10 +67,11 @@ std::optional<Finding> find_input_bound(const Case& run, const Waiting& waiting)
       share * waiting.active_gpu_s,
       fmt::format("{} waited for data {} of the time in training.{}{}",
                   gpus > 1 ? "The GPUs" : "The GPU", percent_text(share),
-                  late.empty() ? ""
-                               : " Each step waits for the rank whose batch comes last, which was " +
-                                     names_of(run, late.ranks.empty() ? late : Culprits{{}, late.ranks}) +
-                                     (waiting.late_ranks.size() > 1 ? " in turn." : "."),
+                  late.empty()
+                      ? ""
+                      : " Each step waits for the rank whose batch comes last, which was " +
+                            names_of(run, late.ranks.empty() ? late : Culprits{{}, late.ranks}) +
+                            (waiting.late_ranks.size() > 1 ? " in turn." : "."),
                   gain_sentence(share)),
       advice,
       {{"waiting_pct", 100 * share},
@@ -91,13 +93,14 @@ std::optional<Finding> find_host_bound(const Case& run, const Waiting& waiting) 
       Severity::trouble,
       positions_of(waiting.gpus),
       share * waiting.active_gpu_s,
-      fmt::format("{} idle for {} of training inside the steps, and not for want of data.{}",
+      fmt::format("{} idle for {} of training, and not for want of data.{}",
                   waiting.gpus.size() > 1 ? "The GPUs were" : "The GPU was", percent_text(share),
                   gain_sentence(share)),
       load.is_starved(share)
-          ? fmt::format("The job {} and was kept waiting for {:.1f} more: see what else runs on the "
-                        "machine, or reserve cores for the job.",
-                        load.cores_text(), *load.wanted_cores)
+          ? fmt::format(
+                "The job {} and was kept waiting for {:.1f} more: see what else runs on the "
+                "machine, or reserve cores for the job.",
+                load.cores_text(), *load.wanted_cores)
           : "`py-spy top --pid PID` shows what the host does in a step. Move logging, saving and "
             ".item() out of it; for many small operations, use larger batches or torch.compile.",
       {{"waiting_pct", 100 * share},

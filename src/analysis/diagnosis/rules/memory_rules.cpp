@@ -17,7 +17,8 @@ struct Growth {
   double to_mib = 0;
   double mib_per_s = 0;
   std::optional<double> free_mib;
-  std::optional<Millis> full_for_ms = std::nullopt;  // after it, if it went on until the GPU was full
+  std::optional<Millis> full_for_ms =
+      std::nullopt;  // after it, if it went on until the GPU was full
 
   std::optional<double> full_in_s() const {
     return free_mib ? std::optional(*free_mib / mib_per_s) : std::nullopt;
@@ -102,7 +103,9 @@ std::optional<Growth> growth_to_full(const GpuTimeline& gpu, Metric metric, Time
   if (!(gpu.mean(metric, full) >= 0.97 * peak_mib)) return std::nullopt;
   // A model that is loading rises too, before any work.
   TimeRange climb{held.from_ms, full.from_ms};
-  for (size_t i = 0; i <= first && !(gpu.highest(Metric::utilization_pct, {held.from_ms, climb.from_ms}) >= 30); ++i)
+  for (size_t i = 0;
+       i <= first && !(gpu.highest(Metric::utilization_pct, {held.from_ms, climb.from_ms}) >= 30);
+       ++i)
     climb.from_ms = trace.range_of(i).to_ms;
   for (Millis length_ms = climb.length_ms() - gpu.interval_ms(); length_ms >= kShortestGrowthMs;
        length_ms = length_ms * 5 / 6) {
@@ -164,13 +167,15 @@ std::optional<Finding> find_memory_growth(const Case& run) {
       time_text(worst->when.length_ms()), grouped_digits(worst->from_mib),
       format_mib(worst->to_mib), format_mib(std::max(1.0, 60 * worst->mib_per_s)));
   if (worst->full_for_ms) {
-    message += fmt::format(" The GPU was then full, and stayed so for {}.", time_text(*worst->full_for_ms));
+    message += fmt::format(" The GPU was then full, and stayed so for {}.",
+                           time_text(*worst->full_for_ms));
   } else if (full_in_s) {
     message +=
         fmt::format(" At that rate the GPU would be full in {}.", format_duration(*full_in_s));
   }
   // A cache that fills the last of a GPU is common, and does no harm.
-  const bool is_hint = worst->full_for_ms ? worst->from_mib > 0.75 * worst->to_mib : full_in_s > kWeekS;
+  const bool is_hint =
+      worst->full_for_ms ? worst->from_mib > 0.75 * worst->to_mib : full_in_s > kWeekS;
   return Finding{"memory_growth",
                  is_hint ? Severity::hint : Severity::trouble,
                  positions_of(gpus),
@@ -186,7 +191,9 @@ std::optional<Finding> find_memory_growth(const Case& run) {
                   {"to_mib", worst->to_mib},
                   {"duration_s", to_seconds(worst->when.length_ms())},
                   {"free_mib", worst->free_mib},
-                  {"full_in_s", worst->full_for_ms ? std::nullopt : full_in_s}}, {}, full_in_s && *full_in_s <= 3600};
+                  {"full_in_s", worst->full_for_ms ? std::nullopt : full_in_s}},
+                 {},
+                 full_in_s && *full_in_s <= 3600};
 }
 
 std::optional<Finding> find_memory_headroom(const Case& run) {

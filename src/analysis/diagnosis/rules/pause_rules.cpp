@@ -11,9 +11,10 @@ namespace {
 
 std::string stall_advice(const Case& run, const Stalls& stalls, const Culprits& late) {
   if (stalls.are_saves()) {
-    return fmt::format("The job wrote about {} each time, as for a checkpoint. Save less often, "
-                       "in the background, or to a faster disk.",
-                       format_mib(*stalls.written_mib));
+    return fmt::format(
+        "The job wrote about {} each time, as for a checkpoint. Save less often, "
+        "in the background, or to a faster disk.",
+        format_mib(*stalls.written_mib));
   }
   if (late.gpus.empty()) {
     return "If these are checkpoints or evaluation on the CPU, do them less often or in the "
@@ -64,12 +65,14 @@ std::optional<Finding> find_slow_start(const Case& run) {
                  positions_of(gpus),
                  seen_gpu_s(gpus, {startup}),
                  fmt::format("Work on the GPU began only after {}, which is {} of the run.{}",
- time_text(startup.length_ms()), percent_text(share), waiting_sentence(run, late, {startup})),
+                             time_text(startup.length_ms()), percent_text(share),
+                             waiting_sentence(run, late, {startup})),
                  advice,
                  {{"startup_s", to_seconds(startup.length_ms())},
                   {"startup_pct", 100 * share},
                   {"cpu_cores", cores},
-                  {"read_mib", read_mib}}, late};
+                  {"read_mib", read_mib}},
+                 late};
 }
 
 std::optional<Finding> find_periodic_stall(const Case& run) {
@@ -93,28 +96,29 @@ std::optional<Finding> find_periodic_stall(const Case& run) {
   const std::vector<double> lengths_ms = lengths_ms_of(stalls.pauses);
   const auto [least_ms, most_ms] = std::minmax_element(lengths_ms.begin(), lengths_ms.end());
   const std::string spread =
-      *most_ms > 1.5 * *least_ms ? fmt::format(" (from {} to {})", format_duration(*least_ms / 1000),
-                                               format_duration(*most_ms / 1000))
-                                 : "";
+      *most_ms > 1.5 * *least_ms
+          ? fmt::format(" (from {} to {})", format_duration(*least_ms / 1000),
+                        format_duration(*most_ms / 1000))
+          : "";
   const Culprits late = waited_for_in(run, stalls.pauses);
   std::string message = fmt::format(
       "Work on {} stopped {} times for about {}{}, every {}: {} of the time.{}", names_of(gpus),
       stalls.pauses.size(), time_text(each_ms), spread, time_text(stalls.period_ms),
       percent_text(share), waiting_sentence(run, late, stalls.pauses));
   if (!span.empty()) message += fmt::format(" The job was in span \"{}\".", span);
-  return Finding{
-      "periodic_stall",
-      Severity::trouble,
-      positions_of(gpus),
-      to_seconds(stalled_ms) * static_cast<double>(gpus.size()),
-      message,
-      stall_advice(run, stalls, late),
-      {{"count", static_cast<double>(stalls.pauses.size())},
-       {"stall_s", to_seconds(each_ms)},
-       {"period_s", to_seconds(stalls.period_ms)},
-       {"stalled_pct", 100 * share},
-       {"write_mib", stalls.written_mib},
-       {"span", span}}, late};
+  return Finding{"periodic_stall",
+                 Severity::trouble,
+                 positions_of(gpus),
+                 to_seconds(stalled_ms) * static_cast<double>(gpus.size()),
+                 message,
+                 stall_advice(run, stalls, late),
+                 {{"count", static_cast<double>(stalls.pauses.size())},
+                  {"stall_s", to_seconds(each_ms)},
+                  {"period_s", to_seconds(stalls.period_ms)},
+                  {"stalled_pct", 100 * share},
+                  {"write_mib", stalls.written_mib},
+                  {"span", span}},
+                 late};
 }
 
 }  // namespace gputape

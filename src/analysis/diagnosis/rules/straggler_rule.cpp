@@ -159,10 +159,12 @@ std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vecto
     work_share += gpu->work_pct(is_paused ? spins : judged).value_or(0) / 100;
   const bool is_working = work_share / static_cast<double>(late.size()) > 1 - share / 2;
   // Several that are busy for longer have more to do, which is an imbalance.
-  if (is_working && !is_paused && (run.steps.empty() || 4 * late.size() > std::max<size_t>(4, team.size())))
+  if (is_working && !is_paused &&
+      (run.steps.empty() || 4 * late.size() > std::max<size_t>(4, team.size())))
     return std::nullopt;
   const std::string span = is_paused ? span_around(run.activity, spins) : "";
-  const std::string whom = late.size() == team.size() ? "each other in turn" : names_of(run, culprits);
+  const std::string whom =
+      late.size() == team.size() ? "each other in turn" : names_of(run, culprits);
   return straggler_finding(
       {nullptr, run.steps.empty() || is_paused ? "" : "step", {}, {}, share}, culprits,
       lost_s * static_cast<double>(is_working ? others.size() : team.size()),

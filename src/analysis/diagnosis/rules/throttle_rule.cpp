@@ -27,7 +27,8 @@ std::optional<Throttling> throttling_of(const Case& run, const GpuTimeline& gpu)
   const Phases& phases = run.phases_on(gpu);
   const auto share_by = [&](Metric metric) { return gpu.sure_mean(metric, phases.active); };
   Throttling found{&gpu, false, 0, phases.time_s[Phase::throttled], {}, {}};
-  found.is_heat = share_by(Metric::thermal_throttled_pct) > 0 && share_by(Metric::thermal_throttled_pct) >= share_by(Metric::power_throttled_pct);
+  found.is_heat = share_by(Metric::thermal_throttled_pct) > 0 &&
+                  share_by(Metric::thermal_throttled_pct) >= share_by(Metric::power_throttled_pct);
   found.share = found.seconds / phases.busy_s();
   if (!(found.share >= 0.1) || found.seconds < 3) return std::nullopt;
 
@@ -89,14 +90,20 @@ std::optional<Finding> find_throttled(const Case& run) {
   Gpus gpus;
   std::optional<Throttling> worst;
   std::optional<double> lost_s;
-  const auto limit = [&](const Throttling& of) { return limit_of(*of.gpu, run.phases_on(*of.gpu)); };
-  const auto is_fault = [&](const Throttling& of) { return of.is_heat || limit(of) >= Limit::lowered; };
+  const auto limit = [&](const Throttling& of) {
+    return limit_of(*of.gpu, run.phases_on(*of.gpu));
+  };
+  const auto is_fault = [&](const Throttling& of) {
+    return of.is_heat || limit(of) >= Limit::lowered;
+  };
   for (const GpuTimeline* gpu : run.working_gpus()) {
     const auto found = throttling_of(run, *gpu);
     if (!found) continue;
     gpus.push_back(gpu);
     if (found->clock_lost() && is_fault(*found)) lost_s = lost_s.value_or(0) + found->lost_s();
-    if (!worst || std::pair(is_fault(*found), found->lost_s()) > std::pair(is_fault(*worst), worst->lost_s())) worst = found;
+    if (!worst ||
+        std::pair(is_fault(*found), found->lost_s()) > std::pair(is_fault(*worst), worst->lost_s()))
+      worst = found;
   }
   if (!worst) return std::nullopt;
   const GpuTimeline& gpu = *worst->gpu;
@@ -109,21 +116,20 @@ std::optional<Finding> find_throttled(const Case& run) {
   message += lost ? fmt::format(", by {}: {:.0f} MHz in place of {:.0f}.", percent_text(*lost),
                                 *worst->clock_mhz, *worst->free_clock_mhz)
                   : "; no unthrottled clock was read, so the loss is unknown.";
-  return Finding{
-      "throttled",
-      is_fault(*worst) ? Severity::trouble : Severity::hint,
-      positions_of(gpus),
-      lost_s,
-      message,
-      throttling_advice(*worst, limit(*worst)),
-      {{"cause", worst->is_heat ? "heat" : "power"},
-       {"throttled_pct", 100 * worst->share},
-       {"clock_lost_pct", lost ? std::optional(100 * *lost) : lost},
-       {"sm_clock_mhz", worst->clock_mhz},
-       {"unthrottled_sm_clock_mhz", worst->free_clock_mhz},
-       {"power_limit_w", limit_w},
-       {"default_power_limit_w", gpu.device.default_power_limit_w},
-       {"temperature_c", heat_c}}};
+  return Finding{"throttled",
+                 is_fault(*worst) ? Severity::trouble : Severity::hint,
+                 positions_of(gpus),
+                 lost_s,
+                 message,
+                 throttling_advice(*worst, limit(*worst)),
+                 {{"cause", worst->is_heat ? "heat" : "power"},
+                  {"throttled_pct", 100 * worst->share},
+                  {"clock_lost_pct", lost ? std::optional(100 * *lost) : lost},
+                  {"sm_clock_mhz", worst->clock_mhz},
+                  {"unthrottled_sm_clock_mhz", worst->free_clock_mhz},
+                  {"power_limit_w", limit_w},
+                  {"default_power_limit_w", gpu.device.default_power_limit_w},
+                  {"temperature_c", heat_c}}};
 }
 
 }  // namespace gputape

@@ -12,7 +12,8 @@ std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Findin
   }
   const auto any = [&](auto test) { return std::any_of(gpus.begin(), gpus.end(), test); };
   const auto has = [&](Metric metric) {
-    return any([&](const GpuTimeline* gpu) { return gpu->mean(metric, gpu->recorded).has_value(); });
+    return any(
+        [&](const GpuTimeline* gpu) { return gpu->mean(metric, gpu->recorded).has_value(); });
   };
   const bool has_job = !run.timeline.jobs.empty();
   const bool has_steps = !run.activity.ranks.empty();
@@ -24,7 +25,8 @@ std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Findin
                        std::initializer_list<std::string_view> kinds) {
     for (const std::string_view kind : kinds) {
       const auto is_it = [&](const Unchecked& of) { return of.kind == kind; };
-      const bool needs_peers = kind == "imbalance" || kind == "straggler" || kind == "stray_context";
+      const bool needs_peers =
+          kind == "imbalance" || kind == "straggler" || kind == "stray_context";
       const bool applies = !needs_peers || gpus.size() > 1 || run.activity.ranks.size() > 1;
       if (holds && applies && finding_of(found, kind) == nullptr &&
           std::none_of(unchecked.begin(), unchecked.end(), is_it)) {
@@ -32,7 +34,8 @@ std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Findin
       }
     }
   };
-  for (const std::string_view kind : kFindingKinds) add(!is_judged, "the run is under 10 s", {kind});
+  for (const std::string_view kind : kFindingKinds)
+    add(!is_judged, "the run is under 10 s", {kind});
   add(!has_job, source + " does not show a job",
       {"input_bound", "host_bound", "slow_start", "shared_gpu", "stray_context"});
   add(!has(Metric::utilization_pct), source + " has no utilization",

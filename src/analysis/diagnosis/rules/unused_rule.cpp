@@ -12,8 +12,8 @@ bool is_free(const GpuTimeline& gpu) {
   return !gpu.is_used() && stayed_idle(gpu) && !gpu.is_shared(gpu.recorded);
 }
 
-Finding unused_finding(const Gpus& gpus, Severity severity,
-                       const std::string& reason, std::string message, std::string advice) {
+Finding unused_finding(const Gpus& gpus, Severity severity, const std::string& reason,
+                       std::string message, std::string advice) {
   double idle_s = 0;
   for (const GpuTimeline* gpu : gpus) idle_s += to_seconds(gpu->recorded.length_ms());
   return {"gpu_unused",

@@ -17,7 +17,8 @@ double mistaken_wait_ms(const RankSteps& rank, const GpuTimeline& gpu, const Pha
   for (const TimeRange wait : rank.rhythm.long_waits()) {
     const TimeRange settled{wait.from_ms + kShortestPauseMs, wait.to_ms};
     const bool is_busy = settled.length_ms() >= 500 && gpu.work_pct({settled}) >= 60;
-    mistaken_ms += is_busy ? wait.length_ms() : wait.length_ms() - length_within(phases.active, wait);
+    mistaken_ms +=
+        is_busy ? wait.length_ms() : wait.length_ms() - length_within(phases.active, wait);
   }
   return static_cast<double>(mistaken_ms);
 }
@@ -155,8 +156,9 @@ std::vector<const RankSteps*> late_ranks_in(const std::vector<JointStep>& steps,
 std::optional<Waiting> waiting_of(const Case& run, bool has_straggler) {
   Waiting waiting{run.working_gpus()};
   const GpuTimeline* least = choose_least_waiting(run, waiting);
-  const auto wait_s =
-      least != nullptr ? host_wait_s(run.activity, *least, *waiting.phases, has_straggler) : std::nullopt;
+  const auto wait_s = least != nullptr
+                          ? host_wait_s(run.activity, *least, *waiting.phases, has_straggler)
+                          : std::nullopt;
   if (!wait_s) return std::nullopt;
   waiting.one_off = one_off_share(*waiting.phases);
   const double active_s = waiting.phases->active_s();
@@ -167,7 +169,8 @@ std::optional<Waiting> waiting_of(const Case& run, bool has_straggler) {
       std::any_of(run.activity.ranks.begin(), run.activity.ranks.end(), has_waits);
   if (are_marked && !has_straggler) add_lateness(run, waiting);
   const Periods& steps = run.activity.step_periods;
-  const Periods stepping = are_marked ? steps : Periods{{steps.front().from_ms, steps.back().to_ms}};
+  const Periods stepping =
+      are_marked ? steps : Periods{{steps.front().from_ms, steps.back().to_ms}};
   const double while_stepping = std::min(
       waiting.idle, idle_s_in(*least, overlap(stepping, waiting.phases->active)) / active_s);
   double outside_steps = std::min(while_stepping, waiting.host_wait);

@@ -12,11 +12,11 @@ struct Waiting {
   Gpus gpus;
   const Phases* phases = nullptr;
   double idle = 0;
-  double one_off = 0;       // the part of that in the longest few pauses
-  double host_wait = 0;     // the host's, outside its steps
-  double for_data = 0;      // idle while the host waited for data
-  double within_steps = 0;  // and not for data
-  double active_gpu_s = 0;  // of them all
+  double one_off = 0;                             // the part of that in the longest few pauses
+  double host_wait = 0;                           // the host's, outside its steps
+  double for_data = 0;                            // idle while the host waited for data
+  double within_steps = 0;                        // and not for data
+  double active_gpu_s = 0;                        // of them all
   std::vector<const RankSteps*> late_ranks = {};  // if each step waits for the last one's data
 };
 
