@@ -7,6 +7,11 @@
 #include "base/text.hpp"
 
 namespace gputape {
+namespace {
+
+constexpr int kMostUsualGpus = 16;  // of one machine
+
+}  // namespace
 
 void ColumnNotes::Names::add(const std::string& name) {
   constexpr size_t kMostNames = 500;  // nvidia-smi has about 250 fields
@@ -48,6 +53,12 @@ void ColumnNotes::add_percentage(const Layout& layout, const MetricColumn& colum
   if (number > 0 && number < 1) seen.name_with_fraction = layout.names[column.place];
 }
 
+// "gpu" may be a utilization and "idx" may count the rows, which would make up GPUs in silence.
+void ColumnNotes::add_index(const Layout& layout, std::string_view cell) {
+  if (parse_number<double>(cell).value_or(0) < kMostUsualGpus) return;
+  with_high_index_.add(layout.names[layout.place_of(Label::index).value()]);
+}
+
 void ColumnNotes::add_notes(Notes& notes) const {
   if (!unknown_.empty()) {
     notes.push_back(fmt::format("Left out {}: {}.", unknown_.count(), unknown_.list()));
@@ -72,6 +83,12 @@ void ColumnNotes::add_notes(Notes& notes) const {
         fmt::format("Numbers with no unit in {} are taken as ratios from 0 to 1; --columns can say "
                     "otherwise, as in sm_active_pct.",
                     in_ratios_.list()));
+  }
+  if (!with_high_index_.empty()) {
+    notes.push_back(fmt::format(
+        "{} is taken as the GPU's index, though it goes over {}; if it is something else, name the "
+        "log's columns with --columns.",
+        with_high_index_.list(), kMostUsualGpus - 1));
   }
   for (const Metric metric : kAllMetrics) {
     const Percentages& seen = percentages_[metric];

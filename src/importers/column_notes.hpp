@@ -7,13 +7,16 @@
 
 namespace gputape {
 
-// Accounts for the columns of a log's headers: which were left out, and whose unit was assumed.
+// Accounts for the columns of a log's headers: which were left out, and what was assumed.
 class ColumnNotes {
  public:
   void add_header(const Layout& layout);
 
   // A number with no unit from a column that is taken to be in percent.
   void add_percentage(const Layout& layout, const MetricColumn& column, double number);
+
+  // A cell that is taken as a GPU's index, under a home-made name.
+  void add_index(const Layout& layout, std::string_view cell);
 
   void add_notes(Notes& notes) const;
 
@@ -42,6 +45,7 @@ class ColumnNotes {
   Names unread_stated_;
   Names in_mib_;
   Names in_ratios_;
+  Names with_high_index_;
   PerMetric<Percentages> percentages_;
 };
 

@@ -384,6 +384,7 @@ RowParser::KnownLabels& RowParser::find_labels(std::optional<int> gpu) {
         own_gpu_label(std::exchange(texts[static_cast<size_t>(Label::index)], {}));
     std::string_view& held = texts[static_cast<size_t>(label)];
     if (held.empty()) held = text;
+    if (label == Label::index) column_notes_.add_index(layout_, text);
   }
   std::string key;
   for (size_t label = 0; label < kLabelCount; ++label) {

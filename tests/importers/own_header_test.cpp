@@ -57,6 +57,17 @@ TEST(OwnHeader, ANameIsItsWordsAndAUnit) {
   }
 }
 
+TEST(OwnHeader, OfAScriptThatLogsTwoGpusIsReadWhole) {
+  const Imported log = imported(
+      "timestamp,gpu,power_w,temp_c,mem_used_mib,gpu_util_pct\n"
+      "1772442000.174, 0, 496.1, 60, 12000, 88\n1772442000.174, 1, 505.4, 61, 11000, 87\n");
+  EXPECT_THAT(log.utilization(), ElementsAre(88));
+  EXPECT_THAT(log.values(memory_used_mib), ElementsAre(12000));
+  EXPECT_THAT(log.values(temperature_c), ElementsAre(60));
+  EXPECT_THAT(log.values(power_w, 2), ElementsAre(505.4));
+  EXPECT_EQ(log.notes, "");
+}
+
 TEST(OwnHeader, WhatIsNotTheGpusIsNamedAndLeftOut) {
   for (const std::string name :
        {"cpu_util", "ram_used_mb", "loss", "step", "epoch", "cpu_temp_c", "sys_mem_used_mb",
@@ -97,6 +108,23 @@ TEST(OwnHeader, AnAssumedUnitIsTold) {
   EXPECT_THAT(under("sm_active", "0.5").notes, HasSubstr("\"sm_active\" are taken as ratios"));
   EXPECT_THAT(under("gpu_util", "0.85").notes, HasSubstr("never over 1"));
   EXPECT_EQ(under("gpu_util", "85.5").notes, "");
+}
+
+TEST(OwnHeader, ThousandsAreToldFromFractionsAsUnderNvidiaSmisNames) {
+  const auto used_mib = [](const Imported& log) { return log.values(memory_used_mib).at(0); };
+  EXPECT_EQ(used_mib(under("mem_used_MB,power_w", "\"12,000\",250.5")), 12000);
+  EXPECT_EQ(used_mib(under("mem_used_MB,power_w", "479.125,250")), 479);
+  EXPECT_EQ(used_mib(under("mem_used_GB,power_w", "1.500,250")), 1536);
+  EXPECT_EQ(used_mib(imported("time;mem_used_MB;power_w\n" + at(0) + ";12.000;250,5\n")), 12000);
+}
+
+TEST(OwnHeader, AnIndexThatMayBeSomethingElseIsTold) {
+  for (const std::string name : {"gpu", "idx", "index"}) {
+    EXPECT_EQ(under(name + ",temp_c", "15,60").notes, "");
+    EXPECT_THAT(under(name + ",temp_c", "85,60").notes,
+                HasSubstr(fmt::format("\"{}\" is taken as the GPU's index", name)));
+  }
+  EXPECT_EQ(under("index,temperature.gpu", "85,60").notes, "");
 }
 
 TEST(OwnHeader, NamesItsGpusInAnyWay) {

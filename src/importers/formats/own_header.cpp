@@ -137,7 +137,7 @@ bool is_elapsed_name(const NameWords& name) {
 }
 
 MetricColumn column_for(const NameWords& name, Metric metric) {
-  MetricColumn column{.metric = metric, .has_fractions = true, .gpu = name.gpu};
+  MetricColumn column{.metric = metric, .gpu = name.gpu};
   if (name.unit) {
     column.factor = name.unit->factor;
   } else if (info(metric).unit == "MiB") {
@@ -308,6 +308,8 @@ class OwnHeader {
 
 bool add_own_columns(Layout& layout) {
   const bool has_fields = !layout.metrics.empty();
+  // Among home-made names, "index" is not nvidia-smi's either.
+  layout.has_own_index = !has_fields && layout.has(Label::index);
   OwnHeader header(layout);
   header.add_times();
   header.add_labels();
