@@ -257,7 +257,8 @@ Timestamp dateless_timestamp(Millis since_ms) {
 std::optional<Timestamp> parse_elapsed(std::string_view cell, double unit_s) {
   const Quantity count = parse_quantity(cell).value_or(Quantity{-1, {}});
   const double ms = count.number * unit_s * 1000;
-  if (!count.unit.empty() || !(ms >= 0 && ms < kYear2000Ms)) return parse_timestamp(cell);
+  const bool is_count = count.unit.empty() && ms >= 0 && ms < kYear2000Ms;
+  if (!is_count) return parse_timestamp(cell);
   return dateless_timestamp(std::llround(ms));
 }
 

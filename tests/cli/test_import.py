@@ -180,3 +180,14 @@ def test_binary_exports_are_refused_with_a_cure(machine, name, cause):
     result = machine.gputape("report", name)
     assert result.returncode == 1
     assert cause in result.stderr and "use the tape that it came from" in result.stderr
+
+
+def test_impossible_power_counts_toward_no_mean_and_no_energy(machine):
+    rows = "".join(
+        f"2026/01/05 09:30:{second:02}.000, {752 if second == 5 else 55}, 60\n"
+        for second in range(13)
+    )
+    (machine.folder / "laptop.csv").write_text("timestamp, power.draw, power.limit\n" + rows)
+    (gpu,) = machine.report("laptop.csv")["gpus"]
+    assert gpu["metrics"]["power_w"]["mean"] == 55
+    assert gpu["energy_j"] == 660

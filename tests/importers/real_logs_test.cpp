@@ -91,5 +91,27 @@ TEST_F(RealLogs, TablesOfCaptures) {
   }
 }
 
+// Logs that a script made from DCGM's fields, under names of its own.
+TEST_F(RealLogs, HomeMadeHeadersOfDcgm) {
+  for (const char* name : {"dcgm-h100-ddp-small.csv.gz", "dcgm-h100-fsdp-offload.csv.gz"}) {
+    SCOPED_TRACE(name);
+    const auto bytes = read_file(fmt::format("{}labelled-logs/{}", kFolder, name));
+    if (!bytes) GTEST_SKIP() << "the labelled logs are not in ../shared";
+    const Imported got = imported(*bytes);
+    EXPECT_EQ(got.report.gpus, 8U);
+    EXPECT_EQ(got.gpu().name, "NVIDIA H100 80GB HBM3");
+    // gputape has no metric for these.
+    EXPECT_THAT(got.notes, HasSubstr("Left out 2 columns: \"phase\", \"fp16_active\"."));
+    for (const Metric metric :
+         {power_w, temperature_c, memory_used_mib, memory_total_mib, utilization_pct,
+          memory_busy_pct, sm_active_pct, tensor_active_pct, dram_active_pct, pcie_tx_mib_per_s,
+          pcie_rx_mib_per_s, nvlink_tx_mib_per_s, nvlink_rx_mib_per_s, clock_event_reasons,
+          energy_j}) {
+      EXPECT_THAT(got.values(metric), testing::Not(IsEmpty())) << info(metric).name;
+    }
+    EXPECT_THAT(got.values(sm_active_pct), testing::Contains(testing::Gt(50)));
+  }
+}
+
 }  // namespace
 }  // namespace gputape::fixtures
