@@ -20,7 +20,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"serve", serve, "watch them in a browser, and from Prometheus",
      "gputape serve\n"
      "gputape serve run.tape"},
-    {"report", report, "summarise tapes or an nvidia-smi log",
+    {"report", report, "summarise tapes or a log",
      "gputape report\n"
      "gputape report run.tape --last 60s --html end.html\n"
      "gputape report gpu.csv --json -"},
@@ -31,7 +31,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"status", status, "take one look at the GPUs",
      "gputape status\n"
      "gputape status --gpus 0 --json"},
-    {"import", import_command, "turn an nvidia-smi log into a tape",
+    {"import", import_command, "turn a log, such as nvidia-smi's, into a tape",
      "gputape import gpu.csv -o gpu.tape\n"
      "gzip -c gpu.csv | gputape import - -o gpu.tape --timezone UTC"},
     {"export", export_command, "write a tape's readings for other programs",

@@ -22,8 +22,7 @@ void show_import(ProgressBar& bar, const ImportProgress& progress) {
 }  // namespace
 
 LogOptions::LogOptions(Options& options) {
-  options.value("--columns", "A,B,C", columns_,
-                "for a log without a header: its --query-gpu fields");
+  options.value("--columns", "A,B,C", columns_, "a log's columns in order, in place of any header");
   options.duration("--interval", interval_ms_,
                    "for a log without timestamps: time between readings");
   options.value("--gpu-count", "N", gpu_count_, "for a log whose rows do not name their GPU");

@@ -53,8 +53,9 @@ class EndInputOnSignal {
 
 int import_command(Arguments arguments) {
   Options options("import [OPTIONS] LOG -o TAPE",
-                  "Turn a log of nvidia-smi (CSV or dmon) or dcgmi, or an export, into a tape. "
-                  "LOG may be gzip, or - for standard input; the tape then grows as rows come.");
+                  "Turn a log into a tape: nvidia-smi's CSV, table or dmon, dcgmi's dmon, CSV with "
+                  "a header of your own, or an export. LOG may be gzip, or - for standard input; "
+                  "the tape then grows as rows come.");
   std::vector<std::string> logs;
   std::optional<std::string> output;
   options.operands(logs);

@@ -27,7 +27,7 @@ Summary summarize_named(TapeSet& tapes, const std::string& span) {
 int report(Arguments arguments) {
   Options options(
       "report [OPTIONS] [TAPE|FOLDER|LOG...]",
-      "Summarise tapes, or a log of nvidia-smi or dcgmi. Several are taken as one job. A "
+      "Summarise tapes, or a log that `import` can read. Several are taken as one job. A "
       "folder stands for its newest run, on all its nodes; the default is "
       "./gputape-runs (or $GPUTAPE_DIR).");
   std::vector<std::string> paths;
