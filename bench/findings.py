@@ -31,6 +31,7 @@ class Run:
     waited_for: list[int] = field(default_factory=list)
     speedup: float | None = None
     cause: str = ""
+    evidence: dict[str, str] = field(default_factory=dict)
     named_cause: str = ""
 
     def details(self) -> dict[str, bool]:
@@ -46,6 +47,10 @@ class Run:
             if self.speedup:
                 gain = finding["evidence"]["speedup_at_most"]
                 right["The gain, within 10%"] = abs(gain / self.speedup - 1) <= 0.1
+            if self.evidence:
+                right["The shortage or reason"] = (
+                    self.evidence.items() <= finding["evidence"].items()
+                )
         return right
 
 

@@ -12,6 +12,12 @@ void cut_short(Plan& plan, Random& random) {
   plan.tail_s = random.between(0.05, 0.4);
   plan.step_s = random.between(0.02, 0.2);
   plan.about["short"] = true;
+  if (!random.chance(0.3)) return;
+  // As at a failed import, before it has touched a GPU.
+  plan.computes_on_gpu = false;
+  plan.memory.peak = 0;
+  plan.exit_code = 1;
+  plan.cause = "unknown";
 }
 
 void hide_waits(Plan& plan, Random& random) {
@@ -93,7 +99,7 @@ void touch_power_cap(Plan& plan, Random& random) {
 }
 
 void add_bystander(Plan& plan, Random& random) {
-  if (plan.memory.runs_out) return;
+  if (plan.memory.peak > 0.9) return;
   const bool is_display = random.chance(0.5);
   const double memory_mib = std::min(random.between(100, 1500), 0.04 * plan.card->memory_total_mib);
   const double busy = is_display ? random.pick({0.0, 0.01, 0.03}) : 0;
@@ -172,12 +178,16 @@ void interrupt_metric(Plan& plan, Random& random) {
 // A job that was sound until it failed, in a way that looks like running out of memory or is not
 // what its exit code says.
 void end_badly(Plan& plan, Random& random) {
-  const std::string how = random.pick({"preallocated", "room left", "told to stop"});
+  const std::string how = random.pick({"preallocated", "room left", "told to stop", "xid"});
   plan.exit_code = 1;
-  plan.cause = how == "told to stop" ? "neither" : "unknown";
+  plan.cause = how == "told to stop" ? "neither" : how == "xid" ? "gpu_fault" : "unknown";
   plan.memory = {};
   plan.memory.peak = how == "room left" ? random.between(0.5, 0.8) : random.between(0.9, 0.94);
   if (how == "told to stop") plan.stop_signal = SIGTERM;
+  const int gpu = random.whole(0, plan.rank_count() - 1);
+  if (how == "xid") plan.xid = {gpu, random.pick({31, 48, 68, 109}), random.between(1.5, 10)};
+  // One that the job outlived by over a minute.
+  if (how == "room left" && plan.train_s > 80) plan.xid = {gpu, random.pick({68, 109}), 75};
   plan.about["ends"] = how;
 }
 

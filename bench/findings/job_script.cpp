@@ -95,6 +95,7 @@ class Playwright {
       const double part = next_s - now_s_;
       now_s_ = next_s;
       second.cores += part * load.cores;
+      second.denied_cores += part * load.denied_cores;
       second.read_mib_per_s += part * load.read_mib_per_s;
       second.disk_read_mib_per_s += part * load.disk_read_mib_per_s;
       second.write_mib_per_s += part * load.write_mib_per_s;

@@ -51,6 +51,7 @@ void generate(std::uint64_t seed, const std::string& tape) {
                       {"waited_for", plan.waited_for},
                       {"speedup", plan.speedup ? Json(rounded(*plan.speedup)) : Json()},
                       {"cause", plan.cause},
+                      {"evidence", plan.evidence},
                       {"about", describe(plan, script)}};
   std::puts(truth.dump().c_str());
 }

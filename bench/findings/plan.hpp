@@ -59,6 +59,7 @@ struct HostLoad {
   double read_mib_per_s = 0;
   double disk_read_mib_per_s = 0;
   double write_mib_per_s = 0;
+  double denied_cores = 0;  // that it was ready to use, and did not get
 };
 
 struct Rank {
@@ -120,6 +121,12 @@ struct Tenant {
   std::optional<Window> window = std::nullopt;
 };
 
+struct Xid {
+  int gpu = 0;
+  int code = 0;
+  double before_end_s = 0;
+};
+
 struct Plan {
   std::set<Kind> labels;
   std::set<Kind> optional;
@@ -127,6 +134,7 @@ struct Plan {
   std::set<int> waited_for;         // GPUs; empty if the tape need not show them
   std::optional<double> speedup;    // without the trouble
   std::string cause;                // of the post-mortem; empty if it is not scored
+  Json evidence = Json::object();   // words that the finding must give, by their keys
   Json about = Json::object();
 
   const sim::Card* card = nullptr;
@@ -173,6 +181,7 @@ struct Plan {
   Window throttle;
   Window sharing;
   std::optional<Hang> hang;
+  std::optional<Xid> xid;
 
   std::optional<int> exit_code = 0;
   std::optional<int> signal;

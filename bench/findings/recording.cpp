@@ -13,6 +13,7 @@
 #include "bench/findings/machine_script.hpp"
 #include "bench/findings/virtual_clock.hpp"
 #include "recorder/gpu_track.hpp"
+#include "sources/nvml/xid.hpp"
 #include "sources/selection.hpp"
 
 extern "C" {
@@ -158,6 +159,7 @@ class Studio {
     for (; static_cast<Millis>(seconds_counted_) * kSecondMs < time_ms; ++seconds_counted_) {
       const HostLoad& second = script_.host.at(seconds_counted_);
       used_.cpu_s += second.cores;
+      used_.cpu_wait_s += second.denied_cores;
       used_.read_mib += second.read_mib_per_s;
       used_.disk_read_mib += second.disk_read_mib_per_s;
       used_.write_mib += second.write_mib_per_s;
@@ -168,6 +170,7 @@ class Studio {
       journal_.add({kHost, metric}, value, time_ms, kSecondMs);
     };
     put(Metric::job_cpu_s, used_.cpu_s);
+    put(Metric::job_cpu_wait_s, used_.cpu_wait_s);
     put(Metric::job_rss_mib, used_.rss_mib);
     put(Metric::job_read_mib, used_.read_mib);
     put(Metric::job_write_mib, used_.write_mib);
@@ -178,8 +181,17 @@ class Studio {
   void write_second() {
     write_marks(journal_.now_ms());
     write_host();
+    write_xid();
     describe_devices(false);
     journal_.flush();
+  }
+
+  void write_xid() {
+    const auto& xid = plan_.xid;
+    if (!xid || to_seconds(journal_.now_ms()) < script_.end_s - xid->before_end_s) return;
+    if (std::exchange(has_written_xid_, true)) return;
+    journal_.write(Event{journal_.now_ms(), "xid", static_cast<SourceId>(xid->gpu + 1),
+                         nvml::describe_xid(xid->code), xid->code});
   }
 
   void finish(Millis end_ms) {
@@ -204,6 +216,7 @@ class Studio {
 
   struct HostTotals {
     double cpu_s = 0;
+    double cpu_wait_s = 0;
     double rss_mib = 0;
     double read_mib = 0;
     double disk_read_mib = 0;
@@ -217,6 +230,7 @@ class Studio {
   std::vector<size_t> next_marks_;
   size_t seconds_counted_ = 0;
   HostTotals used_;
+  bool has_written_xid_ = false;
 
   std::string tape_;
   Journal journal_{[this](std::string_view bytes, RecordType) {

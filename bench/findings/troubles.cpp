@@ -24,8 +24,14 @@ Json leave_gpus_unused(Plan& plan, Random& random) {
   const bool only_holds = random.chance(0.45);
   if (plan.labels.size() == 1 && random.chance(0.3)) {
     plan.computes_on_gpu = false;
-    if (!only_holds) plan.memory.peak = 0;
-    return {{"how", only_holds ? "only memory, on all" : "no GPU at all"}};
+    if (only_holds) return {{"how", "only memory, on all"}};
+    plan.memory.peak = 0;
+    const bool is_client = random.chance(0.5);
+    if (is_client) {
+      plan.tenants.push_back({0, "compute", 0.9 * plan.card->memory_total_mib, 0.8});
+      plan.evidence["reason"] = "others_busy";
+    }
+    return {{"how", is_client ? "a client of a server" : "no GPU at all"}};
   }
   if (plan.labels.size() == 1 && random.chance(0.2)) {
     plan.tail_s = plan.train_s * random.between(0.7, 1.5);
@@ -192,6 +198,7 @@ void add_troubles(Plan& plan, Random& random) {
   if (plan.labels.size() > 1) {
     plan.waited_for.clear();
     plan.speedup.reset();
+    plan.evidence.clear();
   }
   for (const Kind kind : plan.labels) plan.optional.erase(kind);
 }

@@ -25,7 +25,7 @@ Json starve_input(Plan& plan, Random& random) {
   if (random.chance(0.5) && workers * plan.step_s < 5) plan.burst = workers;
   const std::string cause =
       plan.burst > 1 ? random.pick({"many cores", "many cores", "disk", "sleep"})
-                     : random.pick({"one core", "one core", "many cores", "disk", "sleep"});
+                     : random.pick({"one core", "busy machine", "many cores", "disk", "sleep"});
   const double ranks = plan.rank_count();
   const double launching = ranks * (1 - share);
   HostLoad& load = plan.train_load;
@@ -33,6 +33,11 @@ Json starve_input(Plan& plan, Random& random) {
   if (cause == "one core") load.cores = ranks;
   if (cause == "many cores") load.cores += ranks * workers * 0.97;
   if (cause == "disk") load.read_mib_per_s = load.disk_read_mib_per_s = random.between(80, 900);
+  if (cause == "busy machine") {
+    load.cores = ranks * random.between(0.15, 0.4);
+    load.denied_cores = ranks - load.cores;
+    if (plan.is_marked) plan.evidence["shortage"] = "cpu";
+  }
   if (cause == "sleep") load.read_mib_per_s = 0.05;
   return {{"share", rounded(share)}, {"burst", plan.burst}, {"cause", cause}};
 }

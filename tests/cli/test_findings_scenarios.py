@@ -42,8 +42,8 @@ def test_the_recorder_tells_the_job_from_its_neighbour(machine):
 
 
 def test_a_third_of_the_seeds_are_healthy_and_the_rest_cover_every_kind(machine):
-    labels = [generate(machine, seed, "run.tape")["labels"] for seed in range(21)]
-    assert [seed for seed, kinds in enumerate(labels) if not kinds] == list(range(0, 21, 3))
+    labels = [generate(machine, seed, "run.tape")["labels"] for seed in range(42)]
+    assert [seed for seed, kinds in enumerate(labels) if not kinds] == list(range(0, 42, 3))
     assert len({kind for kinds in labels for kind in kinds}) == KINDS
 
 
