@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Hook:
-    """Stands in for a method of one object until it is removed. It can be pickled with its owner."""
+    """Stands in for a method of one object until it is removed. It pickles with its owner."""
 
     def __init__(
         self, owner: Any, name: str, action: Callable[[], None], is_after: bool = False

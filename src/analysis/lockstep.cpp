@@ -46,10 +46,11 @@ std::vector<JointStep> joint_steps(const Activity& activity) {
     if (turns.size() < ranks.size()) continue;
     const JointStep::Part whole = part_of(turns, &Rhythm::Turn::length_ms);
     const double spread_ms = whole.longest_ms - turns.front().second->length_ms;
-    even_steps += spread_ms <= 0.2 * whole.longest_ms ? 1 : 0;
+    const bool is_even = spread_ms <= 0.2 * whole.longest_ms;
+    even_steps += is_even ? 1 : 0;
     const JointStep::Part step = part_of(turns, &Rhythm::Turn::step_ms);
     const JointStep::Part wait = part_of(turns, &Rhythm::Turn::wait_ms);
-    steps.push_back({wait, step, turns.back().second->wait, whole.middle_ms});
+    steps.push_back({wait, step, turns.back().second->wait, whole.middle_ms, is_even});
   }
   // However late one is, ranks that wait for it all take as long over that step.
   const bool keep_in_step = steps.size() >= kFewestJointSteps && 4 * even_steps >= 3 * steps.size();

@@ -20,6 +20,7 @@ struct JointStep {
   Part step;
   TimeRange longest_wait;
   double length_ms = 0;
+  bool is_even = true;  // else a rank's delay holds up the others only in their next step
 };
 
 // A sample of the steps. Empty unless several ranks make them, and keep in step.

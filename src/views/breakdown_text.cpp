@@ -110,8 +110,8 @@ void add_wasted(Facts& facts, const Verdict& verdict) {
   if (verdict.spare.count > 0) text += ", with " + counted(verdict.spare.count, "unused GPU");
   const double doubtful = breakdown.doubtful_s / breakdown.time_s.total();
   if (verdict.is_judged && doubtful >= 0.1) {
-    text += fmt::format("; in another {:.0f}% of the time, work cannot be told from spinning",
-                        100 * doubtful);
+    text +=
+        fmt::format("; for {:.0f}% of the time, work cannot be told from spinning", 100 * doubtful);
   }
   facts.emplace_back("Wasted", text);
 }

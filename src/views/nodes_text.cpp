@@ -149,8 +149,9 @@ std::string missing_tapes_text(const Missing& missing) {
 Facts run_facts(const Summary& summary) {
   const bool has_hosts = summary.nodes.size() > 1;
   Facts facts;
-  // On one host, the table of steps shows that ranks are alike.
-  if (const auto& slowest = summary.run.slowest_rank; slowest && (has_hosts || slowest->stands_out))
+  // On one host, the tables show that ranks are alike, or which GPU is the busiest.
+  const auto& slowest = summary.run.slowest_rank;
+  if (slowest && (has_hosts || (slowest->stands_out && (slowest->rank || !slowest->gpu))))
     facts.emplace_back("Slowest", slowest_text(*slowest, has_hosts));
   if (summary.run.missing.any()) facts.emplace_back("Missing", missing_text(summary.run.missing));
   std::vector<std::string> unfinished;

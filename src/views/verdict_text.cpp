@@ -92,8 +92,9 @@ std::vector<std::pair<std::string, std::string>> facts_of(const Summary& summary
     if (gpu->utilization_pct)
       means.push_back(fmt::format("{:.0f}% utilization", *gpu->utilization_pct));
     if (gpu->power_w) means.push_back(fmt::format("{:.0f} W", *gpu->power_w));
-    if (!means.empty()) facts.emplace_back("Last minute", join(means, ", ") + on);
-    facts.emplace_back("GPU memory", memory_text(*gpu) + on + (is_any ? ", the fullest" : ""));
+    if (!means.empty())
+      facts.emplace_back("Last minute", join(means, ", ") + on + (is_any ? ", the fullest" : ""));
+    facts.emplace_back("GPU memory", memory_text(*gpu) + on);
     facts.emplace_back("Also on it", others_text(*gpu));
   }
   if (found.rss_mib > 0 &&

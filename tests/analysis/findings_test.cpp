@@ -137,6 +137,22 @@ TEST(Imbalance, NamesTheGpuThatIsBehind) {
   EXPECT_NEAR(found.at_stake_gpu_s.value(), 30, 0.1);
 }
 
+TEST(Imbalance, IsNoGapInUtilizationThatPowerDenies) {
+  MadeRun run(60);
+  for (const double busy_pct : {100, 70})
+    run.constant(run.busy_gpu(always(busy_pct)).source, Metric::power_w, 500);
+  EXPECT_THAT(run.kinds(), IsEmpty());
+}
+
+TEST(Imbalance, IsNoGapThatChanceCouldMake) {
+  MadeRun run(24);
+  for (const Millis period_s : {8, 3}) {
+    run.series(run.gpu(period_s == 8 ? "A" : "B").source, Metric::utilization_pct,
+               [=](Millis time_ms) { return (time_ms + 999) / 1000 % period_s == 2 ? 10 : 95; });
+  }
+  EXPECT_THAT(run.kinds(), testing::Not(testing::Contains("imbalance")));
+}
+
 TEST(Straggler, IsTheRankThatWaitsForDataAndNotThoseWhoseStepsItMakesLong) {
   MadeRun run(60);
   for (const int rank : {0, 1, 2}) {
@@ -198,6 +214,21 @@ TEST(Throttled, WithoutReasonsIsPowerOnItsLimitAtALowClock) {
       EXPECT_THAT(run.kinds(), IsEmpty());
     } else {
       EXPECT_NEAR(number(only_finding(run, "throttled"), "clock_lost_pct"), 45, 0.1);
+    }
+  }
+}
+
+TEST(Throttled, WithoutReasonsIsHeatIfAHotCardsClockAndPowerFall) {
+  for (const double heat_c : {91, 70}) {
+    MadeRun run(100);
+    run.busy_gpu(always(100));
+    run.constant(1, Metric::temperature_c, heat_c);
+    run.series(1, Metric::power_w, during(30, 100, 380, 550));
+    run.series(1, Metric::sm_clock_mhz, during(30, 100, 1000, 1900));
+    if (heat_c == 70) {
+      EXPECT_THAT(run.kinds(), IsEmpty());
+    } else {
+      EXPECT_EQ(word(only_finding(run, "throttled"), "cause"), "heat");
     }
   }
 }

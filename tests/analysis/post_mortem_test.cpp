@@ -48,11 +48,13 @@ TEST(PostMortem, TakesASignalThatTheJobTurnedIntoAnExitCodeAsAStop) {
 }
 
 TEST(PostMortem, TakesMemoryThatWasClaimedAtOnceForNoSignOfRunningOut) {
-  MadeRun run(60);
-  run.job.exit_code = 1;
-  run.busy_gpu(always(95));
-  run.memory(1, during(2, 60, 74'000, 500));
-  EXPECT_EQ(run.summary().verdict.post_mortem->cause, "unknown");
+  for (const auto& [jump_s, before_mib] : {std::pair{2, 500}, {58, 15'000}}) {
+    MadeRun run(60);
+    run.job.exit_code = 1;
+    run.busy_gpu(always(95));
+    run.memory(1, during(jump_s, 60, 74'000, before_mib));
+    EXPECT_EQ(run.summary().verdict.post_mortem->cause, "unknown");
+  }
 }
 
 TEST(PostMortem, IsOfTheRankThatFailedAndNotOfTheFullestGpu) {

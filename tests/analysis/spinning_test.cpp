@@ -60,6 +60,31 @@ TEST(Spinning, IsNotLightWorkThatKeepsTheMemoryBusy) {
   EXPECT_THAT(run.kinds(), IsEmpty());
 }
 
+TEST(Spinning, WithNoPeerIsPowerThatIsTooLowEvenForLightWork) {
+  for (const double low_w : {150, 260}) {
+    MadeRun run(64);
+    run.busy_gpu(always(100));
+    run.series(1, Metric::power_w, with_pauses(550, low_w));
+    if (low_w == 260) {
+      EXPECT_NEAR(run.summary().verdict.breakdown->time_s.wasted().value(), 0, 1e-6);
+      continue;
+    }
+    EXPECT_NEAR(spun_s(run), 36, 2);
+    EXPECT_THAT(only_finding(run, "periodic_stall").message, HasSubstr("was not recorded"));
+  }
+}
+
+TEST(Spinning, IsToldBesideAPeerThatWorksOnMoreLightly) {
+  MadeRun run(64);
+  for (SourceId source = 1; source <= 3; ++source) {
+    run.busy_gpu(always(100));
+    run.series(source, Metric::power_w, with_pauses(550, source == 1 ? 400 : 190));
+  }
+  const Finding found = only_finding(run, "periodic_stall");
+  EXPECT_THAT(found.waited_for.gpus, ElementsAre(0));
+  EXPECT_THAT(found.advice, HasSubstr("evaluation on one rank"));
+}
+
 TEST(Spinning, IsUnknownAndNotZeroWithUtilizationAlone) {
   MadeRun run(60);
   run.constant(run.gpu("A").source, Metric::utilization_pct, 100);
@@ -90,6 +115,45 @@ TEST(Straggler, IsNoRankThatWaitsWhileEveryGpuWorksOn) {
     run.steps({0, 60'000}, rank == 2 ? 82 : 2, rank == 2 ? 118 : 198, rank);
   }
   EXPECT_THAT(run.kinds(), IsEmpty());
+}
+
+TEST(Straggler, ThatPausesAfterItsStepIsNotTakenForRanksInTurn) {
+  MadeRun run(60);
+  const auto in_pauses = [](double working, double paused) {
+    return [=](Millis time_ms) { return (time_ms + 5999) % 6000 >= 3000 ? paused : working; };
+  };
+  for (const int rank : {0, 1, 2}) {
+    const SourceId source = run.busy_gpu(in_pauses(100, rank == 1 ? 0 : 100)).source;
+    run.series(source, Metric::power_w, in_pauses(550, rank == 1 ? 120 : 150));
+    run.holders(source, {{static_cast<std::uint32_t>(100 + rank), 50'000, true, "python"}});
+    // The others feel its pause only in their next step.
+    const Millis own_ms = rank == 1 ? 0 : 200;
+    for (Millis from_ms = 0; from_ms < 54'000; from_ms += 6000) {
+      run.steps({from_ms + own_ms, from_ms + own_ms + 2800}, 0, 200, rank);
+      run.steps({from_ms + own_ms + 2800, from_ms + own_ms + 6000}, 0, 3200, rank);
+    }
+  }
+  const Finding found = only_finding(run, "straggler");
+  EXPECT_THAT(found.message, HasSubstr("waiting for rank 1 (GPU 1), which idled"));
+  EXPECT_THAT(found.message, HasSubstr("typically of 3.0 s"));
+}
+
+TEST(LateRanks, WithoutMarksShowInHowManyPowerReadingsAreLow) {
+  for (const bool are_in_turn : {true, false}) {
+    MadeRun run(70);
+    for (SourceId source = 1; source <= 4; ++source) {
+      run.busy_gpu(always(86));
+      run.series(source, Metric::power_w, [=](Millis time_ms) {
+        const Millis reading = time_ms / 100 % 7;
+        return reading == 0 ? 120 : reading > 3 ? 590 : are_in_turn ? 150 : 300;
+      });
+    }
+    if (are_in_turn) {
+      EXPECT_NEAR(number(only_finding(run, "gpu_waiting"), "speedup_at_most"), 2.3, 0.1);
+    } else {
+      EXPECT_EQ(spun_s(run), 0);
+    }
+  }
 }
 
 TEST(LateRanks, InTurnLoseTheLongestWaitOfEachStep) {

@@ -15,8 +15,8 @@ MadeTape::Curve after_pauses(const std::vector<Millis>& pauses_s) {
   return [pauses_s](Millis time_ms) {
     Millis at_ms = 0;
     for (const Millis pause_s : pauses_s) {
-      if (time_ms <= (at_ms += 1000 * pause_s)) return 0;
-      if (time_ms <= (at_ms += 3000)) return 100;
+      at_ms += 1000 * pause_s + 3000;
+      if (time_ms <= at_ms) return time_ms <= at_ms - 3000 ? 0 : 100;
     }
     return 100;
   };
@@ -58,6 +58,17 @@ TEST(InputBound, IsNotIdlenessInsideSteps) {
   run.busy_gpu(always(50));
   run.steps({0, 60'000}, 1, 99);
   EXPECT_NEAR(number(only_finding(run, "host_bound"), "waiting_pct"), 49, 0.5);
+}
+
+TEST(InputBound, IsNotTheBlurredEdgesOfStallsBesideWaitsThatTheQueueHides) {
+  MadeRun run(120);
+  run.busy_gpu([](Millis time_ms) {
+    const Millis at_ms = (time_ms - 1) % 15'000;
+    return at_ms >= 9000 ? 0 : at_ms < 1000 || at_ms >= 8000 ? 40 : 98;
+  });
+  for (Millis from_ms = 0; from_ms < 120'000; from_ms += 15'000)
+    run.steps({from_ms, from_ms + 9000}, 40, 60);
+  EXPECT_THAT(run.kinds(), ElementsAre("periodic_stall"));
 }
 
 TEST(InputBound, SaysWhatIsShort) {
@@ -114,6 +125,17 @@ TEST(GpuWaiting, TakesInPausesThatAreNotAlike) {
   EXPECT_EQ(number(found, "pauses"), 6);
   EXPECT_NEAR(number(found, "longest_pause_s"), 55, 0.2);
   EXPECT_NEAR(number(found, "waiting_pct"), 89.5, 0.5);
+}
+
+TEST(GpuWaiting, BesideAStallIsAShareOfAllTheTime) {
+  for (const double between_pct : {40, 70}) {
+    MadeRun run(130);
+    run.busy_gpu([=](Millis time_ms) { return (time_ms - 1) % 20'000 < 10'000 ? between_pct : 0; });
+    const auto findings = run.summary().verdict.findings;
+    ASSERT_EQ(findings.size(), between_pct == 40 ? 2 : 1);
+    if (between_pct == 70) continue;
+    EXPECT_THAT(findings[1].message, HasSubstr("a further 32% of the time"));
+  }
 }
 
 TEST(GpuWaiting, TakesInOneLongPause) {

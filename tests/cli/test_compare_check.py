@@ -35,14 +35,14 @@ def test_compare_says_what_exceeds_the_noise_and_which_findings_went(machine):
         "energy_j": True,
     }
     assert [[finding["kind"] for finding in result[run]["findings"]] for run in "ab"] == [
-        ["input_bound"],
+        ["gpu_waiting"],
         [],
     ]
     lines = machine.gputape("compare", *runs).stdout.splitlines()
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 80
     ends = {line.split()[0]: line.split()[-1] for line in lines if line}
-    assert (ends["Time"], ends["Peak"], ends["input_bound"]) == ("better", "noise", "gone")
+    assert (ends["Time"], ends["Peak"], ends["gpu_waiting"]) == ("better", "noise", "gone")
 
 
 def test_compare_needs_two_runs_that_it_can_read(machine):

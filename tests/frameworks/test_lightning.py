@@ -50,8 +50,8 @@ def test_a_sync_and_a_logger_between_steps_are_no_wait_for_data(trainings):
     trainings.alone("fit_lightning", "lightning.pytorch", "item")
     (summary,) = trainings.reports()
     assert summary["steps"]["wait_ms"]["p50"] < 100
-    kinds = {found["kind"] for found in summary["findings"]}
-    assert "host_bound" in kinds and "input_bound" not in kinds
+    (found,) = summary["findings"]
+    assert found["kind"] == "gpu_waiting" and "between steps" in found["advice"]
 
 
 def test_failures_pass_through_or_stay_out(trainings):

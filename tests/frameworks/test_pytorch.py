@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from machine import GPUTAPE, REPO
+from machine import GPUTAPE, JOB, REPO
 from marked import span_counts, steps_by_rank
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.timeout(600)]
@@ -62,3 +62,18 @@ def test_lightning_example(trainings):
     assert summary["steps"]["count"] == 3 * 64
     (metrics,) = trainings.folder.rglob("metrics.csv")
     assert "gpu/power_w" in metrics.read_text()
+
+
+def test_torchrun_that_is_told_to_stop_has_not_failed_by_itself(trainings):
+    torchrun = [trainings.python, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    ranks = ["--no-python", *JOB, "hold=39000", "busy=1", "print=ready", "sleep=200"]
+    trainings.machine.env = trainings.env
+    wrapper = trainings.machine.start("-o", "run.tape", *torchrun, *loopback, *ranks)
+    trainings.machine.started += wrapper.job.children()
+    wrapper.terminate()
+    wrapper.communicate()
+    summary = trainings.machine.report("run.tape")
+    assert summary["jobs"][0]["exit_code"] == 1
+    assert summary["post_mortem"]["cause"] == "neither"
+    assert "told to stop" in summary["post_mortem"]["message"]

@@ -2,7 +2,7 @@
 
 import json
 
-from machine import JOB, python
+from machine import JOB, REPO, python
 
 PROGRAM = """
 import gputape, json, sys
@@ -22,3 +22,13 @@ def test_a_tape_gives_a_figure_in_which_text_stays_text(machine):
     title, peak_mib = json.loads(result.stdout)
     assert "$\\oops{$" in title and "simulated" in title
     assert peak_mib == 3000
+
+
+def test_only_the_gpus_that_spin_are_shaded(machine):
+    program = """
+import gputape, sys
+utilizations = gputape.load(sys.argv[1]).plot().axes[1::3]
+print([any(band.get_label() == "spinning" for band in of.collections) for of in utilizations])
+"""
+    result = machine.call(*python(program), REPO / "tests/verdict/logs/rank0-checkpoint.csv")
+    assert result.stdout == "[False, True, True, True]\n", result.stderr

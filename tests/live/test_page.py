@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from browser import HOSTILE, SHOWN, chart, drag, held_data, view_of
-from machine import GPUTAPE, JOB, SIM, python, until
+from machine import GPUTAPE, JOB, REPO, SIM, python, until
 from playwright.sync_api import expect
 from served import Served
 
@@ -116,6 +116,19 @@ def test_gaps_and_missing_metrics_are_not_zero(machine, page):
     expect(page.locator("[data-metric=temperature_c]")).to_contain_text("no readings")
     chart(page, "utilization_pct").locator(".u-over").hover()
     expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0 no reading")
+
+
+def test_spinning_is_in_the_bar_and_on_the_utilization_chart(machine, page):
+    open_report(machine, page, REPO / "tests/verdict/logs/rank0-checkpoint.csv")
+    expect(page.get_by_text("spinning 62%")).to_be_visible()
+    expect(page.get_by_text("waiting for GPU 0")).to_be_visible()
+    shaded = """(canvas) => {
+      const { data } = canvas.getContext("2d").getImageData(0, canvas.height / 3, canvas.width, 1);
+      return data.filter((red, i) => i % 4 === 0 && red === 0xf3 && data[i + 2] === 0xbf).length
+        / canvas.width;
+    }"""
+    until(lambda: chart(page, "utilization_pct").locator("canvas").evaluate(shaded) > 0.5)
+    assert chart(page, "power_w").locator("canvas").evaluate(shaded) == 0
 
 
 def test_it_is_dark_when_the_system_is(machine, page):

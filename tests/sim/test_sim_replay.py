@@ -169,6 +169,7 @@ def test_a_recording_of_a_real_log_has_its_readings(machine):
     for gpu in summary["gpus"]:
         assert (gpu["used_by_job"], gpu["job_memory_method"]) == (True, "process")
         assert gpu["job_memory_peak_mib"] == pytest.approx(41250, abs=70)
+        assert gpu["missing"]["temperature_c"] == gpu["missing"]["memory_busy_pct"]
         assert gpu["missing"]["temperature_c"] == "not supported"
     medians = [gpu["metrics"]["utilization_pct"]["p50"] for gpu in summary["gpus"]]
     assert medians[0] < 10 and medians[1:] == [100] * 7

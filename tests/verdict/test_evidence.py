@@ -17,6 +17,20 @@ time.sleep(2)
 {{}}["label"]
 """
 
+LOADS_ON_THE_CPU = f"""
+import ctypes, time, gputape
+gpu = ctypes.CDLL("{SIM}/libgputape-simjob.so")
+gpu.gputape_sim_hold(0, ctypes.c_double(50_000))
+def batches(until=time.monotonic() + 12):
+    while time.monotonic() < until:
+        done = time.process_time() + 0.04
+        while time.process_time() < done: pass
+        yield
+for _ in gputape.steps(batches()):
+    gpu.gputape_sim_launch(0, ctypes.c_double(0.1))
+    gpu.gputape_sim_synchronize(0)
+"""
+
 # The launcher's way: it stops its workers, and then fails.
 TURNS_SIGTERM_INTO_1 = """
 import signal, sys, time
@@ -46,6 +60,15 @@ def test_a_client_of_a_server_is_not_told_to_check_its_cuda_build(machine):
     (found,) = machine.record("sleep", "11")["findings"]
     assert (found["severity"], found["evidence"]["reason"]) == ("hint", "others_busy")
     assert "CUDA" not in found["advice"]
+
+
+def test_a_job_that_the_machine_starves_of_cpu_is_told_so(machine):
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    for _ in range(4):
+        machine.spawn(*pinned, *python("while True: pass"))
+    found = finding(machine.record(*pinned, *python(LOADS_ON_THE_CPU)), "input_bound")
+    assert found["evidence"]["shortage"] == "cpu"
+    assert "what else runs" in found["advice"] and "network" not in found["advice"]
 
 
 def test_a_card_at_its_default_power_limit_works_as_designed(machine):

@@ -1,10 +1,11 @@
-"""Public logs of real GPUs against their labels. They are in ../shared, and not in the repository."""
+"""Public logs of real GPUs against their labels. They are in ../shared, not in the repository."""
 
 import csv
 import json
+import re
 
 import pytest
-from machine import JOB, REPO, event_kinds
+from machine import JOB, REPO
 from pytest import approx
 from verdict import finding, kinds
 
@@ -84,6 +85,25 @@ def test_the_same_job_with_few_saves_wastes_a_third_mostly_before_its_work(machi
     assert early["wasted"]["time_s"] > summary["wasted"]["time_s"] / 2
 
 
+def test_ranks_spin_in_a_log_that_lacks_the_one_they_wait_for(machine):
+    machine.report(LOGS / "h100-8gpu-ckpt10.csv.gz", "--csv", "all.csv")
+    with open(machine.folder / "all.csv") as whole, open(machine.folder / "rest.csv", "w") as rest:
+        writer = csv.DictWriter(
+            rest, ["time", "index", "utilization_pct", "power_w"], extrasaction="ignore"
+        )
+        writer.writeheader()
+        writer.writerows(row for row in csv.DictReader(whole) if row["index"] != "0")
+    summary = machine.report("rest.csv")
+    assert summary["wasted"]["time_pct"] == approx(93, abs=5)
+    assert finding(summary, "periodic_stall")["waited_for"] is None
+
+
+@pytest.mark.parametrize("until", ["86s", "170s"])
+def test_bursts_that_readings_catch_unevenly_are_no_imbalance(machine, until):
+    summary = machine.report(LOGS / "dcgm-h100-fsdp-offload.csv.gz", "--to", until)
+    assert kinds(summary)[0] == "gpu_waiting" and "imbalance" not in kinds(summary)
+
+
 def test_a_hang_without_power_is_waste(report):
     assert report("lambda-gnmt-hang-after-oom.csv.gz")["wasted"]["time_pct"] > 95
 
@@ -94,9 +114,11 @@ def test_a_power_cap_has_its_clocks(report):
     assert evidence["unthrottled_sm_clock_mhz"] == approx(2696, rel=0.05)
 
 
-def test_every_column_of_a_dcgm_log_is_read(report):
+def test_every_column_of_a_dcgm_log_that_has_a_metric_is_read(report):
     summary = report("dcgm-h100-ddp-small.csv.gz")
-    assert len(summary["gpus"]) == 8 and "import" not in event_kinds(summary)
+    (note,) = [event["message"] for event in summary["events"] if "columns:" in event["message"]]
+    assert re.findall(r'"(\w+)"', note) == ["phase", "fp16_active"]
+    assert len(summary["gpus"]) == 8
     for gpu in summary["gpus"]:
         assert gpu["energy_method"] == "counter"
         assert gpu["metrics"]["sm_active_pct"]["p95"] > 50

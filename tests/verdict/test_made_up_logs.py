@@ -33,7 +33,10 @@ def test_pauses_that_differ_are_not_periodic(report):
     summary = report("one-long-pause.csv")
     assert kinds(summary) == ["gpu_waiting"]
     evidence = finding(summary, "gpu_waiting")["evidence"]
-    assert (evidence["pattern"], evidence["longest_pause_s"]) == ("long_pause", approx(1620, abs=30))
+    assert (evidence["pattern"], evidence["longest_pause_s"]) == (
+        "long_pause",
+        approx(1620, abs=30),
+    )
 
 
 def test_a_shared_server_read_every_half_hour_has_no_trouble(report):
@@ -73,7 +76,9 @@ def test_a_leak_is_found_after_it_has_filled_the_card(report):
 
 def test_a_home_made_header_is_read(report):
     metrics = report("own-header.csv")["gpus"][0]["metrics"]
-    means = [metrics[key]["mean"] for key in ("utilization_pct", "memory_used_mib", "temperature_c")]
+    means = [
+        metrics[key]["mean"] for key in ("utilization_pct", "memory_used_mib", "temperature_c")
+    ]
     assert means == approx([88, 12_000, 60], rel=0.01)
 
 
@@ -97,3 +102,31 @@ def test_another_tools_display_is_refused_by_name(machine, name, tool):
     (machine.folder / "log.txt").write_bytes((LOGS / f"{name}.txt").read_bytes())
     result = machine.gputape("report", "log.txt")
     assert result.returncode != 0 and tool in result.stderr
+
+
+def write_log(machine, gpus, readings):
+    rows = [
+        ",".join(map(str, (1_770_000_000 + s, gpu, *readings(s, gpu), 80_000)))
+        for s in range(1900)
+        for gpu in range(gpus)
+    ]
+    header = "timestamp,gpu,gpu_util_pct,power_w,mem_used_mib,mem_total_mib"
+    (machine.folder / "gpu.csv").write_text("\n".join([header, *rows, ""]))
+    return machine.report("gpu.csv")
+
+
+def test_a_leak_is_found_in_a_job_that_is_started_again_and_again(machine):
+    def readings(s, _):
+        return (98, 550 + s % 9, 30_000 + s % 640 * 82) if s % 640 < 600 else (0, 70, 1)
+
+    growth = finding(write_log(machine, 1, readings), "memory_growth")
+    assert growth["evidence"]["growth_mib_per_min"] == approx(60 * 82, rel=0.05)
+
+
+def test_a_hang_is_blamed_on_the_gpu_whose_rank_died(machine):
+    def readings(s, gpu):
+        if s < 600:
+            return 98, 550 + s % 9, 40_000
+        return (0, 70, 1) if gpu == 2 else (100, 150 + s % 3, 40_000)
+
+    assert finding(write_log(machine, 4, readings), "hang")["waited_for"]["gpus"] == [2]

@@ -1,7 +1,7 @@
 // Divides a GPU's time and energy among its phases, a bucket at a time.
 
-#include "analysis/diagnosis/effort.hpp"
 #include "analysis/diagnosis/phases.hpp"
+#include "analysis/diagnosis/spinning/effort.hpp"
 
 namespace gputape {
 namespace {

@@ -1,7 +1,8 @@
 #include "analysis/diagnosis/case.hpp"
 
-#include "analysis/diagnosis/power_cap.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/spinning/late_in_turn.hpp"
+#include "analysis/diagnosis/throttle_signs.hpp"
 
 namespace gputape {
 
@@ -13,7 +14,8 @@ Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size
       frozen(void_frozen_sensors(timeline)),
       team(team_of(timeline, tapes.facts(0).header.origin == "import")),
       doubts(find_spinning(timeline, team, steps)) {
-  for (GpuTimeline& gpu : timeline.gpus) can_tell_throttling |= infer_power_cap(gpu, timeline);
+  find_spinning_in_turn(tapes, timeline, team, steps);
+  for (GpuTimeline& gpu : timeline.gpus) can_tell_throttling |= infer_throttling(gpu, timeline);
   find_hangs();
   find_phases();
 }

@@ -5,7 +5,7 @@
 #include "analysis/diagnosis/frozen.hpp"
 #include "analysis/diagnosis/holders.hpp"
 #include "analysis/diagnosis/phases.hpp"
-#include "analysis/diagnosis/spinning.hpp"
+#include "analysis/diagnosis/spinning/spinning.hpp"
 
 namespace gputape {
 

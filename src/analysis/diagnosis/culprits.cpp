@@ -107,7 +107,7 @@ Culprits waited_for_in(const Case& run, const Periods& periods) {
 
 std::string names_of(const Case& run, const Culprits& culprits) {
   constexpr size_t kMostNamedRanks = 8;
-  const std::string gpus = culprits.gpus.empty() ? "" : names_of(run.gpus_at(culprits.gpus));
+  std::string gpus = culprits.gpus.empty() ? "" : names_of(run.gpus_at(culprits.gpus));
   if (culprits.ranks.empty()) return gpus;
   const size_t count = culprits.ranks.size();
   if (count > kMostNamedRanks) return counted(count, "rank");
@@ -116,8 +116,14 @@ std::string names_of(const Case& run, const Culprits& culprits) {
 }
 
 std::string waiting_sentence(const Case& run, const Culprits& culprits, const Periods& periods) {
-  if (culprits.empty()) return "";
   Gpus spinning = run.team_gpus();
+  if (culprits.empty()) {
+    const double share = spinning_gpu_s(spinning, periods) / seen_gpu_s(spinning, periods);
+    if (!(share >= 0.1)) return "";
+    return fmt::format(" {} spun meanwhile, as in waiting for {}a rank that was not recorded.",
+                       names_of(spinning),
+                       spinning.size() > 1 ? "each other in turn, for the network, or for " : "");
+  }
   if (culprits.gpus.size() == spinning.size()) return " The GPUs waited for each other in turn.";
   std::erase_if(spinning, [&](const GpuTimeline* gpu) {
     return spinning_gpu_s({gpu}, periods) <= 0.05 * seen_gpu_s({gpu}, periods) ||

@@ -5,7 +5,7 @@
 #include "analysis/diagnosis/noise.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
-#include "analysis/diagnosis/spinning.hpp"
+#include "analysis/diagnosis/spinning/spinning.hpp"
 
 namespace gputape {
 namespace {

@@ -11,9 +11,8 @@ constexpr size_t kFewestBatches = 5;
 std::optional<double> spread_of(const std::vector<double>& values) {
   if (values.size() < kFewestBatches) return std::nullopt;
   const double mean = average(values);
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  return mean > 0 ? std::sqrt(squares / static_cast<double>(values.size() - 1)) / mean : 0;
+  const auto count = static_cast<double>(values.size());
+  return mean > 0 ? std::sqrt(variance(values) * count / (count - 1)) / mean : 0;
 }
 
 std::optional<double> error_of(const std::vector<double>& means) {

@@ -23,4 +23,11 @@ inline double average(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
+inline double variance(const std::vector<double>& values) {
+  const double mean = average(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return squares / static_cast<double>(values.size());
+}
+
 }  // namespace gputape

@@ -89,7 +89,9 @@ std::span<const Reading> Sensors::read(Sensor sensor) {
       // A MIG handle is refused as an invalid argument.
       const Status verdict = status == Status::invalid_argument ? Status::not_supported : status;
       put(Metric::utilization_pct, verdict, busy.gpu);
-      put(Metric::memory_busy_pct, verdict, busy.memory);
+      // All bits set is NVML's way to leave out one value of several.
+      const bool is_left_out = verdict == Status::success && busy.memory == ~0U;
+      put(Metric::memory_busy_pct, is_left_out ? Status::not_supported : verdict, busy.memory);
       break;
     }
     case Sensor::memory:

@@ -114,7 +114,7 @@ def ddp_spawn():
 
 
 def item():
-    trainer(GpuMonitor(), Item(), logger=False, max_epochs=1).fit(Queueing(), batches(24))
+    trainer(GpuMonitor(), Item(), logger=False, max_epochs=1).fit(Queueing(), batches(40))
 
 
 def failures():

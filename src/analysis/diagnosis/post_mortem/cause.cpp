@@ -117,23 +117,25 @@ double others_mib(const LastMinute& gpu) {
   return sum_mib;
 }
 
-// An allocator takes all that it can just before it gives up. One that claims its share at the
-// start, as those of vLLM, JAX and TensorFlow do, is as full without being short.
-bool rose_to_the_end(const GpuTimeline& gpu) {
+// An allocator takes all that it can just before it gives up. One that claims its share in one
+// jump, as those of vLLM, JAX and TensorFlow do, leaves a margin and is not short.
+bool rose_to_the_end(const GpuTimeline& gpu, const LastMinute& last) {
   constexpr Millis kLongestTracebackMs = 5000;
   const Metric metric = memory_metric_of(gpu).value_or(Metric::memory_used_mib);
   const Trace& trace = gpu.traces[metric];
-  const auto total_mib = gpu.highest(Metric::memory_total_mib, gpu.recorded);
-  const Millis from_ms = released_ms(gpu) - kLongestTracebackMs;
+  const double total_mib = *last.memory_total_mib;
+  const Millis end_ms = released_ms(gpu);
+  std::vector<Millis> rises_ms;
   double held_mib = 0;
-  for (size_t i = 0; total_mib && i < trace.size(); ++i) {
+  for (size_t i = 0; i < trace.size(); ++i) {
     if (!trace[i]) continue;
-    const bool is_more =
-        held_mib >= 0.1 * *total_mib && trace[i]->highest > held_mib + 0.005 * *total_mib;
-    if (is_more && trace.range_of(i).to_ms >= from_ms) return true;
+    if (held_mib >= 0.1 * total_mib && trace[i]->highest > held_mib + 0.005 * total_mib)
+      rises_ms.push_back(trace.range_of(i).to_ms);
     held_mib = std::max(held_mib, trace[i]->highest);
   }
-  return false;
+  if (rises_ms.empty() || rises_ms.back() < end_ms - kLongestTracebackMs) return false;
+  const bool is_one_jump = rises_ms.back() - rises_ms.front() <= 500;
+  return !is_one_jump || *last.memory_free_mib <= 0.04 * total_mib;
 }
 
 bool is_nearly_full(const LastMinute& gpu) {
@@ -170,7 +172,7 @@ std::optional<Cause> gpu_memory_cause(const Inquest& inquest) {
     const bool is_full = has_raised && is_nearly_full(*gpu);
     const bool is_crowded =
         is_full && sees_all_ranks && others_mib(*gpu) > 0.2 * *gpu->memory_total_mib;
-    if (!was_filling && !is_crowded && !(is_full && rose_to_the_end(course))) continue;
+    if (!was_filling && !is_crowded && !(is_full && rose_to_the_end(course, *gpu))) continue;
     return Cause{
         "gpu_memory",
         fmt::format("GPU memory likely ran out: {} had only {} free{}.", course.name,

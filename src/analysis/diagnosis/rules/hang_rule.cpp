@@ -59,9 +59,16 @@ bool is_telling(const Case& run, const Rhythm::Silence& silence, bool has_passed
 // The GPUs that idle while the others spin; or else the ranks that stand before the others.
 Culprits absentees_of(const Case& run, const Hang& hang, const Gpus& spinning) {
   std::vector<size_t> idle;
-  for (const GpuTimeline* gpu : run.team_gpus()) {
-    if (!spinning.empty() && gpu->mean(Metric::utilization_pct, hang.when).value_or(100) <= 25)
-      idle.push_back(gpu->position);
+  for (const GpuTimeline& gpu : run.timeline.gpus) {
+    // In a log, a rank that died and freed its memory is not seen as one of the team.
+    const Millis near_ms = 10'000 + 3 * std::max(gpu.interval_ms(), run.timeline.bucket_ms);
+    const TimeRange before{hang.when.from_ms - near_ms, hang.when.from_ms};
+    const bool is_rank =
+        std::binary_search(run.team.gpus.begin(), run.team.gpus.end(), gpu.position) ||
+        (run.timeline.jobs.empty() && gpu.mean(Metric::utilization_pct, before) > 25);
+    if (is_rank && !spinning.empty() &&
+        gpu.mean(Metric::utilization_pct, hang.when).value_or(100) <= 25)
+      idle.push_back(gpu.position);
   }
   Culprits culprits = culprits_on(run, std::move(idle));
   if (!culprits.ranks.empty()) return culprits;

@@ -23,7 +23,7 @@ std::optional<Spin> last_level_stretch(const Timeline& timeline, const GpuTimeli
     } else if (gpu.recorded.to_ms - when->to_ms > kLongestShutdownMs + timeline.bucket_ms) {
       break;
     } else {
-      spin = is_full ? std::optional(Spin{*when, *power_w, {}}) : std::nullopt;
+      spin = is_full ? std::optional(Spin{*when, power_w, {}}) : std::nullopt;
     }
   }
   return spin && spin->when.length_ms() >= kShortestHangMs ? spin : std::nullopt;

@@ -16,6 +16,7 @@ struct Idleness {
   Gpus gpus;
   double all_s = 0;
   double idle_s = 0;
+  bool is_remainder = false;  // other findings are about more of it
   // These are of the GPU that idled most.
   const GpuTimeline* gpu = nullptr;
   double own_idle_s = 0;
@@ -62,17 +63,24 @@ Idleness idleness_in_work(const Case& run, const std::vector<Finding>& found) {
     const Phases& phases = run.phases_on(gpu);
     if (!gpu.is_used() || stayed_idle(gpu) || is_sparse(gpu)) continue;
     Periods when = overlap(phases.held, {phases.work});
-    if (phases.stalls && finding_of(found, "periodic_stall"))
-      when = without(when, phases.stalls->pauses);
+    const Periods stalled = phases.stalls && finding_of(found, "periodic_stall")
+                                ? overlap(when, phases.stalls->pauses)
+                                : Periods();
+    when = without(when, stalled);
     if (run.hang) when = without(when, {run.hang->when});
     when = without(when, excused_pauses(run, gpu, overlap(phases.pauses, when)));
     // On a machine that runs many jobs, each GPU stands for itself.
     const bool is_named = run.team.is_one_job || gpu.work_pct(when) <= 70;
-    if (is_named && seen_gpu_s({&gpu}, when) >= 5) idleness.add(gpu, when, phases.pauses);
+    if (!is_named || seen_gpu_s({&gpu}, when) < 5) continue;
+    idleness.add(gpu, when, phases.pauses);
+    idleness.all_s += seen_gpu_s({&gpu}, stalled);
+    idleness.is_remainder |= !stalled.empty();
   }
   for (const std::string_view kind : {"input_bound", "host_bound", "straggler", "imbalance"}) {
-    if (const Finding* other = finding_of(found, kind))
+    if (const Finding* other = finding_of(found, kind)) {
       idleness.idle_s -= other->at_stake_gpu_s.value_or(0);
+      idleness.is_remainder = true;
+    }
   }
   return idleness;
 }
@@ -101,17 +109,10 @@ Pattern pattern_of(const Case& run, const Idleness& idleness) {
   }
   const Periods& pauses = idleness.pauses;
   const Periods longest = longest_of(pauses, 1);
-  const Millis longest_ms = length_of(longest);
-  if (2 * to_seconds(longest_ms) >= idleness.own_idle_s && !longest.empty()) {
-    return {"long_pause", fmt::format("Most of that is one pause of {}, which began at {}.",
-                                      time_text(longest_ms), time_text(longest.front().from_ms))};
-  }
-  if (2 * to_seconds(length_of(pauses)) >= idleness.own_idle_s && !pauses.empty()) {
-    return {"pauses", fmt::format("There were {}, typically of {}; the longest took {}.",
-                                  counted(pauses.size(), "pause"),
-                                  time_text(std::llround(median(lengths_ms_of(pauses)))),
-                                  time_text(longest_ms))};
-  }
+  if (2 * to_seconds(length_of(longest)) >= idleness.own_idle_s && !longest.empty())
+    return {"long_pause", pauses_sentence(longest)};
+  if (2 * to_seconds(length_of(pauses)) >= idleness.own_idle_s && !pauses.empty())
+    return {"pauses", pauses_sentence(pauses)};
   std::vector<double> lows;
   std::vector<double> highs;
   const Trace& busy = idleness.gpu->traces[Metric::utilization_pct];
@@ -144,7 +145,7 @@ std::string host_sentence(const HostLoad& load) {
 }
 
 std::string way_to_learn_more(const Case& run, const Pattern& pattern, const HostLoad& load,
-                              double share) {
+                              double share, bool have_spun) {
   if (pattern.name == "turns") {
     return "That is the price of splitting by layers. To overlap them, keep several batches or "
            "requests in flight, or use tensor parallelism.";
@@ -155,15 +156,23 @@ std::string way_to_learn_more(const Case& run, const Pattern& pattern, const Hos
         "machine, or reserve cores for the job.",
         *load.wanted_cores);
   }
+  const std::string if_server =
+      have_spun ? "" : "If this is a server, it may just have had few requests. ";
   if (run.timeline.jobs.empty()) {
-    return "GPU readings alone do not show why, and a server may just have had few requests. "
+    return "GPU readings alone do not show why. " + if_server +
            "`gputape run` also records what a job's host does.";
   }
   const std::string stacks = "`py-spy top --pid PID` shows what the host is doing";
-  const auto has_waits = [](const RankSteps& rank) { return rank.waits.count() > 0; };
-  if (std::any_of(run.activity.ranks.begin(), run.activity.ranks.end(), has_waits))
-    return "The marked waits for data do not explain it. " + stacks + ".";
-  return "The cause is not known, and a server may just have had few requests. " + stacks +
+  for (const RankSteps& rank : run.activity.ranks) {
+    const Rhythm::Batch all = rank.rhythm.total();
+    if (rank.waits.count() == 0) continue;
+    const bool is_between = all.cycle_ms - all.step_ms - all.wait_ms > share / 2 * all.cycle_ms;
+    return (is_between ? "Much of the host's time falls between steps and outside the loader, "
+                         "where callbacks and loggers run. "
+                       : "The marked waits for data do not explain it. ") +
+           stacks + ".";
+  }
+  return "The cause is not known. " + if_server + stacks +
          ", and gputape.steps() around a training loop shows whether it waits for data.";
 }
 
@@ -175,12 +184,13 @@ Finding describe_idleness(const Case& run, const Idleness& idleness, bool is_of_
   const HostLoad load = host_load_in(run, when);
   const std::string span = is_paused ? span_around(run.activity, when) : "";
   const Culprits late = pattern.name == "turns" ? Culprits() : waited_for_in(run, when);
+  const bool have_spun = spinning_gpu_s(idleness.gpus, when) > idleness.idle_s / 4;
   const bool are_all = idleness.gpus.size() == run.timeline.gpus.size();
   std::string message = fmt::format(
       "{} idle for {} of {}. {}",
       idleness.gpus.size() > 1 ? (are_all ? "The GPUs" : names_of(idleness.gpus)) + " were"
                                : (are_all ? "The GPU" : names_of(idleness.gpus)) + " was",
-      percent_text(share),
+      (idleness.is_remainder ? "a further " : "") + percent_text(share),
       !is_of_work           ? "the whole recording"
       : run.team.is_one_job ? "the time from the first work to the last"
                             : "the time in which jobs held memory there",
@@ -199,7 +209,7 @@ Finding describe_idleness(const Case& run, const Idleness& idleness, bool is_of_
                   positions_of(idleness.gpus),
                   idleness.idle_s,
                   std::string(trim(message)),
-                  way_to_learn_more(run, pattern, load, share),
+                  way_to_learn_more(run, pattern, load, share, have_spun),
                   {{"waiting_pct", 100 * share},
                    {"speedup_at_most", speedup_without(share)},
                    {"pattern", pattern.name},

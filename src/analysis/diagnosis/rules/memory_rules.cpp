@@ -117,6 +117,21 @@ std::optional<Growth> growth_to_full(const GpuTimeline& gpu, Metric metric, Time
   return std::nullopt;
 }
 
+// In a log, a job that dies of its leak may be started again.
+std::optional<Growth> growth_of_earlier_job(const Case& run, const GpuTimeline& gpu,
+                                            Metric metric) {
+  const Periods& tenures = run.phases_on(gpu).held;
+  if (tenures.size() < 2) return std::nullopt;
+  for (const TimeRange held : tenures) {
+    const TimeRange when{held.from_ms + held.length_ms() / 10, held.to_ms - run.timeline.bucket_ms};
+    if (when.length_ms() < kShortestGrowthMs || !(gpu.mean(Metric::utilization_pct, when) >= 25))
+      continue;
+    const auto growth = growth_in(gpu, metric, when);
+    if (growth && growth->free_mib && *growth->free_mib <= 0.03 * growth->to_mib) return growth;
+  }
+  return std::nullopt;
+}
+
 std::optional<Growth> growth_of(const Case& run, const GpuTimeline& gpu) {
   const auto metric = memory_metric_of(gpu);
   if (!metric) return std::nullopt;
@@ -137,6 +152,7 @@ std::optional<Growth> growth_of(const Case& run, const GpuTimeline& gpu) {
       if (const auto growth = growth_in(gpu, *metric, when)) return growth;
     }
   }
+  if (const auto growth = growth_of_earlier_job(run, gpu, *metric)) return growth;
   return held.empty() ? std::nullopt : growth_to_full(gpu, *metric, held);
 }
 

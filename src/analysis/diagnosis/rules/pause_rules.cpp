@@ -21,10 +21,7 @@ std::string stall_advice(const Case& run, const Stalls& stalls, const Culprits& 
            "background. If they fall between epochs, the loader may be starting its workers anew "
            "(see persistent_workers).";
   }
-  if (run.timeline.gpus[late.gpus.front()].work_pct(stalls.pauses) >= 50)
-    return "If that is an evaluation on one rank, share it among all ranks, or run it less often.";
-  return "See what that rank does then. If it saves a checkpoint, save less often, in the "
-         "background, or in shards from all ranks.";
+  return lone_rank_advice(run.timeline.gpus[late.gpus.front()].work_pct(stalls.pauses) >= 50);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/diagnosis/quantile.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -33,6 +34,27 @@ double speedup_without(double share) { return 1 / std::max(1 - share, 0.01); }
 std::string gain_sentence(double share) {
   return fmt::format(" Without that, the work would go at most {:.2f}x as fast.",
                      speedup_without(share));
+}
+
+std::string pauses_sentence(const Periods& pauses) {
+  const TimeRange longest = *std::max_element(
+      pauses.begin(), pauses.end(), [](auto a, auto b) { return a.length_ms() < b.length_ms(); });
+  if (2 * longest.length_ms() > length_of(pauses)) {
+    return fmt::format(
+        "Most of that is one pause of {}, {}.", time_text(longest.length_ms()),
+        longest.from_ms < 1000 ? "at the start" : "which began at " + time_text(longest.from_ms));
+  }
+  return fmt::format(
+      "There were {}, typically of {}; the longest took {}.", counted(pauses.size(), "pause"),
+      time_text(std::llround(median(lengths_ms_of(pauses)))), time_text(longest.length_ms()));
+}
+
+const char* lone_rank_advice(bool is_working) {
+  return is_working
+             ? "If that is an evaluation on one rank, share it among all ranks, or run it less "
+               "often."
+             : "See what that rank does then. If it saves a checkpoint, save less often, in the "
+               "background, or in shards from all ranks.";
 }
 
 std::string percent_text(double share) { return fmt::format("{:.0f}%", 100 * share); }

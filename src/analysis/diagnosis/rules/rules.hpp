@@ -59,6 +59,9 @@ std::string percent_text(double share);
 std::string time_text(Millis length_ms);
 std::string names_of(const Gpus& gpus);
 std::string gain_sentence(double share);
+std::string pauses_sentence(const Periods& pauses);  // of one or more
+// For pauses in which the others wait for one rank.
+const char* lone_rank_advice(bool is_working);
 
 std::vector<size_t> positions_of(const Gpus& gpus);
 

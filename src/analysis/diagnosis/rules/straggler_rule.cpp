@@ -5,6 +5,7 @@
 #include "analysis/diagnosis/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "analysis/pace.hpp"
+#include "base/text.hpp"
 
 namespace gputape {
 namespace {
@@ -53,6 +54,15 @@ bool could_cost(const Case& run, double share) {
   });
 }
 
+// For a rank whose GPU the driver does not name. Another rank may be the one that saves.
+std::vector<size_t> gpu_waited_for_in_steps(const Case& run, const RankSteps& rank) {
+  Periods stepping{rank.rhythm.total().when};
+  for (const GpuTimeline* gpu : run.working_gpus())
+    stepping = without(stepping, run.phases_on(*gpu).idle);
+  const std::vector<size_t> gpus = waited_for_in(run, stepping).gpus;
+  return gpus.size() == 1 ? gpus : std::vector<size_t>();
+}
+
 std::optional<Finding> steady_straggler(const Case& run) {
   const auto laggard = laggard_of(run.activity);
   if (!laggard || laggard->share < kStragglingShare) return std::nullopt;
@@ -66,14 +76,12 @@ std::optional<Finding> steady_straggler(const Case& run) {
   if (std::any_of(ranks.begin(), ranks.end(), is_elsewhere)) who += " on " + rank.host;
   Culprits culprits = culprits_among(run, {slowest});
   if (culprits.gpus.empty() && run.timeline.jobs.size() == 1)
-    culprits.gpus = waited_for_in(run, {rank.rhythm.total().when}).gpus;
+    culprits.gpus = gpu_waited_for_in_steps(run, rank);
   return straggler_finding(
       {slowest, is_data ? "wait" : "step", own_ms, others_ms, share}, std::move(culprits),
       share * rank.rhythm.total().cycle_ms / 1000 * static_cast<double>(rank_count),
-      fmt::format("{} {} {:.0f} ms a step where the others {} {:.0f} ms. Ranks that keep in step "
-                  "lose {} of their time to it.",
-                  who, is_data ? "waits for data" : "takes", own_ms, is_data ? "wait" : "take",
-                  others_ms, percent_text(share)),
+      fmt::format("{} {} {:.0f} ms a step, the others {:.0f} ms. That costs {} of the time.", who,
+                  is_data ? "waits for data" : "takes", own_ms, others_ms, percent_text(share)),
       is_data ? "Look at what feeds that rank: larger samples in its shard, fewer cores, or slower "
                 "storage."
               : kSlowStepAdvice);
@@ -81,7 +89,8 @@ std::optional<Finding> steady_straggler(const Case& run) {
 
 // Where ranks meet after the step, each step shows who was last.
 std::optional<Finding> changing_straggler(const Case& run) {
-  const std::vector<JointStep> steps = usual_steps(run);
+  std::vector<JointStep> steps = usual_steps(run);
+  std::erase_if(steps, [](const JointStep& step) { return !step.is_even; });
   double longest_ms = 0;
   double middle_ms = 0;
   double length_ms = 0;
@@ -97,14 +106,25 @@ std::optional<Finding> changing_straggler(const Case& run) {
   if (share < 1.5 * kStragglingShare || !could_cost(run, share)) return std::nullopt;
   const auto count = static_cast<double>(steps.size());
   const double stepping_s = steps.front().step.last->rhythm.total().cycle_ms / 1000;
-  const Culprits culprits = culprits_among(run, late_ranks_in(steps, &JointStep::step));
+  const auto late_ranks = late_ranks_in(steps, &JointStep::step);
+  const Culprits culprits = culprits_among(run, late_ranks);
+  const bool is_one = late_ranks.size() == 1 && !culprits.empty();
   return straggler_finding(
       {nullptr, "step", longest_ms / count, middle_ms / count, share}, culprits,
       share * stepping_s * static_cast<double>(run.activity.ranks.size()),
-      fmt::format("In each step the slowest rank takes {:.0f} ms where the others take {:.0f} ms, "
-                  "and it is not always the same one. The others lose {} of their time to it.",
-                  longest_ms / count, middle_ms / count, percent_text(share)),
-      "Even out the work of each step, as by batching samples of like length.");
+      fmt::format("A step's slowest rank takes {:.0f} ms on average, where the others take {:.0f} "
+                  "ms, and it is {}. The others lose {} of their time to it.",
+                  longest_ms / count, middle_ms / count,
+                  is_one ? "mostly " + names_of(run, culprits) : "not always the same one",
+                  percent_text(share)),
+      is_one ? kSlowStepAdvice
+             : "Even out the work of each step, as by batching samples of like length.");
+}
+
+// Beside a GPU that works, only the middle of each spin is known, and so not its length.
+std::string spins_sentence(const Periods& spins, double lost_s) {
+  if (to_seconds(length_of(spins)) >= 0.85 * lost_s) return " " + pauses_sentence(spins);
+  return fmt::format(" That was in {}.", counted(spins.size(), "pause"));
 }
 
 }  // namespace
@@ -168,12 +188,14 @@ std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vecto
   return straggler_finding(
       {nullptr, run.steps.empty() || is_paused ? "" : "step", {}, {}, share}, culprits,
       lost_s * static_cast<double>(is_working ? others.size() : team.size()),
-      fmt::format("{} spun for {} of the time, waiting for {}, which {} meanwhile.{}",
+      fmt::format("{} spun for {} of the time, waiting for {}, which {} meanwhile.{}{}",
                   names_of(others), percent_text(share), whom, is_working ? "worked" : "idled",
+                  is_paused ? spins_sentence(spins, lost_s) : "",
                   span.empty() ? "" : fmt::format(" The job was in span \"{}\".", span)),
-      is_working ? kSlowStepAdvice
-                 : "Its host holds it up. `py-spy top --pid PID` on that rank's process shows "
-                   "with what.");
+      is_paused    ? lone_rank_advice(is_working)
+      : is_working ? kSlowStepAdvice
+                   : "Its host holds it up. `py-spy top --pid PID` on that rank's process shows "
+                     "with what.");
 }
 
 }  // namespace gputape

@@ -59,6 +59,10 @@ std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Findin
       {"shared_gpu", "stray_context"});
   add(!has(Metric::memory_used_mib) && !has(Metric::job_memory_mib), source + " has no memory",
       {"memory_growth", "memory_headroom"});
+  const auto has_few_readings = [](const GpuTimeline* gpu) {
+    return gpu->recorded.length_ms() < 12 * gpu->traces[Metric::memory_used_mib].interval_ms();
+  };
+  add(any(has_few_readings), source + " has too few readings", {"memory_growth"});
   add(!has(Metric::memory_total_mib) && !has(Metric::memory_free_mib),
       source + " has no size of the memory", {"memory_headroom"});
   return unchecked;

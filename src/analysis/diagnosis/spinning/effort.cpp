@@ -1,4 +1,4 @@
-#include "analysis/diagnosis/effort.hpp"
+#include "analysis/diagnosis/spinning/effort.hpp"
 
 #include "analysis/diagnosis/quantile.hpp"
 
@@ -42,15 +42,31 @@ std::optional<double> resting_power_w(const GpuTimeline& gpu, Metric source) {
   return when_idle_w.empty() ? std::nullopt : std::optional(median(when_idle_w));
 }
 
-EffortScale::EffortScale(const GpuTimeline& gpu, std::optional<double> peers_rest_w)
-    : gpu_(&gpu), limit_w_(gpu.highest(Metric::power_limit_w, gpu.recorded)) {
+// A card rests at 70 W with no context and at 120 W with one, so its peers' pauses between steps
+// can say more than its own before the job. If none ever paused, the lowest reading must do.
+std::vector<EffortScale> scales_of(const Gpus& team) {
+  std::map<std::string, double> rests_w;  // by model
+  std::map<std::string, double> lowests_w;
+  for (const GpuTimeline* gpu : team) {
+    const std::string& model = gpu->device.name;
+    if (const auto rest_w = resting_power_w(*gpu))
+      rests_w[model] = std::max(rests_w[model], *rest_w);
+    if (const auto lowest_w = gpu->lowest(Metric::power_w, gpu->recorded)) {
+      double& least_w = lowests_w.try_emplace(model, *lowest_w).first->second;
+      least_w = std::min(least_w, *lowest_w);
+    }
+  }
+  rests_w.merge(lowests_w);
+  std::vector<EffortScale> scales;
+  scales.reserve(team.size());
+  for (const GpuTimeline* gpu : team) scales.emplace_back(*gpu, rests_w[gpu->device.name]);
+  return scales;
+}
+
+EffortScale::EffortScale(const GpuTimeline& gpu, double rest_w)
+    : gpu_(&gpu), rest_w_(rest_w), limit_w_(gpu.highest(Metric::power_limit_w, gpu.recorded)) {
   for (const Effort::Gauge gauge : kGauges) peak_.by[gauge] = peak_of(gpu, kGaugeMetrics[gauge]);
-  if (!peak_.by[Effort::power]) return;
-  // A card rests at 70 W with no context and at 120 W with one, so its peers' pauses between
-  // steps can say more than its own before the job.
-  const double own_w = resting_power_w(gpu).value_or(*gpu.lowest(Metric::power_w, gpu.recorded));
-  rest_w_ = peers_rest_w.value_or(own_w);
-  *peak_.by[Effort::power] -= rest_w_;
+  if (peak_.by[Effort::power]) *peak_.by[Effort::power] -= rest_w_;
 }
 
 bool EffortScale::has_gauge() const {
@@ -77,7 +93,8 @@ Exertion EffortScale::judge_by(Effort::Gauge gauge, double level) const {
   if (gauge == Effort::memory) return between(peak >= 10 ? 2 : -HUGE_VAL, std::max(3.0, peak / 5));
   if (peak >= rest_w_ / 2) return between(0.25 * peak, 0.45 * peak);
   // Its power never moved much, so only the card's limit gives it a scale.
-  return limit_w_ && rest_w_ + level >= *limit_w_ / 2 ? working : unknown;
+  constexpr double kLargeLimitW = 800;
+  return rest_w_ + level >= limit_w_.value_or(kLargeLimitW) / 2 ? working : unknown;
 }
 
 Exertion EffortScale::judge(const Effort& effort) const {
@@ -89,6 +106,11 @@ Exertion EffortScale::judge(const Effort& effort) const {
     if (one == Exertion::spinning || all == Exertion::unknown) all = one;
   }
   return all;
+}
+
+bool EffortScale::is_near_rest(const Effort& effort) const {
+  const auto& level_w = effort.by[Effort::power];
+  return level_w && rest_w_ + *level_w <= most_workless_w();
 }
 
 bool EffortScale::alternates_in(TimeRange when) const {

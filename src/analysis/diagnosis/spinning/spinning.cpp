@@ -1,7 +1,7 @@
-#include "analysis/diagnosis/spinning.hpp"
+#include "analysis/diagnosis/spinning/spinning.hpp"
 
-#include "analysis/diagnosis/effort.hpp"
-#include "analysis/diagnosis/quantile.hpp"
+#include "analysis/diagnosis/spinning/effort.hpp"
+#include "analysis/diagnosis/spinning/work.hpp"
 
 namespace gputape {
 namespace {
@@ -15,6 +15,7 @@ struct Spinner {
   EffortScale scale;
   std::vector<double> shares;  // of each of the coarse windows
   double doubtful_s = 0;
+  Periods faint = {};  // windows that may be light work, unless a spin adjoins them
 };
 
 // One GPU in one window.
@@ -34,7 +35,7 @@ std::vector<Glance> glances_at(std::span<Spinner> team, TimeRange when) {
 }
 
 // Full utilization with no effort. Light work can look so too, but not beside a peer that idles
-// or works hard, and not without any memory traffic.
+// or works hard, not without any memory traffic, and not at nearly the resting power.
 void find_spins(std::span<Spinner> team, const Periods& windows) {
   for (const TimeRange when : windows) {
     const auto glances = glances_at(team, when);
@@ -45,11 +46,14 @@ void find_spins(std::span<Spinner> team, const Periods& windows) {
       if (at.busy < kFullBusy) continue;
       const Exertion exertion = at.of->scale.judge(at.effort);
       const auto& traffic_pct = at.effort.by[Effort::memory];
-      if (exertion == Exertion::spinning && (has_odd_one || (traffic_pct && *traffic_pct <= 1))) {
+      const bool is_plain =
+          traffic_pct ? *traffic_pct <= 1 : at.busy >= 0.99 && at.of->scale.is_near_rest(at.effort);
+      if (exertion == Exertion::spinning && (has_odd_one || is_plain)) {
         at.of->gpu->spins.push_back(when);
-      } else if (exertion == Exertion::unknown ||
-                 (exertion == Exertion::spinning && !traffic_pct)) {
-        at.of->doubtful_s += at.of->gpu->read_s(when);
+      } else if (exertion == Exertion::spinning && !traffic_pct) {
+        at.of->faint.push_back(when);
+      } else if (exertion == Exertion::unknown) {
+        at.of->doubtful_s += at.busy * at.of->gpu->read_s(when);
       }
     }
   }
@@ -59,6 +63,16 @@ void find_spins(std::span<Spinner> team, const Periods& windows) {
     std::erase_if(spins, [&](TimeRange spin) {
       return 2 * spin.length_ms() < 3 * windows.front().length_ms();
     });
+    Periods edges;
+    for (const TimeRange when : one.faint) {
+      if (length_within(spins, {when.from_ms - 1, when.to_ms + 1}) > 0) {
+        edges.push_back(when);
+      } else {
+        one.doubtful_s += one.gpu->read_s(when);
+      }
+    }
+    append(spins, edges);
+    spins = unite(std::move(spins));
   }
 }
 
@@ -70,26 +84,28 @@ double spin_beside_idler(const Glance& at, const Glance& idler) {
                                                                                          : 0;
 }
 
-// Spinning adds to SM activity, so that is the last resort.
-std::optional<double> work_beside(const Effort& own, const Effort& peer) {
-  std::optional<double> share;
+// Its work as a share of a peer's, by each gauge that shows it, the truest first. Spinning adds a
+// little to power and more to SM activity, so that is the last resort.
+std::vector<double> work_beside(const Effort& own, const Effort& peer) {
+  std::vector<double> shares;
   for (const Effort::Gauge gauge : {Effort::memory, Effort::power, Effort::sm}) {
-    if (!own.by[gauge] || !(peer.by[gauge] >= 10) || (share && gauge == Effort::sm)) continue;
-    share = std::max(share.value_or(0), *own.by[gauge] / *peer.by[gauge]);
+    if (!own.by[gauge] || !(peer.by[gauge] >= 10) || (!shares.empty() && gauge == Effort::sm))
+      continue;
+    shares.push_back(*own.by[gauge] / *peer.by[gauge]);
   }
-  return share;
+  return shares;
 }
 
 // It reads as busy as a peer, and does less. Only if it waits for that peer is the rest spinning.
 double spin_beside_worker(const Glance& at, const Glance& worker, TimeRange when, bool is_in_step) {
-  const auto share = work_beside(at.effort, worker.effort);
-  if (!share || *share > 0.8 || at.busy < 0.85 || at.busy < worker.busy - 0.05 ||
-      !are_alike(*at.of->gpu, *worker.of->gpu)) {
+  const auto shares = work_beside(at.effort, worker.effort);
+  if (shares.empty() || *std::max_element(shares.begin(), shares.end()) > 0.8 || at.busy < 0.85 ||
+      at.busy < worker.busy - 0.05 || !are_alike(*at.of->gpu, *worker.of->gpu)) {
     return 0;
   }
   const bool alternates =
       at.of->gpu->lowest(Metric::utilization_pct, when) >= 80 && at.of->scale.alternates_in(when);
-  return is_in_step || alternates ? at.busy - std::max(0.0, *share) * worker.busy : 0;
+  return is_in_step || alternates ? at.busy - std::max(0.0, shares.front()) * worker.busy : 0;
 }
 
 const Glance& idlest_of(const std::vector<Glance>& glances) {
@@ -178,21 +194,6 @@ Periods pauses_pinned_through(const GpuTimeline& gpu, const Periods& pauses) {
   return is_telling ? pinned : Periods();
 }
 
-// Takes that share of each bucket's time off its work.
-template <class Share>
-void take_off_work(GpuTimeline& gpu, Share share_in) {
-  for (size_t i = 0; i < gpu.work.size(); ++i) {
-    const auto bucket = gpu.work[i];
-    const TimeRange when = gpu.work.range_of(i);
-    if (!bucket || bucket->mean <= 0 || when.length_ms() == 0) continue;
-    gpu.work.scale(i, std::max(0.0, 1 - 100 * share_in(when) / bucket->mean));
-  }
-}
-
-double share_within(const Periods& periods, TimeRange when) {
-  return to_seconds(length_within(periods, when)) / to_seconds(when.length_ms());
-}
-
 void settle(Spinner& one, const Periods& windows, const Periods& team_pauses) {
   GpuTimeline& gpu = *one.gpu;
   const Periods others = without(team_pauses, gpu.pauses);
@@ -222,50 +223,12 @@ void settle(Spinner& one, const Periods& windows, const Periods& team_pauses) {
   });
 }
 
-// Ranks that are late in turn all read alike. But if each one's wait for data leaves its own GPU
-// idle, no GPU can work during the longest wait of a step.
-void spin_through_longest_waits(std::span<Spinner> team, const std::vector<JointStep>& steps) {
-  if (steps.empty()) return;
-  double longest_ms = 0;
-  double own_ms = 0;
-  double length_ms = 0;
-  for (const JointStep& step : steps) {
-    longest_ms += step.wait.longest_ms;
-    own_ms += step.wait.mean_ms;
-    length_ms += step.length_ms;
-  }
-  if (longest_ms - own_ms < 0.1 * length_ms) return;
-  const TimeRange stepping = steps.front().wait.last->rhythm.total().when;
-  std::vector<double> idle;
-  for (const Spinner& one : team) {
-    if (const auto busy_pct = one.gpu->sure_mean(Metric::utilization_pct, {stepping}))
-      idle.push_back(1 - *busy_pct / 100);
-  }
-  // Kernels that were queued before a wait hide it.
-  if (idle.empty() || average(idle) < 0.75 * own_ms / length_ms) return;
-  for (Spinner& one : team) {
-    const auto work_pct = one.gpu->work_pct({stepping});
-    const double more = work_pct ? longest_ms / length_ms - (1 - *work_pct / 100) : 0;
-    if (more < 0.05) continue;
-    take_off_work(*one.gpu, [&](TimeRange when) {
-      return share_within({stepping}, when) * more * *one.gpu->work_pct({when}) / *work_pct;
-    });
-  }
-}
-
 std::vector<Spinner> spinners_of(Timeline& timeline, const std::vector<size_t>& positions) {
-  std::map<std::string, std::vector<double>> rests_w;  // by model
-  for (const size_t position : positions) {
-    const GpuTimeline& gpu = timeline.gpus[position];
-    if (const auto rest_w = resting_power_w(gpu)) rests_w[gpu.device.name].push_back(*rest_w);
-  }
+  Gpus gpus;
+  for (const size_t position : positions) gpus.push_back(&timeline.gpus[position]);
   std::vector<Spinner> team;
-  for (const size_t position : positions) {
-    GpuTimeline& gpu = timeline.gpus[position];
-    const auto& of_model = rests_w[gpu.device.name];
-    team.push_back(
-        {&gpu, {gpu, of_model.empty() ? std::nullopt : std::optional(quantile(of_model, 1))}, {}});
-  }
+  for (const EffortScale& scale : scales_of(gpus))
+    team.push_back({&timeline.gpus[positions[team.size()]], scale, {}});
   return team;
 }
 
@@ -298,7 +261,6 @@ std::vector<SpinDoubt> find_spinning(Timeline& timeline, const Team& team,
     find_shares(spinners, coarse, !steps.empty());
     widen_shares(spinners, coarse);
     for (Spinner& one : spinners) settle(one, coarse, pauses);
-    if (spinners.size() > 1) spin_through_longest_waits(spinners, steps);
     for (const Spinner& one : spinners) {
       doubts[one.gpu->position] = {one.scale.has_gauge() || one.gpu->spinning_s(timeline.range) > 0,
                                    one.doubtful_s};

@@ -1,9 +1,11 @@
-#include "analysis/diagnosis/power_cap.hpp"
+#include "analysis/diagnosis/throttle_signs.hpp"
 
 #include "analysis/diagnosis/quantile.hpp"
 
 namespace gputape {
 namespace {
+
+constexpr double kHotC = 83;  // where the first cards begin to slow down
 
 // Free work moves its power by several percent. A level that most of it keeps to is imposed.
 std::optional<double> plateau_power_w(const GpuTimeline& gpu) {
@@ -14,14 +16,14 @@ std::optional<double> plateau_power_w(const GpuTimeline& gpu) {
       busy_w.push_back(power[i]->mean);
   }
   // Heat holds power level too.
-  if (busy_w.empty() || gpu.highest(Metric::temperature_c, gpu.recorded) >= 83) return {};
+  if (busy_w.empty() || gpu.highest(Metric::temperature_c, gpu.recorded) >= kHotC) return {};
   const double top_w = quantile(busy_w, 0.95);
   return quantile(busy_w, 0.4) >= 0.98 * top_w ? std::optional(top_w) : std::nullopt;
 }
 
 }  // namespace
 
-bool infer_power_cap(GpuTimeline& gpu, const Timeline& timeline) {
+bool infer_throttling(GpuTimeline& gpu, const Timeline& timeline) {
   const auto is_read = [&](Metric metric) { return gpu.mean(metric, gpu.recorded).has_value(); };
   if (is_read(Metric::power_throttled_pct) || is_read(Metric::thermal_throttled_pct)) return true;
   const auto free_mhz = gpu.highest(Metric::sm_clock_mhz, gpu.recorded);
@@ -31,6 +33,9 @@ bool infer_power_cap(GpuTimeline& gpu, const Timeline& timeline) {
   const Trace& power = gpu.traces[Metric::power_w];
   Trace& capped = gpu.traces[Metric::power_throttled_pct] =
       Trace(Metric::power_throttled_pct, timeline.range, power.size());
+  Trace& hot = gpu.traces[Metric::thermal_throttled_pct] =
+      Trace(Metric::thermal_throttled_pct, timeline.range, power.size());
+  const double most_w = *gpu.highest(Metric::power_w, gpu.recorded);
   for (size_t i = 0; i < power.size(); ++i) {
     const TimeRange when = power.range_of(i);
     const auto clock_mhz = gpu.mean(Metric::sm_clock_mhz, when);
@@ -39,6 +44,11 @@ bool infer_power_cap(GpuTimeline& gpu, const Timeline& timeline) {
     const bool is_capped = cap_w && power[i]->mean >= 0.97 * *cap_w &&
                            *clock_mhz <= (plateau_w ? 0.85 : 0.9) * *free_mhz;
     capped.paint(when, is_capped ? 100 : 0);
+    // Heat takes the power down with the clock, where a cap holds it at the top.
+    const bool is_hot = !is_capped && gpu.mean(Metric::temperature_c, when) >= kHotC &&
+                        gpu.mean(Metric::utilization_pct, when) >= 80 &&
+                        *clock_mhz <= 0.8 * *free_mhz && power[i]->mean <= 0.85 * most_w;
+    hot.paint(when, is_hot ? 100 : 0);
   }
   return true;
 }

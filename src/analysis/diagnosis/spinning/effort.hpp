@@ -22,8 +22,7 @@ enum class Exertion : std::uint8_t { unknown, spinning, light, working };
 // One GPU's own levels at rest and at work.
 class EffortScale {
  public:
-  // `peers_rest_w` stands in if this GPU was never seen at rest.
-  EffortScale(const GpuTimeline& gpu, std::optional<double> peers_rest_w);
+  EffortScale(const GpuTimeline& gpu, double rest_w);
 
   bool has_gauge() const;
   Effort effort_in(TimeRange when) const;
@@ -32,14 +31,21 @@ class EffortScale {
   // Whether its power both fell to that of spinning and rose to that of work.
   bool alternates_in(TimeRange when) const;
 
+  // Too little of its working power even for light work.
+  double most_workless_w() const { return 0.3 * (rest_w_ + peak_.by[Effort::power].value_or(0)); }
+  bool is_near_rest(const Effort& effort) const;
+
  private:
   Exertion judge_by(Effort::Gauge gauge, double level) const;
 
   const GpuTimeline* gpu_;
-  double rest_w_ = 0;
+  double rest_w_;
   std::optional<double> limit_w_;
   Effort peak_;
 };
+
+// One for each, in their order.
+std::vector<EffortScale> scales_of(const Gpus& team);
 
 // What it draws in its pauses; nothing if it has none that its power sensor can follow.
 std::optional<double> resting_power_w(const GpuTimeline& gpu, Metric source = Metric::power_w);
