@@ -254,6 +254,14 @@ Activity read_activity(TapeSet& tapes, const Scope& scope, bool is_brief) {
   return activity;
 }
 
+Rhythm::Batch Activity::most_steps() const {
+  Rhythm::Batch most;
+  for (const RankSteps& rank : ranks) {
+    if (rank.rhythm.total().count > most.count) most = rank.rhythm.total();
+  }
+  return most;
+}
+
 Periods periods_of(const std::vector<SpanInstance>& instances) {
   Periods periods = united_us(instances);
   for (TimeRange& period : periods) period = {period.from_ms / 1000, period.to_ms / 1000};

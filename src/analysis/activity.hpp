@@ -62,6 +62,9 @@ struct Activity {
   std::vector<RankSteps> ranks;
   Periods step_periods;          // with the waits, and pauses of up to 100 ms
   std::vector<SpanGroup> spans;  // by their first beginning
+
+  // The steps of the process that made the most.
+  Rhythm::Batch most_steps() const;
 };
 
 // A step counts if its middle is in `scope`, and a span is cut to the scope's range. `is_brief`

@@ -17,10 +17,7 @@ JointStep::Part part_of(std::vector<RankTurn>& turns, double Rhythm::Turn::* len
 
 // Those that step for most of the time in which the busiest one does.
 std::vector<const RankSteps*> side_by_side(const Activity& activity) {
-  Rhythm::Batch most;
-  for (const RankSteps& rank : activity.ranks) {
-    if (rank.rhythm.total().count > most.count) most = rank.rhythm.total();
-  }
+  const Rhythm::Batch most = activity.most_steps();
   std::vector<const RankSteps*> ranks;
   for (const RankSteps& rank : activity.ranks) {
     if (2 * rank.rhythm.total().when.within(most.when).length_ms() > most.when.length_ms())

@@ -26,10 +26,7 @@ enum class Leavers : std::uint8_t { left_out, included };
 // the first half narrow that to the steps that all have made.
 std::vector<RankPace> paces_of(const Activity& activity, Leavers leavers) {
   constexpr std::int64_t kFewestRankSteps = 10;
-  Rhythm::Batch most;
-  for (const RankSteps& rank : activity.ranks) {
-    if (rank.rhythm.total().count > most.count) most = rank.rhythm.total();
-  }
+  const Rhythm::Batch most = activity.most_steps();
   std::vector<const RankSteps*> ranks;
   std::int64_t fewest = most.count;
   std::set<Millis> lengths_ms;

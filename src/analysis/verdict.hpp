@@ -2,6 +2,7 @@
 
 // What is concluded from a tape's figures. docs/findings.md has the rules.
 
+#include <algorithm>
 #include <variant>
 
 #include "analysis/scope.hpp"
@@ -70,6 +71,7 @@ struct Culprits {
   std::vector<int> ranks;
 
   bool empty() const { return gpus.empty() && ranks.empty(); }
+  bool has_gpu(size_t gpu) const { return std::binary_search(gpus.begin(), gpus.end(), gpu); }
 };
 
 enum class Severity : std::uint8_t { trouble, hint };

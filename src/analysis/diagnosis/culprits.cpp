@@ -56,8 +56,7 @@ Culprits culprits_on(const Case& run, std::vector<size_t> gpus) {
   if (culprits.gpus.empty()) return culprits;
   sort_uniquely(culprits.gpus);
   for (const auto& [gpu, rank] : ranks_by_gpu(run)) {
-    if (std::binary_search(culprits.gpus.begin(), culprits.gpus.end(), gpu))
-      culprits.ranks.push_back(rank);
+    if (culprits.has_gpu(gpu)) culprits.ranks.push_back(rank);
   }
   sort_uniquely(culprits.ranks);
   return culprits;
@@ -127,7 +126,7 @@ std::string waiting_sentence(const Case& run, const Culprits& culprits, const Pe
   if (culprits.gpus.size() == spinning.size()) return " The GPUs waited for each other in turn.";
   std::erase_if(spinning, [&](const GpuTimeline* gpu) {
     return spinning_gpu_s({gpu}, periods) <= 0.05 * seen_gpu_s({gpu}, periods) ||
-           std::binary_search(culprits.gpus.begin(), culprits.gpus.end(), gpu->position);
+           culprits.has_gpu(gpu->position);
   });
   if (spinning.empty()) return " The others waited for " + names_of(run, culprits) + ".";
   return fmt::format(" {} spun meanwhile, waiting for {}.", names_of(spinning),

@@ -99,8 +99,10 @@ Periods sort_pauses(const Timeline& timeline, const GpuTimeline& gpu, const Phas
   const auto is_for_data = [&](TimeRange pause) {
     return 2 * length_within(clues.data_waits, pause) >= pause.length_ms();
   };
-  if (!are_no_waits && std::count_if(pauses.begin(), pauses.end(), is_for_data) > kMostOneOffs) {
-    std::erase_if(pauses, is_for_data);
+  phases.other_pauses = pauses;
+  std::erase_if(phases.other_pauses, is_for_data);
+  if (!are_no_waits && std::ssize(pauses) - std::ssize(phases.other_pauses) > kMostOneOffs) {
+    pauses = phases.other_pauses;
     stalls = stalls_among(timeline, gpu, pauses);
   }
   std::erase_if(pauses, [](TimeRange pause) { return pause.length_ms() < kLongIdleMs; });

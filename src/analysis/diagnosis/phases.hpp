@@ -23,8 +23,9 @@ struct Phases {
   TimeRange startup{0, -1};
   TimeRange work{0, -1};  // from the end of start-up to the tail; empty if it never worked
   TimeRange tail{0, -1};
-  Periods held;    // by a job; a log does not say so, but its memory may
-  Periods pauses;  // in the work, idle or spinning, of a second or more
+  Periods held;          // by a job; a log does not say so, but its memory may
+  Periods pauses;        // in the work, idle or spinning, of a second or more
+  Periods other_pauses;  // those of them that are no marked waits for data
   Periods idle;
   Periods active;  // `work` less `idle`
   std::optional<Stalls> stalls;

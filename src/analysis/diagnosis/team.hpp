@@ -7,9 +7,11 @@
 namespace gputape {
 
 struct Team {
-  std::vector<size_t> gpus;  // positions
+  std::vector<size_t> gpus;  // positions, ascending
   // False of a machine's history, whose idle time need be no job's fault.
   bool is_one_job = true;
+
+  bool has(size_t gpu) const { return std::binary_search(gpus.begin(), gpus.end(), gpu); }
 };
 
 Team team_of(const Timeline& timeline, bool is_imported);

@@ -28,8 +28,7 @@ bool works_for_others(const GpuTimeline& gpu) {
 Gpus comparable_gpus(const Case& run) {
   auto gpus = run.working_gpus();
   std::erase_if(gpus, [&](const GpuTimeline* gpu) {
-    return works_for_others(*gpu) || is_sparse(*gpu) ||
-           !std::binary_search(run.team.gpus.begin(), run.team.gpus.end(), gpu->position);
+    return works_for_others(*gpu) || is_sparse(*gpu) || !run.team.has(gpu->position);
   });
   return gpus;
 }

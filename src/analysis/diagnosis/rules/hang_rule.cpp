@@ -64,7 +64,7 @@ Culprits absentees_of(const Case& run, const Hang& hang, const Gpus& spinning) {
     const Millis near_ms = 10'000 + 3 * std::max(gpu.interval_ms(), run.timeline.bucket_ms);
     const TimeRange before{hang.when.from_ms - near_ms, hang.when.from_ms};
     const bool is_rank =
-        std::binary_search(run.team.gpus.begin(), run.team.gpus.end(), gpu.position) ||
+        run.team.has(gpu.position) ||
         (run.timeline.jobs.empty() && gpu.mean(Metric::utilization_pct, before) > 25);
     if (is_rank && !spinning.empty() &&
         gpu.mean(Metric::utilization_pct, hang.when).value_or(100) <= 25)

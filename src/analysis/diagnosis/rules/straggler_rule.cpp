@@ -148,9 +148,7 @@ std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vecto
   const Culprits culprits = waited_for_in(run, when);
   Gpus others = team;
   if (culprits.gpus.size() < team.size()) {
-    std::erase_if(others, [&](const GpuTimeline* gpu) {
-      return std::binary_search(culprits.gpus.begin(), culprits.gpus.end(), gpu->position);
-    });
+    std::erase_if(others, [&](const GpuTimeline* gpu) { return culprits.has_gpu(gpu->position); });
   }
   Periods stepping;
   for (const GpuTimeline* gpu : others) {

@@ -85,15 +85,8 @@ double idle_s_in(const GpuTimeline& gpu, const Periods& periods) {
 
 // Away from the pauses that are no waits for data. A reading can average a whole second, so their
 // edges pass for waits. Nothing if that leaves too little to go by.
-std::optional<double> idle_share_between_pauses(const Activity& activity, const GpuTimeline& gpu,
-                                                const Phases& phases) {
-  Periods waits;
-  for (const RankSteps& rank : activity.ranks) append(waits, rank.rhythm.long_waits());
-  waits = unite(std::move(waits));
-  Periods pauses = phases.pauses;
-  std::erase_if(pauses, [&](TimeRange pause) {
-    return 2 * length_within(waits, pause) >= pause.length_ms();
-  });
+std::optional<double> idle_share_between_pauses(const GpuTimeline& gpu, const Phases& phases) {
+  Periods pauses = phases.other_pauses;
   append(pauses, without({gpu.recorded}, phases.active));
   const Millis edge_ms = 1000 + gpu.interval_ms();
   for (TimeRange& pause : pauses) pause = {pause.from_ms - edge_ms, pause.to_ms + edge_ms};
@@ -196,7 +189,7 @@ std::optional<Waiting> waiting_of(const Case& run, bool has_straggler) {
   double outside_steps = std::min(while_stepping, waiting.host_wait);
   if (outside_steps >= 0.1 && waiting.late_ranks.empty() && works_during_waits(run, *least))
     outside_steps = 0;
-  const auto between_pauses = idle_share_between_pauses(run.activity, *least, *waiting.phases);
+  const auto between_pauses = idle_share_between_pauses(*least, *waiting.phases);
   waiting.for_data = are_marked ? std::min(outside_steps, between_pauses.value_or(1)) : 0;
   waiting.within_steps = while_stepping - outside_steps;
   return waiting;

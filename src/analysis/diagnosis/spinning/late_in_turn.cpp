@@ -72,7 +72,6 @@ double share_of_readings(TapeSet& tapes, const GpuTimeline& gpu, const Periods& 
 // GPUs that idle at once draw next to nothing for as long as each idles. If they idle in turn while
 // the others spin, it is for as long as all their idleness together.
 std::optional<Loss> loss_by_power(TapeSet& tapes, const Timeline& timeline, const Gpus& team) {
-  constexpr double kLeastSpin = 0.15;
   constexpr double kBlur = 1.25;  // readings that straddle the edge of a wait are not low
   const auto scales = scales_of(team);
   const Periods when = times_alternating(timeline, team, scales);

@@ -7,8 +7,6 @@ namespace gputape {
 namespace {
 
 constexpr double kFullBusy = 0.95;
-// Sensors that are read at different moments disagree by less.
-constexpr double kLeastSpin = 0.15;
 
 struct Spinner {
   GpuTimeline* gpu;
@@ -240,8 +238,7 @@ std::vector<SpinDoubt> find_spinning(Timeline& timeline, const Team& team,
   std::vector<std::vector<size_t>> groups{team.gpus};
   for (GpuTimeline& gpu : timeline.gpus) {
     gpu.work = gpu.traces[Metric::utilization_pct];
-    if (gpu.is_used() && !std::binary_search(team.gpus.begin(), team.gpus.end(), gpu.position))
-      groups.push_back({gpu.position});
+    if (gpu.is_used() && !team.has(gpu.position)) groups.push_back({gpu.position});
   }
   if (timeline.range.length_ms() == 0) return doubts;
   for (const std::vector<size_t>& group : groups) {

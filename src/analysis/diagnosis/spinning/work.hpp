@@ -4,6 +4,9 @@
 
 namespace gputape {
 
+// Sensors that are read at different moments disagree by less.
+inline constexpr double kLeastSpin = 0.15;
+
 // Takes that share of each bucket's time off its work.
 template <class Share>
 void take_off_work(GpuTimeline& gpu, Share share_in) {
