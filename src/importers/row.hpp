@@ -4,9 +4,9 @@
 
 #include <span>
 
-#include "importers/columns.hpp"
+#include "importers/formats/columns.hpp"
+#include "importers/input/timestamp.hpp"
 #include "importers/notes.hpp"
-#include "importers/timestamp.hpp"
 
 namespace gputape {
 

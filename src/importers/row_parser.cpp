@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
+#include "importers/formats/monitor_formats.hpp"
 #include "importers/formats/own_header.hpp"
+#include "importers/input/cells.hpp"
 #include "importers/limits.hpp"
-#include "importers/monitor_formats.hpp"
 
 namespace gputape {
 namespace {

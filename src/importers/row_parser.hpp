@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "importers/column_notes.hpp"
-#include "importers/json_record.hpp"
-#include "importers/line_reader.hpp"
-#include "importers/plain_cells.hpp"
+#include "importers/formats/column_notes.hpp"
+#include "importers/formats/json_record.hpp"
+#include "importers/input/line_reader.hpp"
+#include "importers/input/plain_cells.hpp"
 #include "importers/row.hpp"
 
 namespace gputape {

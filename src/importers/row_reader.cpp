@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
-#include "importers/foreign_formats.hpp"
+#include "importers/formats/foreign_formats.hpp"
+#include "importers/input/cells.hpp"
 #include "importers/limits.hpp"
 
 namespace gputape {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "importers/formats/header_search.hpp"
 #include "importers/formats/status_table.hpp"
-#include "importers/header_search.hpp"
 
 namespace gputape {
 

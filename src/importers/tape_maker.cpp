@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "importers/borrowed_times.hpp"
+#include "importers/inference/borrowed_times.hpp"
 #include "importers/limits.hpp"
 
 namespace gputape {

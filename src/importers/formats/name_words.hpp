@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "importers/cells.hpp"
+#include "importers/input/cells.hpp"
 
 namespace gputape {
 

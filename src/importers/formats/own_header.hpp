@@ -2,7 +2,7 @@
 
 // Headers that people write themselves, such as "time,gpu_id,GPU Utilization (%),temp_C".
 
-#include "importers/columns.hpp"
+#include "importers/formats/columns.hpp"
 
 namespace gputape {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
+#include "importers/input/cells.hpp"
 
 namespace gputape {
 namespace {

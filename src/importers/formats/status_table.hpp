@@ -2,7 +2,7 @@
 
 // The table that plain `nvidia-smi` draws, as kept from `nvidia-smi -l`, `watch` or a shell loop.
 
-#include "importers/line_reader.hpp"
+#include "importers/input/line_reader.hpp"
 #include "importers/row.hpp"
 
 namespace gputape {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/tick_walker.hpp"
+#include "importers/inference/tick_walker.hpp"
 #include "model/facts.hpp"
 
 namespace gputape {

@@ -1,4 +1,4 @@
-#include "importers/tick_walker.hpp"
+#include "importers/inference/tick_walker.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "importers/timestamp.hpp"
+#include "importers/input/timestamp.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
+#include "importers/input/cells.hpp"
 
 namespace gputape {
 namespace {

@@ -1,4 +1,4 @@
-#include "importers/log_input.hpp"
+#include "importers/input/log_input.hpp"
 
 #include <fmt/format.h>
 #include <poll.h>

@@ -1,13 +1,13 @@
-#include "importers/stated_columns.hpp"
+#include "importers/formats/stated_columns.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
+#include "importers/formats/monitor_formats.hpp"
+#include "importers/input/cells.hpp"
 #include "importers/limits.hpp"
-#include "importers/monitor_formats.hpp"
 
 namespace gputape {
 namespace {

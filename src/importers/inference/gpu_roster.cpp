@@ -1,4 +1,4 @@
-#include "importers/gpu_roster.hpp"
+#include "importers/inference/gpu_roster.hpp"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "importers/formats/monitor_formats.hpp"
 #include "importers/limits.hpp"
-#include "importers/monitor_formats.hpp"
 
 namespace gputape {
 namespace {

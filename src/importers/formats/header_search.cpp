@@ -1,11 +1,11 @@
-#include "importers/header_search.hpp"
+#include "importers/formats/header_search.hpp"
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
-#include "importers/foreign_formats.hpp"
+#include "importers/formats/foreign_formats.hpp"
 #include "importers/formats/status_table.hpp"
+#include "importers/input/cells.hpp"
 #include "importers/limits.hpp"
 
 namespace gputape {

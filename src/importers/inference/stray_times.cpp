@@ -1,4 +1,4 @@
-#include "importers/stray_times.hpp"
+#include "importers/inference/stray_times.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "importers/row_timer.hpp"
+#include "importers/inference/row_timer.hpp"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
-#include "importers/plain_cells.hpp"
+#include "importers/input/plain_cells.hpp"
 
 #include <cstring>
 
-#include "importers/cells.hpp"
+#include "importers/input/cells.hpp"
 
 namespace gputape {
 namespace {

@@ -1,4 +1,4 @@
-#include "importers/borrowed_times.hpp"
+#include "importers/inference/borrowed_times.hpp"
 
 #include <algorithm>
 #include <map>

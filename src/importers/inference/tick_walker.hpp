@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/gpu_count.hpp"
+#include "importers/inference/gpu_count.hpp"
 
 namespace gputape {
 

@@ -1,4 +1,4 @@
-#include "importers/gpu_count.hpp"
+#include "importers/inference/gpu_count.hpp"
 
 #include <fmt/format.h>
 

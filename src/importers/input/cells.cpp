@@ -1,4 +1,4 @@
-#include "importers/cells.hpp"
+#include "importers/input/cells.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "importers/time_zone.hpp"
+#include "importers/input/time_zone.hpp"
 
 #include <fmt/format.h>
 
@@ -10,8 +10,8 @@
 #include "base/fd.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "importers/input/timestamp.hpp"
 #include "importers/notes.hpp"
-#include "importers/timestamp.hpp"
 
 namespace gputape {
 namespace {

@@ -1,10 +1,10 @@
-#include "importers/line_reader.hpp"
+#include "importers/input/line_reader.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "importers/foreign_formats.hpp"
+#include "importers/formats/foreign_formats.hpp"
 #include "importers/limits.hpp"
 
 namespace gputape {

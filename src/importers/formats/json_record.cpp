@@ -1,4 +1,4 @@
-#include "importers/json_record.hpp"
+#include "importers/formats/json_record.hpp"
 
 #include <nlohmann/json.hpp>
 

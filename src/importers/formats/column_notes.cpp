@@ -1,4 +1,4 @@
-#include "importers/column_notes.hpp"
+#include "importers/formats/column_notes.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "importers/columns.hpp"
+#include "importers/formats/columns.hpp"
 
 #include <fmt/format.h>
 
@@ -6,12 +6,12 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
+#include "importers/formats/json_record.hpp"
+#include "importers/formats/monitor_formats.hpp"
 #include "importers/formats/own_header.hpp"
-#include "importers/json_record.hpp"
+#include "importers/input/cells.hpp"
+#include "importers/input/timestamp.hpp"
 #include "importers/limits.hpp"
-#include "importers/monitor_formats.hpp"
-#include "importers/timestamp.hpp"
 
 namespace gputape {
 namespace {

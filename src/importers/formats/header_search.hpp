@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "importers/stated_columns.hpp"
+#include "importers/formats/stated_columns.hpp"
 
 namespace gputape {
 

@@ -1,10 +1,10 @@
-#include "importers/monitor_formats.hpp"
+#include "importers/formats/monitor_formats.hpp"
 
 #include <algorithm>
 #include <span>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
+#include "importers/input/cells.hpp"
 
 namespace gputape {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/columns.hpp"
+#include "importers/formats/columns.hpp"
 
 namespace gputape {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "importers/columns.hpp"
+#include "importers/formats/columns.hpp"
 #include "importers/notes.hpp"
 
 namespace gputape {

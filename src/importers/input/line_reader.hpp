@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "importers/formats/screen.hpp"
-#include "importers/log_input.hpp"
+#include "importers/input/log_input.hpp"
 
 namespace gputape {
 

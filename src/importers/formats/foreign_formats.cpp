@@ -1,4 +1,4 @@
-#include "importers/foreign_formats.hpp"
+#include "importers/formats/foreign_formats.hpp"
 
 #include <fmt/format.h>
 
@@ -6,10 +6,10 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "importers/cells.hpp"
+#include "importers/input/cells.hpp"
+#include "importers/input/timestamp.hpp"
 #include "importers/limits.hpp"
 #include "importers/notes.hpp"
-#include "importers/timestamp.hpp"
 #include "tape/record.hpp"
 
 namespace gputape {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "importers/input/time_zone.hpp"
 #include "importers/row.hpp"
-#include "importers/time_zone.hpp"
 
 namespace gputape {
 

@@ -1,4 +1,4 @@
-#include "importers/log_clock.hpp"
+#include "importers/inference/log_clock.hpp"
 
 #include <fmt/format.h>
 

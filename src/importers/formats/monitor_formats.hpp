@@ -2,7 +2,7 @@
 
 // The tables that `nvidia-smi dmon` and `dcgmi dmon` print.
 
-#include "importers/columns.hpp"
+#include "importers/formats/columns.hpp"
 
 namespace gputape {
 
