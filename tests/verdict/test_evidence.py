@@ -100,3 +100,11 @@ def test_a_signal_that_the_job_turns_into_exit_1_told_it_to_stop(machine):
     assert wrapper.wait() == 1
     found = machine.report("run.tape")["post_mortem"]
     assert found["cause"] == "neither" and "told to stop, by SIGTERM" in found["message"]
+
+
+def test_ranks_that_also_open_gpu_0_are_told_so(machine):
+    machine.script(gpus=[{"count": 3}])
+    work = ["hold=50000", "busy=1", "sleep=11", "end"]
+    strays = [step for gpu in (1, 2) for step in ("fork", "hold=520", f"gpu={gpu}", *work)]
+    found = finding(machine.record(*JOB, "fork", *work, *strays, "wait"), "stray_context")
+    assert (found["gpus"], found["evidence"]) == ([0], {"count": 2, "memory_mib": 1040})
