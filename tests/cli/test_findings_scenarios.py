@@ -48,8 +48,8 @@ def test_a_third_of_the_seeds_are_healthy_and_the_rest_cover_every_kind(machine)
 
 
 @pytest.mark.timeout(600)
-def test_findings_meet_their_targets():
-    result = findings.score(findings.run_seeds(BUILD, range(600)))
+def test_findings_meet_their_targets_on_seeds_that_were_not_tuned_on():
+    result = findings.score(findings.run_seeds(BUILD, range(20_000, 20_600)))
     assert len(result.kinds) >= KINDS
     assert result.meets_targets, "\n".join([findings.table(result), *findings.mistakes(result)])
 
