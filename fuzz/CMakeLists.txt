@@ -5,7 +5,7 @@ target_link_libraries(fuzz_checks PUBLIC gputape_views)
 add_library(fuzz_mutator OBJECT EXCLUDE_FROM_ALL tape_mutator.cpp)
 target_link_libraries(fuzz_mutator PUBLIC gputape_tape)
 add_library(fuzz_replay OBJECT replay.cpp)
-target_link_libraries(fuzz_replay PUBLIC gputape_base)
+target_link_libraries(fuzz_replay PUBLIC gputape_os)
 
 function(gputape_fuzz name)
   add_executable(${name}_fuzz ${name}.cpp)

@@ -1,10 +1,10 @@
 // The input is a log. It may start with a line "--columns=A,B,C" and a line "--gpu-count=N".
 
 #include "base/error.hpp"
-#include "base/subprocess.hpp"
 #include "base/text.hpp"
 #include "checks.hpp"
 #include "importers/import_log.hpp"
+#include "os/process/subprocess.hpp"
 #include "target.hpp"
 
 namespace gputape::fuzz {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/fd.hpp"
+#include "os/files/fd.hpp"
 #include "target.hpp"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): it is how a finding fails the test

@@ -1,8 +1,8 @@
 // The input is a tape.
 
 #include "base/error.hpp"
-#include "base/subprocess.hpp"
 #include "checks.hpp"
+#include "os/process/subprocess.hpp"
 #include "target.hpp"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "base/subprocess.hpp"
 #include "model/placement.hpp"
+#include "os/process/subprocess.hpp"
 #include "tape/reader.hpp"
 
 extern "C" size_t LLVMFuzzerMutate(std::uint8_t* data, size_t size, size_t most);

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "gputape/gputape.hpp"
 #include "library/links.hpp"
@@ -18,6 +17,7 @@
 #include "library/marked_span.hpp"
 #include "library/reading.hpp"
 #include "link/recorder_process.hpp"
+#include "os/system/environment.hpp"
 #include "views/number_table.hpp"
 #include "views/page/assets.hpp"
 

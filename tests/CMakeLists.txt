@@ -18,7 +18,7 @@ endif()
 add_custom_target(test_programs)
 
 # One program for each folder of tests, which mirror the layers of src.
-foreach(layer base model tape sources link recorder importers analysis views)
+foreach(layer base os model tape sources link recorder importers analysis views)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(NOT sources)
     continue()

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "base/text.hpp"
+#include "os/files/output_file.hpp"
 #include "tape/reader.hpp"
 #include "tape/writer.hpp"
 

@@ -2,9 +2,9 @@
 // job.
 #include <cstdio>
 
-#include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "bench/findings/recording.hpp"
+#include "os/files/output_file.hpp"
 
 namespace gputape::scenarios {
 namespace {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "base/clock.hpp"
+#include "base/time.hpp"
 #include "bench/findings/random.hpp"
 #include "sim/model/cards.hpp"
 

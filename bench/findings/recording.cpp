@@ -9,9 +9,9 @@
 #include <deque>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
 #include "bench/findings/machine_script.hpp"
 #include "bench/findings/virtual_clock.hpp"
+#include "os/files/fd.hpp"
 #include "recorder/gpu_track.hpp"
 #include "sources/nvml/xid.hpp"
 #include "sources/selection.hpp"

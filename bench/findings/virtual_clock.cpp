@@ -3,8 +3,9 @@
 #include <cmath>
 #include <ctime>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/time.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape::scenarios {
 namespace {

@@ -6,8 +6,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "base/text.hpp"
+#include "os/files/output_file.hpp"
+#include "os/system/clock.hpp"
 #include "tape/writer.hpp"
 #include "training.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "base/clock.hpp"
+#include "base/time.hpp"
 
 namespace gputape::bench {
 

@@ -1,8 +1,9 @@
 #include "analysis/activity.hpp"
 
-#include "analysis/step_marks.hpp"
+#include <tuple>
 
-#include "base/parallel.hpp"
+#include "analysis/step_marks.hpp"
+#include "os/system/parallel.hpp"
 
 namespace gputape {
 namespace {

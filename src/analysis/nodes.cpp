@@ -1,5 +1,7 @@
 #include "analysis/nodes.hpp"
 
+#include <tuple>
+
 #include "analysis/pace.hpp"
 
 namespace gputape {

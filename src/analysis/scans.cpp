@@ -1,6 +1,6 @@
 #include "analysis/scans.hpp"
 
-#include "base/parallel.hpp"
+#include "os/system/parallel.hpp"
 
 namespace gputape {
 namespace {

@@ -1,5 +1,7 @@
 #include "analysis/slices.hpp"
 
+#include <tuple>
+
 namespace gputape {
 namespace {
 

@@ -1,6 +1,7 @@
 #include "analysis/ticks.hpp"
 
 #include <numeric>
+#include <tuple>
 
 namespace gputape {
 namespace {

@@ -3,6 +3,7 @@
 // What is concluded from a tape's figures. docs/findings.md has the rules.
 
 #include <algorithm>
+#include <utility>
 #include <variant>
 
 #include "analysis/scope.hpp"

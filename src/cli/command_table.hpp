@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "cli/options.hpp"
 
 namespace gputape::cli {

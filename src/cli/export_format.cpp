@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "cli/helper.hpp"
+#include "os/files/tell.hpp"
 #include "views/csv.hpp"
 #include "views/json_lines.hpp"
 #include "views/number_table.hpp"

@@ -2,7 +2,7 @@
 
 // The Python programs for formats that belong to Python's libraries. Failures throw Error.
 
-#include "base/output_file.hpp"
+#include "os/files/output_file.hpp"
 #include "views/exported.hpp"
 
 namespace gputape::cli {
@@ -12,9 +12,6 @@ inline constexpr const char* kTableHelper = "gputape-table";
 
 // Beside this executable, or on PATH.
 std::filesystem::path find_helper(const std::string& name);
-
-// Where Python puts the reason for its failure.
-std::string last_line(std::string_view output);
 
 // Whether an output is written in place, as standard output, a pipe or a device is.
 bool is_stream(const std::string& path);

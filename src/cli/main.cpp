@@ -1,13 +1,13 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "cli/command_table.hpp"
 #include "cli/commands.hpp"
 #include "cli/server/job_server.hpp"
 #include "link/recorder_process.hpp"
+#include "os/files/output_file.hpp"
+#include "os/files/tell.hpp"
 #include "recorder/recorder.hpp"
 
 namespace gputape::cli {
@@ -58,7 +58,7 @@ int main(int argc, char** argv) {
     if (name == cli::kServerCommand) return cli::run_job_server();
     if (name == "--complete") return cli::complete({argv + 2, argv + argc});
     if (argc > 1) return cli::perform(name, {argv + 2, argv + argc});
-    write_all(STDERR_FILENO, cli::overview());
+    write_all(kStandardError, cli::overview());
     return 2;
   } catch (const UsageError& error) {
     tell(error.what());

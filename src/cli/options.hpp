@@ -9,8 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "base/clock.hpp"
-#include "base/system.hpp"
+#include "base/time.hpp"
 
 namespace gputape::cli {
 

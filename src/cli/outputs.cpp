@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "cli/plot.hpp"
+#include "os/files/tell.hpp"
 #include "recorder/tape_place.hpp"
 #include "views/csv.hpp"
 #include "views/page/page.hpp"

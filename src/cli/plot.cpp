@@ -1,12 +1,12 @@
 #include "cli/plot.hpp"
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
-#include "base/subprocess.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "cli/helper.hpp"
 #include "library/reading.hpp"
+#include "os/files/output_file.hpp"
+#include "os/process/subprocess.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape::cli {
 namespace {

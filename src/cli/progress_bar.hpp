@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "base/clock.hpp"
-#include "base/system.hpp"
+#include "base/time.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape::cli {
 

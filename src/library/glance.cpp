@@ -1,8 +1,8 @@
 #include "library/glance.hpp"
 
-#include "base/subprocess.hpp"
 #include "library/inputs.hpp"
 #include "link/recorder_process.hpp"
+#include "os/process/subprocess.hpp"
 
 namespace gputape {
 

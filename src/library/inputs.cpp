@@ -1,14 +1,11 @@
 #include "library/inputs.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/error.hpp"
-#include "base/subprocess.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "library/run_folder.hpp"
-#include "sources/host/proc.hpp"
+#include "os/process/proc.hpp"
+#include "os/process/subprocess.hpp"
+#include "os/system/environment.hpp"
 #include "tape/folder.hpp"
 
 namespace gputape {
@@ -33,7 +30,7 @@ bool is_running_here(const TapeFacts& facts) {
   if (!facts.job || facts.job->lineage.empty() || facts.header.host != host_name()) return false;
   const std::string& root = facts.job->lineage.front();
   const pid_t pid = parse_number<pid_t>(root.substr(0, root.find('@'))).value_or(0);
-  const auto stat = host::read_stat(pid);
+  const auto stat = read_stat(pid);
   return stat && !stat->ended && root.ends_with("@" + std::to_string(stat->start_ticks));
 }
 
@@ -47,8 +44,7 @@ TapeSet with_running_noted(TapeSet tapes) {
 }  // namespace
 
 Fd open_log(const std::string& path) {
-  Fd log =
-      path == "-" ? duplicate_high(STDIN_FILENO) : Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Fd log = path == "-" ? duplicate_high(kStandardInput) : open_to_read(path);
   if (!log) throw Error("cannot read " + log_name(path) + ": " + errno_text(errno));
   return log;
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "os/system/clock.hpp"
 #include "sources/host/launch.hpp"
 
 namespace gputape {

@@ -2,6 +2,7 @@
 #include "library/links.hpp"
 #include "library/live_tape.hpp"
 #include "library/marked_span.hpp"
+#include "os/system/clock.hpp"
 #include "views/summary_json.hpp"
 
 namespace gputape {

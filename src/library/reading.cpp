@@ -4,12 +4,13 @@
 
 #include "analysis/rows.hpp"
 #include "base/error.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "library/glance.hpp"
 #include "library/inputs.hpp"
 #include "library/links.hpp"
 #include "library/live_tape.hpp"
+#include "os/system/clock.hpp"
+#include "os/system/environment.hpp"
 #include "views/csv.hpp"
 #include "views/summary_json.hpp"
 

@@ -1,42 +1,17 @@
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <csignal>
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "library/links.hpp"
 #include "library/live_tape.hpp"
+#include "os/files/tell.hpp"
+#include "os/process/self.hpp"
+#include "os/system/clock.hpp"
 #include "sources/selection.hpp"
 #include "views/summary_json.hpp"
 
 namespace gputape {
 namespace {
-
-// If standard error is closed, the next file that the job opens gets its number. An inherited or
-// redirected stream is never closed on exec, and Python's files always are.
-bool has_standard_error() { return ::fcntl(STDERR_FILENO, F_GETFD) == 0; }
-const bool had_standard_error = has_standard_error();
-
-// A warning must neither land in the job's data nor end it, as a closed pipe or a size limit would.
-void tell_in_job(const std::string& text) {
-  if (!had_standard_error || !has_standard_error()) return;
-  sigset_t of_writes;
-  sigset_t mask_before;
-  sigset_t pending_before;
-  ::sigemptyset(&of_writes);
-  ::sigpending(&pending_before);
-  for (const int number : {SIGPIPE, SIGXFSZ}) {
-    if (::sigismember(&pending_before, number) == 0) ::sigaddset(&of_writes, number);
-  }
-  ::pthread_sigmask(SIG_BLOCK, &of_writes, &mask_before);
-  tell(text);
-  const timespec at_once{};
-  ::sigtimedwait(&of_writes, nullptr, &at_once);
-  ::pthread_sigmask(SIG_SETMASK, &mask_before, nullptr);
-}
 
 std::vector<std::string> own_command() {
   const std::string words = read_file("/proc/self/cmdline").value_or("");
@@ -48,7 +23,7 @@ std::vector<std::string> own_command() {
 }  // namespace
 
 struct Recording::State {
-  pid_t owner = ::getpid();
+  pid_t owner = own_pid();
   std::filesystem::path folder;      // that a relative path starts from
   std::shared_ptr<OwnRecorder> own;  // null if it joined a recorder, or none could be started
   std::shared_ptr<Connection> link;
@@ -77,7 +52,7 @@ Recording::Recording(const std::string& path, std::chrono::milliseconds interval
   state_->folder = std::filesystem::current_path(no_folder);
   try {
     auto own = std::make_shared<OwnRecorder>();
-    own->process.emplace(request, 1000, tell_in_job).job_started(::getpid());
+    own->process.emplace(request, 1000, tell_in_job).job_started(own_pid());
     add_own_recorder(own);
     state_->link = own->connection;
     state_->own = std::move(own);
@@ -89,7 +64,7 @@ Recording::Recording(const std::string& path, std::chrono::milliseconds interval
 Recording::~Recording() { stop(); }
 
 void Recording::stop() noexcept {
-  if (state_->end_ns || state_->owner != ::getpid()) return;
+  if (state_->end_ns || state_->owner != own_pid()) return;
   state_->end_ns = nanos_of(steady_now());
   if (!state_->own) return;
   remove_own_recorder(state_->own);
@@ -106,7 +81,7 @@ void Recording::stop() noexcept {
 
 std::string Recording::path() const {
   if (!state_->own) return state_->link ? fresh_tape_path(*state_->link) : "";
-  if (state_->end_ns || state_->owner != ::getpid()) return state_->final_path;
+  if (state_->end_ns || state_->owner != own_pid()) return state_->final_path;
   const std::string fresh = state_->link ? fresh_tape_path(*state_->link) : "";
   const std::lock_guard lock(state_->own->mutex);
   RecorderProcess& recorder = *state_->own->process;

@@ -1,15 +1,16 @@
 #include "library/run_folder.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <variant>
 
 #include "analysis/runs.hpp"
 #include "base/error.hpp"
-#include "base/parallel.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
+#include "os/files/files.hpp"
+#include "os/files/tell.hpp"
+#include "os/process/self.hpp"
+#include "os/system/parallel.hpp"
 #include "tape/folder.hpp"
 
 namespace gputape {
@@ -88,7 +89,7 @@ std::string tapes_below(const path& folder) {
   std::vector<std::string> names;
   for (const auto& [written, inner] : by_age) {
     if (names.size() > kMostNamed) break;
-    if (::access(inner.c_str(), R_OK | X_OK) == 0 && !tapes_in(inner).empty())
+    if (may_list(inner) && !tapes_in(inner).empty())
       names.push_back(names.size() < kMostNamed ? inner.string() : "...");
   }
   if (names.empty()) return "";

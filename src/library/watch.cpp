@@ -1,12 +1,12 @@
 #include "library/watch.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <filesystem>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
 #include "library/inputs.hpp"
+#include "os/files/files.hpp"
+#include "os/process/self.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape {
 namespace {
@@ -16,15 +16,12 @@ namespace fs = std::filesystem;
 // Longer than the slowest usual pace, and than NFS may take to show what was written.
 constexpr Millis kSilenceOfCutOffMs = 15'000;
 
-Fd open_to_watch(const std::string& path) {
-  return Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-}
-
 std::string make_scratch_folder() {
   for (const std::string& parent :
        {environment_value("TMPDIR").value_or(""), std::string("/tmp"), std::string("/dev/shm")}) {
-    std::string folder = parent + "/gputape-live-XXXXXX";
-    if (!parent.empty() && ::mkdtemp(folder.data()) != nullptr) return fs::absolute(folder);
+    if (parent.empty()) continue;
+    if (const auto folder = make_temporary_folder(parent + "/gputape-live-"))
+      return fs::absolute(*folder);
   }
   throw Error("cannot make a temporary folder: " + errno_text(errno) + "; set TMPDIR to a place");
 }
@@ -42,13 +39,13 @@ Watch::Watch(const std::vector<std::string>& paths, const ImportOptions& options
     const bool is_tape = path.ends_with(".tape") || is_tape_file(path);
     // For its error, if it has one.
     if (is_tape) TapeReader(path, 0).facts();
-    entries_[path].file = is_tape ? open_to_watch(path)
+    entries_[path].file = is_tape ? open_without_waiting(path)
                                   : import_to_memory(open_log(path).get(), log_name(path), options);
   }
   refresh();
 }
 
-Watch::Watch(const Machine& machine) : folders_{make_scratch_folder()}, owner_(::getpid()) {
+Watch::Watch(const Machine& machine) : folders_{make_scratch_folder()}, owner_(own_pid()) {
   // Long enough for a driver that is awake.
   constexpr Millis kWaitMs = 50;
   RecordingRequest request{Subject::machine, folders_[0], machine.interval_ms,
@@ -59,7 +56,8 @@ Watch::Watch(const Machine& machine) : folders_{make_scratch_folder()}, owner_(:
     recorder_ = std::make_unique<RecorderProcess>(
         request, kWaitMs, [this](const std::string& text) { trouble_ = text; });
   } catch (const Error&) {
-    ::rmdir(folders_[0].c_str());
+    std::error_code ignored;
+    fs::remove(folders_[0], ignored);
     throw;
   }
   refresh();
@@ -67,7 +65,7 @@ Watch::Watch(const Machine& machine) : folders_{make_scratch_folder()}, owner_(:
 
 // The recorder removes its folder, unless it was killed.
 Watch::~Watch() {
-  if (!recorder_ || ::getpid() != owner_) return;
+  if (!recorder_ || own_pid() != owner_) return;
   recorder_->finish({});
   std::error_code ignored;
   fs::remove_all(folders_[0], ignored);
@@ -75,7 +73,7 @@ Watch::~Watch() {
 
 void Watch::turn_to(const std::string& tape) {
   entries_.clear();
-  entries_[tape].file = open_to_watch(tape);
+  entries_[tape].file = open_without_waiting(tape);
 }
 
 void Watch::list_folders() {
@@ -98,13 +96,11 @@ void Watch::list_folders() {
 }
 
 void Watch::look_at(const std::string& name, Entry& entry) {
-  Fd file = entry.file ? duplicate_high(entry.file.get()) : open_to_watch(name);
-  struct stat status{};
-  if (::fstat(file.get(), &status) != 0 || static_cast<Offset>(status.st_size) == entry.size)
-    return;
-  const Millis written_ms =
-      Millis{status.st_mtim.tv_sec} * 1000 + status.st_mtim.tv_nsec / 1'000'000;
-  const Millis age_ms = entry.size > 0 ? 0 : std::max<Millis>(0, unix_now_ms() - written_ms);
+  Fd file = entry.file ? duplicate_high(entry.file.get()) : open_without_waiting(name);
+  const auto status = file_status(file.get());
+  if (!status || status->size == entry.size) return;
+  const Millis age_ms =
+      entry.size > 0 ? 0 : std::max<Millis>(0, unix_now_ms() - status->modified_unix_ms);
   try {
     const TapeFacts& facts = entry.opened.emplace(std::move(file), name, 0).facts();
     entry.span = TimeRange{0, facts.length_ms}.shifted(facts.header.started_unix_ms);
@@ -112,7 +108,7 @@ void Watch::look_at(const std::string& name, Entry& entry) {
   } catch (const Error&) {
     return;  // Its header may not be whole yet.
   }
-  entry.size = static_cast<Offset>(status.st_size);
+  entry.size = status->size;
   entry.grew_at = steady_now() - std::chrono::milliseconds(age_ms);
   if (entry.has_ended) entry.opened.reset();
 }
@@ -159,8 +155,8 @@ std::optional<TapeSet> Watch::open(TimeRange range) {
         readers.push_back(std::move(*entry.opened));
         entry.opened.reset();
       } else {
-        readers.emplace_back(entry.file ? duplicate_high(entry.file.get()) : open_to_watch(name),
-                             name, 0);
+        readers.emplace_back(
+            entry.file ? duplicate_high(entry.file.get()) : open_without_waiting(name), name, 0);
       }
     } catch (const Error&) {
       // A segment may just have expired.

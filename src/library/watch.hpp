@@ -5,6 +5,7 @@
 #include "analysis/tape_set.hpp"
 #include "importers/import_log.hpp"
 #include "link/recorder_process.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape {
 

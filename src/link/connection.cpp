@@ -4,9 +4,10 @@
 
 #include <cstdlib>
 
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "link/protocol.hpp"
+#include "os/system/clock.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape {
 

@@ -5,9 +5,9 @@
 #include <mutex>
 
 #include "link/board.hpp"
-#include "link/channel.hpp"
 #include "link/mark_ring.hpp"
-#include "link/shared_memory.hpp"
+#include "os/ipc/channel.hpp"
+#include "os/ipc/shared_memory.hpp"
 
 namespace gputape {
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape {
 

@@ -65,8 +65,9 @@ Message finish_message(const JobOutcome& outcome) {
 std::optional<JobOutcome> read_finish(const Message& message) {
   if (message.size() < kFinishFields || message[0] != "finish") return std::nullopt;
   const auto amount = [&](size_t i) { return parse_number<std::int64_t>(message[i]).value_or(0); };
-  JobOutcome outcome{parse_number<int>(message[1]), parse_number<int>(message[2]), amount(3),
-                     amount(4), amount(5)};
+  JobOutcome outcome{
+      {parse_number<int>(message[1]), parse_number<int>(message[2]), amount(3), amount(4)},
+      amount(5)};
   // An older library does not send it.
   if (message.size() > kFinishFields) outcome.stop_signal = parse_number<int>(message[6]);
   return outcome;

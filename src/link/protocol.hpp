@@ -11,7 +11,8 @@
 //   process:   hello VERSION, or no-ring if it can make none   sync
 //   recorder:  board   synced PATH
 
-#include "link/channel.hpp"
+#include "os/ipc/channel.hpp"
+#include "os/job/job_process.hpp"
 
 namespace gputape {
 
@@ -49,12 +50,7 @@ struct RecordingRequest {
   bool is_scratch = false;
 };
 
-// What only the job's parent can know.
-struct JobOutcome {
-  std::optional<int> exit_code;
-  std::optional<int> signal;
-  Millis cpu_ms = 0;
-  std::int64_t largest_rss_kib = 0;
+struct JobOutcome : ChildExit {
   Millis owner_cpu_ms = 0;
   std::optional<int> stop_signal = std::nullopt;
 };

@@ -7,53 +7,25 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
+#include "os/files/files.hpp"
+#include "os/process/self.hpp"
+#include "os/process/subprocess.hpp"
+#include "os/system/clock.hpp"
+#include "os/system/random.hpp"
 
 namespace gputape {
 
-pid_t spawn_apart(std::string command, int control, int tape, int listener) {
-  std::string program = find_gputape_executable();
-  posix_spawn_file_actions_t files;
-  ::posix_spawn_file_actions_init(&files);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    ::posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
-  }
-  ::posix_spawn_file_actions_adddup2(&files, control, kControlDescriptor);
-  ::posix_spawn_file_actions_adddup2(&files, tape >= 0 ? tape : STDIN_FILENO, kTapeDescriptor);
-  ::posix_spawn_file_actions_adddup2(&files, listener >= 0 ? listener : STDIN_FILENO,
-                                     kListenerDescriptor);
-
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t all;
-  ::sigfillset(&all);
-  ::posix_spawnattr_setsigmask(&attributes, &all);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-
-  char* const arguments[] = {program.data(), command.data(), nullptr};
+pid_t spawn_hidden(const std::string& command, int control, int tape, int listener) {
   pid_t pid = 0;
-  const int failure = ::posix_spawn(&pid, program.c_str(), &files, &attributes, arguments, environ);
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&files);
-  if (failure != 0)
+  if (const int failure =
+          spawn_apart({find_gputape_executable(), command}, {control, tape, listener}, pid))
     throw Error("cannot start the " + command.substr(2) + ": " + errno_text(failure));
   return pid;
 }
-
-namespace {
-
-// A recorder that is stuck in the driver may never end, so the wait is short.
-void reap(pid_t pid) {
-  for (int attempt = 0; pid > 0 && attempt < 100 && ::waitpid(pid, nullptr, WNOHANG) == 0;
-       ++attempt) {
-    std::this_thread::sleep_for(std::chrono::microseconds(500));
-  }
-}
-
-}  // namespace
 
 std::string find_gputape_executable() {
   namespace fs = std::filesystem;
@@ -66,7 +38,7 @@ std::string find_gputape_executable() {
   for (int level = 0; level < 6 && folder.has_relative_path(); ++level) {
     folder = folder.parent_path();
     const fs::path candidate = folder / "bin/gputape";
-    if (::access(candidate.c_str(), X_OK) == 0) return candidate;
+    if (may_run(candidate)) return candidate;
   }
   if (const auto on_path = find_on_path("gputape")) return *on_path;
   throw Error("cannot start the recorder: the gputape command is not on PATH");
@@ -78,7 +50,7 @@ RecorderProcess::RecorderProcess(RecordingRequest request, Millis wait_ms, Warn 
   spawn(request, tape);
   wait_for(ready_, wait_ms);
   if (ready_ || channel_.is_open()) return;
-  reap(pid_);
+  reap_if_ending(pid_);
   if (!refusal_.empty()) throw Error(refusal_);
   request.driver_failure = "the NVIDIA library crashed as it started; see whether nvidia-smi works";
   spawn(request, tape);
@@ -88,7 +60,7 @@ RecorderProcess::RecorderProcess(RecordingRequest request, Millis wait_ms, Warn 
 void RecorderProcess::let_go() {
   channel_ = Channel();
   done_ = true;
-  reap(std::exchange(pid_, 0));
+  reap_if_ending(std::exchange(pid_, 0));
 }
 
 void RecorderProcess::spawn(const RecordingRequest& request, int tape) {
@@ -97,7 +69,7 @@ void RecorderProcess::spawn(const RecordingRequest& request, int tape) {
   ours.send(begin_message(request));
   address_ = std::string(kAddressPrefix) + random_hex(24);
   const Fd listener = request.subject == Subject::machine ? Fd() : Channel::listen_at(address_);
-  pid_ = spawn_apart(kRecorderCommand, theirs.descriptor(), high_tape.get(), listener.get());
+  pid_ = spawn_hidden(kRecorderCommand, theirs.descriptor(), high_tape.get(), listener.get());
   channel_ = std::move(ours);
 }
 

@@ -62,9 +62,9 @@ class RecorderProcess {
   std::string tape_path_;
 };
 
-// Starts a hidden command with these as the descriptors of protocol.hpp; the last two may be -1. It
-// has its own session and blocks all signals, so that nothing meant for the job ends it.
-pid_t spawn_apart(std::string command, int control, int tape, int listener);
+// Starts a hidden command apart from the job, with these as the descriptors of protocol.hpp; the
+// last two may be -1. Throws Error.
+pid_t spawn_hidden(const std::string& command, int control, int tape, int listener);
 
 // Set by the `gputape` program, which is its own recorder wherever it lies.
 inline bool is_gputape_executable = false;

@@ -1,15 +1,8 @@
 #include "model/facts.hpp"
 
-#include <csignal>
+#include "base/signals.hpp"
 
 namespace gputape {
-
-bool asks_to_stop(int signal) {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU}) {
-    if (signal == number) return true;
-  }
-  return false;
-}
 
 std::optional<int> fatal_signal(const Job& job) {
   if (job.exit_code > 128 && job.exit_code < 128 + SIGSYS) return *job.exit_code - 128;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/clock.hpp"
+#include "base/time.hpp"
 #include "model/metric.hpp"
 
 namespace gputape {
@@ -97,9 +97,6 @@ struct Ending {
   Millis time_ms = 0;
   std::optional<Overhead> overhead = std::nullopt;
 };
-
-// Whether a person or a scheduler sends it to have a job end.
-bool asks_to_stop(int signal);
 
 // The signal that ended the job. A shell between gputape and the job turns one into an exit code.
 std::optional<int> fatal_signal(const Job& job);

@@ -1,6 +1,7 @@
 #include "recorder/budget.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gputape {
 namespace {

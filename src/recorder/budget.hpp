@@ -5,7 +5,7 @@
 #include <array>
 #include <span>
 
-#include "base/clock.hpp"
+#include "base/time.hpp"
 
 namespace gputape {
 

@@ -1,12 +1,12 @@
 #include "recorder/disk_writer.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
+#include "os/files/files.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape {
 namespace {
@@ -14,22 +14,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMostWaitingBytes = size_t{4} << 20;
-constexpr off_t kMostBytesInMemory = off_t{32} << 20;
-constexpr off_t kHeaderBytes = 2048;
+constexpr std::int64_t kMostBytesInMemory = std::int64_t{32} << 20;
+constexpr std::int64_t kHeaderBytes = 2048;
 constexpr Millis kSyncEveryMs = 5000;
 
-off_t size_of(const Fd& file) { return ::lseek(file.get(), 0, SEEK_CUR); }
-
-void copy_contents(int from, int to) {
-  std::string buffer(size_t{64} << 10, '\0');
-  for (off_t offset = 0;;) {
-    const ssize_t count = ::pread(from, buffer.data(), buffer.size(), offset);
-    if (count == 0) return;
-    const int failure =
-        count < 0 ? errno : write_all(to, {buffer.data(), static_cast<size_t>(count)});
-    if (failure != 0) throw Error(errno_text(failure));
-    offset += count;
-  }
+void write_or_fail(const Fd& file, std::string_view bytes) {
+  if (const int failure = write_all(file.get(), bytes)) throw Error(errno_text(failure));
 }
 
 }  // namespace
@@ -99,7 +89,8 @@ void DiskWriter::work() {
     if (is_last) tell_path();
     if (use_ == Use::scratch && left.size() < batch.size()) owner_.send({"wrote"});
     // The user has been told why there is nothing to read.
-    if (is_last && !left.empty() && size_of(tape_.file) < kHeaderBytes) owner_.send({"tape", ""});
+    if (is_last && !left.empty() && file_position(tape_.file.get()) < kHeaderBytes)
+      owner_.send({"tape", ""});
     const size_t written = batch.size() - left.size();
     batch.erase(0, written);
 
@@ -161,13 +152,14 @@ void DiskWriter::write_or_throw(std::string_view& bytes, bool is_last) {
   if (is_last || millis_between(synced_at_, steady_now()) < kSyncEveryMs) return;
   synced_at_ = steady_now();
   // NFS reports a full disk only here.
-  if (::fdatasync(tape_.file.get()) != 0 && errno != EINVAL) throw Error(errno_text(errno));
+  if (const int failure = sync_data(tape_.file.get())) throw Error(errno_text(failure));
 }
 
 bool DiskWriter::move_elsewhere(std::string_view& bytes, bool is_last) {
   std::vector<std::string> folders{environment_value("TMPDIR").value_or(""), "/tmp"};
   // Shared memory is the job's for as long as it runs, and no place for a long tape.
-  if (is_last && size_of(tape_.file) < kMostBytesInMemory) folders.emplace_back("/dev/shm");
+  if (is_last && file_position(tape_.file.get()) < kMostBytesInMemory)
+    folders.emplace_back("/dev/shm");
   for (const std::string& folder : folders) {
     try {
       if (folder.empty()) continue;
@@ -183,11 +175,13 @@ bool DiskWriter::move_elsewhere(std::string_view& bytes, bool is_last) {
 void DiskWriter::move_below(const fs::path& folder, std::string_view& bytes) {
   TapeFile moved = create_temporary_tape(folder, tape_.path);
   try {
-    if (tape_.file) copy_contents(tape_.file.get(), moved.file.get());
-    if (const int failure = write_all(moved.file.get(), bytes)) throw Error(errno_text(failure));
+    const auto copy = [&](std::string_view piece) { write_or_fail(moved.file, piece); };
+    if (const int failure = tape_.file ? read_pieces(tape_.file.get(), copy) : 0)
+      throw Error(errno_text(failure));
+    copy(bytes);
   } catch (const Error&) {
-    ::unlink(moved.path.c_str());
-    ::rmdir(moved.path.parent_path().c_str());
+    std::error_code ignored;
+    fs::remove_all(moved.path.parent_path(), ignored);
     throw;
   }
   bytes.remove_prefix(bytes.size());

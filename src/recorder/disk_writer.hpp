@@ -5,7 +5,8 @@
 #include <functional>
 #include <mutex>
 
-#include "link/channel.hpp"
+#include "os/ipc/channel.hpp"
+#include "os/system/clock.hpp"
 #include "recorder/tape_place.hpp"
 #include "tape/record.hpp"
 

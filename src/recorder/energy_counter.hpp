@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/clock.hpp"
+#include "base/time.hpp"
 
 namespace gputape {
 

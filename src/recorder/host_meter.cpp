@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/system.hpp"
-
 namespace gputape {
 
 void HostMeter::begin(Job& job) const {

@@ -3,7 +3,8 @@
 #include <mutex>
 
 #include "link/board.hpp"
-#include "link/shared_memory.hpp"
+#include "os/ipc/shared_memory.hpp"
+#include "os/system/clock.hpp"
 #include "recorder/rolling_tape.hpp"
 
 namespace gputape {

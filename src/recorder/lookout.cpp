@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "analysis/diagnosis/diagnosis.hpp"
-#include "base/system.hpp"
 
 namespace gputape {
 namespace {

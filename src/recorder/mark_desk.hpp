@@ -5,8 +5,8 @@
 #include <list>
 #include <set>
 
-#include "link/channel.hpp"
 #include "link/mark_ring.hpp"
+#include "os/ipc/channel.hpp"
 #include "recorder/journal.hpp"
 
 namespace gputape {

@@ -1,5 +1,7 @@
 #include "recorder/pid_rules.hpp"
 
+#include <utility>
+
 #include "base/text.hpp"
 
 namespace gputape {
@@ -19,11 +21,11 @@ PidRules pid_rules(std::string_view driver_version, bool in_container, bool on_w
 
 Owner find_owner(std::uint32_t id, const host::JobTree* job) {
   const auto listed = static_cast<pid_t>(id);
-  const auto pid = host::process_of(listed);
-  if (!pid) return {host::exists(listed) ? Owner::Kind::other : Owner::Kind::nobody, ""};
+  const auto pid = process_of(listed);
+  if (!pid) return {process_exists(listed) ? Owner::Kind::other : Owner::Kind::nobody, ""};
   const bool in_job = job != nullptr && job->contains(*pid);
   // Read last, so that a process of the job that has just ended is not taken for a stranger.
-  const auto stat = host::read_stat(*pid);
+  const auto stat = read_stat(*pid);
   if (in_job) return {Owner::Kind::job, stat ? stat->name : ""};
   return stat ? Owner{Owner::Kind::other, stat->name} : Owner{};
 }

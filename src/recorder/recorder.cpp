@@ -7,9 +7,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "os/process/proc.hpp"
+#include "os/process/self.hpp"
 #include "recorder/disk_writer.hpp"
 #include "recorder/host_meter.hpp"
 #include "recorder/lookout.hpp"
@@ -17,7 +18,6 @@
 #include "recorder/retention.hpp"
 #include "recorder/sampler.hpp"
 #include "sources/host/launch.hpp"
-#include "sources/host/proc.hpp"
 
 namespace gputape {
 namespace {
@@ -141,7 +141,7 @@ class Recorder {
     tree_.begin(parse_number<pid_t>(message.back()).value_or(0));
     job_ = host::describe_job(request_.command);
     job_->rank = rank_of(request_);
-    job_->lineage = host::lineage_of(::getppid());
+    job_->lineage = lineage_of(::getppid());
     host_.begin(*job_);
     journal_.write(*job_);
     write_second();
@@ -203,7 +203,7 @@ class Recorder {
 
 void run_recorder() {
   close_descriptors(kListenerDescriptor + 1);
-  ::prctl(PR_SET_NAME, "gputape-record");
+  name_process("gputape-record");
   // A crash in the driver must not leave a core file among the job's.
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
@@ -217,12 +217,12 @@ void run_recorder() {
   if (!request) {
     owner.send({"refused", "the gputape command (" GPUTAPE_VERSION
                            ") is of another version than the library; install the same one"});
-    ::_exit(2);
+    exit_now(2);
   }
   Recorder recorder(owner, *request);
   recorder.record();
   recorder.finish();
-  ::_exit(0);
+  exit_now(0);
 }
 
 }  // namespace gputape

@@ -1,12 +1,13 @@
 #include "recorder/retention.hpp"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
+#include "os/files/files.hpp"
+#include "os/system/clock.hpp"
+#include "os/system/environment.hpp"
+#include "os/system/random.hpp"
 #include "tape/reader.hpp"
 
 namespace gputape {
@@ -28,10 +29,10 @@ std::optional<std::int64_t> kept_seconds(const std::string& name) {
   return parse_number<std::int64_t>(parts[2].substr(4, parts[2].size() - 5));
 }
 
-bool is_own_segment(const fs::path& path, const struct stat& file) {
-  if (!S_ISREG(file.st_mode) || file.st_uid != ::geteuid()) return false;
+bool is_own_segment(const fs::path& path, const FileStatus& file) {
+  if (!file.is_regular || !file.is_own) return false;
   // A full disk leaves one of these for each segment.
-  if (file.st_size == 0) return true;
+  if (file.size == 0) return true;
   try {
     const TapeFacts facts = TapeReader(path, 0).facts();
     return facts.header.origin == "nvml" && facts.header.host == host_name() && !facts.job;
@@ -52,10 +53,11 @@ void delete_expired_segments(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, failure); entry != fs::directory_iterator();
        entry.increment(failure)) {
     const auto keep_s = kept_seconds(entry->path().filename());
-    struct stat file{};
-    if (!keep_s || ::lstat(entry->path().c_str(), &file) != 0) continue;
-    const bool is_expired = unix_now_ms() / 1000 - file.st_mtime > *keep_s;
-    if (is_expired && is_own_segment(entry->path(), file)) ::unlink(entry->path().c_str());
+    const auto file = keep_s ? link_status(entry->path()) : std::nullopt;
+    if (!file) continue;
+    const bool is_expired = unix_now_ms() / 1000 - file->modified_unix_ms / 1000 > *keep_s;
+    if (std::error_code kept; is_expired && is_own_segment(entry->path(), *file))
+      fs::remove(entry->path(), kept);
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "base/clock.hpp"
+#include "base/time.hpp"
 
 namespace gputape {
 

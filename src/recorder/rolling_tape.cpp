@@ -1,6 +1,7 @@
 #include "recorder/rolling_tape.hpp"
 
-#include "base/system.hpp"
+#include "os/system/clock.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape {
 

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
 #include "base/units.hpp"
+#include "os/system/environment.hpp"
 #include "sources/selection.hpp"
 
 namespace gputape {
@@ -183,8 +183,7 @@ void Sampler::select() {
                                format_duration(to_seconds(late_ms))));
   }
   if (!request_.interval_ms) plan_.allowance = driver_allowance(selection.recorded.size());
-  plan_.pid_rules =
-      pid_rules(library_->driver().version, host::in_nested_pid_namespace(), host::on_wsl());
+  plan_.pid_rules = pid_rules(library_->driver().version, in_nested_pid_namespace(), on_wsl());
 
   for (size_t i = 0; i < gpus.size(); ++i) gpus[i].device.cuda_index = selection.cuda_index[i];
   for (const size_t i : selection.recorded) {

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <list>
+#include <memory>
 
 #include "link/protocol.hpp"
 #include "recorder/gpu_track.hpp"

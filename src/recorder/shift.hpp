@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "model/facts.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape {
 

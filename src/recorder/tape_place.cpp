@@ -1,16 +1,15 @@
 #include "recorder/tape_place.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <cctype>
 #include <cstdlib>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/system.hpp"
+#include "base/time.hpp"
+#include "os/files/files.hpp"
+#include "os/system/clock.hpp"
+#include "os/system/random.hpp"
 #include "tape/folder.hpp"
 #include "tape/record.hpp"
 
@@ -40,10 +39,6 @@ fs::path with_infix(const fs::path& path, const std::string& infix) {
   return path.parent_path() / (path.stem().string() + "." + infix + path.extension().string());
 }
 
-Fd create_new(const fs::path& path) {
-  return Fd(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-}
-
 // Creating the numbered name first claims it, on any file system, against other runs.
 // Gives that name; nothing if another run was faster.
 fs::path move_aside(const fs::path& path) {
@@ -53,11 +48,13 @@ fs::path move_aside(const fs::path& path) {
       if (errno == EEXIST) continue;
       throw Error(errno_text(errno));
     }
-    if (::rename(path.c_str(), aside.c_str()) == 0) return aside;
-    const int failure = errno;
-    ::unlink(aside.c_str());
-    if (failure == ENOENT) return {};
-    throw Error(errno_text(failure));
+    std::error_code failure;
+    fs::rename(path, aside, failure);
+    if (!failure) return aside;
+    std::error_code ignored;
+    fs::remove(aside, ignored);
+    if (failure.value() == ENOENT) return {};
+    throw Error(failure.message());
   }
 }
 
@@ -88,12 +85,12 @@ TapeFile create_tape(const fs::path& path) {
   for (int attempt = 0; attempt < 100; ++attempt) {
     if (Fd file = create_new(path)) return {std::move(file), path, note};
     if (errno != EEXIST) throw Error(errno_text(errno));
-    struct stat found{};
-    if (::stat(path.c_str(), &found) != 0) continue;
-    if (!S_ISREG(found.st_mode) || (found.st_size > 0 && !is_tape_file(path))) break;
+    const auto found = file_status(path);
+    if (!found) continue;
+    if (!found->is_regular || (found->size > 0 && !is_tape_file(path))) break;
     // Even an empty file is kept: it may be a tape that another run has only just created.
     const fs::path aside = move_aside(path);
-    if (found.st_size > 0 && !aside.empty()) {
+    if (found->size > 0 && !aside.empty()) {
       note = fmt::format("the older {} is kept as {}", path.string(), aside.string());
     }
   }
@@ -101,12 +98,13 @@ TapeFile create_tape(const fs::path& path) {
 }
 
 TapeFile create_temporary_tape(const fs::path& parent, const fs::path& path) {
-  std::string folder = parent / "gputape-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr) throw Error(errno_text(errno));
+  const auto folder = make_temporary_folder(parent / "gputape-");
+  if (!folder) throw Error(errno_text(errno));
   try {
-    return create_tape(fs::path(folder) / (path.stem().string().substr(0, 100) + ".tape"));
+    return create_tape(fs::path(*folder) / (path.stem().string().substr(0, 100) + ".tape"));
   } catch (const Error&) {
-    ::rmdir(folder.c_str());
+    std::error_code ignored;
+    fs::remove(*folder, ignored);
     throw;
   }
 }

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "base/fd.hpp"
+#include "os/files/fd.hpp"
 
 namespace gputape {
 

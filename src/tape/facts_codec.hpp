@@ -3,6 +3,7 @@
 // The JSON payloads of fact records. Decoding throws MalformedRecord.
 
 #include <map>
+#include <utility>
 
 #include "model/facts.hpp"
 

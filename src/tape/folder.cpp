@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
+#include "os/system/environment.hpp"
 #include "tape/record.hpp"
 
 namespace gputape {

@@ -1,17 +1,19 @@
 #include "tape/reader.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
+
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "os/files/files.hpp"
 #include "tape/bytes.hpp"
 
 namespace gputape {
 namespace {
 
 Fd open_for_reading(const std::string& path) {
-  Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Fd file = open_without_waiting(path);
   if (!file) throw Error(fmt::format("cannot read {}: {}", path, errno_text(errno)));
   return file;
 }

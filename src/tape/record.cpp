@@ -1,11 +1,11 @@
 #include "tape/record.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#include <algorithm>
 
 #include "base/error.hpp"
+#include "os/files/files.hpp"
 #include "tape/bytes.hpp"
 
 namespace gputape {
@@ -36,11 +36,11 @@ std::string frame_record(RecordType type, std::string_view payload) {
 }
 
 RecordFile::RecordFile(Fd file, std::string name) : file_(std::move(file)), name_(std::move(name)) {
-  struct stat status{};
-  if (::fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+  const auto status = file_status(file_.get());
+  if (!status || !status->is_regular) {
     throw Error(fmt::format("cannot read {}: a tape must be a regular file", name_));
   }
-  size_ = static_cast<Offset>(status.st_size);
+  size_ = status->size;
 }
 
 std::string_view RecordFile::bytes_at(Offset offset, size_t count) {
@@ -49,17 +49,11 @@ std::string_view RecordFile::bytes_at(Offset offset, size_t count) {
   if (offset < window_begin_ || offset + count > window_begin_ + window_.size()) {
     window_begin_ = offset;
     window_.resize(std::min<Offset>(std::max(count, kWindowBytes), size_ - offset));
-    for (size_t filled = 0; filled < window_.size();) {
-      const ssize_t got = ::pread(file_.get(), window_.data() + filled, window_.size() - filled,
-                                  static_cast<off_t>(offset + filled));
-      if (got > 0) {
-        filled += static_cast<size_t>(got);
-      } else if (got == 0) {
-        window_.resize(filled);
-        size_ = offset + filled;
-      } else if (errno != EINTR) {
-        throw Error(fmt::format("cannot read {}: {}", name_, errno_text(errno)));
-      }
+    const std::ptrdiff_t got = read_at(file_.get(), window_, offset);
+    if (got < 0) throw Error(fmt::format("cannot read {}: {}", name_, errno_text(errno)));
+    if (got < std::ssize(window_)) {
+      window_.resize(static_cast<size_t>(got));
+      size_ = offset + window_.size();
     }
   }
   return std::string_view(window_).substr(offset - window_begin_, count);
@@ -109,11 +103,9 @@ bool RecordFile::is_torn_tail(Offset offset) {
 }
 
 bool is_tape_file(const std::string& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (const auto status = file_status(path); !status || !status->is_regular) return false;
   std::string start(kPreambleBytes + kSync.size(), '\0');
-  if (::read(file.get(), start.data(), start.size()) < 0) return false;
+  if (read_at(open_to_read(path).get(), start, 0) < 0) return false;
   // Either sign is enough, so that one damaged byte does not disown a tape.
   return start.starts_with(kTapeMagic) || start.ends_with(kSync);
 }

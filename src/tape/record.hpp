@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.hpp"
+#include "os/files/fd.hpp"
 
 namespace gputape {
 

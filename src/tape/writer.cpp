@@ -1,6 +1,6 @@
 #include "tape/writer.hpp"
 
-#include "base/system.hpp"
+#include "os/system/random.hpp"
 #include "tape/bulk_codec.hpp"
 #include "tape/bytes.hpp"
 

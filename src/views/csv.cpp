@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "os/system/clock.hpp"
 #include "views/json.hpp"
 
 namespace gputape {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/summary.hpp"
-#include "base/output_file.hpp"
+#include "os/files/output_file.hpp"
 #include "views/exported.hpp"
 
 namespace gputape {

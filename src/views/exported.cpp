@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "os/system/clock.hpp"
 #include "views/json.hpp"
 
 namespace gputape {

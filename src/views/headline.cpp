@@ -5,9 +5,10 @@
 #include <cmath>
 #include <set>
 
-#include "base/system.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "os/system/clock.hpp"
 #include "views/phrases.hpp"
 
 namespace gputape {

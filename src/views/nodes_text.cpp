@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <tuple>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "views/headline.hpp"

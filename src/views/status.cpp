@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "os/system/clock.hpp"
 #include "views/csv.hpp"
 #include "views/json.hpp"
 #include "views/phrases.hpp"

@@ -1,6 +1,7 @@
 #include "views/summary_json.hpp"
 
 #include "base/text.hpp"
+#include "os/system/clock.hpp"
 #include "views/json.hpp"
 #include "views/phrases.hpp"
 #include "views/verdict_json.hpp"

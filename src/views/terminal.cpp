@@ -1,14 +1,13 @@
 #include "views/terminal.hpp"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <utility>
 
-#include "base/system.hpp"
 #include "base/text.hpp"
+#include "os/system/environment.hpp"
+#include "os/terminal/terminal.hpp"
 
 namespace gputape {
 namespace {
@@ -28,12 +27,10 @@ bool locale_is_utf8() {
 TextStyle TextStyle::of(int fd) {
   TextStyle style;
   style.unicode = locale_is_utf8();
-  if (::isatty(fd) == 0) return style;
+  if (!is_terminal(fd)) return style;
   style.colour = environment_value("NO_COLOR").value_or("").empty() &&
                  environment_value("TERM").value_or("dumb") != "dumb";
-  if (winsize size{}; ::ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
-    style.columns = std::max<size_t>(size.ws_col, 40);
-  }
+  if (const auto size = terminal_size(fd)) style.columns = std::max<size_t>(size->columns, 40);
   return style;
 }
 

@@ -2,6 +2,8 @@
 
 // The parts that text views are made of.
 
+#include <utility>
+
 #include "analysis/trace.hpp"
 
 namespace gputape {

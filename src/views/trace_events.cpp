@@ -5,6 +5,7 @@
 #include "analysis/slices.hpp"
 #include "analysis/ticks.hpp"
 #include "base/text.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape {
 namespace {

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "analysis/survey.hpp"
 #include "support/made_cluster.hpp"
 
 namespace gputape {

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "analysis/curve.hpp"
 #include "support/made_tape.hpp"
 
 namespace gputape {

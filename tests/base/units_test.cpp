@@ -54,10 +54,5 @@ TEST(Units, GroupsDigits) {
   EXPECT_EQ(grouped_digits(-0.2), "0");
 }
 
-TEST(Units, WritesInstantsInUtc) {
-  EXPECT_EQ(iso_utc(1'767'605'400'007), "2026-01-05T09:30:00.007Z");
-  EXPECT_EQ(iso_utc(-1), "1969-12-31T23:59:59.999Z");
-}
-
 }  // namespace
 }  // namespace gputape

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "importers/import_log.hpp"
+#include "os/system/clock.hpp"
 #include "tape/fixtures.hpp"
 
 namespace gputape::fixtures {

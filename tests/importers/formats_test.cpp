@@ -1,6 +1,7 @@
 // The formats besides nvidia-smi's CSV with a header.
 
 #include "importers/fixtures.hpp"
+#include "importers/formats/stated_columns.hpp"
 
 namespace gputape::fixtures {
 namespace {

@@ -1,6 +1,7 @@
 // Headers that people write themselves, and --columns in their place.
 
 #include "importers/fixtures.hpp"
+#include "importers/formats/stated_columns.hpp"
 
 namespace gputape::fixtures {
 namespace {

@@ -1,5 +1,6 @@
 // The table that plain nvidia-smi draws.
 
+#include "importers/formats/status_table.hpp"
 #include "importers/fixtures.hpp"
 
 namespace gputape::fixtures {

@@ -1,8 +1,8 @@
 #include <filesystem>
 
-#include "base/system.hpp"
 #include "base/units.hpp"
 #include "importers/fixtures.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape::fixtures {
 namespace {

@@ -5,7 +5,8 @@
 #include <random>
 #include <thread>
 
-#include "link/shared_memory.hpp"
+#include "os/ipc/shared_memory.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape {
 namespace {

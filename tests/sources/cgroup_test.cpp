@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "base/system.hpp"
+#include "os/system/random.hpp"
 
 namespace gputape::host {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/summary.hpp"
-#include "base/subprocess.hpp"
+#include "os/process/subprocess.hpp"
 #include "tape/writer.hpp"
 
 namespace gputape {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "analysis/tape_set.hpp"
-#include "base/subprocess.hpp"
+#include "os/process/subprocess.hpp"
 #include "tape/writer.hpp"
 
 namespace gputape {

@@ -1,6 +1,7 @@
 #include "analysis/diagnosis/diagnosis.hpp"
 
 #include <cmath>
+#include <tuple>
 
 #include "analysis/diagnosis/noise.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"

@@ -4,7 +4,7 @@
 
 #include "analysis/diagnosis/quantile.hpp"
 #include "analysis/series.hpp"
-#include "base/parallel.hpp"
+#include "os/system/parallel.hpp"
 
 namespace gputape {
 namespace {

@@ -1,13 +1,11 @@
-#include <unistd.h>
-
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/log_options.hpp"
 #include "cli/outputs.hpp"
 #include "cli/rate_options.hpp"
 #include "library/inputs.hpp"
+#include "os/files/output_file.hpp"
 #include "views/limits.hpp"
 
 namespace gputape::cli {
@@ -79,7 +77,7 @@ int check(Arguments arguments) {
   if (baseline_path) baseline.summary = &before.emplace(summary_of({*baseline_path}));
   const std::vector<Ruling> rulings = rule_on(summary, limits, baseline);
   if (!outputs.uses_standard_output())
-    write_output("-", rulings_text(summary, rulings, TextStyle::of(STDOUT_FILENO)));
+    write_output("-", rulings_text(summary, rulings, TextStyle::of(kStandardOutput)));
   if (outputs.json) write_output(*outputs.json, rulings_json(summary, rulings));
   const Ruling::Result result = overall(rulings);
   return result == Ruling::Result::pass ? 0 : result == Ruling::Result::fail ? 1 : kCannotCheck;

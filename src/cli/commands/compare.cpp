@@ -1,11 +1,9 @@
-#include <unistd.h>
-
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/log_options.hpp"
 #include "cli/outputs.hpp"
 #include "library/inputs.hpp"
+#include "os/files/output_file.hpp"
 #include "views/comparison_view.hpp"
 
 namespace gputape::cli {
@@ -32,7 +30,7 @@ int compare(Arguments arguments) {
   const Summary a = summary_of(paths[0]);
   const Summary b = summary_of(paths[1]);
   if (!outputs.uses_standard_output())
-    write_output("-", comparison_text(a, b, TextStyle::of(STDOUT_FILENO)));
+    write_output("-", comparison_text(a, b, TextStyle::of(kStandardOutput)));
   if (outputs.json) write_output(*outputs.json, comparison_json(a, b));
   return 0;
 }

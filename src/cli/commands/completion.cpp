@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "cli/command_table.hpp"
 #include "cli/commands.hpp"
+#include "os/files/output_file.hpp"
 
 namespace gputape::cli {
 namespace {

@@ -1,15 +1,14 @@
-#include <unistd.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <set>
 
 #include "base/error.hpp"
-#include "base/subprocess.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/wrapper/recorded_run.hpp"
+#include "os/process/self.hpp"
+#include "os/process/subprocess.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -25,8 +24,6 @@ std::vector<std::string> scenario_names(const fs::path& simulator) {
   return {names.begin(), names.end()};
 }
 
-void set_variable(const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); }
-
 }  // namespace
 
 int demo(Arguments arguments) {
@@ -41,24 +38,26 @@ int demo(Arguments arguments) {
   options.parse(arguments);
   if (scenarios.size() > 1) throw UsageError("name one scenario");
   settings.check();
-  if (::access((simulator / "gputape-sim").c_str(), X_OK) != 0) {
+  if (!may_run(simulator / "gputape-sim")) {
     throw Error("the simulator is not in " + simulator.string() + "; install gputape again");
   }
 
-  set_variable("GPUTAPE_NVML_LIBRARY", simulator / "libnvidia-ml.so.1");
-  set_variable("GPUTAPE_SIM_SCENARIO", scenarios.empty() ? "default" : scenarios[0]);
-  set_variable("PATH", simulator.string() + ":" + environment_value("PATH").value_or(""));
-  ::unsetenv("CUDA_VISIBLE_DEVICES");
-  ::unsetenv("GPUTAPE_SIM_STATE");
+  set_environment_value("GPUTAPE_NVML_LIBRARY", simulator / "libnvidia-ml.so.1");
+  set_environment_value("GPUTAPE_SIM_SCENARIO", scenarios.empty() ? "default" : scenarios[0]);
+  set_environment_value("PATH", simulator.string() + ":" + environment_value("PATH").value_or(""));
+  set_environment_value("CUDA_VISIBLE_DEVICES", std::nullopt);
+  set_environment_value("GPUTAPE_SIM_STATE", std::nullopt);
   if (const auto trial = run_program({simulator / "gputape-sim", "truth"}, ""); !trial.succeeded) {
     throw UsageError(std::string(trim(trial.errors)));
   }
 
-  std::string state = fs::temp_directory_path() / "gputape-demo-XXXXXX";
-  if (!Fd(::mkstemp(state.data()))) throw Error("cannot write " + state + ": " + errno_text(errno));
-  set_variable("GPUTAPE_SIM_STATE", state);
+  const fs::path folder = fs::temp_directory_path();
+  const auto state = make_temporary_file(folder / "gputape-demo-");
+  if (!state) throw Error("cannot write in " + folder.string() + ": " + errno_text(errno));
+  set_environment_value("GPUTAPE_SIM_STATE", state);
   const JobOutcome outcome = run_recorded(settings, {"gputape-sim", "job"}, nullptr);
-  ::unlink(state.c_str());
+  std::error_code gone;
+  fs::remove(*state, gone);
   return end_like(outcome);
 }
 

@@ -1,20 +1,18 @@
 #include "views/doctor.hpp"
 
-#include <fmt/format.h>
-#include <unistd.h>
-
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
-#include "base/subprocess.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/helper.hpp"
 #include "cli/outputs.hpp"
 #include "library/glance.hpp"
 #include "library/inputs.hpp"
+#include "os/files/output_file.hpp"
+#include "os/process/subprocess.hpp"
+#include "os/system/clock.hpp"
+#include "os/system/environment.hpp"
 #include "recorder/pid_rules.hpp"
 #include "tape/folder.hpp"
 
@@ -45,10 +43,9 @@ std::string ask_smi(std::optional<Summary>& answer) {
 }
 
 std::string about_pids(const std::string& driver_version) {
-  if (!host::proc_is_ours())
-    return "/proc is missing or another namespace's: no figures of the job";
-  const bool in_container = host::in_nested_pid_namespace();
-  const PidRules rules = pid_rules(driver_version, in_container, host::on_wsl());
+  if (!proc_is_ours()) return "/proc is missing or another namespace's: no figures of the job";
+  const bool in_container = in_nested_pid_namespace();
+  const PidRules rules = pid_rules(driver_version, in_container, on_wsl());
   if (driver_version.empty()) return in_container ? "in a container" : "the host's";
   if (rules.are_foreign || rules.may_be_foreign) {
     return "this driver may not name a container's or WSL's processes, so a job's memory may be an "
@@ -63,9 +60,8 @@ std::string about_tapes() {
   fs::path nearest = folder;
   while (nearest.has_relative_path() && !fs::exists(nearest, absent))
     nearest = nearest.parent_path();
-  return ::access(nearest.c_str(), W_OK) == 0
-             ? folder.string()
-             : folder.string() + " cannot be written; set GPUTAPE_DIR, or give -o";
+  return may_write(nearest) ? folder.string()
+                            : folder.string() + " cannot be written; set GPUTAPE_DIR, or give -o";
 }
 
 std::string about_helper(const char* name) {
@@ -111,7 +107,7 @@ int doctor(Arguments arguments) {
       {"exports", "Exports", about_helper(kTableHelper)},
   };
   if (!outputs.uses_standard_output()) {
-    write_output("-", doctor_text(checkup, TextStyle::of(STDOUT_FILENO)));
+    write_output("-", doctor_text(checkup, TextStyle::of(kStandardOutput)));
   }
   if (outputs.json) write_output(*outputs.json, doctor_json(checkup));
   return 0;

@@ -1,6 +1,4 @@
-#include <unistd.h>
-
-#include <csignal>
+#include <tuple>
 
 #include "analysis/nodes.hpp"
 #include "base/error.hpp"
@@ -11,38 +9,14 @@
 #include "cli/log_options.hpp"
 #include "cli/progress_bar.hpp"
 #include "library/inputs.hpp"
+#include "os/files/tell.hpp"
+#include "os/process/signals.hpp"
+#include "os/terminal/terminal.hpp"
 #include "views/nodes_text.hpp"
 #include "views/phrases.hpp"
 
 namespace gputape::cli {
 namespace {
-
-// Holds back the signals that end a program, so that the temporary file is removed first.
-class DeferredEnd {
- public:
-  explicit DeferredEnd(bool is_wanted) {
-    ::sigemptyset(&held_);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-      struct sigaction action{};
-      ::sigaction(number, nullptr, &action);
-      if (is_wanted && action.sa_handler == SIG_DFL) ::sigaddset(&held_, number);
-    }
-    ::pthread_sigmask(SIG_BLOCK, &held_, nullptr);
-  }
-  DeferredEnd(const DeferredEnd&) = delete;
-  DeferredEnd& operator=(const DeferredEnd&) = delete;
-  ~DeferredEnd() { ::pthread_sigmask(SIG_UNBLOCK, &held_, nullptr); }
-
-  void throw_if_signalled() const {
-    sigset_t pending;
-    ::sigpending(&pending);
-    ::sigandset(&pending, &pending, &held_);
-    if (::sigisemptyset(&pending) == 0) throw Error("the export was interrupted");
-  }
-
- private:
-  sigset_t held_{};
-};
 
 void refuse_to_overwrite(const std::string& path, const std::vector<std::string>& inputs) {
   if (is_stream(path)) return;
@@ -110,7 +84,7 @@ int export_command(Arguments arguments) {
   const ExportFormat& format = choose_export_format(*output, format_name, layout);
   for (const std::string& path : files_beside_export(format, *output))
     refuse_to_overwrite(path, paths);
-  if (format.is_binary && *output == "-" && ::isatty(STDOUT_FILENO) != 0)
+  if (format.is_binary && *output == "-" && is_terminal(kStandardOutput))
     throw UsageError("this format is not for a terminal; give -o a file, or redirect it");
 
   TapeSet tapes = open_inputs(paths, log_options.checked(), job);
@@ -119,7 +93,7 @@ int export_command(Arguments arguments) {
   // Rows that go to the terminal are their own progress.
   const bool has_bar = !is_stream(*output);
   format.write(tapes, *output, [&](double share) {
-    end.throw_if_signalled();
+    if (end.is_pending()) throw Error("the export was interrupted");
     if (has_bar) bar.show(share, "exporting");
   });
   bar.erase();

@@ -1,55 +1,17 @@
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <atomic>
-#include <csignal>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/log_options.hpp"
 #include "library/inputs.hpp"
+#include "os/files/tell.hpp"
+#include "os/process/signals.hpp"
 #include "recorder/tape_place.hpp"
 
 namespace gputape::cli {
-namespace {
-
-// A live log has no end but Ctrl-C. That now ends its input, so the tape gets its last rows and its
-// notes.
-class EndInputOnSignal {
- public:
-  explicit EndInputOnSignal(int log) : nothing_(::open("/dev/null", O_RDONLY | O_CLOEXEC)) {
-    struct stat status{};
-    if (!nothing_ || ::fstat(log, &status) != 0 || S_ISREG(status.st_mode)) return;
-    log_fd = log;
-    nothing_fd = nothing_.get();
-    for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-      struct sigaction action{};
-      if (::sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
-      action.sa_handler = [](int caught) {
-        signal = caught;
-        ::dup2(nothing_fd, log_fd);
-      };
-      action.sa_flags = SA_RESETHAND | SA_RESTART;
-      ::sigaction(number, &action, nullptr);
-    }
-  }
-
-  // A script that was interrupted must see that it was.
-  static void pass_on() {
-    if (signal != 0) ::raise(signal);
-  }
-
- private:
-  static inline std::atomic<int> log_fd = -1;
-  static inline std::atomic<int> nothing_fd = -1;
-  static inline std::atomic<int> signal = 0;
-  Fd nothing_;
-};
-
-}  // namespace
 
 int import_command(Arguments arguments) {
   Options options("import [OPTIONS] LOG -o TAPE",

@@ -1,15 +1,17 @@
 #include <fmt/format.h>
-#include <poll.h>
-#include <unistd.h>
 
-#include <csignal>
+#include <algorithm>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
-#include "cli/stop_signals.hpp"
 #include "link/recorder_process.hpp"
+#include "model/samples.hpp"
+#include "os/files/files.hpp"
+#include "os/files/tell.hpp"
+#include "os/process/signals.hpp"
+#include "os/system/clock.hpp"
 #include "tape/folder.hpp"
 #include "tape/record.hpp"
 
@@ -29,7 +31,7 @@ void prepare_place(const std::string& output) {
     throw Error(output + " is not a tape, and is left alone; give -o another name");
   }
   fs::create_directories(folder, failure);
-  if (!failure && ::access(folder.c_str(), W_OK) == 0) return;
+  if (!failure && may_write(folder)) return;
   throw Error(fmt::format("cannot write in {}: {}; give -o another place", folder.string(),
                           failure ? failure.message() : errno_text(errno)));
 }
@@ -60,8 +62,7 @@ bool record_until_stopped(RecorderProcess& recorder, const StopSignals& signals,
     const Millis left_ms =
         duration_ms.value_or(TimeRange::kForever) - millis_between(started, steady_now());
     if (left_ms <= 0 || signals.take()) return true;
-    pollfd waiting[] = {{signals.descriptor(), POLLIN, 0}, {recorder.descriptor(), POLLIN, 0}};
-    ::poll(waiting, 2, static_cast<int>(std::min<Millis>(left_ms, 60'000)));
+    wait_readable({signals.descriptor(), recorder.descriptor()}, std::min<Millis>(left_ms, 60'000));
     recorder.take_messages();
   }
   return false;
@@ -97,7 +98,7 @@ int record(Arguments arguments) {
   prepare_place(request.output);
 
   // A closed terminal or log must not end a recording.
-  std::signal(SIGPIPE, SIG_IGN);
+  ignore_broken_pipes();
   const StopSignals signals;
   RecorderProcess recorder(request, 1000, tell);
   const auto place = [&] { return request.keep_ms ? request.output : recorder.tape_path(); };
@@ -110,8 +111,8 @@ int record(Arguments arguments) {
   };
   const bool was_stopped = record_until_stopped(recorder, signals, duration_ms, tell_place);
   if (!recorder.finish({})) throw Error("the disk does not answer, so the tape may lack its end");
-  if (recorder.has_no_gpu() && !recorder.tape_path().empty())
-    ::unlink(recorder.tape_path().c_str());
+  if (std::error_code absent; recorder.has_no_gpu())
+    std::filesystem::remove(recorder.tape_path(), absent);
   if (!was_stopped || recorder.has_no_gpu() || recorder.tape_path().empty()) return 1;
   // A short recording can be over before its file is there.
   tell_place();

@@ -1,8 +1,6 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
@@ -10,6 +8,7 @@
 #include "cli/outputs.hpp"
 #include "cli/rate_options.hpp"
 #include "library/inputs.hpp"
+#include "os/files/output_file.hpp"
 #include "views/summary_text.hpp"
 
 namespace gputape::cli {
@@ -68,7 +67,7 @@ int report(Arguments arguments) {
       span ? summarize_named(tapes, *span) : summarize(tapes, range, sparkline_buckets(tapes));
   summary.cost = cost_of(summary, rates);
   if (!outputs.uses_standard_output()) {
-    write_output("-", summary_text(summary, TextStyle::of(STDOUT_FILENO)));
+    write_output("-", summary_text(summary, TextStyle::of(kStandardOutput)));
   }
   return outputs.write(tapes, summary) ? 0 : 1;
 }

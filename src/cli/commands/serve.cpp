@@ -1,11 +1,11 @@
-#include <unistd.h>
-
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/server/listener.hpp"
 #include "cli/server/site.hpp"
-#include "cli/stop_signals.hpp"
 #include "cli/watch_options.hpp"
+#include "os/files/tell.hpp"
+#include "os/process/self.hpp"
+#include "os/process/signals.hpp"
 
 namespace gputape::cli {
 
@@ -32,8 +32,8 @@ int serve(Arguments arguments) {
   server.serve(signals.descriptor(), [&] { return !signals.take() && site.failure().empty(); });
   const std::string failure = site.failure();
   if (!failure.empty()) tell(failure);
-  // Without unwinding, as its threads may be waiting for a disk.
-  ::_exit(failure.empty() ? 0 : 1);
+  // Its threads may be waiting for a disk.
+  exit_now(failure.empty() ? 0 : 1);
 }
 
 }  // namespace gputape::cli

@@ -1,12 +1,11 @@
 #include "views/status.hpp"
 
-#include <unistd.h>
-
 #include "analysis/rows.hpp"
 #include "base/error.hpp"
-#include "base/output_file.hpp"
 #include "cli/commands.hpp"
 #include "library/glance.hpp"
+#include "os/files/output_file.hpp"
+#include "os/files/tell.hpp"
 
 namespace gputape::cli {
 
@@ -29,7 +28,7 @@ int status(Arguments arguments) {
   const ProcessesBySource processes = latest_processes(tapes.reader(0));
   write_output("-", as_json  ? status_json(summary, processes)
                     : as_csv ? status_csv(summary)
-                             : status_text(summary, processes, TextStyle::of(STDOUT_FILENO)));
+                             : status_text(summary, processes, TextStyle::of(kStandardOutput)));
   return 0;
 }
 

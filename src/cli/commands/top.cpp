@@ -1,19 +1,16 @@
-#include <poll.h>
-
-#include <csignal>
-
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/stop_signals.hpp"
 #include "cli/top/player.hpp"
-#include "cli/top/screen.hpp"
 #include "cli/watch_options.hpp"
+#include "os/process/signals.hpp"
+#include "os/system/environment.hpp"
+#include "os/terminal/screen.hpp"
 
 namespace gputape::cli {
 namespace {
 
 // False if a signal asks it to end.
-bool obey_signals(const StopSignals& signals, Screen& screen) {
+bool obey_signals(const StopSignals& signals, FullScreen& screen) {
   while (const auto number = signals.take()) {
     if (number == SIGTSTP) {
       screen.suspend();
@@ -28,16 +25,17 @@ bool obey_signals(const StopSignals& signals, Screen& screen) {
 
 void show_until_quit(Watch& watch) {
   const StopSignals signals({SIGWINCH, SIGTSTP, SIGCONT});
-  Screen screen;
+  FullScreen screen;
   Player player(watch);
+  TextStyle style = TextStyle::of(kStandardOutput);
   while (obey_signals(signals, screen) && !watch.has_no_gpu()) {
-    screen.show(player.frame(screen.rows(), screen.style()));
+    style.columns = screen.size().columns;
+    screen.show(player.frame(screen.size().rows, style));
     // Its own recorder says when there is more, so there the time is only for a stuck driver.
     const int wait_ms = player.is_replaying() ? 250 : watch.is_machine() ? 1200 : 1000;
-    pollfd waiting[] = {{screen.keyboard(), POLLIN, 0},
-                        {signals.descriptor(), POLLIN, 0},
-                        {watch.descriptor(), POLLIN, 0}};
-    if (watch.has_no_gpu() || ::poll(waiting, 3, wait_ms) <= 0 || waiting[0].revents == 0) continue;
+    if (watch.has_no_gpu() ||
+        !wait_readable({screen.keyboard(), signals.descriptor(), watch.descriptor()}, wait_ms)[0])
+      continue;
     for (const std::string& key : screen.read_keys()) {
       if (key == "q" || key == "Q") return;
       if (key == "\f") screen.start_afresh();
@@ -56,7 +54,10 @@ int top(Arguments arguments) {
                   "processes.");
   WatchOptions watch_options(options, "time between readings and frames (default: 1s)");
   options.parse(arguments);
-  Screen::require_terminal();
+  if (!is_terminal(kStandardOutput) || environment_value("TERM").value_or("dumb") == "dumb") {
+    throw UsageError(
+        "top needs a terminal that can move its cursor; for a script, use `gputape status`");
+  }
 
   const std::unique_ptr<Watch> watch = watch_options.open(1000);
   show_until_quit(*watch);

@@ -1,9 +1,9 @@
 #include "cli/server/connections.hpp"
 
-#include <sys/socket.h>
-#include <sys/stat.h>
-
 #include <algorithm>
+
+#include "os/ipc/tcp.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -11,21 +11,16 @@ namespace {
 constexpr size_t kMostConnections = 64;
 constexpr Millis kLongestExchangeMs = 60'000;
 
-ino_t inode_of(int socket) {
-  struct stat status{};
-  return ::fstat(socket, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
-}
-
 }  // namespace
 
 void Connections::note_accepted(int socket) {
-  known_[socket] = {inode_of(socket), steady_now()};
+  known_[socket] = {identity_of(socket), steady_now()};
   if (known_.size() > kMostConnections) forget_closed();
   if (known_.size() <= kMostConnections) return;
   const auto idlest = std::min_element(
       known_.begin(), known_.end(),
       [](const auto& a, const auto& b) { return a.second.since < b.second.since; });
-  ::shutdown(idlest->first, SHUT_RDWR);
+  shut_down(idlest->first);
   known_.erase(idlest);
 }
 
@@ -37,14 +32,13 @@ void Connections::note_request(int socket) {
 void Connections::end_overdue() {
   forget_closed();
   for (const auto& [socket, known] : known_) {
-    if (millis_between(known.since, steady_now()) > kLongestExchangeMs)
-      ::shutdown(socket, SHUT_RDWR);
+    if (millis_between(known.since, steady_now()) > kLongestExchangeMs) shut_down(socket);
   }
 }
 
 void Connections::forget_closed() {
-  std::erase_if(known_,
-                [](const auto& entry) { return inode_of(entry.first) != entry.second.inode; });
+  std::erase_if(
+      known_, [](const auto& entry) { return identity_of(entry.first) != entry.second.identity; });
 }
 
 }  // namespace gputape::cli

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <map>
 
-#include "base/clock.hpp"
+#include "base/time.hpp"
 
 namespace gputape::cli {
 
@@ -21,7 +19,7 @@ class Connections {
 
  private:
   struct Known {
-    ino_t inode = 0;  // tells it from a later socket of the same number
+    std::uint64_t identity = 0;
     SteadyTime since;
   };
 

@@ -5,17 +5,17 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/eventfd.h>
 
 #include <condition_variable>
-#include <csignal>
 #include <deque>
+#include <mutex>
 #include <thread>
 
 #include "base/error.hpp"
 #include "cli/server/connections.hpp"
+#include "os/ipc/tcp.hpp"
+#include "os/ipc/wakeup.hpp"
+#include "os/process/signals.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -76,7 +76,7 @@ struct HttpServer::Loop {
   std::vector<bufferevent*> accepted;  // that have yet to be given their sockets
   const std::function<bool()>* goes_on = nullptr;
 
-  Fd done_signal{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  Wakeup done_signal;
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<Task> waiting;
@@ -109,8 +109,7 @@ struct HttpServer::Loop {
   void adopt_accepted() {
     for (bufferevent* stream : std::exchange(accepted, {})) {
       const int socket = bufferevent_getfd(stream);
-      const int yes = 1;
-      ::setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+      send_without_delay(socket);
       connections.note_accepted(socket);
       bufferevent_decref(stream);
     }
@@ -147,13 +146,12 @@ struct HttpServer::Loop {
       }
       lock.lock();
       done.push_back(std::move(task));
-      ::eventfd_write(done_signal.get(), 1);
+      done_signal.wake();
     }
   }
 
   void send_done() {
-    eventfd_t count = 0;
-    ::eventfd_read(done_signal.get(), &count);
+    done_signal.clear();
     const std::lock_guard lock(mutex);
     for (const Task& task : std::exchange(done, {})) send_response(task.exchange, task.response);
   }
@@ -165,11 +163,11 @@ struct HttpServer::Loop {
 };
 
 HttpServer::HttpServer(Fd listening, Routes routes) : loop_(std::make_unique<Loop>()) {
-  std::signal(SIGPIPE, SIG_IGN);
+  ignore_broken_pipes();
   event_set_log_callback([](int /*severity*/, const char* /*message*/) {});
   loop_->routes = std::move(routes);
   evhttp* http = loop_->base != nullptr ? evhttp_new(loop_->base) : nullptr;
-  if (http == nullptr || !loop_->done_signal ||
+  if (http == nullptr || loop_->done_signal.descriptor() < 0 ||
       evhttp_accept_socket(http, listening.release()) != 0)
     throw Error("cannot start the server: " + errno_text(errno));
   evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
@@ -183,7 +181,7 @@ HttpServer::HttpServer(Fd listening, Routes routes) : loop_(std::make_unique<Loo
       http,
       [](evhttp_request* exchange, void* loop) { static_cast<Loop*>(loop)->answer(exchange); },
       loop_.get());
-  loop_->watch<&Loop::send_done>(loop_->done_signal.get());
+  loop_->watch<&Loop::send_done>(loop_->done_signal.descriptor());
   std::thread([loop = loop_.get()] { loop->work(); }).detach();
 }
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "base/fd.hpp"
+#include "os/files/fd.hpp"
 
 namespace gputape::cli {
 

@@ -1,10 +1,9 @@
 #include "cli/server/job_server.hpp"
 
-#include <sys/prctl.h>
-#include <unistd.h>
-
 #include "base/error.hpp"
 #include "cli/server/site.hpp"
+#include "os/files/tell.hpp"
+#include "os/process/self.hpp"
 
 namespace gputape::cli {
 
@@ -14,7 +13,7 @@ JobServer::JobServer(const ListenOptions& options) {
     const Listener listener = options.listen();
     auto [ours, theirs] = Channel::open_pair();
     ours.send({listener.token, options.has_dcgm_names() ? "dcgm" : ""});
-    spawn_apart(kServerCommand, theirs.descriptor(), -1, listener.socket.get());
+    spawn_hidden(kServerCommand, theirs.descriptor(), -1, listener.socket.get());
     channel_ = std::move(ours);
     listener.tell_address();
   } catch (const Error& error) {
@@ -29,7 +28,7 @@ void JobServer::show(const std::string& tape) {
 
 int run_job_server() {
   close_descriptors(kListenerDescriptor + 1);
-  ::prctl(PR_SET_NAME, "gputape-serve");
+  name_process("gputape-serve");
   Channel wrapper{Fd(kControlDescriptor)};
   const Message settings = wrapper.receive(0).value_or(Message{});
   if (settings.size() != 2) return 2;
@@ -39,7 +38,7 @@ int run_job_server() {
     while (const auto message = wrapper.receive(0)) site.turn_to(message->front());
     return wrapper.is_open();
   });
-  ::_exit(0);
+  exit_now(0);
 }
 
 }  // namespace gputape::cli

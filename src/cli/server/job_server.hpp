@@ -4,7 +4,7 @@
 // or its recorder. It ends when the wrapper does.
 
 #include "cli/server/listener.hpp"
-#include "link/channel.hpp"
+#include "os/ipc/channel.hpp"
 
 namespace gputape::cli {
 

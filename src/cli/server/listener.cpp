@@ -1,12 +1,13 @@
 #include "cli/server/listener.hpp"
 
 #include <fmt/format.h>
-#include <netdb.h>
-#include <sys/random.h>
-#include <sys/socket.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "os/files/tell.hpp"
+#include "os/ipc/tcp.hpp"
+#include "os/system/environment.hpp"
+#include "os/system/random.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -14,12 +15,7 @@ namespace {
 constexpr int kUsualPort = 9488;
 constexpr int kPortsToTry = 50;
 
-struct Address {
-  std::string host;
-  int port = 0;
-};
-
-Address parse_address(const std::string& text) {
+TcpAddress parse_address(const std::string& text) {
   const size_t colon = text.rfind(':');
   std::string host = colon == std::string::npos ? "127.0.0.1" : text.substr(0, colon);
   const auto port = parse_number<std::uint16_t>(std::string_view(text).substr(colon + 1));
@@ -33,47 +29,13 @@ Address parse_address(const std::string& text) {
   return {host.empty() ? "0.0.0.0" : host, *port};
 }
 
-// Closed, with errno set, if it fails.
-Fd listen_on(const Address& address) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  hints.ai_family = contains(address.host, ":") ? AF_INET6 : AF_INET;
-  addrinfo* found = nullptr;
-  if (const int failure = ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(),
-                                        &hints, &found)) {
-    throw Error(fmt::format("cannot listen on {}: {}; give --listen an address of this machine",
-                            address.host, ::gai_strerror(failure)));
-  }
-  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owned(found, ::freeaddrinfo);
-  const Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const int yes = 1;
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  const bool listens = ::bind(socket.get(), found->ai_addr, found->ai_addrlen) == 0 &&
-                       ::listen(socket.get(), SOMAXCONN) == 0;
-  return listens ? duplicate_high(socket.get()) : Fd();
-}
-
-std::string new_token() {
-  std::array<unsigned char, 16> secret{};
-  if (::getrandom(secret.data(), secret.size(), 0) != std::ssize(secret))
-    throw Error("cannot make a token: " + errno_text(errno));
-  return fmt::format("{:02x}", fmt::join(secret, ""));
-}
-
 Listener listener_at(Fd socket) {
-  sockaddr_storage bound{};
-  socklen_t size = sizeof bound;
-  std::array<char, NI_MAXHOST> host_text{};
-  std::array<char, NI_MAXSERV> port{};
-  ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size);
-  ::getnameinfo(reinterpret_cast<sockaddr*>(&bound), size, host_text.data(), host_text.size(),
-                port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
-  std::string host = host_text.data();
+  auto [host, port] = address_of(socket.get());
   const bool is_loopback = host.starts_with("127.") || host == "::1";
   if (host == "0.0.0.0" || host == "::") host = host_name();
   if (contains(host, ":")) host = "[" + host + "]";
-  const std::string token = new_token();
-  return {std::move(socket), token, fmt::format("http://{}:{}/?token={}", host, port.data(), token),
+  const std::string token = secret_hex();
+  return {std::move(socket), token, fmt::format("http://{}:{}/?token={}", host, port, token),
           is_loopback};
 }
 
@@ -97,7 +59,7 @@ void ListenOptions::check() const {
 }
 
 Listener ListenOptions::listen() const {
-  Address place = address ? parse_address(*address) : Address{"127.0.0.1", kUsualPort};
+  TcpAddress place = address ? parse_address(*address) : TcpAddress{"127.0.0.1", kUsualPort};
   for (;; ++place.port) {
     if (Fd socket = listen_on(place)) return listener_at(std::move(socket));
     if (!address && errno == EADDRINUSE && place.port < kUsualPort + kPortsToTry) continue;

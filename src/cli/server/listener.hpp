@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/fd.hpp"
 #include "cli/options.hpp"
+#include "os/files/fd.hpp"
 
 namespace gputape::cli {
 

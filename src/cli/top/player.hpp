@@ -1,6 +1,7 @@
 #pragma once
 
 #include "library/watch.hpp"
+#include "os/system/clock.hpp"
 #include "views/top/frame.hpp"
 
 namespace gputape::cli {

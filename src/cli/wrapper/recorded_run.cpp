@@ -1,45 +1,35 @@
 #include "cli/wrapper/recorded_run.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
+#include <filesystem>
 #include <set>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "cli/rate_options.hpp"
 #include "cli/server/job_server.hpp"
-#include "cli/wrapper/signal_relay.hpp"
 #include "library/inputs.hpp"
 #include "link/connection.hpp"
 #include "link/recorder_process.hpp"
+#include "os/files/tell.hpp"
+#include "os/job/signal_relay.hpp"
+#include "os/process/self.hpp"
+#include "os/system/clock.hpp"
 #include "sources/host/launch.hpp"
 #include "views/summary_text.hpp"
 
 namespace gputape::cli {
 namespace {
 
-// Keeps gputape's own files off a standard stream that is closed, and leaves it closed for the job.
-void reserve_standard_streams() {
-  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
-    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR | O_CLOEXEC);
-  }
-}
-
 // Whoever is at the other end of a pipe must see it close when the job closes it.
-void let_go_of(const std::vector<int>& inherited, const Outputs& outputs) {
+void let_go_of_streams(const std::vector<int>& inherited, const Outputs& outputs) {
   for (const std::string& path : outputs.paths()) {
     if (path.starts_with("/dev/") || path.starts_with("/proc/")) return;
   }
-  const Fd nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
   for (const int fd : inherited) {
-    if (fd > STDERR_FILENO) {
-      ::close(fd);
-    } else if (fd == STDIN_FILENO || (fd == STDOUT_FILENO && !outputs.uses_standard_output())) {
-      ::dup2(nothing.get(), fd);
-    }
+    const bool is_needed =
+        fd == kStandardError || (fd == kStandardOutput && outputs.uses_standard_output());
+    if (!is_needed) let_go_of(fd);
   }
 }
 
@@ -47,10 +37,10 @@ void supervise(JobProcess& job, SignalRelay& signals, std::optional<RecorderProc
                JobServer& server) {
   while (!job.has_ended()) {
     if (recorder) server.show(recorder->tape_path());
-    pollfd waiting[] = {{signals.descriptor(), POLLIN, 0},
-                        {recorder ? recorder->descriptor() : -1, POLLIN, 0}};
-    ::poll(waiting, 2, signals.descriptor() >= 0 ? -1 : 100);
-    if (waiting[1].revents != 0) recorder->take_messages();
+    const auto readable =
+        wait_readable({signals.descriptor(), recorder ? recorder->descriptor() : -1},
+                      signals.descriptor() >= 0 ? -1 : 100);
+    if (readable[1]) recorder->take_messages();
     signals.pass_on_to(job.pid());
     if (const auto stopped_by = job.collect()) signals.stop_like(job.pid(), *stopped_by);
   }
@@ -87,10 +77,10 @@ void report_on(const std::string& path, const RunSettings& settings, const JobOu
       const auto told = already_told.lower_bound(of.event.message);
       return told != already_told.end() && told->starts_with(of.event.message);
     });
-    const TextStyle style = TextStyle::of(STDERR_FILENO);
-    write_all(STDERR_FILENO, "\n" + summary_text(news, style) +
-                                 (summary.complete ? "" : late_ending(outcome)) +
-                                 style.dim(whereabouts(path, tapes)) + "\n");
+    const TextStyle style = TextStyle::of(kStandardError);
+    write_all(kStandardError, "\n" + summary_text(news, style) +
+                                  (summary.complete ? "" : late_ending(outcome)) +
+                                  style.dim(whereabouts(path, tapes)) + "\n");
   }
   settings.outputs.write(tapes, summary);
 }
@@ -153,13 +143,13 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
   signals.begin();
   JobProcess job(std::move(command), [&] {
     // From the job itself, so that no kill of the wrapper can come between its start and this.
-    if (recorder) recorder->job_started(::getpid());
+    if (recorder) recorder->job_started(own_pid());
     signals.restore_in_child();
   });
-  let_go_of(inherited, settings.outputs);
+  let_go_of_streams(inherited, settings.outputs);
   supervise(job, signals, recorder, server);
 
-  JobOutcome outcome = job.outcome();
+  JobOutcome outcome{job.outcome()};
   if (!recorder) return outcome;
   outcome.stop_signal = signals.stop_signal();
   outcome.owner_cpu_ms = static_cast<Millis>(process_cpu_s() * 1000);

@@ -2,7 +2,8 @@
 
 #include "cli/outputs.hpp"
 #include "cli/server/listener.hpp"
-#include "cli/wrapper/job_process.hpp"
+#include "link/protocol.hpp"
+#include "os/job/job_process.hpp"
 
 namespace gputape::cli {
 

@@ -2,6 +2,8 @@
 
 // Headers that people write themselves, such as "time,gpu_id,GPU Utilization (%),temp_C".
 
+#include <utility>
+
 #include "importers/formats/columns.hpp"
 
 namespace gputape {

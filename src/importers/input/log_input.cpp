@@ -1,15 +1,15 @@
 #include "importers/input/log_input.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <span>
 
 #include "importers/limits.hpp"
+#include "os/files/fd.hpp"
+#include "os/files/files.hpp"
 
 namespace gputape {
 namespace {
@@ -34,8 +34,8 @@ struct LogInput::Inflater {
 };
 
 LogInput::LogInput(int fd) : fd_(fd) {
-  if (struct stat status{}; ::fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-    size_ = std::max<off_t>(0, status.st_size - ::lseek(fd, 0, SEEK_CUR));
+  if (const auto status = file_status(fd); status && status->is_regular) {
+    size_ = std::max<std::int64_t>(0, static_cast<std::int64_t>(status->size) - file_position(fd));
   }
   while (!drained_ && stored_.size() < kGzipMagic.size()) read_stored(stored_);
   if (stored_.starts_with(kGzipMagic)) inflater_ = std::make_unique<Inflater>();
@@ -57,20 +57,20 @@ bool LogInput::read(std::string& bytes) {
 }
 
 bool LogInput::read_stored(std::string& bytes) {
-  // poll() also waits for a pipe that was left in non-blocking mode.
-  for (pollfd wanted{fd_, POLLIN, 0}; !size_ && wanted.revents == 0;) {
+  // This also waits for a pipe that was left in non-blocking mode.
+  for (bool is_readable = size_.has_value(); !is_readable;) {
     if (is_overdue()) return false;
     const Millis left_ms =
         deadline_ ? std::max<Millis>(0, millis_between(steady_now(), *deadline_)) + 1 : -1;
-    if (::poll(&wanted, 1, static_cast<int>(left_ms)) < 0 && errno != EINTR) break;
+    is_readable = wait_readable({fd_}, left_ms)[0];
   }
   const size_t had = bytes.size();
   bytes.resize(had + kChunkBytes);
-  const ssize_t got = ::read(fd_, bytes.data() + had, kChunkBytes);
+  const std::ptrdiff_t got = read_some(fd_, std::span(bytes).subspan(had));
   if (got < 0 && errno != EINTR && errno != EAGAIN) {
     throw LogError("cannot be read: " + errno_text(errno));
   }
-  bytes.resize(had + static_cast<size_t>(std::max<ssize_t>(got, 0)));
+  bytes.resize(had + static_cast<size_t>(std::max<std::ptrdiff_t>(got, 0)));
   bytes_read_ += bytes.size() - had;
   drained_ = got == 0;
   return true;

@@ -5,8 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "base/clock.hpp"
+#include "base/time.hpp"
 #include "importers/notes.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape {
 

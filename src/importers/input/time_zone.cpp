@@ -7,11 +7,11 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "importers/input/timestamp.hpp"
 #include "importers/notes.hpp"
+#include "os/files/fd.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape {
 namespace {

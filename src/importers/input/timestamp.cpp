@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "importers/input/cells.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape {
 namespace {

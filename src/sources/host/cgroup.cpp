@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/fd.hpp"
 #include "base/text.hpp"
+#include "os/files/fd.hpp"
 
 namespace gputape::host {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace gputape::host {
 namespace {
 
@@ -48,7 +50,7 @@ bool JobTree::has_begun() const {
 
 bool JobTree::is_running() const {
   const State now = state();
-  if (!usable_) return exists(now.first);
+  if (!usable_) return process_exists(now.first);
   const auto stat = read_stat(now.first);
   return stat && !stat->ended && is_member(now.members, now.first, *stat);
 }

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "sources/host/proc.hpp"
+#include "os/process/proc.hpp"
 
 namespace gputape::host {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/system.hpp"
 #include "base/text.hpp"
 #include "model/placement.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape::host {
 namespace {

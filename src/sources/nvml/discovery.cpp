@@ -1,5 +1,6 @@
 #include "sources/nvml/discovery.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/text.hpp"

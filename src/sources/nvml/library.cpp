@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
 #include "base/text.hpp"
 
 namespace gputape::nvml {

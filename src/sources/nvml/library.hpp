@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/facts.hpp"
+#include "os/system/clock.hpp"
 #include "sources/nvml/abi.hpp"
 
 namespace gputape::nvml {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 #include <memory>
+#include <utility>
 
 namespace gputape::nvml {
 namespace {

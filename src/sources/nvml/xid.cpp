@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace gputape::nvml {
 
 void XidWatch::watch(Handle board) {

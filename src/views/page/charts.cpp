@@ -6,6 +6,7 @@
 #include "analysis/step_curves.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "os/system/clock.hpp"
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
 #include "views/phrases.hpp"

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "os/system/clock.hpp"
 #include "views/activity_text.hpp"
 #include "views/breakdown_text.hpp"
 #include "views/headline.hpp"

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "os/system/clock.hpp"
 #include "views/phrases.hpp"
 #include "views/top/panel.hpp"
 

@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <csignal>
-
 #include "analysis/diagnosis/culprits.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
-#include "base/system.hpp"
+#include "base/signals.hpp"
 #include "base/units.hpp"
 
 namespace gputape {

@@ -1,0 +1,126 @@
+#include "os/ipc/channel.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace gputape {
+namespace {
+
+// A message's bytes, with room for one descriptor.
+struct Envelope {
+  explicit Envelope(std::string& bytes) : body{bytes.data(), bytes.size()} {
+    header.msg_iov = &body;
+    header.msg_iovlen = 1;
+    header.msg_control = attachment;
+    header.msg_controllen = sizeof attachment;
+  }
+
+  iovec body;
+  msghdr header{};
+  alignas(cmsghdr) char attachment[CMSG_SPACE(sizeof(int))]{};
+};
+
+// A new socket on which `use` (bind or connect) has succeeded.
+Fd socket_at(const std::string& address, int (*use)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un place{};
+  place.sun_family = AF_UNIX;
+  const size_t length = address.copy(place.sun_path + 1, sizeof place.sun_path - 1);
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
+  const Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (use(socket.get(), reinterpret_cast<const sockaddr*>(&place), size) != 0) return {};
+  return duplicate_high(socket.get());
+}
+
+Channel if_own_user(Fd socket) {
+  Channel channel(std::move(socket));
+  return channel.peer() ? std::move(channel) : Channel();
+}
+
+}  // namespace
+
+std::pair<Channel, Channel> Channel::open_pair() {
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+    throw Error("cannot open a socket pair: " + errno_text(errno));
+  }
+  const Fd first(ends[0]);
+  const Fd second(ends[1]);
+  return {Channel(duplicate_high(first.get())), Channel(duplicate_high(second.get()))};
+}
+
+Fd Channel::listen_at(const std::string& address) {
+  Fd listener = socket_at(address, ::bind);
+  return ::listen(listener.get(), SOMAXCONN) == 0 ? std::move(listener) : Fd();
+}
+
+Channel Channel::accept_from(const Fd& listener) {
+  return if_own_user(Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+}
+
+Channel Channel::connect_to(const std::string& address) {
+  return if_own_user(socket_at(address, ::connect));
+}
+
+bool Channel::is_listener(int fd) {
+  int listens = 0;
+  socklen_t size = sizeof listens;
+  ::getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
+  return listens != 0;
+}
+
+std::optional<pid_t> Channel::peer() const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  const bool is_known = ::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+  return is_known && peer.uid == ::geteuid() ? std::optional(peer.pid) : std::nullopt;
+}
+
+void Channel::send(const Message& message, int attached) const {
+  std::string bytes = join(message, {"\0", 1});
+  Envelope envelope(bytes);
+  if (attached >= 0) {
+    cmsghdr* control = CMSG_FIRSTHDR(&envelope.header);
+    control->cmsg_len = CMSG_LEN(sizeof attached);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(control), &attached, sizeof attached);
+  } else {
+    envelope.header.msg_controllen = 0;
+  }
+  ::sendmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+std::optional<Message> Channel::receive(Millis wait_ms, Fd* attached) {
+  pollfd waiting{descriptor(), POLLIN, 0};
+  if (::poll(&waiting, 1, static_cast<int>(std::max<Millis>(wait_ms, 0))) <= 0) return {};
+  ssize_t size = ::recv(socket_.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+  // A peer that left messages unread is reported once as a reset, ahead of what it had sent.
+  if (size < 0 && errno == ECONNRESET) {
+    size = ::recv(socket_.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+  }
+  if (size <= 0) {
+    peer_gone_ = true;
+    return {};
+  }
+  std::string bytes(static_cast<size_t>(size), '\0');
+  Envelope envelope(bytes);
+  if (::recvmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) return {};
+  if (const cmsghdr* control = CMSG_FIRSTHDR(&envelope.header)) {
+    int received = -1;
+    std::memcpy(&received, CMSG_DATA(control), sizeof received);
+    Fd file(received);
+    if (attached != nullptr) *attached = std::move(file);
+  }
+  const auto fields = split(bytes, '\0');
+  return Message(fields.begin(), fields.end());
+}
+
+}  // namespace gputape

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "base/time.hpp"
+#include "os/files/fd.hpp"
+
+namespace gputape {
+
+// A verb and its arguments. No field holds a NUL.
+using Message = std::vector<std::string>;
+
+// One end of a connection between two processes of one user. Sending never blocks, and is
+// thread-safe. Its socket is closed on exec, and lies above the descriptors that a child is given.
+class Channel {
+ public:
+  explicit Channel(Fd socket = {}) : socket_(std::move(socket)) {}
+
+  static std::pair<Channel, Channel> open_pair();
+
+  // Addresses are abstract, so nothing is left on a disk. These three are closed on failure, and
+  // none of them waits.
+  static Fd listen_at(const std::string& address);
+  static Channel accept_from(const Fd& listener);
+  static Channel connect_to(const std::string& address);
+
+  static bool is_listener(int fd);
+
+  void send(const Message& message, int attached = -1) const;
+
+  // Nothing if no message came in time, or if the other end is gone.
+  std::optional<Message> receive(Millis wait_ms, Fd* attached = nullptr);
+
+  bool is_open() const { return socket_ && !peer_gone_; }
+
+  // For poll(), which passes over the -1 of a closed channel.
+  int descriptor() const { return is_open() ? socket_.get() : -1; }
+
+  // Nothing if the other end is another user's.
+  std::optional<pid_t> peer() const;
+
+ private:
+  Fd socket_;
+  bool peer_gone_ = false;
+};
+
+}  // namespace gputape

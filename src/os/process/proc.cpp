@@ -1,0 +1,143 @@
+#include "os/process/proc.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <utility>
+
+#include "base/text.hpp"
+#include "os/files/fd.hpp"
+
+namespace gputape {
+namespace {
+
+// The number on the line that begins with `key`, which is not the first line.
+std::optional<double> keyed_number(std::string_view text, std::string_view key) {
+  const size_t found = text.find(fmt::format("\n{}:", key));
+  if (found == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(found + key.size() + 2);
+  return parse_number<double>(trim(text.substr(0, text.find('\n'))));
+}
+
+std::vector<pid_t> numbered_entries(const std::string& folder) {
+  std::vector<pid_t> numbers;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (const auto number = parse_number<pid_t>(entry->path().filename().native())) {
+      numbers.push_back(*number);
+    }
+  }
+  return numbers;
+}
+
+}  // namespace
+
+std::optional<ProcessStat> read_stat(pid_t pid) {
+  const auto text = read_file(fmt::format("/proc/{}/stat", pid));
+  // The name may hold anything, brackets and spaces too.
+  const size_t name_end = text ? text->rfind(") ") : std::string::npos;
+  if (name_end == std::string::npos) return std::nullopt;
+  const auto fields = split(std::string_view(*text).substr(name_end + 2), ' ');
+  constexpr size_t kFirstField = 3;  // as proc(5) numbers them
+  if (fields.size() + kFirstField <= 24) return std::nullopt;
+  const auto field = [&](size_t number) {
+    return parse_number<double>(fields[number - kFirstField]).value_or(0);
+  };
+  static const auto ticks_per_s = static_cast<double>(::sysconf(_SC_CLK_TCK));
+  static const double mib_per_page = static_cast<double>(::sysconf(_SC_PAGESIZE)) / (1 << 20);
+
+  ProcessStat stat;
+  const size_t name_begin = text->find('(') + 1;
+  stat.name = text->substr(name_begin, name_end - name_begin);
+  // A process whose first thread has ended shows as a zombie while its other threads run.
+  stat.ended = (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1;
+  stat.stopped = fields[0] == "T";
+  stat.parent = static_cast<pid_t>(field(4));
+  stat.own_cpu_s = (field(14) + field(15)) / ticks_per_s;
+  stat.reaped_cpu_s = (field(16) + field(17)) / ticks_per_s;
+  stat.start_ticks = static_cast<std::uint64_t>(field(22));
+  stat.rss_mib = field(24) * mib_per_page;
+  return stat;
+}
+
+std::optional<ProcessIo> read_io(pid_t pid) {
+  const std::string text =
+      fmt::format("\n{}", read_file(fmt::format("/proc/{}/io", pid)).value_or(""));
+  const auto read = keyed_number(text, "rchar");
+  const auto written = keyed_number(text, "wchar");
+  const auto disk_read = keyed_number(text, "read_bytes");
+  const auto disk_written = keyed_number(text, "write_bytes");
+  if (!read || !written || !disk_read || !disk_written) return std::nullopt;
+  return ProcessIo{*read, *written, *disk_read, *disk_written};
+}
+
+std::optional<double> read_cpu_wait_s(pid_t pid) {
+  const std::string text = read_file(fmt::format("/proc/{}/schedstat", pid)).value_or("");
+  const auto fields = split(text, ' ');
+  // A kernel that keeps no such account shows zeros.
+  if (fields.size() < 3 || trim(fields[2]) == "0") return std::nullopt;
+  const auto nanoseconds = parse_number<double>(fields[1]);
+  return nanoseconds ? std::optional(*nanoseconds / 1e9) : std::nullopt;
+}
+
+std::optional<pid_t> process_of(pid_t id) {
+  const auto group =
+      keyed_number(read_file(fmt::format("/proc/{}/status", id)).value_or(""), "Tgid");
+  if (!group) return std::nullopt;
+  return static_cast<pid_t>(*group);
+}
+
+std::vector<pid_t> children_of(pid_t pid) {
+  static const bool kernel_lists_children = ::access("/proc/thread-self/children", R_OK) == 0;
+  std::vector<pid_t> children;
+  if (!kernel_lists_children) {
+    for (const pid_t candidate : numbered_entries("/proc")) {
+      const auto stat = read_stat(candidate);
+      if (stat && stat->parent == pid) children.push_back(candidate);
+    }
+    return children;
+  }
+  for (const pid_t thread : numbered_entries(fmt::format("/proc/{}/task", pid))) {
+    const std::string list =
+        read_file(fmt::format("/proc/{}/task/{}/children", pid, thread)).value_or("");
+    for (const std::string_view word : split(list, ' ')) {
+      if (const auto child = parse_number<pid_t>(word)) children.push_back(*child);
+    }
+  }
+  return children;
+}
+
+std::vector<std::string> lineage_of(pid_t pid) {
+  constexpr size_t kMostGenerations = 64;
+  std::vector<std::string> lineage;
+  for (auto stat = read_stat(pid); stat && lineage.size() < kMostGenerations;
+       stat = read_stat(pid)) {
+    lineage.push_back(fmt::format("{}@{}", std::exchange(pid, stat->parent), stat->start_ticks));
+  }
+  return lineage;
+}
+
+bool process_exists(pid_t pid) { return pid > 0 && (::kill(pid, 0) == 0 || errno == EPERM); }
+
+bool proc_is_ours() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self", ignored) == std::to_string(::getpid());
+}
+
+bool in_nested_pid_namespace() {
+  constexpr ino_t kFirstPidNamespace = 0xEFFFFFFC;  // fixed by the kernel
+  struct stat status{};
+  return ::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino != kFirstPidNamespace;
+}
+
+bool on_wsl() {
+  utsname system{};
+  return ::uname(&system) == 0 && contains(ascii_lower(system.release), "microsoft");
+}
+
+}  // namespace gputape

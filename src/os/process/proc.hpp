@@ -1,0 +1,56 @@
+#pragma once
+
+// Single processes, as /proc shows them. None of these reads waits on a process's memory map.
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gputape {
+
+struct ProcessStat {
+  pid_t parent = 0;
+  std::string name;
+  bool ended = false;  // a zombie
+  bool stopped = false;
+  std::uint64_t start_ticks = 0;  // with the PID, identifies a process
+  double own_cpu_s = 0;
+  double reaped_cpu_s = 0;  // of the children that it has waited for
+  double rss_mib = 0;
+};
+
+// Bytes, its reaped children's included.
+struct ProcessIo {
+  double read = 0;
+  double written = 0;
+  double disk_read = 0;
+  double disk_written = 0;
+};
+
+std::optional<ProcessStat> read_stat(pid_t pid);
+std::optional<ProcessIo> read_io(pid_t pid);
+
+// How long its first thread has been ready to run and had no core.
+std::optional<double> read_cpu_wait_s(pid_t pid);
+
+// The process that a process or thread id belongs to.
+std::optional<pid_t> process_of(pid_t id);
+
+std::vector<pid_t> children_of(pid_t pid);
+
+// A process and then its ancestors, each as "PID@START", which no later process will be.
+std::vector<std::string> lineage_of(pid_t pid);
+
+// True also for another user's process that /proc hides.
+bool process_exists(pid_t pid);
+
+// False if /proc is missing, or is another PID namespace's.
+bool proc_is_ours();
+
+bool in_nested_pid_namespace();
+bool on_wsl();
+
+}  // namespace gputape

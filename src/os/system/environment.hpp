@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace gputape {
+
+std::optional<std::string> environment_value(const char* name);
+
+// With no value it is unset. No other thread may use the environment meanwhile.
+void set_environment_value(const char* name, const std::optional<std::string>& value);
+
+std::string host_name();
+
+}  // namespace gputape
