@@ -1,8 +1,6 @@
 #include "analysis/activity.hpp"
 
-#include <tuple>
-
-#include "analysis/step_marks.hpp"
+#include "analysis/mark_reader.hpp"
 #include "os/system/parallel.hpp"
 
 namespace gputape {
@@ -58,58 +56,28 @@ std::optional<Rhythm::Place> place_after(MarkKind kind) {
   return std::nullopt;
 }
 
-// Follows the marks of one process.
-class Marker {
+// Adds up what one process did within a scope.
+class ProcessActivity : public MarkListener {
  public:
-  explicit Marker(const Scope& scope) : scope_(scope) {}
+  explicit ProcessActivity(const Scope& scope) : scope_(scope) {}
 
-  void take(const MarkBatch& batch, std::int64_t offset_us) {
-    steps.pid = batch.pid;
-    if (batch.rank) steps.rank = batch.rank;
-    dropped += batch.dropped;
-    // What was open may have ended unseen.
-    if (batch.dropped > 0) threads_.clear();
-    for (const Mark& mark : batch.marks) {
-      const std::int64_t time_us = mark.time_us + offset_us;
-      steps.rhythm.take_sign_of_life(time_us / 1000, scope_.range, place_after(mark.kind));
-      if (mark.kind == MarkKind::span_begin) {
-        open_spans_[mark.id] = {mark.name, {time_us, time_us, {}, begun_[mark.name]++, true}};
-      } else if (mark.kind != MarkKind::span_end) {
-        take_step_mark(threads_[mark.id], mark.kind, time_us);
-      } else if (auto span = open_spans_.extract(mark.id)) {
-        span.mapped().second.is_open = false;
-        keep(span.mapped(), time_us);
-      }
-    }
-  }
-
-  void finish(std::int64_t end_us) {
-    steps.rhythm.take_sign_of_life(end_us / 1000, scope_.range, std::nullopt);
-    for (const auto& [id, span] : open_spans_) keep(span, end_us);
-    for (const auto& [id, thread] : threads_) {
-      steps.is_open |= thread.open_since_us() && scope_.holds(*thread.open_since_us() / 1000);
-    }
-  }
-
-  Share share_of(std::int64_t count) const { return {steps.rank, stepping_, count}; }
-
-  RankSteps steps;
-  Periods step_periods;
-  std::map<std::string, std::vector<SpanInstance>> spans;
-  std::uint64_t dropped = 0;
-
- private:
-  using NamedSpan = std::pair<std::string, SpanInstance>;
-
-  void take_step_mark(StepMarks& thread, MarkKind kind, std::int64_t time_us) {
-    if (stepping_) stepping_->to_ms = time_us / 1000;
-    if (const auto step = thread.take(kind, time_us)) count_step(*step);
+  void take_mark(MarkKind kind, std::int64_t time_us) override {
+    const Millis time_ms = time_us / 1000;
+    const auto place = place_after(kind);
+    steps.rhythm.take_sign_of_life(time_ms, scope_.range, place);
+    if (place && stepping_) stepping_->to_ms = time_ms;
     if (kind != MarkKind::step_begin) return;
-    if (!stepping_) stepping_ = {time_us / 1000, time_us / 1000};
-    if (scope_.holds(time_us / 1000)) steps.last_begin_ms = time_us / 1000;
+    if (!stepping_) stepping_ = {time_ms, time_ms};
+    if (scope_.holds(time_ms)) steps.last_begin_ms = time_ms;
   }
 
-  void count_step(const EndedStep& step) {
+  void take_loss(std::uint64_t marks, std::int64_t /*after_us*/) override { dropped += marks; }
+
+  void take_open_step(const DecodedStep& step, bool has_begun) override {
+    steps.is_open |= has_begun && scope_.holds(step.begin_us / 1000);
+  }
+
+  void take_step(const DecodedStep& step) override {
     if (!scope_.holds((step.begin_us + step.end_us) / 2000)) return;
     steps.steps.add(step.end_us - step.begin_us);
     steps.rhythm.take_step(step.wait_us, step.begin_us, step.end_us);
@@ -121,10 +89,8 @@ class Marker {
     step_periods.back() = {std::min(step_periods.back().from_ms, when.from_ms), when.to_ms};
   }
 
-  void keep(const NamedSpan& span, std::int64_t end_us) {
-    SpanInstance instance = span.second;
-    instance.rank = steps.rank;
-    instance.end_us = std::max(end_us, instance.begin_us);
+  void take_span(const DecodedSpan& span) override {
+    SpanInstance instance{span.begin_us, span.end_us, steps.rank, span.nth, span.is_open};
     const TimeRange whole{instance.begin_us / 1000, instance.end_us / 1000};
     const TimeRange inside = whole.within(scope_.range);
     // One that only touches the range, as a neighbour does, is not in it.
@@ -136,40 +102,44 @@ class Marker {
     }
     if (inside.from_ms != whole.from_ms) instance.begin_us = inside.from_ms * 1000;
     if (inside.to_ms != whole.to_ms) instance.end_us = inside.to_ms * 1000;
-    spans[span.first].push_back(instance);
+    spans[span.name].push_back(instance);
   }
 
-  const Scope& scope_;
-  std::optional<TimeRange> stepping_;
-  std::map<std::uint64_t, StepMarks> threads_;
-  std::map<std::uint64_t, NamedSpan> open_spans_;
-  std::map<std::string, std::int64_t> begun_;
-};
+  Share share_of(std::int64_t count) const { return {steps.rank, stepping_, count}; }
 
-class MarkReader : public TapeVisitor {
- public:
-  MarkReader(const Scope& scope, Millis offset_ms, bool is_brief)
-      : scope_(scope), offset_ms_(offset_ms), is_brief_(is_brief) {}
-
-  bool wants_samples() const override { return false; }
-  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
-
-  bool take_rollup(const Rollup& rollup) override {
-    return !rollup.bulk_counts.contains(RecordType::marks) ||
-           (is_brief_ && rollup.time_range().to_ms + offset_ms_ < scope_.range.from_ms);
-  }
-
-  void take_marks(const MarkBatch& batch) override {
-    markers.try_emplace(batch.pid, scope_).first->second.take(batch, offset_ms_ * 1000);
-  }
-
-  std::map<std::uint32_t, Marker> markers;
+  RankSteps steps;
+  Periods step_periods;
+  std::map<std::string, std::vector<SpanInstance>> spans;
+  std::uint64_t dropped = 0;
 
  private:
   const Scope& scope_;
-  Millis offset_ms_;
-  bool is_brief_;
+  std::optional<TimeRange> stepping_;
 };
+
+// By tape and PID.
+std::vector<std::map<std::uint32_t, ProcessActivity>> processes_in(TapeSet& tapes,
+                                                                   const Scope& scope,
+                                                                   bool is_brief) {
+  std::vector<std::map<std::uint32_t, ProcessActivity>> processes(tapes.size());
+  const auto groups = mark_sharing_groups(tapes);
+  in_parallel(groups.size(), [&](size_t group) {
+    MarkReader reader(tapes.started_unix_ms());
+    for (const size_t tape : groups[group]) {
+      const auto listener_for = [&](const MarkingProcess& of) -> MarkListener& {
+        ProcessActivity& process = processes[tape].try_emplace(of.pid, scope).first->second;
+        process.steps.host = of.host;
+        process.steps.pid = of.pid;
+        process.steps.rank = of.rank;
+        return process;
+      };
+      reader.read(tapes, tape, listener_for,
+                  is_brief ? std::optional(TimeRange{scope.range.from_ms}) : std::nullopt);
+      reader.finish(tapes, tape, listener_for);
+    }
+  });
+  return processes;
+}
 
 Periods united_us(const std::vector<SpanInstance>& instances) {
   Periods ranges;
@@ -213,35 +183,20 @@ Activity read_activity(TapeSet& tapes, const Scope& scope, bool is_brief) {
   Activity activity;
   std::vector<Share> step_shares;
   std::map<std::string, std::pair<SpanGroup, std::vector<Share>>> spans;
-  std::map<std::tuple<std::string, std::uint32_t, std::optional<int>>, Millis> followed_to_ms;
-  std::vector<std::map<std::uint32_t, Marker>> markers(tapes.size());
-  in_parallel(tapes.size(), [&](size_t tape) {
-    if (!tapes.facts(tape).has_marks) return;
-    MarkReader reader(scope, tapes.offset_ms(tape), is_brief);
-    tapes.reader(tape).visit(reader);
-    markers[tape] = std::move(reader.markers);
-  });
+  auto processes = processes_in(tapes, scope, is_brief);
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    const TimeRange span = tapes.span(tape);
-    for (auto& [pid, marker] : std::exchange(markers[tape], {})) {
-      marker.steps.host = tapes.facts(tape).header.host;
-      // Under nested recorders a process's marks are on both tapes, and the outer has them all.
-      const auto [followed, is_new] =
-          followed_to_ms.try_emplace({marker.steps.host, pid, marker.steps.rank});
-      if (!is_new && followed->second > span.from_ms) continue;
-      followed->second = span.to_ms;
-
-      marker.finish(span.to_ms * 1000);
-      activity.dropped_marks += marker.dropped;
-      if (marker.steps.last_begin_ms || marker.steps.steps.count() > 0) {
-        activity.ranks.push_back(marker.steps);
+    for (auto& [pid, process] : std::exchange(processes[tape], {})) {
+      process.steps.rhythm.take_sign_of_life(tapes.span(tape).to_ms, scope.range, std::nullopt);
+      activity.dropped_marks += process.dropped;
+      if (process.steps.last_begin_ms || process.steps.steps.count() > 0) {
+        activity.ranks.push_back(process.steps);
       }
-      step_shares.push_back(marker.share_of(marker.steps.steps.count()));
-      for (const TimeRange period : marker.step_periods) activity.step_periods.push_back(period);
-      for (const auto& [name, instances] : marker.spans) {
+      step_shares.push_back(process.share_of(process.steps.steps.count()));
+      for (const TimeRange period : process.step_periods) activity.step_periods.push_back(period);
+      for (const auto& [name, instances] : process.spans) {
         auto& [group, shares] = spans[name];
         group.instances.insert(group.instances.end(), instances.begin(), instances.end());
-        shares.push_back(marker.share_of(std::ssize(instances)));
+        shares.push_back(process.share_of(std::ssize(instances)));
       }
     }
   }

@@ -3,13 +3,15 @@
 
 #include "analysis/clocks.hpp"
 
+#include "model/mark_decoder.hpp"
+
 namespace gputape {
 namespace {
 
 // Launchers are no more punctual than this, so below it the clocks know better.
 constexpr Millis kLeastOffsetMs = 2000;
 
-struct HostCourse {
+struct HostTimes {
   std::vector<size_t> tapes;
   TimeRange when{TimeRange::kForever, -TimeRange::kForever};
   bool has_ended = true;
@@ -18,46 +20,34 @@ struct HostCourse {
 };
 
 // From the end of the first step to the end of the last, which is when ranks meet.
-class StepEnds : public TapeVisitor {
- public:
-  bool wants_samples() const override { return false; }
-
-  bool take_rollup(const Rollup& rollup) override {
-    return !rollup.bulk_counts.contains(RecordType::marks);
+struct StepEnds : MarkListener {
+  void take_step(const DecodedStep& step) override {
+    when = {std::min(when.from_ms, step.end_us / 1000), std::max(when.to_ms, step.end_us / 1000)};
   }
 
-  void take_marks(const MarkBatch& batch) override {
-    bool& is_in_step = is_in_step_[batch.pid];
-    for (const Mark& mark : batch.marks) {
-      if (mark.kind == MarkKind::span_begin || mark.kind == MarkKind::span_end) continue;
-      if (!std::exchange(is_in_step, mark.kind == MarkKind::step_begin)) continue;
-      const Millis time_ms = started_unix_ms + mark.time_us / 1000;
-      when = {std::min(when.from_ms, time_ms), std::max(when.to_ms, time_ms)};
-    }
-  }
-
-  Millis started_unix_ms = 0;
   TimeRange when{TimeRange::kForever, -TimeRange::kForever};
-
- private:
-  std::map<std::uint32_t, bool> is_in_step_;
 };
 
-TimeRange stepping_of(std::vector<TapeReader>& tapes, const HostCourse& host) {
+TimeRange stepping_of(std::vector<TapeReader>& tapes, const HostTimes& host) {
   StepEnds ends;
   for (const size_t tape : host.tapes) {
-    ends.started_unix_ms = tapes[tape].facts().header.started_unix_ms;
-    if (tapes[tape].facts().has_marks) tapes[tape].visit(ends);
+    const std::int64_t started_us = tapes[tape].facts().header.started_unix_ms * 1000;
+    std::map<std::uint32_t, MarkDecoder> decoders;
+    tapes[tape].for_each<MarkBatch>([&](const MarkBatch& batch) {
+      MarkDecoder& decoder = decoders[batch.pid];
+      for (const Mark& mark : batch.marks) decoder.take(mark, started_us + mark.time_us, ends);
+    });
   }
   return ends.when;
 }
 
-std::map<std::string, HostCourse> courses_of(const std::vector<TapeReader>& tapes, const Run& run) {
-  std::map<std::string, HostCourse> hosts;
+std::map<std::string, HostTimes> host_times_of(const std::vector<TapeReader>& tapes,
+                                               const Run& run) {
+  std::map<std::string, HostTimes> hosts;
   for (const size_t tape : run.tapes) {
     const TapeFacts& facts = tapes[tape].facts();
     if (!facts.job) continue;
-    HostCourse& host = hosts[facts.header.host];
+    HostTimes& host = hosts[facts.header.host];
     const TimeRange own = unix_span(facts);
     host.tapes.push_back(tape);
     host.when = {std::min(host.when.from_ms, own.from_ms), std::max(host.when.to_ms, own.to_ms)};
@@ -69,8 +59,8 @@ std::map<std::string, HostCourse> courses_of(const std::vector<TapeReader>& tape
 }
 
 // The one in the middle, so that one wrong clock does not date the run. Of two, the first rank's.
-const HostCourse& timekeeper_of(const std::map<std::string, HostCourse>& hosts) {
-  std::vector<const HostCourse*> all;
+const HostTimes& timekeeper_of(const std::map<std::string, HostTimes>& hosts) {
+  std::vector<const HostTimes*> all;
   all.reserve(hosts.size());
   for (const auto& [name, host] : hosts) all.push_back(&host);
   if (all.size() == 2) return *all[all[1]->lowest_rank < all[0]->lowest_rank ? 1 : 0];
@@ -82,10 +72,10 @@ const HostCourse& timekeeper_of(const std::map<std::string, HostCourse>& hosts) 
 }  // namespace
 
 std::map<std::string, Millis> clock_offsets_ms(std::vector<TapeReader>& tapes, const Run& run) {
-  const auto hosts = courses_of(tapes, run);
+  const auto hosts = host_times_of(tapes, run);
   std::map<std::string, Millis> offsets_ms;
   if (hosts.size() < 2) return offsets_ms;
-  const HostCourse& keeper = timekeeper_of(hosts);
+  const HostTimes& keeper = timekeeper_of(hosts);
   std::optional<TimeRange> keepers_steps;
   for (const auto& [name, host] : hosts) {
     // The end of a tape that was cut off, beside one that was not, says nothing of its clock.

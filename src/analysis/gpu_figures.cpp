@@ -51,10 +51,10 @@ void blank_as_too_short(GpuSummary& gpu) {
 }
 
 GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope,
-                       size_t trace_buckets, Scans& scan)
+                       size_t curve_buckets, Scans& scan)
     : scope_(scope),
       memory_scope_(scope.settled(tapes.memory_interval_ms())),
-      trace_buckets_(trace_buckets),
+      curve_buckets_(curve_buckets),
       host_(gpu.host),
       label_(gpu.label),
       device_(tapes.device(gpu.appearances.front())) {
@@ -62,12 +62,12 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
     due_ms_ += scope[i].within(tapes.time_cut_off(gpu)).length_ms();
   std::vector<const Appearance*> with_job;
   for (const Appearance& on : gpu.appearances) {
-    is_imported_ |= tapes.facts(on.tape).header.origin == "import";
+    is_imported_ |= tapes.facts(on.tape).header.is_imported();
     for (size_t i = 0; i < scope.size(); ++i) due_ms_ += scope[i].within(on.stretch).length_ms();
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role == MetricRole::host || is_about_job(metric)) continue;
       series_[metric].push_back(&scan.want(on.tape, {on.source, metric},
-                                           scope_for(metric, on.stretch), new_trace(metric)));
+                                           scope_for(metric, on.stretch), new_curve(metric)));
     }
     if (!tapes.facts(on.tape).job) continue;
     if (!std::exchange(has_job_, true)) device_.used_by_job = false;
@@ -97,7 +97,7 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   for (const Appearance* on : with_job) {
     const auto want = [&](Metric metric, Metric stored_as) -> Series& {
       const Scope& when = metric == Metric::job_memory_mib ? memory_scope_ : scope;
-      Series& series = scan.want(on->tape, {on->source, stored_as}, when, new_trace(metric));
+      Series& series = scan.want(on->tape, {on->source, stored_as}, when, new_curve(metric));
       series_[metric].push_back(&series);
       if (jobs_present_ > 1) series.keep_changes();
       return series;
@@ -128,10 +128,10 @@ Scope GpuFigures::scope_for(Metric metric, TimeRange stretch) const {
   return {stretch, scope_.periods, lag_of(metric), is_memory ? memory_scope_.settle_ms : 0};
 }
 
-Trace GpuFigures::new_trace(Metric metric) const {
-  const bool is_traced =
-      std::find(kTracedMetrics.begin(), kTracedMetrics.end(), metric) != kTracedMetrics.end();
-  return is_traced ? Trace(metric, scope_.range, trace_buckets_) : Trace();
+Buckets GpuFigures::new_curve(Metric metric) const {
+  const bool is_charted =
+      std::find(kChartedMetrics.begin(), kChartedMetrics.end(), metric) != kChartedMetrics.end();
+  return is_charted ? Buckets(metric, scope_.range, curve_buckets_) : Buckets();
 }
 
 GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
@@ -152,7 +152,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
       } else {
         tallies[metric].pool(info(metric).kind, series->tally());
       }
-      gpu.traces[metric].merge(series->trace());
+      gpu.curves[metric].merge(series->curve());
       if (metric == Metric::utilization_pct || metric == Metric::memory_used_mib ||
           metric == Metric::power_w) {
         gpu.kept_interval_ms = std::max(gpu.kept_interval_ms, series->longest_interval_ms());
@@ -168,8 +168,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   explain_missing(gpu);
 
   // Under an estimate the job's own processes look like others', and so do its other ranks.
-  gpu.is_shared = device_.used_by_job.has_value() &&
-                  device_.job_memory_method != JobMemoryMethod::device_delta &&
+  gpu.is_shared = device_.used_by_job.has_value() && !device_.is_job_memory_estimate() &&
                   tallies[Metric::other_processes].highest > 0 &&
                   (sightings_.empty() || has_strangers(sightings_, scope_));
   add_energy(gpu, tallies);
@@ -214,7 +213,7 @@ void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) co
 void GpuFigures::sum_jobs(Metric metric, GpuSummary& gpu, PerMetric<Tally>& tallies) const {
   if (jobs_present_ <= 1 || tallies[metric].empty()) return;
   const bool is_memory = metric == Metric::job_memory_mib;
-  Series sum(metric, is_memory ? memory_scope_ : scope_, new_trace(metric));
+  Series sum(metric, is_memory ? memory_scope_ : scope_, new_curve(metric));
   if (is_memory) {
     sum_levels(job_memory_parts_, sum);
   } else {
@@ -223,7 +222,7 @@ void GpuFigures::sum_jobs(Metric metric, GpuSummary& gpu, PerMetric<Tally>& tall
   const std::int64_t readings = tallies[metric].count;
   tallies[metric] = sum.tally();
   tallies[metric].count = readings;
-  gpu.traces[metric] = sum.trace();
+  gpu.curves[metric] = sum.curve();
 }
 
 void GpuFigures::add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const {

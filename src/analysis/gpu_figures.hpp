@@ -16,7 +16,7 @@ void blank_as_too_short(GpuSummary& gpu);
 // One GPU's part of a summary. It asks `scan` for its series, and is read once that has run.
 class GpuFigures {
  public:
-  GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope, size_t trace_buckets,
+  GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope, size_t curve_buckets,
              Scans& scan);
 
   // Also gives the tallies behind its metrics.
@@ -24,7 +24,7 @@ class GpuFigures {
 
  private:
   Scope scope_for(Metric metric, TimeRange stretch) const;
-  Trace new_trace(Metric metric) const;
+  Buckets new_curve(Metric metric) const;
   double share_of_time(Millis covered_ms, Millis interval_ms) const;
   void add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const;
@@ -33,7 +33,7 @@ class GpuFigures {
 
   Scope scope_;
   Scope memory_scope_;
-  size_t trace_buckets_;
+  size_t curve_buckets_;
   std::string host_;
   std::string label_;
   Device device_;  // of all its tapes together

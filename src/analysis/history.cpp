@@ -9,29 +9,29 @@ namespace {
 constexpr Millis kLookBackMs = 12'000;
 
 // A GPU on the tape that is being read.
-struct Target {
+struct TapedGpu {
   GpuHistory* gpu = nullptr;
   std::optional<Metric> job_memory_series;  // nothing if this tape does not have the whole job's
   std::set<std::uint32_t>* job_pids = nullptr;  // by any tape: to one rank, the rest are others
 };
 
-using Targets = std::map<SourceId, Target>;
+using TapedGpus = std::map<SourceId, TapedGpu>;
 
-class ListTaker : public TapeVisitor {
+class ListTaker {
  public:
-  ListTaker(const Targets& targets, Millis origin_ms, TimeRange wanted, Millis peaks_from_ms)
+  ListTaker(const TapedGpus& targets, Millis origin_ms, TimeRange wanted, Millis peaks_from_ms)
       : targets_(targets), origin_ms_(origin_ms), wanted_(wanted), peaks_from_ms_(peaks_from_ms) {}
 
-  bool wants_samples() const override { return false; }
-  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
-
-  // A list is written only when it changes, so one from long before the range can hold in it.
-  bool take_rollup(const Rollup& rollup) override {
-    return !rollup.bulk_counts.contains(RecordType::processes) ||
-           rollup.time_range().shifted(origin_ms_).within(wanted_).empty();
+  void read(TapeReader& tape) {
+    tape.for_each<ProcessList>(
+        [&](const ProcessList& list) { take(list); },
+        [&](const Rollup& rollup) {
+          return rollup.time_range().shifted(origin_ms_).within(wanted_).empty();
+        });
   }
 
-  void take_processes(const ProcessList& list) override {
+ private:
+  void take(const ProcessList& list) {
     const auto target = targets_.find(list.source);
     const Millis time_ms = list.time_ms + origin_ms_;
     if (target == targets_.end() || time_ms > wanted_.to_ms) return;
@@ -60,7 +60,6 @@ class ListTaker : public TapeVisitor {
     }
   }
 
- private:
   void note(ProcessUse& use, const GpuProcess& process, Millis time_ms) const {
     const bool was_in_job = std::exchange(use.process, process).in_job;
     use.process.in_job |= was_in_job;
@@ -68,13 +67,13 @@ class ListTaker : public TapeVisitor {
         time_ms <= peaks_from_ms_ ? process.memory_mib : std::max(use.peak_mib, process.memory_mib);
   }
 
-  const Targets& targets_;
+  const TapedGpus& targets_;
   Millis origin_ms_;
   TimeRange wanted_;
   Millis peaks_from_ms_;
 };
 
-void take_events(const TapeFacts& facts, const Targets& targets, Millis origin_ms,
+void take_events(const TapeFacts& facts, const TapedGpus& targets, Millis origin_ms,
                  Millis until_ms) {
   for (Event event : facts.events) {
     event.time_ms += origin_ms;
@@ -91,7 +90,7 @@ void take_events(const TapeFacts& facts, const Targets& targets, Millis origin_m
 
 class History::SampleTaker : public TapeVisitor {
  public:
-  SampleTaker(History& history, const Targets& targets, Millis origin_ms)
+  SampleTaker(History& history, const TapedGpus& targets, Millis origin_ms)
       : history_(history), origin_ms_(origin_ms), wanted_(history.unread()) {
     for (const auto& [source, target] : targets) {
       if (source >= sinks_.size()) sinks_.resize(source + 1);
@@ -100,13 +99,13 @@ class History::SampleTaker : public TapeVisitor {
             metric == Metric::job_memory_mib || metric == Metric::memory_rise_mib;
         if (is_of_job && metric != target.job_memory_series) continue;
         const Metric shown = is_of_job ? Metric::job_memory_mib : metric;
-        Course& course = target.gpu->courses[shown];
+        SeriesHistory& series = target.gpu->series[shown];
         auto& curve = history.shape_.is_pooled && !target.gpu->is_left_out ? history.pooled_[shown]
-                                                                           : course.curve;
+                                                                           : series.curve;
         const auto& others = history.shape_.others;
         if (!curve && others && std::find(others->begin(), others->end(), shown) == others->end())
           continue;
-        sinks_[source][metric] = {&course, curve ? &*curve : nullptr};
+        sinks_[source][metric] = {&series, curve ? &*curve : nullptr};
       }
     }
   }
@@ -121,11 +120,11 @@ class History::SampleTaker : public TapeVisitor {
       take(*sink, info(key.metric).kind, *tally.first);
       Sample last = *tally.last;
       last.time_ms += origin_ms_;
-      if (sink->course->last && last.time_ms <= sink->course->last->time_ms) continue;
-      sink->course->last = last;
-      sink->course->integral += tally.weighted_sum;
-      sink->course->covered_ms += tally.covered_ms;
-      if (sink->curve != nullptr) sink->curve->paint((when.from_ms + when.to_ms) / 2, tally);
+      if (sink->series->last && last.time_ms <= sink->series->last->time_ms) continue;
+      sink->series->last = last;
+      sink->series->integral += tally.weighted_sum;
+      sink->series->covered_ms += tally.covered_ms;
+      if (sink->curve != nullptr) sink->curve->add((when.from_ms + when.to_ms) / 2, tally);
     }
     return true;
   }
@@ -143,65 +142,65 @@ class History::SampleTaker : public TapeVisitor {
 
  private:
   struct Sink {
-    Course* course = nullptr;
-    Curve* curve = nullptr;
+    SeriesHistory* series = nullptr;
+    Buckets* curve = nullptr;
   };
 
   const Sink* sink_for(SeriesKey key) const {
     if (key.source >= sinks_.size()) return nullptr;
     const Sink& sink = sinks_[key.source][key.metric];
-    return sink.course == nullptr ? nullptr : &sink;
+    return sink.series == nullptr ? nullptr : &sink;
   }
 
   // The usual case in a long range, and several times as fast: with no gap, and within one bucket.
   bool take_whole(const Sink& sink, MetricKind kind, const Column& column) const {
-    Course& course = *sink.course;
-    if (sink.curve == nullptr || !course.last) return false;
-    const TimeRange when{course.last->time_ms, column.times_ms.back() + origin_ms_};
-    Curve::Bucket* bucket = sink.curve->bucket_around(when);
+    SeriesHistory& series = *sink.series;
+    if (sink.curve == nullptr || !series.last) return false;
+    const TimeRange when{series.last->time_ms, column.times_ms.back() + origin_ms_};
+    Buckets::Cell* bucket = sink.curve->cell_around(when);
     if (bucket == nullptr || when.to_ms > wanted_.to_ms) return false;
-    Stored lowest = kind == MetricKind::window ? column.values[0] : course.last->value;
+    Stored lowest = kind == MetricKind::window ? column.values[0] : series.last->value;
     Stored highest = lowest;
     double sum = 0;
-    Sample last{when.from_ms - origin_ms_, course.last->value, course.last->interval_ms};
+    Sample last{when.from_ms - origin_ms_, series.last->value, series.last->interval_ms};
     for (size_t i = 0; i < column.size(); ++i) {
       const Sample next = column[i];
       if (next.time_ms <= last.time_ms || is_gap(last, next)) return false;
-      sum += static_cast<double>(kind == MetricKind::window ? next.value : last.value) *
+      sum += static_cast<double>(holder_of(kind, last, next).value) *
              static_cast<double>(next.time_ms - last.time_ms);
       lowest = std::min(lowest, next.value);
       highest = std::max(highest, next.value);
       last = next;
     }
-    bucket->merge({lowest, highest, sum, static_cast<double>(when.length_ms())});
-    course.integral += sum;
-    course.covered_ms += when.length_ms();
-    course.last = {when.to_ms, last.value, last.interval_ms};
+    bucket->merge({sum, static_cast<double>(when.length_ms()), lowest, highest});
+    series.integral += sum;
+    series.covered_ms += when.length_ms();
+    series.last = {when.to_ms, last.value, last.interval_ms};
     return true;
   }
 
   // Where tapes overlap, the readings of the first are taken.
   void take(const Sink& sink, MetricKind kind, Sample sample) const {
     sample.time_ms += origin_ms_;
-    Course& course = *sink.course;
-    if (sample.time_ms > wanted_.to_ms || (course.last && sample.time_ms <= course.last->time_ms))
+    SeriesHistory& series = *sink.series;
+    if (sample.time_ms > wanted_.to_ms || (series.last && sample.time_ms <= series.last->time_ms))
       return;
-    const bool follows = course.last && !is_gap(*course.last, sample);
+    const bool follows = series.last && !is_gap(*series.last, sample);
     if (follows) {
-      const Sample& last = *course.last;
+      const Sample& last = *series.last;
       const Millis length_ms = sample.time_ms - last.time_ms;
-      const Stored value = kind == MetricKind::window ? sample.value : last.value;
-      course.covered_ms += length_ms;
-      course.integral += kind == MetricKind::counter
+      const Stored value = holder_of(kind, last, sample).value;
+      series.covered_ms += length_ms;
+      series.integral += kind == MetricKind::counter
                              ? static_cast<double>(std::max<Stored>(0, sample.value - last.value))
                              : static_cast<double>(value) * static_cast<double>(length_ms);
-      if (sink.curve != nullptr) sink.curve->paint(last.time_ms, sample.time_ms, value);
+      if (sink.curve != nullptr) sink.curve->add({last.time_ms, sample.time_ms}, value);
     }
-    const bool is_painted =
-        follows && (kind == MetricKind::window || sample.value == course.last->value);
-    if (sink.curve != nullptr && !is_painted)
-      sink.curve->paint(sample.time_ms, sample.time_ms, sample.value);
-    course.last = sample;
+    const bool is_added =
+        follows && (kind == MetricKind::window || sample.value == series.last->value);
+    if (sink.curve != nullptr && !is_added)
+      sink.curve->add({sample.time_ms, sample.time_ms}, sample.value);
+    series.last = sample;
   }
 
   History& history_;
@@ -213,7 +212,7 @@ class History::SampleTaker : public TapeVisitor {
 std::optional<Stored> GpuHistory::current(Metric metric, Millis now_ms) const {
   // A reading can be this much later on a tape than it was taken.
   constexpr Millis kWritingDelayMs = 2000;
-  const std::optional<Sample>& last = courses[metric].last;
+  const std::optional<Sample>& last = series[metric].last;
   if (!last || is_gap(*last, {now_ms - kWritingDelayMs})) return std::nullopt;
   if (trouble && last->time_ms <= trouble->time_ms) return std::nullopt;
   return last->value;
@@ -227,7 +226,8 @@ bool GpuHistory::is_answering(Millis now_ms) const {
 History::History(TimeRange range, Shape shape) : range_(range), shape_(std::move(shape)) {
   range_.from_ms = std::max<Millis>(0, range_.from_ms);
   if (!shape_.is_pooled) return;
-  for (const Metric metric : shape_.curves) pooled_[metric].emplace(range_, shape_.step_ms);
+  for (const Metric metric : shape_.curves)
+    pooled_[metric] = Buckets::aligned(range_, shape_.step_ms);
 }
 
 TimeRange History::unread() const {
@@ -239,7 +239,7 @@ void History::slide_to(TimeRange range) {
   for (const Metric metric : shape_.curves) {
     if (pooled_[metric]) pooled_[metric]->slide_to(range_);
     for (GpuHistory& gpu : gpus_) {
-      if (auto& curve = gpu.courses[metric].curve) curve->slide_to(range_);
+      if (auto& curve = gpu.series[metric].curve) curve->slide_to(range_);
     }
   }
   for (GpuHistory& gpu : gpus_) {
@@ -261,7 +261,7 @@ GpuHistory& History::gpu_for(const TapeSet& tapes, const SetGpu& gpu) {
   if (found == nullptr) {
     found = &gpus_.emplace_back();
     for (const Metric metric : shape_.curves) {
-      if (!shape_.is_pooled) found->courses[metric].curve.emplace(range_, shape_.step_ms);
+      if (!shape_.is_pooled) found->series[metric].curve = Buckets::aligned(range_, shape_.step_ms);
     }
   }
   found->host = gpu.host;
@@ -271,7 +271,7 @@ GpuHistory& History::gpu_for(const TapeSet& tapes, const SetGpu& gpu) {
 }
 
 void History::read(TapeSet& tapes) {
-  std::vector<Targets> targets(tapes.size());
+  std::vector<TapedGpus> targets(tapes.size());
   std::map<GpuHistory*, std::set<std::uint32_t>> job_pids;
   const auto is_used = [&](const SetGpu& gpu) { return tapes.is_used(gpu); };
   const bool uses_any = std::any_of(tapes.gpus().begin(), tapes.gpus().end(), is_used);
@@ -285,7 +285,8 @@ void History::read(TapeSet& tapes) {
     const bool has_one_job =
         std::count_if(gpu.appearances.begin(), gpu.appearances.end(), has_job) == 1;
     for (const Appearance& on : gpu.appearances) {
-      Target& target = targets[on.tape][on.source] = {&history, std::nullopt, &job_pids[&history]};
+      TapedGpu& target =
+          targets[on.tape][on.source] = {&history, std::nullopt, &job_pids[&history]};
       const Millis end_ms = tapes.started_unix_ms() + tapes.span(on.tape).to_ms;
       history.recorded_to_ms = std::max(history.recorded_to_ms, end_ms);
       if (end_ms == history.recorded_to_ms)
@@ -298,12 +299,13 @@ void History::read(TapeSet& tapes) {
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     const TapeFacts& facts = tapes.facts(tape);
     const Millis origin_ms = tapes.started_unix_ms() + tapes.offset_ms(tape);
-    is_simulated_ |= facts.driver && facts.driver->simulated;
+    is_simulated_ |= facts.is_simulated();
     SampleTaker samples(*this, targets[tape], origin_ms);
     tapes.reader(tape).visit(samples);
-    ListTaker lists(targets[tape], origin_ms, {read_to_ms_ ? unread().from_ms : 0, range_.to_ms},
-                    range_.from_ms);
-    tapes.reader(tape).visit(lists);
+    // A list is written only when it changes, so one from long before the range can hold in it.
+    ListTaker(targets[tape], origin_ms, {read_to_ms_ ? unread().from_ms : 0, range_.to_ms},
+              range_.from_ms)
+        .read(tapes.reader(tape));
     take_events(facts, targets[tape], origin_ms, range_.to_ms);
   }
   for (const auto& [gpu, pids] : job_pids) {

@@ -5,14 +5,14 @@
 
 #include <deque>
 
-#include "analysis/curve.hpp"
+#include "analysis/buckets.hpp"
 #include "analysis/tape_set.hpp"
 
 namespace gputape {
 
 // One metric of one GPU.
-struct Course {
-  std::optional<Curve> curve;
+struct SeriesHistory {
+  std::optional<Buckets> curve;
   std::optional<Sample> last;  // up to the history's end
   double integral = 0;         // of all that was taken: stored value times ms; a counter's increase
   Millis covered_ms = 0;
@@ -29,7 +29,7 @@ struct GpuHistory {
   std::string host;
   std::string label;
   Device device;
-  PerMetric<Course> courses;
+  PerMetric<SeriesHistory> series;
   std::vector<ProcessUse> processes;  // that were there in the range
   std::optional<Millis> listed_ms;    // nothing if its processes are unknown
   std::optional<Event> trouble;       // a loss or a stall from which it has not recovered
@@ -65,7 +65,7 @@ class History {
   Millis step_ms() const { return shape_.step_ms; }
   bool is_simulated() const { return is_simulated_; }
   const std::deque<GpuHistory>& gpus() const { return gpus_; }
-  const std::optional<Curve>& pooled(Metric metric) const { return pooled_[metric]; }
+  const std::optional<Buckets>& pooled(Metric metric) const { return pooled_[metric]; }
 
   // The time that read() needs tapes of.
   TimeRange unread() const;
@@ -81,7 +81,7 @@ class History {
   bool is_simulated_ = false;
   std::deque<GpuHistory> gpus_;
   std::map<std::string, GpuHistory*> by_identity_;
-  PerMetric<std::optional<Curve>> pooled_;
+  PerMetric<std::optional<Buckets>> pooled_;
 };
 
 }  // namespace gputape

@@ -184,7 +184,7 @@ struct ScopeFigures {
 }  // namespace
 
 std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
-                              size_t trace_buckets) {
+                              size_t curve_buckets) {
   if (scopes.empty()) return {};
   Scans scan(tapes);
   std::vector<ScopeFigures> all;
@@ -192,7 +192,7 @@ std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
     ScopeFigures& figures =
         all.emplace_back(ScopeFigures{scope.settled(tapes.memory_interval_ms()), {}, {}});
     for (const SetGpu& gpu : tapes.gpus())
-      figures.gpus.emplace_back(tapes, gpu, scope, trace_buckets, scan);
+      figures.gpus.emplace_back(tapes, gpu, scope, curve_buckets, scan);
     for (size_t tape = 0; tape < tapes.size(); ++tape) {
       if (tapes.facts(tape).job) figures.jobs.emplace_back(tapes, tape, scope, scan);
     }

@@ -12,8 +12,8 @@ struct Measured {
   std::vector<NodeSummary> nodes;  // with only their totals
 };
 
-// The figures of each scope, from one pass over the tapes. Traces are of the scope's whole range.
+// The figures of each scope, from one pass over the tapes. Curves are of the scope's whole range.
 std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
-                              size_t trace_buckets = 0);
+                              size_t curve_buckets = 0);
 
 }  // namespace gputape

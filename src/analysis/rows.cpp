@@ -8,14 +8,8 @@ namespace {
 // The metric under which a series is shown, if it counts at all.
 std::optional<Metric> shown_as(Metric stored_as, const Device& device, bool is_imported) {
   if (is_imported) return stored_as;
-  if (stored_as == Metric::job_memory_mib || stored_as == Metric::memory_rise_mib) {
-    if (stored_as != job_memory_series(device.job_memory_method)) return std::nullopt;
-    return Metric::job_memory_mib;
-  }
-  const bool is_void =
-      stored_as == Metric::job_utilization_pct &&
-      (device.job_memory_method != JobMemoryMethod::process || !device.missing[stored_as].empty());
-  return is_void ? std::nullopt : std::optional(stored_as);
+  const Metric shown = stored_as == Metric::memory_rise_mib ? Metric::job_memory_mib : stored_as;
+  return series_shown_as(shown, device) == stored_as ? std::optional(shown) : std::nullopt;
 }
 
 // Finds the readings of a tape that belong in rows.
@@ -57,7 +51,7 @@ class RowSource : public TapeVisitor {
   virtual bool take_cell(const Cell& cell) = 0;
 
   const TapeFacts& facts() const { return facts_; }
-  bool is_imported() const { return facts_.header.origin == "import"; }
+  bool is_imported() const { return facts_.header.is_imported(); }
 
  private:
   const TapeFacts& facts_;
@@ -175,7 +169,7 @@ class RowMaker : public RowSource {
     });
     if (open == open_.end()) {
       const Millis closes_ms = time_ms + std::min(cell.sample.interval_ms / 2, longest_tick_ms_);
-      const bool is_simulated = facts().driver && facts().driver->simulated;
+      const bool is_simulated = facts().is_simulated();
       const std::string& host = cell.device->host_or(facts().header.host);
       open = open_.insert(open, {{time_ms, &host, cell.device, is_simulated, {}, {}}, closes_ms});
     }
@@ -218,12 +212,9 @@ void for_each_row(TapeSet& tapes, TimeRange range, const std::function<void(cons
 }
 
 std::map<SourceId, std::vector<GpuProcess>> latest_processes(TapeReader& tape) {
-  struct Keeper : TapeVisitor {
-    void take_processes(const ProcessList& list) override { lists[list.source] = list.processes; }
-    std::map<SourceId, std::vector<GpuProcess>> lists;
-  } keeper;
-  tape.visit(keeper);
-  return keeper.lists;
+  std::map<SourceId, std::vector<GpuProcess>> lists;
+  tape.for_each<ProcessList>([&](const ProcessList& list) { lists[list.source] = list.processes; });
+  return lists;
 }
 
 }  // namespace gputape

@@ -42,33 +42,15 @@ class ChangeFinder : public TapeVisitor {
   Millis offset_ms_;
 };
 
-class ListKeeper : public TapeVisitor {
- public:
-  explicit ListKeeper(std::map<SourceId, std::vector<ProcessList>>& lists) : lists_(lists) {}
-
-  bool wants_samples() const override { return false; }
-  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
-
-  bool take_rollup(const Rollup& rollup) override {
-    return !rollup.bulk_counts.contains(RecordType::processes);
-  }
-
-  void take_processes(const ProcessList& list) override {
-    const auto wanted = lists_.find(list.source);
-    if (wanted == lists_.end()) return;
-    std::vector<ProcessList>& kept = wanted->second;
-    const auto is_same = [](const GpuProcess& a, const GpuProcess& b) {
-      return a.pid == b.pid && a.in_job == b.in_job;
-    };
-    if (kept.empty() ||
-        !std::equal(list.processes.begin(), list.processes.end(), kept.back().processes.begin(),
-                    kept.back().processes.end(), is_same))
-      kept.push_back(list);
-  }
-
- private:
-  std::map<SourceId, std::vector<ProcessList>>& lists_;
-};
+void keep_if_changed(std::vector<ProcessList>& kept, const ProcessList& list) {
+  const auto is_same = [](const GpuProcess& a, const GpuProcess& b) {
+    return a.pid == b.pid && a.in_job == b.in_job;
+  };
+  if (kept.empty() ||
+      !std::equal(list.processes.begin(), list.processes.end(), kept.back().processes.begin(),
+                  kept.back().processes.end(), is_same))
+    kept.push_back(list);
+}
 
 }  // namespace
 
@@ -87,7 +69,10 @@ void Scans::run() {
   in_parallel(scans_.size(), [&](size_t tape) {
     OfTape& of = scans_[tape];
     of.all.run();
-    if (ListKeeper keeper(of.lists); !of.lists.empty()) of.tape.reader(0).visit(keeper);
+    const auto keep = [&](const ProcessList& list) {
+      if (of.lists.contains(list.source)) keep_if_changed(of.lists[list.source], list);
+    };
+    if (!of.lists.empty()) of.tape.reader(0).for_each<ProcessList>(keep);
     if (of.changes.empty()) return;
     ChangeFinder finder(of.level, of.changes, of.tape.offset_ms(0));
     of.tape.reader(0).visit(finder);

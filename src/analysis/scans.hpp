@@ -9,8 +9,8 @@ class Scans {
  public:
   explicit Scans(TapeSet& tapes);
 
-  Series& want(size_t tape, SeriesKey key, const Scope& scope, Trace trace = {}) {
-    return scans_[tape].all.want(0, key, scope, std::move(trace));
+  Series& want(size_t tape, SeriesKey key, const Scope& scope, Buckets curve = {}) {
+    return scans_[tape].all.want(0, key, scope, std::move(curve));
   }
 
   // Every change of one level of the tape, the same in each call. It has a pass of its own, so that

@@ -61,8 +61,8 @@ const Column& ColumnShifter::copied(const Column& column) {
   return copy_ = {column.key, column.interval_ms, times_ms_, column.values};
 }
 
-Series::Series(Metric metric, const Scope& scope, Trace trace)
-    : kind_(info(metric).kind), scope_(scope), trace_(std::move(trace)) {}
+Series::Series(Metric metric, const Scope& scope, Buckets curve)
+    : kind_(info(metric).kind), scope_(scope), curve_(std::move(curve)) {}
 
 // Calls `give` with the builder of each period that readings up to `last` bear on.
 template <class Give>
@@ -91,8 +91,8 @@ Tally Series::tally() const {
 }
 
 void Series::add(const Sample& sample) {
-  paint_up_to(sample);
-  trace_.paint({sample.time_ms, sample.time_ms}, sample.value);
+  fill_up_to(sample);
+  curve_.add({sample.time_ms, sample.time_ms}, sample.value);
   feed(sample, [&](TallyBuilder& builder) { builder.add(sample); });
   if (!keeps_changes_) return;
   // Of a run of equal readings, the first and the latest are kept.
@@ -112,9 +112,9 @@ void Series::add(const Column& column) {
     return;
   }
   // The rest is all of the present period.
-  for (size_t i = 1; trace_.size() > 0 && i < column.size(); ++i) {
-    paint_up_to(column[i]);
-    trace_.paint({column.times_ms[i], column.times_ms[i]}, column.values[i]);
+  for (size_t i = 1; curve_.size() > 0 && i < column.size(); ++i) {
+    fill_up_to(column[i]);
+    curve_.add({column.times_ms[i], column.times_ms[i]}, column.values[i]);
     previous_ = column[i];
   }
   builder_->add(
@@ -127,14 +127,14 @@ bool Series::can_take(TimeRange stretch) const {
   for (size_t i = period_; i < scope_.size() && scope_[i].from_ms <= stretch.to_ms; ++i) {
     if (stretch.within(scope_[i]).empty()) continue;
     return scope_[i].holds(stretch) &&
-           (trace_.size() == 0 || stretch.length_ms() <= trace_.bucket_ms());
+           (curve_.size() == 0 || stretch.length_ms() <= curve_.bucket_ms());
   }
   return true;
 }
 
 void Series::add(const Tally& stretch) {
-  paint_up_to(*stretch.first);
-  trace_.paint(stretch);
+  fill_up_to(*stretch.first);
+  curve_.add((stretch.first->time_ms + stretch.last->time_ms) / 2, stretch);
   feed(*stretch.last, [&](TallyBuilder& builder) { builder.add(stretch); });
 }
 
@@ -142,19 +142,18 @@ void Series::cut_off_at(Millis end_ms) {
   if (kind_ != MetricKind::level || !previous_ || previous_->time_ms >= end_ms) return;
   Sample held = *previous_;
   held.time_ms = std::min(end_ms, held.time_ms + held.interval_ms);
-  paint_up_to(held);
+  fill_up_to(held);
   feed(held, [&](TallyBuilder& builder) { builder.hold_until(held.time_ms); });
   if (keeps_changes_) changes_.push_back(held);
 }
 
-void Series::paint_up_to(const Sample& next) {
-  if (!previous_ || trace_.size() == 0 || is_gap(*previous_, next)) return;
-  trace_.paint({previous_->time_ms, next.time_ms},
-               kind_ == MetricKind::window ? next.value : previous_->value);
+void Series::fill_up_to(const Sample& next) {
+  if (!previous_ || curve_.size() == 0 || is_gap(*previous_, next)) return;
+  curve_.add({previous_->time_ms, next.time_ms}, holder_of(kind_, *previous_, next).value);
 }
 
-Series& SeriesScan::want(size_t tape, SeriesKey key, const Scope& scope, Trace trace) {
-  Series& series = series_.emplace_back(key.metric, scope, std::move(trace));
+Series& SeriesScan::want(size_t tape, SeriesKey key, const Scope& scope, Buckets curve) {
+  Series& series = series_.emplace_back(key.metric, scope, std::move(curve));
   wanted_[tape].emplace(key, &series);
   return series;
 }

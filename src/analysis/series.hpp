@@ -4,9 +4,9 @@
 
 #include <deque>
 
+#include "analysis/buckets.hpp"
 #include "analysis/scope.hpp"
 #include "analysis/tape_set.hpp"
-#include "analysis/trace.hpp"
 
 namespace gputape {
 
@@ -29,7 +29,7 @@ class ColumnShifter {
 // What is gathered about one series within a scope.
 class Series {
  public:
-  Series(Metric metric, const Scope& scope, Trace trace = {});
+  Series(Metric metric, const Scope& scope, Buckets curve = {});
 
   void add(const Sample& sample);
   void add(const Column& column);
@@ -46,20 +46,20 @@ class Series {
   const std::vector<Sample>& changes() const { return changes_; }
 
   Tally tally() const;
-  const Trace& trace() const { return trace_; }
+  const Buckets& curve() const { return curve_; }
   Millis longest_interval_ms() const { return longest_interval_ms_; }
 
  private:
   template <class Give>
   void feed(const Sample& last, Give give);
-  void paint_up_to(const Sample& next);
+  void fill_up_to(const Sample& next);
 
   MetricKind kind_;
   Scope scope_;
   size_t period_ = 0;                    // the first that is not over
   std::optional<TallyBuilder> builder_;  // of that period
   Tally earlier_;                        // of those before it
-  Trace trace_;
+  Buckets curve_;
   std::optional<Sample> previous_;
   Millis longest_interval_ms_ = 0;
   bool keeps_changes_ = false;
@@ -72,7 +72,7 @@ class SeriesScan {
   explicit SeriesScan(TapeSet& tapes) : tapes_(tapes), wanted_(tapes.size()) {}
 
   // The result is filled in by run().
-  Series& want(size_t tape, SeriesKey key, const Scope& scope, Trace trace = {});
+  Series& want(size_t tape, SeriesKey key, const Scope& scope, Buckets curve = {});
 
   void run();
 

@@ -5,10 +5,10 @@ namespace {
 
 constexpr Millis kRateWindowMs = 60'000;
 
-void count_step(StepCounter::Totals& totals, const EndedStep& step, Millis origin_ms) {
+void count_step(StepCounter::Totals& totals, const DecodedStep& step) {
   auto& recent = totals.recent;
-  const Millis end_ms = origin_ms + step.end_us / 1000;
-  if (recent.empty()) recent.emplace_back(origin_ms + step.with_wait().from_ms, 0);
+  const Millis end_ms = step.end_us / 1000;
+  if (recent.empty()) recent.emplace_back(step.with_wait().from_ms, 0);
   ++totals.count;
   totals.step_s += static_cast<double>(step.end_us - step.begin_us) / 1e6;
   if (step.wait_us)
@@ -18,53 +18,13 @@ void count_step(StepCounter::Totals& totals, const EndedStep& step, Millis origi
   while (recent.size() > 2 && recent[1].first <= end_ms - kRateWindowMs) recent.pop_front();
 }
 
-}  // namespace
+struct StepHandler : MarkListener {
+  void take_step(const DecodedStep& step) override { handle(step); }
 
-class StepCounter::Taker : public TapeVisitor {
- public:
-  Taker(StepCounter& counter, const Header& header, Millis origin_ms)
-      : counter_(counter),
-        header_(header),
-        origin_ms_(origin_ms),
-        read_(counter.batches_read_[header.id]) {}
-
-  bool wants_samples() const override { return false; }
-
-  bool take_rollup(const Rollup& rollup) override {
-    const auto found = rollup.bulk_counts.find(RecordType::marks);
-    const std::uint64_t batches = found == rollup.bulk_counts.end() ? 0 : found->second;
-    if (passed_ + batches > read_) return false;
-    passed_ += batches;
-    return true;
-  }
-
-  void take_marks(const MarkBatch& batch) override {
-    if (++passed_ <= read_) return;
-    read_ = passed_;
-    Process& process =
-        counter_.processes_.try_emplace({header_.host, batch.pid}, Process{header_.id, {}, {}})
-            .first->second;
-    if (process.tape_id != header_.id) return;
-    if (batch.rank) process.rank = batch.rank;
-    if (batch.dropped > 0) process.threads.clear();
-    for (const Mark& mark : batch.marks) {
-      if (mark.kind == MarkKind::span_begin || mark.kind == MarkKind::span_end) continue;
-      const auto step = process.threads[mark.id].take(mark.kind, mark.time_us);
-      if (!step) continue;
-      Totals& totals = counter_.totals_[{header_.host, process.rank}];
-      count_step(totals, *step, origin_ms_);
-      totals.tape_id = header_.id;
-      totals.finished_ms.reset();
-    }
-  }
-
- private:
-  StepCounter& counter_;
-  const Header& header_;
-  Millis origin_ms_;
-  std::uint64_t& read_;
-  std::uint64_t passed_ = 0;
+  std::function<void(const DecodedStep&)> handle;
 };
+
+}  // namespace
 
 std::optional<double> StepCounter::Totals::per_second(Millis now_ms) const {
   // Marks reach a tape up to this much after its newest reading.
@@ -79,9 +39,16 @@ std::optional<double> StepCounter::Totals::per_second(Millis now_ms) const {
 
 void StepCounter::read(TapeSet& tapes) {
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    if (!tapes.facts(tape).has_marks) continue;
-    Taker taker(*this, tapes.facts(tape).header, tapes.started_unix_ms() + tapes.offset_ms(tape));
-    tapes.reader(tape).visit(taker);
+    StepHandler handler;
+    reader_.read(tapes, tape, [&](const MarkingProcess& process) -> MarkListener& {
+      handler.handle = [&, who = Who(process.host, process.rank)](const DecodedStep& step) {
+        Totals& totals = totals_[who];
+        count_step(totals, step);
+        totals.tape_id = tapes.facts(tape).header.id;
+        totals.finished_ms.reset();
+      };
+      return handler;
+    });
     if (!tapes.facts(tape).ending) continue;
     for (auto& [who, totals] : totals_) {
       if (totals.tape_id == tapes.facts(tape).header.id)

@@ -2,8 +2,7 @@
 
 #include <deque>
 
-#include "analysis/step_marks.hpp"
-#include "analysis/tape_set.hpp"
+#include "analysis/mark_reader.hpp"
 
 namespace gputape {
 
@@ -30,16 +29,7 @@ class StepCounter {
   const std::map<Who, Totals>& totals() const { return totals_; }
 
  private:
-  class Taker;
-
-  struct Process {
-    std::string tape_id;  // marks reach nested recorders too, and count on the first only
-    std::optional<int> rank;
-    std::map<std::uint64_t, StepMarks> threads;
-  };
-
-  std::map<std::string, std::uint64_t> batches_read_;  // by tape id
-  std::map<std::pair<std::string, std::uint32_t>, Process> processes_;
+  MarkReader reader_{0};
   std::map<Who, Totals> totals_;
 };
 

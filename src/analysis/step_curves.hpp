@@ -1,14 +1,14 @@
 #pragma once
 
-#include "analysis/curve.hpp"
+#include "analysis/buckets.hpp"
 #include "analysis/tape_set.hpp"
 
 namespace gputape {
 
 // How long steps, and the waits before them, took over time: in microseconds, of all ranks.
 struct StepCurves {
-  Curve steps;
-  Curve waits;
+  Buckets steps;
+  Buckets waits;
 };
 
 // `range` is in Unix time.

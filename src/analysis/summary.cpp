@@ -21,12 +21,16 @@ void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   const TapeFacts& facts = tapes.facts(tape);
   summary.complete &= facts.ending.has_value();
   summary.may_be_cut_off |= tapes.is_cut_off(tape);
-  if (facts.header.origin == "import" && summary.source != "nvml") summary.source = "import";
-  if (facts.header.origin != "import" && !facts.devices.empty()) summary.source = "nvml";
-  if (facts.driver) {
-    summary.simulated |= facts.driver->simulated;
-    summary.driver_version = facts.driver->version;
+  if (facts.header.is_imported()) {
+    if (!summary.is_recorded) summary.source = kImportedOrigin;
+  } else if (!facts.devices.empty() && !std::exchange(summary.is_recorded, true)) {
+    const auto driver = facts.drivers.find(facts.devices.begin()->second.vendor);
+    summary.source = driver != facts.drivers.end() ? driver->second.api : facts.header.origin;
   }
+  summary.simulated |= facts.is_simulated();
+  std::vector<std::string> versions;
+  for (const auto& [vendor, driver] : facts.drivers) versions.push_back(driver.version);
+  if (!versions.empty()) summary.driver_version = join(versions, ", ");
   for (Event event : facts.events) {
     event.time_ms += tapes.offset_ms(tape);
     if (!is_timeless(event) && !summary.range.holds(event.time_ms)) continue;
@@ -112,7 +116,7 @@ void add_activity(Summary& summary, TapeSet& tapes, Survey* survey, Activity act
   if (energy) energy->value /= static_cast<double>(activity.step_count);
 }
 
-Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t trace_buckets, bool is_brief) {
+Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t curve_buckets, bool is_brief) {
   Summary summary;
   summary.source = "none";
   summary.is_dated = tapes.is_dated();
@@ -121,7 +125,7 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t trace_buckets
   summary.range = scope.range;
   summary.duration_ms =
       scope.periods != nullptr ? length_of(*scope.periods) : scope.range.length_ms();
-  Measured measured = std::move(measure(tapes, {scope}, trace_buckets).front());
+  Measured measured = std::move(measure(tapes, {scope}, curve_buckets).front());
   summary.jobs = std::move(measured.jobs);
   summary.gpus = std::move(measured.gpus);
   summary.total = measured.total;
@@ -147,8 +151,8 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t trace_buckets
 
 }  // namespace
 
-Summary summarize(TapeSet& tapes, TimeRange range, size_t trace_buckets) {
-  return summarize_scope(tapes, {range.within(tapes.span())}, trace_buckets, false);
+Summary summarize(TapeSet& tapes, TimeRange range, size_t curve_buckets) {
+  return summarize_scope(tapes, {range.within(tapes.span())}, curve_buckets, false);
 }
 
 Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods) {
@@ -157,7 +161,7 @@ Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods) {
 }
 
 Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<std::int64_t> nth,
-                       size_t trace_buckets) {
+                       size_t curve_buckets) {
   std::vector<std::string> names;
   for (SpanGroup& group : read_activity(tapes, {tapes.span()}).spans) {
     if (names.size() < 10) names.push_back(group.name);
@@ -171,7 +175,7 @@ Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<st
                               name, *nth, last));
     }
     const Scope scope{{periods.front().from_ms, periods.back().to_ms}, &periods};
-    Summary summary = summarize_scope(tapes, scope, trace_buckets, false);
+    Summary summary = summarize_scope(tapes, scope, curve_buckets, false);
     summary.span_label = nth ? fmt::format("{}:{}", name, *nth) : name;
     return summary;
   }

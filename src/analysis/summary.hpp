@@ -3,7 +3,7 @@
 // Every figure that a view shows. docs/summary.md defines them.
 
 #include "analysis/activity.hpp"
-#include "analysis/trace.hpp"
+#include "analysis/buckets.hpp"
 #include "analysis/verdict.hpp"
 
 namespace gputape {
@@ -48,7 +48,7 @@ struct GpuSummary {
   double memory_share_of_time = 1;     // likewise, and so its peak may be
   bool is_shared = false;              // others computed on it
   PerMetric<std::optional<Statistics>> metrics;
-  PerMetric<Trace> traces;
+  PerMetric<Buckets> curves;
   PerMetric<bool> is_frozen;    // for a time, its sensor seemed to be
   Millis kept_interval_ms = 0;  // the longest of utilization, memory and power
 
@@ -164,6 +164,7 @@ struct Cost {
 
 struct Summary {
   std::string source;
+  bool is_recorded = false;  // some of its GPUs were read live
   bool simulated = false;
   bool complete = true;
   bool may_be_cut_off = false;  // a tape has no ending, and is not known to be growing
@@ -189,16 +190,16 @@ struct Summary {
   std::optional<Cost> cost;
 };
 
-// The metrics that a summary has traces of.
-inline constexpr std::array kTracedMetrics{Metric::utilization_pct,     Metric::memory_used_mib,
-                                           Metric::job_memory_mib,      Metric::power_w,
-                                           Metric::job_utilization_pct, Metric::sm_active_pct};
+// The metrics that a summary has curves of.
+inline constexpr std::array kChartedMetrics{Metric::utilization_pct,     Metric::memory_used_mib,
+                                            Metric::job_memory_mib,      Metric::power_w,
+                                            Metric::job_utilization_pct, Metric::sm_active_pct};
 
-Summary summarize(TapeSet& tapes, TimeRange range = {}, size_t trace_buckets = 0);
+Summary summarize(TapeSet& tapes, TimeRange range = {}, size_t curve_buckets = 0);
 
 // Of all spans of one name, or of each process's nth. Throws Error if there is none.
 Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<std::int64_t> nth,
-                       size_t trace_buckets = 0);
+                       size_t curve_buckets = 0);
 
 // Of spans whose times are known. It reads little of a long tape, so `spans` may lack outer ones.
 Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods);

@@ -10,6 +10,8 @@
 #include "importers/formats/own_header.hpp"
 #include "importers/input/cells.hpp"
 #include "importers/limits.hpp"
+#include "model/clock_reasons.hpp"
+#include "model/facts.hpp"
 
 namespace gputape {
 namespace {
@@ -108,6 +110,7 @@ void RowParser::use(Layout layout) {
   has_power_limit_ =
       std::any_of(layout_.metrics.begin(), layout_.metrics.end(),
                   [](const MetricColumn& of) { return of.metric == Metric::power_limit_w; });
+  if (layout_.is_nvidias()) driver_.vendor = kNvidia;
   column_notes_.add_header(layout_);
   plain_ = PlainCells(layout_);
   decimal_mark_ = 0;

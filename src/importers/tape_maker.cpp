@@ -156,15 +156,15 @@ void TapeMaker::start_tape(std::span<const LogRow> rows) {
   if (!earliest) return;
   start_ms_ = *earliest;
   const Millis started_unix_ms = clock_.is_dated() ? start_ms_ : 0;
-  tape_.emplace(sink_, new_header("import", other_host_line_ ? "" : host_, started_unix_ms),
+  tape_.emplace(sink_, new_header(kImportedOrigin, other_host_line_ ? "" : host_, started_unix_ms),
                 kImportRollups);
   series_.emplace(*tape_);
 }
 
 void TapeMaker::write_driver(const Driver& driver) {
-  if (driver.version == driver_.version && driver.simulated == driver_.simulated) return;
+  const bool is_news = driver.version != driver_.version || driver.simulated != driver_.simulated;
   driver_ = driver;
-  tape_->write(driver);
+  if (is_news) tape_->write(driver);
 }
 
 void TapeMaker::write_row(const LogRow& row) {
@@ -205,6 +205,7 @@ bool TapeMaker::takes_host_reading(Metric metric, Millis time_ms) {
 Device TapeMaker::device(size_t gpu) const {
   Device described = roster_.describe(gpu);
   described.source = source_of(gpu);
+  described.vendor = driver_.vendor;
   if (!other_host_line_) described.host.clear();
   return described;
 }

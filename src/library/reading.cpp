@@ -84,8 +84,11 @@ std::vector<GpuSeries> Tape::series(std::string_view name) const {
   for (const SetGpu& gpu : tapes.gpus()) {
     for (const Appearance& on : gpu.appearances) positions[&tapes.device(on)] = all.size();
     const Appearance& first = gpu.appearances.front();
-    const auto& driver = tapes.facts(first.tape).driver;
-    all.push_back({public_gpu(tapes.device(first), gpu.host, driver && driver->simulated), {}, {}});
+
+    all.push_back(
+        {public_gpu(tapes.device(first), gpu.host, tapes.facts(first.tape).is_simulated()),
+         {},
+         {}});
   }
   for_each_row(tapes, {}, [&](const Row& row) {
     if (!row.values[*metric]) return;

@@ -19,6 +19,14 @@ std::optional<Metric> job_memory_series(JobMemoryMethod method) {
   return method == JobMemoryMethod::process ? Metric::job_memory_mib : Metric::memory_rise_mib;
 }
 
+std::optional<Metric> series_shown_as(Metric metric, const Device& device) {
+  if (metric == Metric::job_memory_mib) return job_memory_series(device.job_memory_method);
+  const bool is_void =
+      metric == Metric::job_utilization_pct &&
+      (device.job_memory_method != JobMemoryMethod::process || !device.missing[metric].empty());
+  return is_void || metric == Metric::memory_rise_mib ? std::nullopt : std::optional(metric);
+}
+
 bool is_timeless(const Event& event) {
   return event.kind == "no_driver" || event.kind == "import" || event.kind == "warning" ||
          event.kind == "damaged";

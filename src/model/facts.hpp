@@ -18,28 +18,42 @@ using SourceId = std::uint32_t;
 inline constexpr SourceId kHost = 0;
 inline constexpr SourceId kLastSource = 4096;
 
+inline constexpr const char* kImportedOrigin = "import";
+// Whichever the vendor: the first release deletes only the expired segments that say this.
+inline constexpr const char* kRecordedOrigin = "nvml";
+
+inline constexpr const char* kNvidia = "nvidia";
+
 struct Header {
   std::string id;  // tells copies of one tape from different tapes
   std::string writer;
-  std::string origin;  // "nvml" or "import"
-  std::string host;    // empty if unknown
+  std::string origin;
+  std::string host;  // empty if unknown
   Millis started_unix_ms = 0;
+
+  // If not, it was recorded live.
+  bool is_imported() const { return origin == kImportedOrigin; }
 };
 
 struct Driver {
   std::string version;
   std::string library;
   bool simulated = false;
+  std::string vendor = {};  // empty if a log does not show it
+  std::string api = {};     // through which it was read, such as "nvml"; empty for a log
+
+  bool operator==(const Driver&) const = default;
 };
 
 enum class JobMemoryMethod : std::uint8_t { unknown, process, device_delta };
 
 struct Device {
   SourceId source = kHost;
-  std::optional<int> index;       // NVML's; a MIG instance has its parent's
+  std::optional<int> index;       // the driver's; a MIG instance has its parent's
   std::optional<int> mig_index;   // only for a MIG instance
   std::optional<int> cuda_index;  // as the job numbers it
   std::string uuid;               // here and below: empty if unknown
+  std::string vendor;
   std::string parent_uuid;
   std::string name;
   std::string pci_bus_id;
@@ -52,6 +66,8 @@ struct Device {
   PerMetric<std::int64_t> rejected;  // readings outside the valid range
 
   const std::string& host_or(const std::string& tapes) const { return host.empty() ? tapes : host; }
+  bool is_job_memory_estimate() const { return job_memory_method == JobMemoryMethod::device_delta; }
+
   bool operator==(const Device&) const = default;
 };
 
@@ -106,6 +122,9 @@ std::optional<int> told_to_stop_by(const Job& job);
 
 // The series that holds the job's memory under a method; nothing for `unknown`.
 std::optional<Metric> job_memory_series(JobMemoryMethod method);
+
+// The series whose readings are shown as that metric of a recorded GPU; nothing if none may be.
+std::optional<Metric> series_shown_as(Metric metric, const Device& device);
 
 // Whether it says something about the whole tape, whenever it was noted.
 bool is_timeless(const Event& event);

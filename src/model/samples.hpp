@@ -28,6 +28,11 @@ constexpr bool is_gap(const Sample& earlier, const Sample& later) {
   return later.time_ms - earlier.time_ms > 5 * std::max(earlier.interval_ms, later.interval_ms);
 }
 
+// The one of two consecutive readings that describes the time between them.
+constexpr const Sample& holder_of(MetricKind kind, const Sample& earlier, const Sample& later) {
+  return kind == MetricKind::window ? later : earlier;
+}
+
 // Consecutive readings of one series, viewed in the reader's buffers.
 struct Column {
   SeriesKey key;
@@ -91,6 +96,12 @@ struct MarkBatch {
   std::optional<int> rank;
   std::uint64_t dropped = 0;  // marks lost since this process's previous batch
   std::vector<Mark> marks;
+
+  Millis latest_ms() const {
+    std::int64_t latest_us = 0;
+    for (const Mark& mark : marks) latest_us = std::max(latest_us, mark.time_us);
+    return latest_us / 1000;
+  }
 
   bool operator==(const MarkBatch&) const = default;
 };

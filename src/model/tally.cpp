@@ -184,7 +184,7 @@ void TallyBuilder::bridge_to(const Sample& next) {
     return;
   }
   if (weight_ms == 0 || is_gap(*previous_, next)) return;
-  const Sample& holder = kind_ == MetricKind::window ? next : *previous_;
+  const Sample& holder = holder_of(kind_, *previous_, next);
   note(holder);
   tally_.covered_ms += weight_ms;
   if (kind_ == MetricKind::mask) return;

@@ -35,7 +35,7 @@ bool is_own_segment(const fs::path& path, const FileStatus& file) {
   if (file.size == 0) return true;
   try {
     const TapeFacts facts = TapeReader(path, 0).facts();
-    return facts.header.origin == "nvml" && facts.header.host == host_name() && !facts.job;
+    return !facts.header.is_imported() && facts.header.host == host_name() && !facts.job;
   } catch (const Error&) {
     return false;
   }

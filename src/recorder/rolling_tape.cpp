@@ -8,26 +8,8 @@ namespace gputape {
 RollingTape::RollingTape(TapeSink sink, std::optional<Millis> segment_ms)
     : sink_(std::move(sink)),
       segment_ms_(segment_ms),
-      header_(new_header("nvml", host_name(), unix_now_ms())),
+      header_(new_header(kRecordedOrigin, host_name(), unix_now_ms())),
       writer_(sink_, header_) {}
-
-void RollingTape::write(const Driver& driver) { writer_.write(driver_.emplace(driver)); }
-
-void RollingTape::write(const Device& device) {
-  if (segment_ms_) devices_[device.source] = device;
-  writer_.write(device);
-}
-
-void RollingTape::write(Event event) {
-  event.time_ms = std::max<Millis>(0, event.time_ms - origin_ms_);
-  writer_.write(event);
-}
-
-void RollingTape::write(const ProcessList& list) {
-  if (segment_ms_) lists_[list.source] = list;
-  writer_.write(
-      ProcessList{std::max<Millis>(0, list.time_ms - origin_ms_), list.source, list.processes});
-}
 
 void RollingTape::add(SeriesKey key, Sample sample) {
   if (segment_ms_) latest_[key] = sample;
@@ -65,7 +47,7 @@ void RollingTape::roll(Millis now_ms) {
   origin_ms_ = origin_ms;
   rolled_ms_ = now_ms;
 
-  if (driver_) writer_.write(*driver_);
+  for (const auto& [vendor, driver] : drivers_) writer_.write(driver);
   for (const auto& [source, device] : devices_) writer_.write(device);
   for (const auto& [source, list] : lists_) write(list);
   for (const auto& [key, sample] : latest_) add(key, sample);

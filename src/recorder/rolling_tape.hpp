@@ -10,13 +10,15 @@ class RollingTape {
  public:
   RollingTape(TapeSink sink, std::optional<Millis> segment_ms);
 
-  void write(const Driver& driver);
-  void write(const Device& device);
-  void write(Event event);
-  void write(const ProcessList& list);
-  // A job's tape has one segment.
-  void write(const Job& job) { writer_.write(job); }
-  void write(const MarkBatch& batch) { writer_.write(batch); }
+  template <class Item>
+  void write(Item item) {
+    if constexpr (requires { carry_over(item); }) {
+      if (segment_ms_) carry_over(item);
+    }
+    if constexpr (requires { item.time_ms; })
+      item.time_ms = std::max<Millis>(0, item.time_ms - origin_ms_);
+    writer_.write(item);
+  }
 
   void add(SeriesKey key, Sample sample);
   void flush() { writer_.flush(); }
@@ -26,6 +28,9 @@ class RollingTape {
   void end_tick(Millis now_ms);
 
  private:
+  void carry_over(const Driver& driver) { drivers_[driver.vendor] = driver; }
+  void carry_over(const Device& device) { devices_[device.source] = device; }
+  void carry_over(const ProcessList& list) { lists_[list.source] = list; }
   void roll(Millis now_ms);
 
   TapeSink sink_;
@@ -37,7 +42,7 @@ class RollingTape {
   bool has_read_energy_ = false;  // in this tick
 
   // What the next segment begins with.
-  std::optional<Driver> driver_;
+  std::map<std::string, Driver> drivers_;
   std::map<SourceId, Device> devices_;
   std::map<SourceId, ProcessList> lists_;
   std::map<SeriesKey, Sample> latest_;

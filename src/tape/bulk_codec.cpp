@@ -137,14 +137,8 @@ std::string encode(const MarkBatch& batch) {
 }
 
 MarkBatch decode_marks(std::string_view payload) {
-  MarkBatch batch;
-  decode_marks(payload, batch);
-  return batch;
-}
-
-void decode_marks(std::string_view payload, MarkBatch& batch) {
   ByteReader in(payload);
-  batch.marks.clear();
+  MarkBatch batch;
   batch.pid = static_cast<std::uint32_t>(in.varint(UINT32_MAX));
   batch.rank = minus_one<int>(in);
   batch.dropped = in.varint();
@@ -152,7 +146,10 @@ void decode_marks(std::string_view payload, MarkBatch& batch) {
   for (size_t count = in.item_count(); count > 0; --count) names.push_back(in.text());
 
   std::int64_t time_us = 0;
-  for (size_t count = in.item_count(); count > 0; --count) {
+  size_t count = in.item_count();
+  constexpr size_t kLeastMarkBytes = 4;
+  batch.marks.reserve(std::min(count, payload.size() / kLeastMarkBytes));
+  for (; count > 0; --count) {
     const std::int64_t step_us = in.signed_varint();
     if (step_us < -time_us || step_us > kLatestUs - time_us) throw MalformedRecord();
     time_us += step_us;
@@ -166,6 +163,7 @@ void decode_marks(std::string_view payload, MarkBatch& batch) {
     mark.id = id;
     if (name > 0) mark.name = names[name - 1];
   }
+  return batch;
 }
 
 }  // namespace gputape

@@ -52,7 +52,4 @@ ProcessList decode_processes(std::string_view payload);
 
 std::string encode(const MarkBatch& batch);
 MarkBatch decode_marks(std::string_view payload);
-// Reuses the batch's memory.
-void decode_marks(std::string_view payload, MarkBatch& batch);
-
 }  // namespace gputape

@@ -130,6 +130,8 @@ std::string encode(const Driver& driver) {
   json object{{"simulated", driver.simulated}};
   put(object, "version", driver.version);
   put(object, "library", driver.library);
+  put(object, "vendor", driver.vendor);
+  put(object, "api", driver.api);
   return dump(object);
 }
 
@@ -138,6 +140,8 @@ Driver decode_driver(std::string_view payload) {
     get(object, "simulated", driver.simulated);
     get(object, "version", driver.version);
     get(object, "library", driver.library);
+    get(object, "vendor", driver.vendor);
+    get(object, "api", driver.api);
   });
 }
 
@@ -147,6 +151,7 @@ std::string encode(const Device& device) {
   put(object, "mig_index", device.mig_index);
   put(object, "cuda_index", device.cuda_index);
   put(object, "uuid", device.uuid);
+  put(object, "vendor", device.vendor);
   put(object, "parent_uuid", device.parent_uuid);
   put(object, "name", device.name);
   put(object, "pci_bus_id", device.pci_bus_id);
@@ -168,6 +173,7 @@ Device decode_device(std::string_view payload) {
     get(object, "mig_index", device.mig_index);
     get(object, "cuda_index", device.cuda_index);
     get(object, "uuid", device.uuid);
+    get(object, "vendor", device.vendor);
     get(object, "parent_uuid", device.parent_uuid);
     get(object, "name", device.name);
     get(object, "pci_bus_id", device.pci_bus_id);

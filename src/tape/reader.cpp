@@ -35,6 +35,35 @@ bool follows_later_preamble(RecordFile& file, Offset offset) {
          file.bytes_at(offset - kPreambleBytes, kTapeMagic.size()) == kTapeMagic;
 }
 
+void keep(TapeFacts& facts, const Driver& driver) { facts.drivers[driver.vendor] = driver; }
+void keep(TapeFacts& facts, const Device& device) { facts.devices[device.source] = device; }
+void keep(TapeFacts& facts, const Job& job) { facts.job = job; }
+void keep(TapeFacts& facts, const Event& event) { facts.events.push_back(event); }
+void keep(TapeFacts& facts, const Ending& ending) { facts.ending = ending; }
+
+class PayloadVisitor : public TapeVisitor {
+ public:
+  PayloadVisitor(RecordType type, const std::function<void(std::string_view)>& take,
+                 const TapeReader::RollupFilter& passes_over)
+      : type_(type), take_(take), passes_over_(passes_over) {}
+
+  bool wants_samples() const override { return false; }
+  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
+
+  bool take_rollup(const Rollup& rollup) override {
+    return !rollup.bulk_counts.contains(type_) || (passes_over_ && passes_over_(rollup));
+  }
+
+  void take_record(const Record& record) override {
+    if (record.type == type_) take_(record.payload);
+  }
+
+ private:
+  RecordType type_;
+  const std::function<void(std::string_view)>& take_;
+  const TapeReader::RollupFilter& passes_over_;
+};
+
 Event damage_event(Millis time_ms, const std::string& name, Offset bytes) {
   return {time_ms, "damaged", kHost,
           fmt::format("{} is damaged: skipped at least {}", name, counted(bytes, "byte"))};
@@ -52,6 +81,7 @@ TapeReader::TapeReader(Fd file, std::string name, Offset read_whole_bytes)
   constexpr Offset kSmallBytes = Offset{4} << 20;
   if (end_ > read_whole_bytes || (end_ > kSmallBytes && is_undamaged())) find_rollups();
   read_facts();
+  if (!facts_.header.is_imported()) name_vendors();
 }
 
 void TapeReader::read_header() {
@@ -134,34 +164,18 @@ void TapeReader::read_facts() {
   for (const Rollup& rollup : rollups_) {
     for (const Offset offset : rollup.facts) {
       const auto record = file_.record_at(offset);
-      if (!record || !well_formed([&] { take_fact(*record); })) note_damage(1);
+      if (!record || !well_formed([&] { take_record(*record); })) note_damage(1);
     }
-    facts_.has_marks |= rollup.bulk_counts.contains(RecordType::marks);
+    for (const auto& [type, count] : rollup.bulk_counts) facts_.bulk_types.insert(type);
     for (const auto& [key, tally] : rollup.series) note_reading(key, *tally.last);
   }
 
   Offset from = tail_;
   while (const auto record = file_.next_record(from, end_)) {
     note_damage(record->begin - from);
-    facts_.has_marks |= record->type == RecordType::marks;
+    if (!is_fact(record->type)) facts_.bulk_types.insert(record->type);
     from = record->end;
-    const bool sound = well_formed([&] {
-      if (is_fact(record->type)) {
-        take_fact(*record);
-      } else if (record->type == RecordType::samples) {
-        decoder_.decode(
-            record->payload, numbers_, [](SeriesKey /*key*/) { return true; },
-            [&](const Column& column) { note_reading(column.key, column[column.size() - 1]); });
-      } else if (record->type == RecordType::processes) {
-        const ProcessList list = decode_processes(record->payload);
-        note_series(list.source, list.time_ms);
-      } else if (record->type == RecordType::marks) {
-        for (const Mark& mark : decode_marks(record->payload).marks) {
-          note_series(kHost, mark.time_us / 1000);
-        }
-      }
-    });
-    if (!sound) note_damage(record->end - record->begin);
+    if (!well_formed([&] { take_record(*record); })) note_damage(record->end - record->begin);
   }
   // Past the header of another tape, as `cat` would append it, nothing is this tape's.
   if (end_ < file_.size() || !file_.is_torn_tail(from)) note_damage(file_.size() - from);
@@ -171,35 +185,34 @@ void TapeReader::read_facts() {
   }
 }
 
-void TapeReader::take_fact(const Record& record) {
-  switch (record.type) {
-    case RecordType::header:
-      if (decode_header(record.payload).first.id != facts_.header.id ||
-          follows_later_preamble(file_, record.begin)) {
-        end_ = record.begin;
-      }
-      break;
-    case RecordType::driver:
-      facts_.driver = decode_driver(record.payload);
-      break;
-    case RecordType::device: {
-      const Device device = decode_device(record.payload);
-      facts_.devices[device.source] = device;
-      break;
-    }
-    case RecordType::job:
-      facts_.job = decode_job(record.payload);
-      break;
-    case RecordType::event:
-      facts_.events.push_back(decode_event(record.payload));
-      note_series(facts_.events.back().source, facts_.events.back().time_ms);
-      break;
-    case RecordType::ending:
-      facts_.ending = decode_ending(record.payload);
-      note_series(kHost, facts_.ending->time_ms);
-      break;
-    default:
-      break;
+void TapeReader::take_record(const Record& record) {
+  if (record.type == RecordType::header &&
+      (decode_header(record.payload).first.id != facts_.header.id ||
+       follows_later_preamble(file_, record.begin))) {
+    end_ = record.begin;
+  }
+  if (record.type == RecordType::samples) {
+    decoder_.decode(
+        record.payload, numbers_, [](SeriesKey /*key*/) { return true; },
+        [&](const Column& column) { note_reading(column.key, column[column.size() - 1]); });
+  }
+  decode_item(record, [&]<class Item>(const Item& item) {
+    if constexpr (is_fact(kCodecOf<Item>.type)) keep(facts_, item);
+    if constexpr (requires { item.source; }) note_series(item.source, 0);
+    if constexpr (requires { item.time_ms; }) note_series(kHost, item.time_ms);
+    if constexpr (requires { item.latest_ms(); }) note_series(kHost, item.latest_ms());
+  });
+}
+
+// The first release recorded through NVML alone, and did not say so.
+void TapeReader::name_vendors() {
+  for (auto& [source, device] : facts_.devices) {
+    if (device.vendor.empty()) device.vendor = kNvidia;
+  }
+  if (auto unnamed = facts_.drivers.extract("")) {
+    unnamed.key() = unnamed.mapped().vendor = kNvidia;
+    unnamed.mapped().api = facts_.header.origin;
+    facts_.drivers.insert(std::move(unnamed));
   }
 }
 
@@ -224,6 +237,13 @@ void TapeReader::visit(TapeVisitor& visitor) {
   visit_bytes(tail_, end_, visitor);
 }
 
+void TapeReader::for_each_payload(RecordType type,
+                                  const std::function<void(std::string_view)>& take,
+                                  const RollupFilter& passes_over) {
+  if (PayloadVisitor visitor(type, take, passes_over); facts_.bulk_types.contains(type))
+    visit(visitor);
+}
+
 void TapeReader::visit_rollup(const Rollup& rollup, TapeVisitor& visitor) {
   if (visitor.take_rollup(rollup)) return;
   const auto children =
@@ -242,7 +262,7 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
   Offset skipped = 0;
   Millis sound_until_ms = 0;
   Offset from = begin;
-  MarkBatch marks;
+
   while (const auto record = file_.next_record(from, end)) {
     skipped += record->begin - from;
     from = record->end;
@@ -253,11 +273,8 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
             [&](const Column& column) { visitor.take_column(column); });
         if (skipped == 0 || sound_until_ms == 0) sound_until_ms = last_ms;
         visitor.end_block();
-      } else if (record->type == RecordType::processes) {
-        visitor.take_processes(decode_processes(record->payload));
-      } else if (record->type == RecordType::marks) {
-        decode_marks(record->payload, marks);
-        visitor.take_marks(marks);
+      } else if (!is_fact(record->type)) {
+        visitor.take_record(*record);
       }
     });
     if (!sound) skipped += record->end - record->begin;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "tape/bulk_codec.hpp"
 #include "tape/rollup.hpp"
@@ -9,17 +10,22 @@ namespace gputape {
 
 struct TapeFacts {
   Header header;
-  std::optional<Driver> driver;
+  std::map<std::string, Driver> drivers;  // by vendor
   std::map<SourceId, Device> devices;
   std::optional<Job> job;
   std::vector<Event> events;  // with one of kind "damaged" if bytes had to be skipped
   std::optional<Ending> ending;
-  bool has_marks = false;
-  Millis memory_interval_ms = 0;  // intended for the newest reading of a GPU's memory
-  Millis length_ms = 0;           // up to the last thing on it
+  std::set<RecordType> bulk_types;  // of which it has records
+  Millis memory_interval_ms = 0;    // intended for the newest reading of a GPU's memory
+  Millis length_ms = 0;             // up to the last thing on it
+
+  bool is_simulated() const {
+    return std::any_of(drivers.begin(), drivers.end(),
+                       [](const auto& of) { return of.second.simulated; });
+  }
 };
 
-// Receives a tape's bulk records in the order they were written.
+// Receives a tape's readings in the order they were written.
 class TapeVisitor {
  public:
   virtual ~TapeVisitor() = default;
@@ -34,8 +40,8 @@ class TapeVisitor {
   virtual bool wants_series(SeriesKey /*key*/) const { return true; }
   virtual void take_column(const Column& /*column*/) {}
   virtual void end_block() {}
-  virtual void take_processes(const ProcessList& /*list*/) {}
-  virtual void take_marks(const MarkBatch& /*batch*/) {}
+  // Any other bulk record. It may throw MalformedRecord.
+  virtual void take_record(const Record& /*record*/) {}
 };
 
 // Reads a tape as it was when opened, whether finished, growing, cut off or damaged. A file with
@@ -53,12 +59,27 @@ class TapeReader {
 
   void visit(TapeVisitor& visitor);
 
+  // Says that what a rollup covers is not wanted.
+  using RollupFilter = std::function<bool(const Rollup&)>;
+
+  // Calls `take` with each bulk item of that type, in the order they were written. `passes_over` is
+  // asked only of rollups that cover some.
+  template <class Item, class Take>
+  void for_each(Take take, const RollupFilter& passes_over = {}) {
+    for_each_payload(
+        kCodecOf<Item>.type,
+        [&](std::string_view payload) { take(kCodecOf<Item>.decode(payload)); }, passes_over);
+  }
+
  private:
   void read_header();
   bool is_undamaged();
   void find_rollups();
   void read_facts();
-  void take_fact(const Record& record);
+  void take_record(const Record& record);
+  void name_vendors();
+  void for_each_payload(RecordType type, const std::function<void(std::string_view)>& take,
+                        const RollupFilter& passes_over);
   void note_series(SourceId source, Millis last_ms);
   void note_reading(SeriesKey key, const Sample& last);
   void note_damage(Offset bytes);

@@ -17,21 +17,11 @@ inline constexpr std::string_view kTapeMagic = "\x89GPUTAPE";
 inline constexpr std::uint32_t kTapeVersion = 1;
 inline constexpr Offset kPreambleBytes = 12;
 
-enum class RecordType : std::uint8_t {
-  header = 1,
-  driver,
-  device,
-  job,
-  event,
-  ending,
-  samples = 16,
-  processes,
-  marks,
-  rollup,
-};
+// record_types.hpp lists them.
+enum class RecordType : std::uint8_t;
 
 // Facts are rare JSON records, which rollups list so that none is missed by skipping ahead.
-constexpr bool is_fact(RecordType type) { return type < RecordType::samples; }
+constexpr bool is_fact(RecordType type) { return type < RecordType{16}; }
 
 std::string tape_preamble();
 std::string frame_record(RecordType type, std::string_view payload);

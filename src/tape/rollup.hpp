@@ -4,8 +4,7 @@
 #include <map>
 
 #include "model/tally.hpp"
-#include "tape/facts_codec.hpp"
-#include "tape/record.hpp"
+#include "tape/record_types.hpp"
 
 namespace gputape {
 

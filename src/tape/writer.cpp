@@ -24,19 +24,6 @@ TapeWriter::TapeWriter(TapeSink sink, const Header& header, RollupShape shape)
   append(RecordType::header, payload);
 }
 
-// With a spare, so that one damaged byte cannot make simulated readings pass for real ones.
-void TapeWriter::write(const Driver& driver) {
-  const std::string payload = encode(driver);
-  append(RecordType::driver, payload);
-  append(RecordType::driver, payload);
-}
-
-void TapeWriter::write(const Device& device) { append(RecordType::device, encode(device)); }
-void TapeWriter::write(const Job& job) { append(RecordType::job, encode(job)); }
-void TapeWriter::write(const Event& event) { append(RecordType::event, encode(event)); }
-void TapeWriter::write(const ProcessList& list) { append(RecordType::processes, encode(list)); }
-void TapeWriter::write(const MarkBatch& batch) { append(RecordType::marks, encode(batch)); }
-
 // Readers reject a whole block over one reading that breaks the format, so it is left out.
 void TapeWriter::add(SeriesKey key, const Sample& sample) {
   if (!is_storable(key, sample)) return;
@@ -102,7 +89,7 @@ void TapeWriter::flush() {
 
 void TapeWriter::finish(const Ending& ending) {
   flush();
-  append(RecordType::ending, encode(ending));
+  write(ending);
 }
 
 TallyBuilder& TapeWriter::Level::builder(SeriesKey key) {

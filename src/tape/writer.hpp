@@ -23,13 +23,13 @@ class TapeWriter {
  public:
   TapeWriter(TapeSink sink, const Header& header, RollupShape shape = {});
 
-  // Of a driver, a job or a device with the same source, the last one written counts.
-  void write(const Driver& driver);
-  void write(const Device& device);
-  void write(const Job& job);
-  void write(const Event& event);
-  void write(const ProcessList& list);
-  void write(const MarkBatch& batch);
+  // Any item of record_types.hpp. Of the job, of a vendor's driver and of a source's device, the
+  // last one written counts.
+  template <class Item>
+  void write(const Item& item) {
+    const std::string payload = kCodecOf<Item>.encode(item);
+    for (int copy = 0; copy < kCodecOf<Item>.copies; ++copy) append(kCodecOf<Item>.type, payload);
+  }
 
   // Buffers a reading until flush(). Times are not negative, and never go back within a series.
   void add(SeriesKey key, const Sample& sample);

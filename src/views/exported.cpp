@@ -26,14 +26,9 @@ bool has_exported_value(const Row& row) {
                      [&](Metric metric) { return row.values[metric].has_value(); });
 }
 
-bool is_simulated(const TapeSet& tapes, size_t tape) {
-  const auto& driver = tapes.facts(tape).driver;
-  return driver && driver->simulated;
-}
-
 bool has_simulated(const TapeSet& tapes) {
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    if (is_simulated(tapes, tape)) return true;
+    if (tapes.facts(tape).is_simulated()) return true;
   }
   return false;
 }

@@ -13,7 +13,6 @@ bool is_exported(Metric metric);
 const std::vector<Metric>& exported_metrics();
 bool has_exported_value(const Row& row);
 
-bool is_simulated(const TapeSet& tapes, size_t tape);
 bool has_simulated(const TapeSet& tapes);
 
 // 63195 with two decimals is "631.95".

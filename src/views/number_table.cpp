@@ -18,13 +18,14 @@ std::string table_heading(const TapeSet& tapes, std::span<const Metric> metrics)
   for (const size_t position : gpus_in_tick_order(tapes)) {
     const SetGpu& gpu = tapes.gpus()[position];
     const Device& device = tapes.device(gpu.appearances.front());
-    heading["gpus"].push_back({{"label", gpu.label},
-                               {"host", json_text_or_null(device.host_or(gpu.host))},
-                               {"index", json_number(device.index)},
-                               {"mig_index", json_number(device.mig_index)},
-                               {"uuid", json_text_or_null(device.uuid)},
-                               {"name", json_text_or_null(device.name)},
-                               {"simulated", is_simulated(tapes, gpu.appearances.front().tape)}});
+    heading["gpus"].push_back(
+        {{"label", gpu.label},
+         {"host", json_text_or_null(device.host_or(gpu.host))},
+         {"index", json_number(device.index)},
+         {"mig_index", json_number(device.mig_index)},
+         {"uuid", json_text_or_null(device.uuid)},
+         {"name", json_text_or_null(device.name)},
+         {"simulated", tapes.facts(gpu.appearances.front().tape).is_simulated()}});
   }
   for (const Metric metric : metrics) {
     heading["metrics"].push_back({{"name", info(metric).name},

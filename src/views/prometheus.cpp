@@ -98,8 +98,8 @@ std::optional<double> energy_so_far_j(const History& history, const GpuHistory& 
       &*std::find_if(history.gpus().begin(), history.gpus().end(), shares_board) != &gpu) {
     return std::nullopt;
   }
-  const Course& counter = gpu.courses[Metric::energy_j];
-  const Course& power = gpu.courses[Metric::power_w];
+  const SeriesHistory& counter = gpu.series[Metric::energy_j];
+  const SeriesHistory& power = gpu.series[Metric::power_w];
   if (counter.integral > 0) return from_stored(Metric::energy_j, counter.integral);
   // Until the counter is seen to stand still, power would make the total fall when it moves.
   constexpr Millis kCounterTrialMs = 5000;
@@ -193,8 +193,8 @@ void add_peaks_and_integrals(Exposition& out, const History& history) {
   for (const Metric metric : kPeakedMetrics) {
     out.add_for_gpus(gauge_name(metric, "_peak"), "The highest reading in the last minute.",
                      [&](const GpuHistory& gpu) -> std::optional<double> {
-                       const Curve::Bucket all =
-                           gpu.courses[metric].curve->over({0, TimeRange::kForever});
+                       const Buckets::Cell all =
+                           gpu.series[metric].curve->merged({0, TimeRange::kForever});
                        if (!gpu.current(metric, now_ms) || all.empty()) return std::nullopt;
                        return scaled(metric, all.highest, base_unit_of(metric).factor);
                      });
@@ -205,7 +205,7 @@ void add_peaks_and_integrals(Exposition& out, const History& history) {
     const Metric metric = integral.metric;
     out.add_for_gpus(fmt::format("gputape_gpu_{}_total", integral.name), integral.help,
                      [metric](const GpuHistory& gpu) -> std::optional<double> {
-                       const Course& course = gpu.courses[metric];
+                       const SeriesHistory& course = gpu.series[metric];
                        if (!course.last) return std::nullopt;
                        return from_stored(metric, course.integral) / 1000 *
                               base_unit_of(metric).factor;

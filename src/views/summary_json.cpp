@@ -174,10 +174,10 @@ OrderedJson overhead_json(const Summary& summary) {
           {"kept_interval_ms", kept_ms ? OrderedJson(*kept_ms) : OrderedJson()}};
 }
 
-OrderedJson trace_json(const Trace& trace) {
+OrderedJson curve_points_json(const Buckets& curve) {
   OrderedJson buckets = OrderedJson::array();
-  for (size_t i = 0; i < trace.size(); ++i) {
-    const auto bucket = trace[i];
+  for (size_t i = 0; i < curve.size(); ++i) {
+    const auto bucket = curve[i];
     buckets.push_back(
         bucket ? OrderedJson::array({json_number(bucket->mean), json_number(bucket->lowest),
                                      json_number(bucket->highest)})
@@ -222,10 +222,10 @@ std::string plot_json(const Summary& summary) {
                    {"to_s", to_seconds(summary.range.to_ms)},
                    {"gpus", OrderedJson::array()}};
   for (const GpuSummary& gpu : summary.gpus) {
-    OrderedJson traces = OrderedJson::object();
-    for (const Metric metric : kTracedMetrics) {
+    OrderedJson curves = OrderedJson::object();
+    for (const Metric metric : kChartedMetrics) {
       if (!gpu.metrics[metric]) continue;
-      traces[std::string(info(metric).name)] = trace_json(gpu.traces[metric]);
+      curves[std::string(info(metric).name)] = curve_points_json(gpu.curves[metric]);
     }
     OrderedJson events = OrderedJson::array();
     for (const EventSummary& of : summary.events) {
@@ -239,13 +239,12 @@ std::string plot_json(const Summary& summary) {
         spins.push_back({to_seconds(when.from_ms), to_seconds(when.to_ms)});
     }
     const std::string label = gpu.device.index ? "GPU " + gpu.label : "GPU";
-    json["gpus"].push_back(
-        {{"label", label + "\n" + fit_width(short_name(gpu.device), 20)},
-         {"used", gpu.counts_in_total()},
-         {"job_memory_is_estimate", gpu.device.job_memory_method == JobMemoryMethod::device_delta},
-         {"traces", std::move(traces)},
-         {"spins", std::move(spins)},
-         {"events", std::move(events)}});
+    json["gpus"].push_back({{"label", label + "\n" + fit_width(short_name(gpu.device), 20)},
+                            {"used", gpu.counts_in_total()},
+                            {"job_memory_is_estimate", gpu.device.is_job_memory_estimate()},
+                            {"traces", std::move(curves)},
+                            {"spins", std::move(spins)},
+                            {"events", std::move(events)}});
   }
   return json.dump(-1, ' ', true, OrderedJson::error_handler_t::replace);
 }

@@ -7,7 +7,7 @@ namespace gputape {
 // The public summary of docs/summary.md.
 std::string summary_json(const Summary& summary);
 
-// What the plotting helper draws: the summary's traces, with labels. Private to one release.
+// What the plotting helper draws: the summary's curves, with labels. Private to one release.
 std::string plot_json(const Summary& summary);
 
 }  // namespace gputape

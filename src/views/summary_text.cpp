@@ -38,9 +38,9 @@ std::vector<std::string> gpu_row(const Summary& summary, const GpuSummary& gpu, 
   const Metric activity = activity_metric(gpu.metrics);
   const auto& metrics = gpu.metrics;
   const auto line = [&](Metric metric, Plotted plotted, double top) {
-    return metrics[metric] ? sparkline(gpu.traces[metric], width, plotted, top, style) : "";
+    return metrics[metric] ? sparkline(gpu.curves[metric], width, plotted, top, style) : "";
   };
-  const bool is_estimate = gpu.device.job_memory_method == JobMemoryMethod::device_delta;
+  const bool is_estimate = gpu.device.is_job_memory_estimate();
   const auto& power = gpu.mean_power_w;
   const auto& heat = metrics[Metric::temperature_c];
   return {gpu.label,
@@ -95,7 +95,7 @@ std::vector<std::string> caveats(const Summary& summary) {
   for (const GpuSummary& gpu : summary.gpus) {
     for (const Metric metric : kAllMetrics) rejected += gpu.device.rejected[metric];
   }
-  if (rejected > 0 && summary.source == "nvml") {
+  if (rejected > 0 && summary.is_recorded) {
     notes.push_back(fmt::format("Left out {}; --json has them by metric.",
                                 counted(static_cast<size_t>(rejected), "impossible reading")));
   }

@@ -5,7 +5,7 @@
 
 namespace gputape {
 
-// The traces that the sparklines need.
+// The buckets that the sparklines need.
 inline constexpr size_t kSparklineBuckets = 120;
 
 // That, or none for a cluster too large to have sparklines, which is then much quicker to read.

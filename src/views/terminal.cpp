@@ -44,15 +44,15 @@ std::string_view spark_glyph(size_t height, const TextStyle& style) {
   return (style.unicode ? kBlocks : kAscii)[height];
 }
 
-std::string sparkline(const Trace& trace, size_t width, Plotted plotted, double top,
+std::string sparkline(const Buckets& curve, size_t width, Plotted plotted, double top,
                       const TextStyle& style) {
   std::string line;
   for (size_t cell = 0; cell < width; ++cell) {
     double sum = 0;
     double highest = 0;
     int count = 0;
-    for (size_t i = cell * trace.size() / width; i < (cell + 1) * trace.size() / width; ++i) {
-      const auto bucket = trace[i];
+    for (size_t i = cell * curve.size() / width; i < (cell + 1) * curve.size() / width; ++i) {
+      const auto bucket = curve[i];
       if (!bucket) continue;
       sum += bucket->mean;
       highest = std::max(highest, bucket->highest);

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "analysis/trace.hpp"
+#include "analysis/buckets.hpp"
 
 namespace gputape {
 
@@ -33,7 +33,7 @@ std::string_view spark_glyph(size_t height, const TextStyle& style);
 enum class Plotted : std::uint8_t { mean, highest };
 
 // One character for each `trace.size() / width` buckets, from 0 to `top`. A gap is a space.
-std::string sparkline(const Trace& trace, size_t width, Plotted plotted, double top,
+std::string sparkline(const Buckets& curve, size_t width, Plotted plotted, double top,
                       const TextStyle& style);
 
 // Breaks printable text at spaces. Lines after the first are indented.

@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "analysis/slices.hpp"
+#include "analysis/mark_reader.hpp"
 #include "analysis/ticks.hpp"
 #include "base/text.hpp"
+#include "model/mark_decoder.hpp"
 #include "os/system/clock.hpp"
 
 namespace gputape {
@@ -144,8 +145,7 @@ class GpuCounters {
   };
 
   std::string opening_of(Metric metric, const Device& device) const {
-    const bool is_estimate = metric == Metric::job_memory_mib &&
-                             device.job_memory_method == JobMemoryMethod::device_delta;
+    const bool is_estimate = metric == Metric::job_memory_mib && device.is_job_memory_estimate();
     return fmt::format(R"({{"ph":"C","pid":{0},"tid":{0},"name":"{1}{2}","ts":)", pid_,
                        info(metric).name, is_estimate ? " (estimate)" : "");
   }
@@ -178,8 +178,8 @@ void trace_gpus(TraceFile& file, TapeSet& tapes, const OnProgress& on_progress) 
     const SetGpu& gpu = tapes.gpus()[position];
     const Appearance& first = gpu.appearances.front();
     const std::string name = fmt::format("GPU {} {}", gpu.label, tapes.device(first).name);
-    gpus.emplace_back(
-        file, std::string(trim(name)) + (is_simulated(tapes, first.tape) ? " (simulated)" : ""));
+    gpus.emplace_back(file, std::string(trim(name)) +
+                                (tapes.facts(first.tape).is_simulated() ? " (simulated)" : ""));
   }
   for_each_row(
       tapes, {}, [&](const Row& row) { gpus[places.at(row.device)].take(row); }, on_progress);
@@ -197,40 +197,71 @@ void trace_gpus(TraceFile& file, TapeSet& tapes, const OnProgress& on_progress) 
   }
 }
 
-void trace_marks(TraceFile& file, TapeSet& tapes) {
-  struct Traced {
-    size_t pid = 0;
-    std::optional<int> rank;
-    std::map<std::uint64_t, TraceThread> threads;
-    std::vector<TraceBar> spans;
-  };
-  std::map<std::pair<std::string, std::uint32_t>, Traced> processes;
-  for_each_slice(tapes, [&](const MarkingProcess& process, const Slice& slice) {
-    Traced& traced = processes[{process.host, process.pid}];
-    if (traced.pid == 0) traced.pid = file.new_id();
-    traced.rank = process.rank;
-    TraceBar bar{slice.begin_us, slice.end_us, slice.name, slice.is_open ? R"("open":true)" : ""};
-    if (slice.kind == Slice::Kind::span) {
-      traced.spans.push_back(std::move(bar));
-    } else if (slice.kind == Slice::Kind::dropped_marks) {
-      file.put_instant(traced.pid, slice.begin_us, "marks_dropped",
-                       counted(slice.number, "mark") + " lost after this");
-    } else {
-      TraceThread& thread = traced.threads[slice.thread];
-      if (thread.tid == 0) thread = file.new_thread(traced.pid, "steps");
-      bar.name = slice.kind == Slice::Kind::step ? "step" : "wait";
-      bar.arguments += fmt::format(R"({}"step":{})", slice.is_open ? "," : "", slice.number);
-      file.put_bar(thread, bar.name, bar);
-    }
-  });
-  for (auto& [process, traced] : processes) {
-    const auto& [host, pid] = process;
-    file.name_process(
-        traced.pid,
-        fmt::format("{} (PID {}{}{})", traced.rank ? fmt::format("rank {}", *traced.rank) : "job",
-                    pid, host.empty() ? "" : " on ", host));
-    file.put_crossing_bars(traced.pid, "spans", "span", traced.spans);
+class ProcessBars : public MarkListener {
+ public:
+  explicit ProcessBars(TraceFile& file) : file_(file), pid_(file.new_id()) {}
+
+  void take_step(const DecodedStep& step) override {
+    put_wait(step, false);
+    put(step, "step", step.begin_us, step.end_us, false);
   }
+
+  void take_open_step(const DecodedStep& step, bool has_begun) override {
+    put_wait(step, !has_begun);
+    if (has_begun) put(step, "step", step.begin_us, step.end_us, true);
+  }
+
+  void take_span(const DecodedSpan& span) override {
+    spans_.push_back({span.begin_us, span.end_us, span.name, span.is_open ? R"("open":true)" : ""});
+  }
+
+  void take_loss(std::uint64_t marks, std::int64_t after_us) override {
+    file_.put_instant(pid_, after_us, "marks_dropped", counted(marks, "mark") + " lost after this");
+  }
+
+  void finish() {
+    const auto& [host, pid, rank] = process;
+    file_.name_process(
+        pid_, fmt::format("{} (PID {}{}{})", rank ? fmt::format("rank {}", *rank) : "job", pid,
+                          host.empty() ? "" : " on ", host));
+    file_.put_crossing_bars(pid_, "spans", "span", spans_);
+  }
+
+  MarkingProcess process;
+
+ private:
+  void put_wait(const DecodedStep& step, bool is_open) {
+    if (step.wait_us) put(step, "wait", *step.wait_us, *step.wait_us + step.waited_us(), is_open);
+  }
+
+  void put(const DecodedStep& step, const char* name, std::int64_t begin_us, std::int64_t end_us,
+           bool is_open) {
+    TraceThread& thread = threads_[step.thread];
+    if (thread.tid == 0) thread = file_.new_thread(pid_, "steps");
+    file_.put_bar(thread, name,
+                  {begin_us, end_us, name,
+                   fmt::format(R"({}"step":{})", is_open ? R"("open":true,)" : "", step.number)});
+  }
+
+  TraceFile& file_;
+  size_t pid_;
+  std::map<std::uint64_t, TraceThread> threads_;
+  std::vector<TraceBar> spans_;
+};
+
+void trace_marks(TraceFile& file, TapeSet& tapes) {
+  std::map<std::pair<std::string, std::uint32_t>, ProcessBars> processes;
+  const auto listener_for = [&](const MarkingProcess& process) -> MarkListener& {
+    ProcessBars& bars = processes.try_emplace({process.host, process.pid}, file).first->second;
+    bars.process = process;
+    return bars;
+  };
+  MarkReader reader(tapes.started_unix_ms());
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    reader.read(tapes, tape, listener_for);
+    reader.finish(tapes, tape, listener_for);
+  }
+  for (auto& [process, bars] : processes) bars.finish();
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // The numbers in findings. Whether the rules fire on varied runs is scored by bench/findings.py.
 
+#include "model/clock_reasons.hpp"
 #include "support/made_findings.hpp"
 
 namespace gputape {

@@ -37,12 +37,12 @@ TEST(History, AgreesWithTheSummaryAtAnyStep) {
     history.read(tapes);
     const Summary summary = summarize(tapes);
     for (const Metric metric : {Metric::power_w, Metric::memory_used_mib}) {
-      const Curve& curve = *history.gpus()[0].courses[metric].curve;
-      const Curve::Bucket all = curve.over({0, TimeRange::kForever});
+      const Buckets& curve = *history.gpus()[0].series[metric].curve;
+      const Buckets::Cell all = curve.merged({0, TimeRange::kForever});
       EXPECT_NEAR(from_stored(metric, all.mean()), summary.gpus[0].metrics[metric]->mean, 0.001)
           << step_ms;
       EXPECT_EQ(all.highest, to_stored(metric, 999));
-      EXPECT_TRUE(curve.over(TimeRange{130'000, 170'000}.shifted(kHistoryStartMs)).empty());
+      EXPECT_TRUE(curve.merged(TimeRange{130'000, 170'000}.shifted(kHistoryStartMs)).empty());
     }
   }
 }
@@ -56,9 +56,9 @@ TEST(History, ReadInPiecesIsAsReadAtOnce) {
     pieces.slide_to(TimeRange{to_ms - 60'000, to_ms}.shifted(kHistoryStartMs));
     pieces.read(tapes);
   }
-  const Course& course = pieces.gpus()[0].courses[Metric::power_w];
-  EXPECT_EQ(course.integral, whole.gpus()[0].courses[Metric::power_w].integral);
-  EXPECT_EQ(course.curve->buckets().size(), 61);
+  const SeriesHistory& course = pieces.gpus()[0].series[Metric::power_w];
+  EXPECT_EQ(course.integral, whole.gpus()[0].series[Metric::power_w].integral);
+  EXPECT_EQ(course.curve->cells().size(), 61);
 }
 
 TEST(History, HasNoCurrentReadingInAGap) {

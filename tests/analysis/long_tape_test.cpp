@@ -11,7 +11,7 @@
 namespace gputape::fixtures {
 namespace {
 
-void expect_same_trace(const Trace& got, const Trace& expected) {
+void expect_same_trace(const Buckets& got, const Buckets& expected) {
   ASSERT_EQ(got.size(), expected.size());
   for (size_t i = 0; i < got.size(); ++i) {
     ASSERT_EQ(got[i].has_value(), expected[i].has_value()) << i;
@@ -56,7 +56,7 @@ TEST(LongTape, ItsTimelineIsThatOfSingleReadings) {
     EXPECT_EQ(got.pauses.size(), expected.pauses.size());
     EXPECT_EQ(length_of(got.pauses), length_of(expected.pauses));
     for (const Metric metric : kPausedRunMetrics)
-      expect_same_trace(got.traces[metric], expected.traces[metric]);
+      expect_same_trace(got.curves[metric], expected.curves[metric]);
   }
 }
 
@@ -71,7 +71,7 @@ TEST(LongTape, ItsSeriesAreThoseOfSingleReadings) {
     const Series& got = scans[1].want(0, {1, metric}, scope, {metric, scope.range, 120});
     for (SeriesScan& scan : scans) scan.run();
     EXPECT_EQ(got.tally(), expected.tally());
-    expect_same_trace(got.trace(), expected.trace());
+    expect_same_trace(got.curve(), expected.curve());
   }
 }
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "analysis/curve.hpp"
+#include "analysis/buckets.hpp"
 #include "analysis/summary.hpp"
 #include "support/made_tape.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "analysis/curve.hpp"
+#include "analysis/buckets.hpp"
 #include "support/made_tape.hpp"
 
 namespace gputape {
@@ -44,8 +44,8 @@ TEST(Summary, AGapCountsForNothing) {
   const GpuSummary gpu = summary_of(tape).gpus.at(0);
   EXPECT_DOUBLE_EQ(gpu.metrics[power_w]->covered_s, 4);
   EXPECT_DOUBLE_EQ(gpu.energy_j->value, 400);
-  EXPECT_TRUE(gpu.traces[power_w][0]);
-  EXPECT_FALSE(gpu.traces[power_w][5]);
+  EXPECT_TRUE(gpu.curves[power_w][0]);
+  EXPECT_FALSE(gpu.curves[power_w][5]);
 }
 
 TEST(Summary, EnergyIsTheCountersUnlessItIsFrozen) {
@@ -124,7 +124,7 @@ TEST(Summary, RollupsGiveTheSameFiguresAsSamples) {
   EXPECT_DOUBLE_EQ(gpu.metrics[utilization_pct]->mean, expected.mean);
   EXPECT_EQ(gpu.metrics[utilization_pct]->p95, expected.p95);
   EXPECT_EQ(gpu.metrics[utilization_pct]->count, expected.count);
-  EXPECT_EQ(gpu.traces[memory_used_mib][3]->highest, 9000);
+  EXPECT_EQ(gpu.curves[memory_used_mib][3]->highest, 9000);
 }
 
 TEST(SeveralTapes, OverlapAndCopiesCountOnce) {

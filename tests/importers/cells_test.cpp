@@ -92,7 +92,7 @@ TEST(Cells, ALastNumberWithNoLineEndIsDoubted) {
 
 TEST(Cells, NotesAndTheDriverAreOnTheTape) {
   const Imported log = with_cells("driver_version, power.draw", {"550.1, 50", "550.1, oops"});
-  EXPECT_EQ(log.facts.driver.value().version, "550.1");
+  EXPECT_EQ(log.facts.drivers.at(kNvidia).version, "550.1");
   ASSERT_EQ(log.facts.events.size(), 1U);
   EXPECT_EQ(log.facts.events[0].kind, "import");
   EXPECT_EQ(log.facts.events[0].message, "Left out 1 cell of power_w: not a number (line 3).");

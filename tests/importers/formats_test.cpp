@@ -155,7 +155,7 @@ TEST(JsonLines, KeysMayChangeAndLinesMayBeBroken) {
 {"power_w":110,"more":null,"index":3,"time":"2024-03-14T10:0)");
   EXPECT_THAT(log.values(power_w), ElementsAre(90.5, 100));
   EXPECT_EQ(log.facts.header.host, "né");
-  EXPECT_TRUE(log.facts.driver.value().simulated);
+  EXPECT_TRUE(log.facts.is_simulated());
   EXPECT_EQ(log.gpu().missing[fan_pct], "not in the log");
   EXPECT_THAT(log.notes, HasSubstr("1 line with no readings (line 2"));
   EXPECT_THAT(log.notes, HasSubstr("1 row cut short (line 4)"));

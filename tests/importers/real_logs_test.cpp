@@ -82,7 +82,7 @@ TEST_F(RealLogs, TablesOfCaptures) {
     const Imported got = imported(tables);
     EXPECT_EQ(got.report.rows, 2);
     EXPECT_EQ(got.gpu().pci_bus_id, queried.gpu().pci_bus_id);
-    EXPECT_EQ(got.facts.driver.value().version, queried.facts.driver.value().version);
+    EXPECT_EQ(got.facts.drivers.at(kNvidia).version, queried.facts.drivers.at(kNvidia).version);
     EXPECT_EQ(got.values(memory_total_mib), queried.values(memory_total_mib));
     EXPECT_EQ(got.values(power_limit_w), queried.values(power_limit_w));
     EXPECT_EQ(got.utilization().size(), queried.utilization().size());

@@ -62,7 +62,7 @@ TEST(StatusTable, EachGpuOfEachTableIsARow) {
   EXPECT_EQ(log.gpu(2).index, 1);
   EXPECT_EQ(log.gpu(2).name, "NVIDIA A40");
   EXPECT_EQ(log.gpu(2).pci_bus_id, "00000000:01:00.0");
-  EXPECT_EQ(log.facts.driver.value().version, "550.54.15");
+  EXPECT_EQ(log.facts.drivers.at(kNvidia).version, "550.54.15");
 }
 
 TEST(StatusTable, OfOldDriversAndOfWindows) {

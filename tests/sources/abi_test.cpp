@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "model/clock_reasons.hpp"
 #include "model/metric.hpp"
 
 #if __has_include(<nvml.h>)

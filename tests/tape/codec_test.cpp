@@ -141,6 +141,23 @@ TEST(Facts, AnOddValueDoesNotLoseItsRecord) {
   EXPECT_EQ(decode_header(encode(new_header("import", "", -5))).first.started_unix_ms, -5);
 }
 
+TEST(Facts, KeepADriverForEachVendor) {
+  std::string bytes;
+  TapeWriter writer(appending_to(bytes), new_header("recorder", "node1", 0));
+  writer.write(Driver{"6.8", "", true, "amd", "sysfs"});
+  writer.write(Driver{"590.48", "", false, kNvidia, "nvml"});
+  Device card;
+  card.source = 1;
+  card.vendor = "amd";
+  writer.write(card);
+  const TapeFacts facts = open_bytes(bytes).facts();
+  EXPECT_EQ(facts.drivers.at("amd").api, "sysfs");
+  EXPECT_EQ(facts.drivers.at(kNvidia).version, "590.48");
+  EXPECT_EQ(facts.devices.at(1).vendor, "amd");
+  EXPECT_TRUE(facts.is_simulated());
+  EXPECT_FALSE(facts.header.is_imported());
+}
+
 TEST(Facts, AreWrittenAsOnTheGoldenTape) {
   for (const RawRecord& record : records_of(golden("complete"))) {
     const std::string& json = record.payload;
@@ -155,4 +172,5 @@ TEST(Facts, AreWrittenAsOnTheGoldenTape) {
 }
 
 }  // namespace
+
 }  // namespace gputape::fixtures

@@ -25,7 +25,7 @@ bool same_bulk(const Contents& a, const Contents& b) {
 bool same_facts(const TapeFacts& a, const TapeFacts& b) {
   const auto spelt = [](const auto& fact) { return fact ? encode(*fact) : ""; };
   return a.header.id == b.header.id && a.devices == b.devices && a.length_ms == b.length_ms &&
-         spelt(a.driver) == spelt(b.driver) && spelt(a.job) == spelt(b.job) &&
+         a.drivers == b.drivers && spelt(a.job) == spelt(b.job) &&
          spelt(a.ending) == spelt(b.ending);
 }
 

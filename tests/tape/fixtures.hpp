@@ -41,14 +41,14 @@ inline bool damaged(const TapeFacts& facts) {
 struct Contents : TapeVisitor {
   explicit Contents(TapeReader reader) {
     reader.visit(*this);
+    reader.for_each<ProcessList>([&](const ProcessList& list) { lists.push_back(list); });
+    reader.for_each<MarkBatch>([&](const MarkBatch& batch) { batches.push_back(batch); });
     facts = reader.facts();
   }
 
   void take_column(const Column& column) final {
     for (size_t i = 0; i < column.size(); ++i) series[column.key].push_back(column[i]);
   }
-  void take_processes(const ProcessList& list) final { lists.push_back(list); }
-  void take_marks(const MarkBatch& batch) final { batches.push_back(batch); }
 
   TapeFacts facts;
   std::map<SeriesKey, std::vector<Sample>> series;

@@ -36,8 +36,10 @@ TEST_P(Golden, Facts) {
   EXPECT_EQ(facts.header.id, "0123456789abcdef0123456789abcdef");
   EXPECT_EQ(facts.header.host, "nœud-1");
   EXPECT_EQ(facts.header.started_unix_ms, 1'767'605'400'000);
-  EXPECT_EQ(facts.driver.value().version, "550.54.15");
-  EXPECT_TRUE(facts.driver->simulated);
+  EXPECT_EQ(facts.drivers.at(kNvidia).version, "550.54.15");
+  EXPECT_TRUE(facts.is_simulated());
+  EXPECT_EQ(facts.drivers.at(kNvidia).api, "nvml");
+  EXPECT_EQ(facts.devices.at(1).vendor, kNvidia);
 
   const Device& gpu = facts.devices.at(1);
   EXPECT_EQ(gpu.uuid, "GPU-aaaa");

@@ -63,11 +63,11 @@ TEST(SummaryText, UnknownIsNotShownAsZero) {
 }
 
 TEST(Sparkline, KeepsASpikeAndShowsAGap) {
-  Trace trace(memory_used_mib, {0, 3999}, 40);
-  trace.paint({0, 1999}, 0);
-  trace.paint({1500, 1500}, 100);
-  trace.paint({3000, 3999}, 57);
-  EXPECT_EQ(sparkline(trace, 4, Plotted::highest, 100, {}), "_# =");
+  Buckets curve(memory_used_mib, {0, 3999}, 40);
+  curve.add({0, 1999}, 0);
+  curve.add({1500, 1500}, 100);
+  curve.add({3000, 3999}, 57);
+  EXPECT_EQ(sparkline(curve, 4, Plotted::highest, 100, {}), "_# =");
 }
 
 TEST(CsvCell, IsNeverAFormula) {

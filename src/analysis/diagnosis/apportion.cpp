@@ -7,7 +7,7 @@ namespace gputape {
 namespace {
 
 double energy_in(const GpuTimeline& gpu, TimeRange when, Metric source) {
-  const auto part = gpu.traces[source].over(when);
+  const auto part = gpu.curves[source].over(when);
   return part ? part->mean * part->covered_ms / 1000 : 0;
 }
 
@@ -65,7 +65,7 @@ void apportion(const GpuTimeline& gpu, Phases& phases) {
   // Waits are briefer than the sensors can follow, so they are taken to draw what idling does.
   auto idle_w = resting_power_w(gpu, source);
   if (!idle_w) idle_w = gpu.lowest(Metric::power_w, gpu.recorded);
-  const Trace& buckets = gpu.traces[Metric::utilization_pct];
+  const Buckets& buckets = gpu.curves[Metric::utilization_pct];
   for (size_t i = 0; i < buckets.size(); ++i) {
     const TimeRange when = buckets.range_of(i).within(gpu.recorded);
     if (when.length_ms() == 0) continue;

@@ -12,7 +12,7 @@ Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size
       steps(joint_steps(of_activity)),
       timeline(read_timeline(of_tapes, range, most_buckets)),
       frozen(void_frozen_sensors(timeline)),
-      team(team_of(timeline, tapes.facts(0).header.origin == "import")),
+      team(team_of(timeline, tapes.facts(0).header.is_imported())),
       doubts(find_spinning(timeline, team, steps)) {
   find_spinning_in_turn(tapes, timeline, team, steps);
   for (GpuTimeline& gpu : timeline.gpus) can_tell_throttling |= infer_throttling(gpu, timeline);

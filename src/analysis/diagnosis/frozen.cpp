@@ -18,18 +18,18 @@ struct Plateau {
   double value = 0;
 };
 
-std::vector<Plateau> plateaus_of(const Trace& trace) {
+std::vector<Plateau> plateaus_of(const Buckets& curve) {
   std::vector<Plateau> found;
   std::optional<Plateau> open;
-  for (size_t i = 0; i <= trace.size(); ++i) {
-    const auto bucket = i < trace.size() ? trace[i] : std::nullopt;
+  for (size_t i = 0; i <= curve.size(); ++i) {
+    const auto bucket = i < curve.size() ? curve[i] : std::nullopt;
     const bool is_flat = bucket && bucket->lowest == bucket->highest;
     if (open && is_flat && bucket->lowest == open->value) {
-      open->when.to_ms = trace.range_of(i).to_ms;
+      open->when.to_ms = curve.range_of(i).to_ms;
       continue;
     }
     if (open && open->when.length_ms() >= kShortestFreezeMs) found.push_back(*open);
-    open = is_flat ? std::optional(Plateau{trace.range_of(i), bucket->lowest}) : std::nullopt;
+    open = is_flat ? std::optional(Plateau{curve.range_of(i), bucket->lowest}) : std::nullopt;
   }
   return found;
 }
@@ -98,11 +98,11 @@ std::vector<FrozenSensor> void_frozen_sensors(Timeline& timeline) {
   for (GpuTimeline& gpu : timeline.gpus) {
     // Power comes first, as it is a witness against utilization.
     for (const Metric metric : {Metric::power_w, Metric::utilization_pct, Metric::sm_active_pct}) {
-      for (const Plateau& plateau : plateaus_of(gpu.traces[metric])) {
-        if (plateau.when.length_ms() < kFewestReadings * gpu.traces[metric].interval_ms()) continue;
+      for (const Plateau& plateau : plateaus_of(gpu.curves[metric])) {
+        if (plateau.when.length_ms() < kFewestReadings * gpu.curves[metric].interval_ms()) continue;
         const auto witness = witness_against(timeline, gpu, metric, plateau);
         if (!witness) continue;
-        gpu.traces[metric].erase(plateau.when);
+        gpu.curves[metric].erase(plateau.when);
         if (metric == Metric::utilization_pct) gpu.pauses = without(gpu.pauses, {plateau.when});
         frozen.push_back(
             {gpu.position, metric, plateau.when,

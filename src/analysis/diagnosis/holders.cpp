@@ -3,19 +3,11 @@
 namespace gputape {
 namespace {
 
-class HolderFinder : public TapeVisitor {
+class HolderFinder {
  public:
   explicit HolderFinder(TimeRange when) : when_(when) {}
 
-  bool wants_samples() const override { return false; }
-  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
-
-  // A list is written only when it changes, so the last may be as old as the tape.
-  bool take_rollup(const Rollup& rollup) override {
-    return !rollup.bulk_counts.contains(RecordType::processes);
-  }
-
-  void take_processes(const ProcessList& list) override {
+  void take(const ProcessList& list) {
     if (list.time_ms > when_.to_ms) return;
     auto& listed = by_source[list.source];
     if (list.time_ms <= when_.from_ms) listed.clear();
@@ -42,7 +34,8 @@ Holders holders_in(TapeSet& tapes, TimeRange when) {
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     HolderFinder& finder = finders.emplace_back(when.shifted(-tapes.offset_ms(tape)));
     if (!tapes.facts(tape).job) continue;
-    tapes.reader(tape).visit(finder);
+    // A list is written only when it changes, so the last may be as old as the tape.
+    tapes.reader(tape).for_each<ProcessList>([&](const ProcessList& list) { finder.take(list); });
     own_pids[tapes.facts(tape).header.host].merge(finder.own_pids);
   }
   Holders holders;

@@ -66,16 +66,16 @@ Team busiest_team(const std::vector<Tenant>& tenants) {
 
 Periods tenures_of(const GpuTimeline& gpu) {
   constexpr double kContextMib = 200;
-  const Trace& trace = gpu.traces[Metric::memory_used_mib];
-  const auto all = trace.over(gpu.recorded);
+  const Buckets& curve = gpu.curves[Metric::memory_used_mib];
+  const auto all = curve.over(gpu.recorded);
   if (!all || all->lowest > all->highest / 4 || all->highest - all->lowest < kContextMib)
     return {gpu.recorded};
   const double least_mib = all->lowest + std::max(kContextMib, (all->highest - all->lowest) / 20);
   Periods held;
   bool is_held = false;
-  for (size_t i = 0; i < trace.size(); ++i) {
-    if (const auto bucket = trace[i]) is_held = bucket->mean >= least_mib;
-    if (is_held) held.push_back(trace.range_of(i).within(gpu.recorded));
+  for (size_t i = 0; i < curve.size(); ++i) {
+    if (const auto bucket = curve[i]) is_held = bucket->mean >= least_mib;
+    if (is_held) held.push_back(curve.range_of(i).within(gpu.recorded));
   }
   return unite(std::move(held));
 }

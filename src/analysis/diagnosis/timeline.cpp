@@ -9,30 +9,31 @@
 namespace gputape {
 namespace {
 
-constexpr std::array kGpuCourses{
+constexpr std::array kTimelineMetrics{
     Metric::utilization_pct,     Metric::memory_busy_pct,      Metric::memory_used_mib,
     Metric::memory_free_mib,     Metric::memory_total_mib,     Metric::power_w,
     Metric::power_limit_w,       Metric::temperature_c,        Metric::sm_clock_mhz,
     Metric::sm_active_pct,       Metric::tensor_active_pct,    Metric::energy_j,
     Metric::power_throttled_pct, Metric::thermal_throttled_pct};
 
-// Paints one series of one tape, and notes the pauses of a GPU's utilization.
-class Painter {
+// Adds one series of one tape, and notes the pauses of a GPU's utilization.
+class SeriesBuilder {
  public:
-  Painter(Metric metric, Trace& trace, TimeRange stretch, std::vector<PauseFinder> finders = {})
+  SeriesBuilder(Metric metric, Buckets& curve, TimeRange stretch,
+                std::vector<PauseFinder> finders = {})
       : metric_(metric),
         kind_(info(metric).kind),
-        trace_(&trace),
+        curve_(&curve),
         stretch_(stretch),
         finders_(std::move(finders)) {}
 
   void add(const Sample& next) {
-    trace_->note_interval(next.interval_ms);
+    curve_->note_interval(next.interval_ms);
     if (previous_) {
       bridge(*previous_, next);
     } else if (metric_ == Metric::power_w && stretch_.holds(next.time_ms)) {
       // Of a job that starts work at once, this is the only sight of its GPU at rest.
-      trace_->paint({next.time_ms, next.time_ms}, next.value);
+      curve_->add({next.time_ms, next.time_ms}, next.value);
     }
     previous_ = next;
   }
@@ -45,7 +46,7 @@ class Painter {
       for (size_t i = 1; i < column.size(); ++i) add(column[i]);
       return;
     }
-    trace_->paint_between(column);
+    curve_->add_between(column);
     for (PauseFinder& finder : finders_) {
       for (size_t i = 1; i < column.size(); ++i) {
         const TimeRange when{column.times_ms[i - 1], column.times_ms[i]};
@@ -67,7 +68,7 @@ class Painter {
                        [&](const PauseFinder& finder) { return finder.can_take(stretch); });
   }
 
-  // Whether it paints just what its readings would.
+  // Whether it adds just what its readings would.
   bool is_told_all_by(const Tally& stretch) const {
     return kind_ != MetricKind::counter && finders_.empty() && stretch.lowest == stretch.highest &&
            stretch.first->interval_ms == stretch.last->interval_ms && can_take(stretch);
@@ -85,11 +86,11 @@ class Painter {
     previous_ = moved(*stretch.last);
     if (when.length_ms() == 0 || stretch.covered_ms == 0) return;
     if (kind_ == MetricKind::counter) {
-      paint_rate(when, stretch.weighted_sum, stretch.covered_ms);
+      add_rate(when, stretch.weighted_sum, stretch.covered_ms);
       return;
     }
-    trace_->paint(when, stretch.weighted_sum / static_cast<double>(stretch.covered_ms),
-                  stretch.lowest, stretch.highest);
+    curve_->add(when, stretch.weighted_sum / static_cast<double>(stretch.covered_ms),
+                stretch.lowest, stretch.highest);
     for (PauseFinder& finder : finders_) finder.add(when, stretch);
   }
 
@@ -98,7 +99,7 @@ class Painter {
     for (PauseFinder& finder : finders_) finder.finish();
     if (kind_ != MetricKind::level || !previous_) return;
     const TimeRange due{previous_->time_ms, previous_->time_ms + previous_->interval_ms};
-    trace_->paint(due.within(stretch_), previous_->value);
+    curve_->add(due.within(stretch_), previous_->value);
   }
 
  private:
@@ -107,33 +108,33 @@ class Painter {
     const TimeRange when = between.within(stretch_);
     if (when.length_ms() == 0) return;
     if (kind_ == MetricKind::counter) {
-      paint_rate(when, static_cast<double>(next.value - previous.value), between.length_ms());
+      add_rate(when, static_cast<double>(next.value - previous.value), between.length_ms());
     } else if (is_gap(previous, next)) {
       for (PauseFinder& finder : finders_) finder.note_gap();
     } else {
-      trace_->paint(when, kind_ == MetricKind::window ? next.value : previous.value);
+      curve_->add(when, holder_of(kind_, previous, next).value);
       for (PauseFinder& finder : finders_) finder.add(when, next.value);
     }
   }
 
-  void paint_rate(TimeRange when, double increase, Millis length_ms) {
+  void add_rate(TimeRange when, double increase, Millis length_ms) {
     constexpr double kHighestRate = 1e15;
     const double rate = increase / to_seconds(length_ms);
     if (rate >= 0 && rate < kHighestRate)
-      trace_->paint(when, rate, std::llround(rate), std::llround(rate));
+      curve_->add(when, rate, std::llround(rate), std::llround(rate));
   }
 
   Metric metric_;
   MetricKind kind_;
-  Trace* trace_;
+  Buckets* curve_;
   TimeRange stretch_;
   std::vector<PauseFinder> finders_;
   std::optional<Sample> previous_;
 };
 
-class Easel : public TapeVisitor {
+class TimelineBuilder : public TapeVisitor {
  public:
-  Easel(TimeRange range, Millis offset_ms) : range_(range), offset_ms_(offset_ms) {}
+  TimelineBuilder(TimeRange range, Millis offset_ms) : range_(range), offset_ms_(offset_ms) {}
 
   bool take_rollup(const Rollup& rollup) override {
     constexpr Millis kFewestParts = 200;
@@ -143,16 +144,16 @@ class Easel : public TapeVisitor {
         (!range_.holds(when) || when.length_ms() > range_.length_ms() / kFewestParts))
       return false;
     const auto needs_readings = [&](const auto& entry) {
-      return has_painter(entry.first) && !painter_of(entry.first).can_take(entry.second);
+      return has_builder(entry.first) && !builder_of(entry.first).can_take(entry.second);
     };
     const bool is_enough =
         is_outside || std::none_of(rollup.series.begin(), rollup.series.end(), needs_readings);
     if (!is_enough && rollup.level > 0) return false;
     for (const auto& [key, tally] : rollup.series) {
-      if (!has_painter(key)) continue;
-      Painter& painter = painter_of(key);
-      if (!is_enough && !painter.is_told_all_by(tally)) continue;
-      painter.add(tally, offset_ms_);
+      if (!has_builder(key)) continue;
+      SeriesBuilder& builder = builder_of(key);
+      if (!is_enough && !builder.is_told_all_by(tally)) continue;
+      builder.add(tally, offset_ms_);
       if (is_enough) continue;
       wanted_[key.source][key.metric] = false;
       served_.push_back(key);
@@ -174,33 +175,35 @@ class Easel : public TapeVisitor {
   }
 
   void take_column(const Column& column) override {
-    painter_of(column.key).add(shifter_.shifted(column));
+    builder_of(column.key).add(shifter_.shifted(column));
   }
 
-  // A series keeps its first painter.
-  void add(SeriesKey key, const Painter& painter) {
-    if (has_painter(key)) return;
+  // A series keeps its first builder.
+  void add(SeriesKey key, const SeriesBuilder& builder) {
+    if (has_builder(key)) return;
     numbers_.resize(std::max<size_t>(numbers_.size(), key.source + 1));
     wanted_.resize(numbers_.size());
     wanted_[key.source][key.metric] = true;
-    painters_.push_back(painter);
-    numbers_[key.source][key.metric] = static_cast<std::uint32_t>(painters_.size());
+    builders_.push_back(builder);
+    numbers_[key.source][key.metric] = static_cast<std::uint32_t>(builders_.size());
   }
 
   void finish() {
-    for (Painter& painter : painters_) painter.finish();
+    for (SeriesBuilder& builder : builders_) builder.finish();
   }
 
  private:
-  bool has_painter(SeriesKey key) const {
+  bool has_builder(SeriesKey key) const {
     return key.source < numbers_.size() && numbers_[key.source][key.metric] != 0;
   }
-  Painter& painter_of(SeriesKey key) { return painters_[numbers_[key.source][key.metric] - 1]; }
+  SeriesBuilder& builder_of(SeriesKey key) {
+    return builders_[numbers_[key.source][key.metric] - 1];
+  }
 
   TimeRange range_;
   Millis offset_ms_;
-  std::vector<Painter> painters_;
-  std::vector<PerMetric<std::uint32_t>> numbers_;  // of the painters, from 1, by source
+  std::vector<SeriesBuilder> builders_;
+  std::vector<PerMetric<std::uint32_t>> numbers_;  // of the builders, from 1, by source
   ColumnShifter shifter_{offset_ms_};
   std::vector<PerMetric<bool>> wanted_;  // by source
   std::vector<SeriesKey> served_;        // by the rollup whose readings now come for the others
@@ -237,11 +240,11 @@ size_t bucket_count(const TapeSet& tapes, TimeRange range, size_t most_buckets) 
       {static_cast<size_t>(range.length_ms() / kFinestMs) + 1, most_buckets, affordable});
 }
 
-std::optional<double> mean_if_covered(const Trace& trace, const Periods& when, double share) {
+std::optional<double> mean_if_covered(const Buckets& curve, const Periods& when, double share) {
   double sum = 0;
   double covered_ms = 0;
   for (const TimeRange period : when) {
-    const auto part = trace.over(period);
+    const auto part = curve.over(period);
     if (!part) continue;
     sum += part->mean * part->covered_ms;
     covered_ms += part->covered_ms;
@@ -252,7 +255,7 @@ std::optional<double> mean_if_covered(const Trace& trace, const Periods& when, d
 
 // If not, what a copy takes may be the very work that it does.
 bool works_hard(const GpuTimeline& gpu) {
-  const Trace& busy = gpu.traces[Metric::utilization_pct];
+  const Buckets& busy = gpu.curves[Metric::utilization_pct];
   std::vector<double> peaks_pct;
   for (size_t i = 0; i < busy.size(); ++i) {
     if (busy[i] && busy[i]->highest > kCopyingPct) peaks_pct.push_back(busy[i]->highest);
@@ -263,21 +266,21 @@ bool works_hard(const GpuTimeline& gpu) {
 }  // namespace
 
 std::optional<double> GpuTimeline::mean(Metric metric, TimeRange when) const {
-  return mean_if_covered(traces[metric], {when}, 0);
+  return mean_if_covered(curves[metric], {when}, 0);
 }
 
 std::optional<double> GpuTimeline::highest(Metric metric, TimeRange when) const {
-  const auto part = traces[metric].over(when);
+  const auto part = curves[metric].over(when);
   return part ? std::optional(part->highest) : std::nullopt;
 }
 
 std::optional<double> GpuTimeline::lowest(Metric metric, TimeRange when) const {
-  const auto part = traces[metric].over(when);
+  const auto part = curves[metric].over(when);
   return part ? std::optional(part->lowest) : std::nullopt;
 }
 
 std::optional<double> GpuTimeline::sure_mean(Metric metric, const Periods& when) const {
-  return mean_if_covered(traces[metric], when, 0.75);
+  return mean_if_covered(curves[metric], when, 0.75);
 }
 
 std::optional<double> GpuTimeline::work_pct(const Periods& when) const {
@@ -285,13 +288,13 @@ std::optional<double> GpuTimeline::work_pct(const Periods& when) const {
 }
 
 double GpuTimeline::spinning_s(TimeRange when) const {
-  const auto busy = traces[Metric::utilization_pct].over(when);
+  const auto busy = curves[Metric::utilization_pct].over(when);
   const auto working = work.over(when);
   return busy && working ? (busy->mean - working->mean) / 100 * busy->covered_ms / 1000 : 0;
 }
 
 double GpuTimeline::read_s(TimeRange when) const {
-  const auto busy = traces[Metric::utilization_pct].over(when);
+  const auto busy = curves[Metric::utilization_pct].over(when);
   return busy ? busy->covered_ms / 1000 : 0;
 }
 
@@ -305,12 +308,11 @@ std::optional<double> GpuTimeline::least_free_mib(TimeRange when) const {
 
 // Under an estimate the job's own processes look like others'.
 bool GpuTimeline::is_shared(TimeRange when) const {
-  return device.job_memory_method != JobMemoryMethod::device_delta &&
-         mean(Metric::other_processes, when).value_or(0) > 0.05;
+  return !device.is_job_memory_estimate() && mean(Metric::other_processes, when).value_or(0) > 0.05;
 }
 
 bool stayed_idle(const GpuTimeline& gpu) {
-  const auto busy = gpu.traces[Metric::utilization_pct].over(gpu.recorded);
+  const auto busy = gpu.curves[Metric::utilization_pct].over(gpu.recorded);
   if (!busy || busy->covered_ms < 0.9 * static_cast<double>(gpu.recorded.length_ms())) return false;
   // A context takes a moment of work to set up, and a desktop never quite rests.
   const double busy_ms = busy->mean / 100 * busy->covered_ms;
@@ -327,7 +329,7 @@ bool are_alike(const GpuTimeline& a, const GpuTimeline& b) {
 std::optional<double> Timeline::job_rate(Metric metric, const Periods& when) const {
   std::optional<double> sum;
   for (const JobTimeline& job : jobs) {
-    const auto rate = mean_if_covered(job.traces[metric], when, 0.5);
+    const auto rate = mean_if_covered(job.curves[metric], when, 0.5);
     if (!rate) return std::nullopt;
     sum = sum.value_or(0) + *rate;
   }
@@ -337,19 +339,19 @@ std::optional<double> Timeline::job_rate(Metric metric, const Periods& when) con
 Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
   const size_t buckets = bucket_count(tapes, range, most_buckets);
   Timeline timeline{range, range.length_ms() / static_cast<Millis>(buckets) + 1, {}, {}};
-  // Painters point into both.
+  // The builders point into both.
   timeline.gpus.reserve(tapes.gpus().size());
   timeline.jobs.reserve(tapes.size());
-  std::vector<Easel> easels;
-  easels.reserve(tapes.size());
+  std::vector<TimelineBuilder> builders;
+  builders.reserve(tapes.size());
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    Easel& easel = easels.emplace_back(range, tapes.offset_ms(tape));
+    TimelineBuilder& builder = builders.emplace_back(range, tapes.offset_ms(tape));
     if (!tapes.facts(tape).job || !tapes.outer_tapes(tape).empty()) continue;
     JobTimeline& job = timeline.jobs.emplace_back(JobTimeline{tape, {}});
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role != MetricRole::host) continue;
-      job.traces[metric] = Trace(metric, range, buckets);
-      easel.add({kHost, metric}, {metric, job.traces[metric], range});
+      job.curves[metric] = Buckets(metric, range, buckets);
+      builder.add({kHost, metric}, {metric, job.curves[metric], range});
     }
   }
 
@@ -357,36 +359,33 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
   for (const SetGpu& of_set : tapes.gpus()) {
     GpuTimeline& gpu = timeline.gpus.emplace_back();
     gpu.position = timeline.gpus.size() - 1;
-    const auto paint = [&](const Appearance& on, Metric metric, Metric stored_as, TimeRange when) {
-      if (gpu.traces[metric].size() == 0) gpu.traces[metric] = Trace(metric, range, buckets);
+    const auto add = [&](const Appearance& on, Metric metric, Metric stored_as, TimeRange when) {
+      if (gpu.curves[metric].size() == 0) gpu.curves[metric] = Buckets(metric, range, buckets);
       std::vector<PauseFinder> finders;
       if (metric == Metric::utilization_pct)
         finders = {{kPausedPct, gpu.pauses}, {kCopyingPct, lulls[gpu.position]}};
-      easels[on.tape].add({on.source, stored_as},
-                          {metric, gpu.traces[metric], when.within(range), std::move(finders)});
+      builders[on.tape].add({on.source, stored_as},
+                            {metric, gpu.curves[metric], when.within(range), std::move(finders)});
     };
     for (const Appearance& on : of_set.appearances) {
       const TimeRange when = on.stretch.within(range);
       if (when.empty()) continue;
       gpu.recorded = {gpu.recorded.empty() ? when.from_ms : gpu.recorded.from_ms, when.to_ms};
-      for (const Metric metric : kGpuCourses) paint(on, metric, metric, when);
+      for (const Metric metric : kTimelineMetrics) add(on, metric, metric, when);
     }
     const Appearance* own = describe(gpu, tapes, of_set);
     if (own == nullptr) continue;
-    paint(*own, Metric::other_processes, Metric::other_processes, range);
-    if (const auto stored_as = job_memory_series(gpu.device.job_memory_method))
-      paint(*own, Metric::job_memory_mib, *stored_as, range);
-    if (gpu.device.job_memory_method == JobMemoryMethod::process &&
-        gpu.device.missing[Metric::job_utilization_pct].empty()) {
-      paint(*own, Metric::job_utilization_pct, Metric::job_utilization_pct, range);
+    for (const Metric metric :
+         {Metric::other_processes, Metric::job_memory_mib, Metric::job_utilization_pct}) {
+      if (const auto stored_as = series_shown_as(metric, gpu.device))
+        add(*own, metric, *stored_as, range);
     }
   }
-
   const auto read = [&](size_t tape) {
-    tapes.reader(tape).visit(easels[tape]);
-    easels[tape].finish();
+    tapes.reader(tape).visit(builders[tape]);
+    builders[tape].finish();
   };
-  // Tapes that have a GPU in common paint the same traces.
+  // Tapes that have a GPU in common add to the same curves.
   const auto is_on_one = [](const SetGpu& gpu) { return gpu.appearances.size() == 1; };
   if (std::all_of(tapes.gpus().begin(), tapes.gpus().end(), is_on_one)) {
     in_parallel(tapes.size(), read);
@@ -402,9 +401,9 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
 
 Periods across_gaps(const GpuTimeline& gpu, const Periods& periods) {
   constexpr Millis kLongestGapMs = 10'000;
-  const Trace& trace = gpu.traces[Metric::utilization_pct];
+  const Buckets& curve = gpu.curves[Metric::utilization_pct];
   // A bucket at the edge of a gap spreads its readings over all its length.
-  const double blur_s = to_seconds(trace.bucket_ms() / 2 + gpu.interval_ms());
+  const double blur_s = to_seconds(curve.bucket_ms() / 2 + gpu.interval_ms());
   Periods joined;
   for (const TimeRange period : periods) {
     const TimeRange between{joined.empty() ? period.from_ms : joined.back().to_ms, period.from_ms};

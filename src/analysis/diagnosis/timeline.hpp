@@ -2,13 +2,13 @@
 
 // The course of a run, in a size that does not depend on its length.
 
+#include "analysis/buckets.hpp"
 #include "analysis/diagnosis/pauses.hpp"
 #include "analysis/tape_set.hpp"
-#include "analysis/trace.hpp"
 
 namespace gputape {
 
-// In both timelines a counter's trace holds its increase per second.
+// In both timelines a counter's curve holds its increase per second.
 struct GpuTimeline {
   size_t position = 0;  // in the set
   std::string label;    // "3"
@@ -17,12 +17,12 @@ struct GpuTimeline {
   bool is_given = false;         // the job's CUDA_VISIBLE_DEVICES names it
   bool has_job_figures = false;  // one tape tells the job's part from the others'
   TimeRange recorded{0, -1};
-  PerMetric<Trace> traces;
+  PerMetric<Buckets> curves;
   // Idle from end to end: those of a second or more, and the first and last of any length.
   Periods pauses;
 
   // find_spinning() fills these in.
-  Trace work;     // utilization less spinning
+  Buckets work;   // utilization less spinning
   Periods spins;  // in which it only spun
 
   bool is_used() const { return device.used_by_job.value_or(true); }
@@ -37,7 +37,7 @@ struct GpuTimeline {
   double spinning_s(TimeRange when) const;
   // How much of that time its utilization was read for.
   double read_s(TimeRange when) const;
-  Millis interval_ms() const { return traces[Metric::utilization_pct].interval_ms(); }
+  Millis interval_ms() const { return curves[Metric::utilization_pct].interval_ms(); }
 
   std::optional<double> least_free_mib(TimeRange when) const;
   bool is_shared(TimeRange when) const;
@@ -53,7 +53,7 @@ bool are_alike(const GpuTimeline& a, const GpuTimeline& b);
 
 struct JobTimeline {
   size_t tape = 0;
-  PerMetric<Trace> traces;
+  PerMetric<Buckets> curves;
 };
 
 struct Timeline {

@@ -94,7 +94,8 @@ int doctor(Arguments arguments) {
     std::this_thread::sleep_until(enough);
   });
   checkup.own = summarize(tapes);
-  const Driver driver = tapes.facts(0).driver.value_or(Driver{});
+  const auto& drivers = tapes.facts(0).drivers;
+  const Driver driver = drivers.contains(kNvidia) ? drivers.at(kNvidia) : Driver();
   checkup.machine = {
       {"driver", "Driver", driver.version.empty() ? "none" : driver.version},
       {"library", "Library", driver.library.empty() ? "none" : driver.library},

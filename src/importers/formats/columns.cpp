@@ -12,6 +12,7 @@
 #include "importers/input/cells.hpp"
 #include "importers/input/timestamp.hpp"
 #include "importers/limits.hpp"
+#include "model/clock_reasons.hpp"
 
 namespace gputape {
 namespace {
@@ -200,6 +201,16 @@ std::optional<Layout> parse_bare_header(std::string_view line) {
 }
 
 }  // namespace
+
+bool Layout::is_nvidias() const {
+  const auto is_query_field = [](std::string_view name) {
+    return std::any_of(kMetrics.begin(), kMetrics.end(), [&](const MetricInfo& metric) {
+      return !metric.smi_name.empty() && name.starts_with(metric.smi_name);
+    });
+  };
+  return dialect == Dialect::dmon || dialect == Dialect::dcgmi ||
+         std::any_of(names.begin(), names.end(), is_query_field);
+}
 
 std::vector<bool> Layout::read_places() const {
   std::vector<bool> is_read(width);

@@ -75,6 +75,9 @@ struct Layout {
     return has(Label::index) || has(Label::uuid) || has(Label::bus_id) || numbers_gpus();
   }
 
+  // Whether nvidia-smi or dcgmi wrote it.
+  bool is_nvidias() const;
+
   // For each column, whether anything is taken from it.
   std::vector<bool> read_places() const;
 };

@@ -5,6 +5,8 @@
 #include <memory>
 #include <utility>
 
+#include "model/clock_reasons.hpp"
+
 namespace gputape::nvml {
 namespace {
 

@@ -65,11 +65,11 @@ History history_for(const TapeSet* tapes, const ChartRequest& request) {
           std::move(shape)};
 }
 
-OrderedJson curve_json(const Curve& curve, size_t line) {
+OrderedJson curve_json(const Buckets& curve, size_t line) {
   OrderedJson means = OrderedJson::array();
   OrderedJson below = OrderedJson::array();
   OrderedJson above = OrderedJson::array();
-  for (const Curve::Bucket& bucket : curve.buckets()) {
+  for (const Buckets::Cell& bucket : curve.cells()) {
     const Stored mean = bucket.empty() ? 0 : std::llround(bucket.mean());
     means.push_back(bucket.empty() ? OrderedJson() : OrderedJson(mean));
     below.push_back(mean - bucket.lowest);
@@ -81,8 +81,8 @@ OrderedJson curve_json(const Curve& curve, size_t line) {
           {"above", std::move(above)}};
 }
 
-OrderedJson legend_json(const Curve& curve, std::optional<Stored> last, Millis now_ms) {
-  const Curve::Bucket recent = curve.over({now_ms - kLegendMs, now_ms + curve.step_ms()});
+OrderedJson legend_json(const Buckets& curve, std::optional<Stored> last, Millis now_ms) {
+  const Buckets::Cell recent = curve.merged({now_ms - kLegendMs, TimeRange::kForever});
   return {{"last", last ? OrderedJson(*last) : OrderedJson()},
           {"mean", recent.empty() ? OrderedJson() : json_number(recent.mean())},
           {"max", recent.empty() ? OrderedJson() : OrderedJson(recent.highest)}};
@@ -93,7 +93,8 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
   const Metric metric = kind.metric;
   const Millis now_ms = history.range().to_ms;
   OrderedJson series = OrderedJson::array();
-  const auto add = [&](const std::optional<Curve>& curve, size_t line, std::optional<Stored> last) {
+  const auto add = [&](const std::optional<Buckets>& curve, size_t line,
+                       std::optional<Stored> last) {
     if (!curve || curve->empty()) return;
     series.push_back(curve_json(*curve, line));
     if (request.has_legend) series.back()["legend"] = legend_json(*curve, last, now_ms);
@@ -107,14 +108,14 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
   bool lacks_utilization = false;
   for (size_t line = 0; line < history.gpus().size(); ++line) {
     const GpuHistory& gpu = history.gpus()[line];
-    add(gpu.courses[metric].curve, line, gpu.current(metric, now_ms));
+    add(gpu.series[metric].curve, line, gpu.current(metric, now_ms));
     if (missing.empty()) missing = printable(gpu.device.missing[metric]);
-    if (!gpu.courses[metric].last && !gpu.device.missing[metric].empty())
+    if (!gpu.series[metric].last && !gpu.device.missing[metric].empty())
       unread.push_back(gpu.label);
     for (const ProcessUse& use : gpu.processes) is_shared |= !use.process.in_job;
-    lacks_utilization |= !gpu.courses[Metric::utilization_pct].last;
-    is_estimate |= gpu.device.job_memory_method == JobMemoryMethod::device_delta;
-    if (const auto last = kind.limit ? gpu.courses[*kind.limit].last : std::nullopt)
+    lacks_utilization |= !gpu.series[Metric::utilization_pct].last;
+    is_estimate |= gpu.device.is_job_memory_estimate();
+    if (const auto last = kind.limit ? gpu.series[*kind.limit].last : std::nullopt)
       limit =
           std::max(limit.value_or(0), from_stored(*kind.limit, static_cast<double>(last->value)));
   }
@@ -275,13 +276,13 @@ std::string charts_json(TapeSet* tapes, const ChartRequest& request) {
   const bool by_clock = is_dated && (!has_job || request.is_live);
   const Millis origin_ms =
       tapes != nullptr ? std::min(request.whole.from_ms, tapes->started_unix_ms()) : 0;
-  const Curve shape(history.range(), history.step_ms());
+  const Buckets shape = Buckets::aligned(history.range(), history.step_ms());
   OrderedJson json{{"whole", {request.whole.from_ms, request.whole.to_ms}},
                    {"range", {history.range().from_ms, request.range.to_ms}},
                    {"origin_ms", origin_ms},
                    {"begins_ms", shape.begins_ms()},
-                   {"step_ms", shape.step_ms()},
-                   {"count", shape.buckets().size()},
+                   {"step_ms", history.step_ms()},
+                   {"count", shape.size()},
                    {"by_clock", by_clock},
                    {"live", request.is_live},
                    {"simulated", history.is_simulated()},

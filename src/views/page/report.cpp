@@ -23,7 +23,7 @@ std::vector<std::string> gpu_page_row(const Summary& summary, const GpuSummary& 
   const auto cell = [&](Metric metric, double Statistics::* figure) {
     return gpu.metrics[metric] ? grouped_digits(*gpu.metrics[metric].*figure) : "-";
   };
-  const bool is_estimate = gpu.device.job_memory_method == JobMemoryMethod::device_delta;
+  const bool is_estimate = gpu.device.is_job_memory_estimate();
   const std::string job_mib = cell(Metric::job_memory_mib, &Statistics::max);
   return {gpu.label,
           short_name(gpu.device),
@@ -127,8 +127,7 @@ OrderedJson spins_json(const Summary& summary) {
 
 // The names of a history's tapes say nothing.
 std::string page_title(const Summary& summary) {
-  const bool is_machine =
-      summary.jobs.empty() && summary.source == "nvml" && summary.nodes.size() == 1;
+  const bool is_machine = summary.jobs.empty() && summary.is_recorded && summary.nodes.size() == 1;
   return is_machine ? printable(summary.nodes.front().host) : title_of(summary);
 }
 

@@ -62,7 +62,7 @@ std::string titles_line(const CardShape& shape, size_t band, const TextStyle& st
 std::string silence_of(const GpuHistory& gpu, Millis now_ms) {
   if (gpu.is_answering(now_ms)) return "";
   if (gpu.trouble) return printable(gpu.trouble->message);
-  const auto& last = gpu.courses[Metric::memory_used_mib].last;
+  const auto& last = gpu.series[Metric::memory_used_mib].last;
   return last ? "no reading for " + format_duration(to_seconds(now_ms - last->time_ms))
               : "no reading";
 }

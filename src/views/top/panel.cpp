@@ -16,9 +16,9 @@ std::optional<double> in_unit(Metric metric, std::optional<Stored> stored) {
 
 // A MIG instance has no utilization, but may have SM activity.
 Metric drawn_metric(const Panel& panel) {
-  const auto& courses = panel.gpu.courses;
+  const auto& series = panel.gpu.series;
   const bool needs_stand_in = panel.metric == Metric::utilization_pct &&
-                              !courses[panel.metric].last && courses[Metric::sm_active_pct].last;
+                              !series[panel.metric].last && series[Metric::sm_active_pct].last;
   return needs_stand_in ? Metric::sm_active_pct : panel.metric;
 }
 
@@ -26,7 +26,7 @@ std::optional<double> capacity_of(const Panel& panel) {
   if (panel.metric != Metric::memory_used_mib && panel.metric != Metric::power_w) return 100;
   const Metric limit =
       panel.metric == Metric::power_w ? Metric::power_limit_w : Metric::memory_total_mib;
-  const auto& last = panel.gpu.courses[limit].last;
+  const auto& last = panel.gpu.series[limit].last;
   return last ? in_unit(limit, last->value) : std::nullopt;
 }
 
@@ -103,16 +103,16 @@ std::string Panel::gauge(Millis now_ms) const {
 
 std::vector<std::string> Panel::chart(TimeRange when, size_t height) const {
   const Metric drawn = drawn_metric(*this);
-  const Curve& curve = *gpu.courses[drawn].curve;
+  const Buckets& curve = *gpu.series[drawn].curve;
   const double top = capacity_of(*this).value_or(
-      from_stored(drawn, static_cast<double>(std::max<Stored>(1, curve.over(when).highest))));
+      from_stored(drawn, static_cast<double>(std::max<Stored>(1, curve.merged(when).highest))));
   // Cells lie at fixed times, so that the past does not shimmer.
   const Millis cell_ms = std::max<Millis>(1, when.length_ms() / static_cast<Millis>(width));
   Millis from_ms = (when.to_ms / cell_ms + 1 - static_cast<Millis>(width)) * cell_ms;
   const auto levels = static_cast<double>(kSparkLevels * height);
   std::vector<std::string> rows(height);
   for (size_t cell = 0; cell < width; ++cell, from_ms += cell_ms) {
-    const Curve::Bucket bucket = curve.over({from_ms, from_ms + cell_ms - 1});
+    const Buckets::Cell bucket = curve.merged({from_ms, from_ms + cell_ms - 1});
     size_t level = 0;
     if (!bucket.empty()) {
       const bool is_level = info(drawn).kind == MetricKind::level;

@@ -120,16 +120,16 @@ double others_mib(const LastMinute& gpu) {
 bool rose_to_the_end(const GpuTimeline& gpu, const LastMinute& last) {
   constexpr Millis kLongestTracebackMs = 5000;
   const Metric metric = memory_metric_of(gpu).value_or(Metric::memory_used_mib);
-  const Trace& trace = gpu.traces[metric];
+  const Buckets& curve = gpu.curves[metric];
   const double total_mib = *last.memory_total_mib;
   const Millis end_ms = released_ms(gpu);
   std::vector<Millis> rises_ms;
   double held_mib = 0;
-  for (size_t i = 0; i < trace.size(); ++i) {
-    if (!trace[i]) continue;
-    if (held_mib >= 0.1 * total_mib && trace[i]->highest > held_mib + 0.005 * total_mib)
-      rises_ms.push_back(trace.range_of(i).to_ms);
-    held_mib = std::max(held_mib, trace[i]->highest);
+  for (size_t i = 0; i < curve.size(); ++i) {
+    if (!curve[i]) continue;
+    if (held_mib >= 0.1 * total_mib && curve[i]->highest > held_mib + 0.005 * total_mib)
+      rises_ms.push_back(curve.range_of(i).to_ms);
+    held_mib = std::max(held_mib, curve[i]->highest);
   }
   if (rises_ms.empty() || rises_ms.back() < end_ms - kLongestTracebackMs) return false;
   const bool is_one_jump = rises_ms.back() - rises_ms.front() <= 500;
@@ -165,15 +165,15 @@ std::optional<Cause> gpu_memory_cause(const Inquest& inquest) {
   const bool sees_all_ranks = inquest.run.timeline.jobs.size() > 1 ||
                               !placement_of(*inquest.facts().job).is_one_of_several();
   for (const LastMinute* gpu : suspect_gpus(inquest)) {
-    const GpuTimeline& course = inquest.minute.gpus[gpu->gpu];
+    const GpuTimeline& series = inquest.minute.gpus[gpu->gpu];
     const bool was_filling = inquest.was_filling(gpu->gpu);
     const bool is_full = has_raised && is_nearly_full(*gpu);
     const bool is_crowded =
         is_full && sees_all_ranks && others_mib(*gpu) > 0.2 * *gpu->memory_total_mib;
-    if (!was_filling && !is_crowded && !(is_full && rose_to_the_end(course, *gpu))) continue;
+    if (!was_filling && !is_crowded && !(is_full && rose_to_the_end(series, *gpu))) continue;
     return Cause{
         "gpu_memory",
-        fmt::format("GPU memory likely ran out: {} had only {} free{}.", course.name,
+        fmt::format("GPU memory likely ran out: {} had only {} free{}.", series.name,
                     format_mib(*gpu->memory_free_mib),
                     is_crowded ? "" : ", and its use had been rising"),
         is_crowded

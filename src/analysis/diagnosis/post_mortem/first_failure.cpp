@@ -58,10 +58,10 @@ std::vector<const RankSteps*> first_silent(const Activity& activity) {
 Millis released_ms(const GpuTimeline& gpu) {
   const Metric metric = gpu.mean(Metric::job_memory_mib, gpu.recorded) ? Metric::job_memory_mib
                                                                        : Metric::memory_used_mib;
-  const Trace& trace = gpu.traces[metric];
+  const Buckets& curve = gpu.curves[metric];
   const double peak_mib = gpu.highest(metric, gpu.recorded).value_or(0);
-  for (size_t i = trace.size(); i-- > 0;) {
-    if (trace[i] && trace[i]->highest >= 0.75 * peak_mib) return trace.range_of(i).to_ms;
+  for (size_t i = curve.size(); i-- > 0;) {
+    if (curve[i] && curve[i]->highest >= 0.75 * peak_mib) return curve.range_of(i).to_ms;
   }
   return gpu.recorded.to_ms;
 }

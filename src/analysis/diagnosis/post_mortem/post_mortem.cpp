@@ -38,7 +38,7 @@ void add_last_minute(PostMortem& found, const Timeline& timeline, size_t tape) {
                           {}});
   }
   for (const JobTimeline& job : timeline.jobs) {
-    const auto rss = job.traces[Metric::job_rss_mib].over(moments);
+    const auto rss = job.curves[Metric::job_rss_mib].over(moments);
     if (job.tape == tape && rss) found.rss_mib = rss->highest;
   }
 }

@@ -172,8 +172,7 @@ bool take_turns(const Case& run) {
 
 std::optional<Finding> find_imbalance(const Case& run) {
   // A log is usually kept for one job, but a machine's history is of whatever ran on it.
-  if (run.timeline.jobs.empty() && run.tapes.facts(0).header.origin != "import")
-    return std::nullopt;
+  if (run.timeline.jobs.empty() && !run.tapes.facts(0).header.is_imported()) return std::nullopt;
   if (take_turns(run)) return std::nullopt;
   const Gpus gpus = comparable_gpus(run);
   const Periods when = time_to_compare(run, gpus);

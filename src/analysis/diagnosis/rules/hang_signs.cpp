@@ -62,7 +62,7 @@ std::optional<Spin> spin_by_power(const Case& run, const GpuTimeline& gpu) {
 // Without power: it goes from work to exactly 100%, its memory stops moving, and the card cools.
 std::optional<Spin> spin_by_heat(const GpuTimeline& gpu) {
   constexpr Millis kCoolingMs = 300'000;
-  const Trace& busy = gpu.traces[Metric::utilization_pct];
+  const Buckets& busy = gpu.curves[Metric::utilization_pct];
   TimeRange pinned{0, -1};
   for (size_t i = busy.size(); i-- > 0;) {
     const TimeRange when = busy.range_of(i);
@@ -111,7 +111,7 @@ bool shows_life(const Timeline& timeline, const GpuTimeline& gpu, TimeRange when
   if (gpu.mean(Metric::job_utilization_pct, inside).value_or(100) <= kIdlePct) return false;
   if (!busy_pct) return gpu.mean(Metric::sm_active_pct, inside).value_or(0) > kIdlePct;
   if (*busy_pct <= kIdlePct) return false;
-  const auto power = gpu.traces[Metric::power_w].over(inside);
+  const auto power = gpu.curves[Metric::power_w].over(inside);
   const auto limit_w = gpu.highest(Metric::power_limit_w, inside);
   if (!power || !limit_w || power->mean >= 0.95 * *limit_w) return true;
   const auto working_w = working_power_before(timeline, gpu, when.from_ms);

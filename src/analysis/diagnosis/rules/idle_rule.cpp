@@ -115,7 +115,7 @@ Pattern pattern_of(const Case& run, const Idleness& idleness) {
     return {"pauses", pauses_sentence(pauses)};
   std::vector<double> lows;
   std::vector<double> highs;
-  const Trace& busy = idleness.gpu->traces[Metric::utilization_pct];
+  const Buckets& busy = idleness.gpu->curves[Metric::utilization_pct];
   const Periods active = without(idleness.when, pauses);
   for (size_t i = 0; i < busy.size(); ++i) {
     if (!busy[i] || length_within(active, busy.range_of(i)) < busy.range_of(i).length_ms())

@@ -27,24 +27,24 @@ struct Growth {
 
 // Up to where the job lets go of its memory for good.
 TimeRange time_held(const GpuTimeline& gpu, Metric metric) {
-  const Trace& trace = gpu.traces[metric];
+  const Buckets& curve = gpu.curves[metric];
   const double peak_mib = gpu.highest(metric, gpu.recorded).value_or(0);
   TimeRange held{0, -1};
-  for (size_t i = 0; i < trace.size(); ++i) {
-    const auto bucket = trace[i];
+  for (size_t i = 0; i < curve.size(); ++i) {
+    const auto bucket = curve[i];
     if (!bucket || bucket->lowest <= 0) continue;
-    if (held.empty()) held = trace.range_of(i);
-    if (bucket->lowest >= peak_mib / 2) held.to_ms = trace.range_of(i).to_ms;
+    if (held.empty()) held = curve.range_of(i);
+    if (bucket->lowest >= peak_mib / 2) held.to_ms = curve.range_of(i).to_ms;
   }
   return held;
 }
 
-int new_peaks_in(const Trace& trace, TimeRange when) {
+int new_peaks_in(const Buckets& curve, TimeRange when) {
   int count = 0;
   std::optional<double> peak;
-  for (size_t i = 0; i < trace.size(); ++i) {
-    const auto bucket = trace[i];
-    if (!bucket || !when.holds(trace.range_of(i)) || bucket->highest <= peak) continue;
+  for (size_t i = 0; i < curve.size(); ++i) {
+    const auto bucket = curve[i];
+    if (!bucket || !when.holds(curve.range_of(i)) || bucket->highest <= peak) continue;
     count += peak ? 1 : 0;
     peak = bucket->highest;
   }
@@ -78,7 +78,7 @@ std::optional<Growth> growth_in(const GpuTimeline& gpu, Metric metric, TimeRange
   };
   const auto& levels_mib = is_steady(means_mib) ? means_mib : floors_mib;
   // Means spread a jump over two parts, so three jumps can pass for a slope.
-  if (!is_steady(levels_mib) || new_peaks_in(gpu.traces[metric], when) < 5) return std::nullopt;
+  if (!is_steady(levels_mib) || new_peaks_in(gpu.curves[metric], when) < 5) return std::nullopt;
 
   Growth growth{&gpu, when, floors_mib.front(), *gpu.highest(metric, parts.back()), 0, {}};
   // One tooth of a saw.
@@ -95,18 +95,18 @@ std::optional<Growth> growth_to_full(const GpuTimeline& gpu, Metric metric, Time
   const auto used_mib = gpu.highest(Metric::memory_used_mib, held);
   const auto free_mib = gpu.least_free_mib(held);
   if (!used_mib || !free_mib || *free_mib > 0.03 * (*used_mib + *free_mib)) return std::nullopt;
-  const Trace& trace = gpu.traces[metric];
+  const Buckets& curve = gpu.curves[metric];
   const double peak_mib = *gpu.highest(metric, held);
   size_t first = 0;
-  while (!trace[first] || trace[first]->highest < 0.99 * peak_mib) ++first;
-  const TimeRange full{trace.range_of(first).to_ms, held.to_ms};
+  while (!curve[first] || curve[first]->highest < 0.99 * peak_mib) ++first;
+  const TimeRange full{curve.range_of(first).to_ms, held.to_ms};
   if (!(gpu.mean(metric, full) >= 0.97 * peak_mib)) return std::nullopt;
   // A model that is loading rises too, before any work.
   TimeRange climb{held.from_ms, full.from_ms};
   for (size_t i = 0;
        i <= first && !(gpu.highest(Metric::utilization_pct, {held.from_ms, climb.from_ms}) >= 30);
        ++i)
-    climb.from_ms = trace.range_of(i).to_ms;
+    climb.from_ms = curve.range_of(i).to_ms;
   for (Millis length_ms = climb.length_ms() - gpu.interval_ms(); length_ms >= kShortestGrowthMs;
        length_ms = length_ms * 5 / 6) {
     auto growth = growth_in(gpu, metric, {full.from_ms - length_ms, full.from_ms});
@@ -216,7 +216,7 @@ std::optional<Finding> find_memory_headroom(const Case& run) {
   // The peak may have come while a GPU was not read.
   for (const size_t position : run.used_gpus()) {
     const GpuTimeline& gpu = run.timeline.gpus[position];
-    const auto read = gpu.traces[Metric::memory_used_mib].over(gpu.recorded);
+    const auto read = gpu.curves[Metric::memory_used_mib].over(gpu.recorded);
     if (!read || read->covered_ms < 0.95 * static_cast<double>(gpu.recorded.length_ms()) ||
         !run.tapes.time_cut_off(run.tapes.gpus()[position]).within(run.timeline.range).empty()) {
       return std::nullopt;

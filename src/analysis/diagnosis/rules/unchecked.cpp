@@ -17,7 +17,7 @@ std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Findin
   };
   const bool has_job = !run.timeline.jobs.empty();
   const bool has_steps = !run.activity.ranks.empty();
-  const std::string source = run.tapes.facts(0).header.origin == "import" ? "the log" : "the tape";
+  const std::string source = run.tapes.facts(0).header.is_imported() ? "the log" : "the tape";
 
   std::vector<Unchecked> unchecked;
   // The first reason that holds for a kind is the one given.
@@ -60,7 +60,7 @@ std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Findin
   add(!has(Metric::memory_used_mib) && !has(Metric::job_memory_mib), source + " has no memory",
       {"memory_growth", "memory_headroom"});
   const auto has_few_readings = [](const GpuTimeline* gpu) {
-    return gpu->recorded.length_ms() < 12 * gpu->traces[Metric::memory_used_mib].interval_ms();
+    return gpu->recorded.length_ms() < 12 * gpu->curves[Metric::memory_used_mib].interval_ms();
   };
   add(any(has_few_readings), source + " has too few readings", {"memory_growth"});
   add(!has(Metric::memory_total_mib) && !has(Metric::memory_free_mib),

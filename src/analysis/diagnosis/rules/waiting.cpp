@@ -54,7 +54,7 @@ bool works_during_waits(const Case& run, const GpuTimeline& gpu) {
   const auto rank = std::find_if(ranks.begin(), ranks.end(), [&](const RankSteps& of) {
     return of.host == run.tapes.facts(on.tape).header.host && of.rhythm.turns().size() >= 8;
   });
-  const Millis interval_ms = gpu.traces[Metric::power_w].interval_ms();
+  const Millis interval_ms = gpu.curves[Metric::power_w].interval_ms();
   if (gpu.device.power_reading != "instant" || rank == ranks.end()) return false;
   Periods waits;
   Periods steps;

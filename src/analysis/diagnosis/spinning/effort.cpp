@@ -10,10 +10,10 @@ constexpr std::array kGauges{Effort::sm, Effort::memory, Effort::power};
 
 // Near the top, as work may be a small part of the time, and under it, for a spike.
 std::optional<double> peak_of(const GpuTimeline& gpu, Metric metric) {
-  const Trace& trace = gpu.traces[metric];
+  const Buckets& curve = gpu.curves[metric];
   std::vector<double> peaks;
-  for (const TimeRange when : windows_of(gpu.recorded, std::max<Millis>(1000, trace.bucket_ms()))) {
-    if (const auto part = trace.over(when)) peaks.push_back(part->highest);
+  for (const TimeRange when : windows_of(gpu.recorded, std::max<Millis>(1000, curve.bucket_ms()))) {
+    if (const auto part = curve.over(when)) peaks.push_back(part->highest);
   }
   if (peaks.empty()) return std::nullopt;
   const double peak = quantile(peaks, 0.99);
@@ -114,7 +114,7 @@ bool EffortScale::is_near_rest(const Effort& effort) const {
 }
 
 bool EffortScale::alternates_in(TimeRange when) const {
-  const auto power = gpu_->traces[Metric::power_w].over(when);
+  const auto power = gpu_->curves[Metric::power_w].over(when);
   return power && peak_.by[Effort::power] &&
          judge_by(Effort::power, power->lowest - rest_w_) == Exertion::spinning &&
          power->highest - rest_w_ >= 0.75 * *peak_.by[Effort::power];

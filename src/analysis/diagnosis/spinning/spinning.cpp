@@ -179,7 +179,7 @@ Periods pauses_spun_through(const Spinner& one, const Periods& windows, const Pe
 // With utilization alone: it reads exactly 100% whenever a peer pauses, and not while both work.
 Periods pauses_pinned_through(const GpuTimeline& gpu, const Periods& pauses) {
   const Millis edge_ms =
-      std::max(gpu.traces[Metric::utilization_pct].bucket_ms(), gpu.interval_ms());
+      std::max(gpu.curves[Metric::utilization_pct].bucket_ms(), gpu.interval_ms());
   Periods pinned;
   for (const TimeRange pause : pauses) {
     const TimeRange inner{pause.from_ms + 2 * edge_ms, pause.to_ms - 2 * edge_ms};
@@ -237,7 +237,7 @@ std::vector<SpinDoubt> find_spinning(Timeline& timeline, const Team& team,
   std::vector<SpinDoubt> doubts(timeline.gpus.size());
   std::vector<std::vector<size_t>> groups{team.gpus};
   for (GpuTimeline& gpu : timeline.gpus) {
-    gpu.work = gpu.traces[Metric::utilization_pct];
+    gpu.work = gpu.curves[Metric::utilization_pct];
     if (gpu.is_used() && !team.has(gpu.position)) groups.push_back({gpu.position});
   }
   if (timeline.range.length_ms() == 0) return doubts;
