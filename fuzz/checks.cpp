@@ -1,5 +1,6 @@
 #include "checks.hpp"
 
+#include "analysis/summarize.hpp"
 #include "base/text.hpp"
 #include "target.hpp"
 #include "views/summary_json.hpp"

@@ -35,6 +35,9 @@ endforeach()
 add_executable(marking-job races/marking_job.cpp)
 target_link_libraries(marking-job PRIVATE gputape_library)
 
+add_executable(make-schema ${PROJECT_SOURCE_DIR}/scripts/schema.cpp)
+target_link_libraries(make-schema PRIVATE gputape_analysis nlohmann_json::nlohmann_json)
+
 # NVIDIA's header comes from the nvidia-nvml-dev wheel or a CUDA toolkit. Its macros stay in one file.
 file(GLOB nvml_folders ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/include)
 find_path(GPUTAPE_NVML_INCLUDE_DIR nvml.h HINTS ${nvml_folders} PATHS /usr/local/cuda/include)

@@ -1,4 +1,4 @@
-#include "analysis/summary.hpp"
+#include "analysis/cost.hpp"
 
 namespace gputape {
 

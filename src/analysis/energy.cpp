@@ -2,25 +2,25 @@
 
 namespace gputape {
 
-std::optional<Figure> energy_of(const Tally& counter, const Tally& power) {
+std::optional<Measurement> energy_of(const Tally& counter, const Tally& power) {
   if (counter.weighted_sum > 0 && counter.covered_ms * 5 >= power.covered_ms * 4) {
-    return Figure{from_stored(Metric::energy_j, counter.weighted_sum), kByCounter};
+    return Measurement{from_stored(Metric::energy_j, counter.weighted_sum), kByCounter};
   }
   if (power.covered_ms == 0) return std::nullopt;
-  return Figure{from_stored(Metric::power_w, power.weighted_sum) / 1000, kByPower};
+  return Measurement{from_stored(Metric::power_w, power.weighted_sum) / 1000, kByPower};
 }
 
-std::optional<Figure> job_energy_of(const GpuSummary& gpu) {
+std::optional<Measurement> job_energy_of(const GpuSummary& gpu) {
   const Device& device = gpu.device;
   if (!gpu.energy_j || !device.used_by_job) return std::nullopt;
-  if (!*device.used_by_job) return Figure{0, kByShare};
+  if (!*device.used_by_job) return Measurement{0, kByShare};
   // A MIG instance has only the figure of its whole board.
   if (device.mig_index) return std::nullopt;
-  if (!gpu.is_shared) return Figure{gpu.energy_j->value, kWholeGpu};
+  if (!gpu.is_shared) return Measurement{gpu.energy_j->value, kWholeGpu};
   const auto& job = gpu.metrics[Metric::job_utilization_pct];
   const auto& all = gpu.metrics[Metric::utilization_pct];
   if (!job || job->covered_s == 0 || !all || all->mean == 0) return std::nullopt;
-  return Figure{gpu.energy_j->value * std::min(1.0, job->mean / all->mean), kByShare};
+  return Measurement{gpu.energy_j->value * std::min(1.0, job->mean / all->mean), kByShare};
 }
 
 std::optional<double> total_energy_j(const std::vector<const GpuSummary*>& gpus) {
@@ -44,11 +44,11 @@ std::optional<double> total_energy_j(const std::vector<const GpuSummary*>& gpus)
   return total_j;
 }
 
-std::optional<Figure> total_job_energy_j(const std::vector<const GpuSummary*>& gpus) {
-  std::optional<Figure> total;
+std::optional<Measurement> total_job_energy_j(const std::vector<const GpuSummary*>& gpus) {
+  std::optional<Measurement> total;
   for (const GpuSummary* gpu : gpus) {
     if (!gpu->job_energy_j) return std::nullopt;
-    if (!total) total = Figure{0, kWholeGpu};
+    if (!total) total = Measurement{0, kWholeGpu};
     total->value += gpu->job_energy_j->value;
     if (gpu->job_energy_j->method == kByShare) total->method = kByShare;
   }

@@ -1,17 +1,17 @@
 #pragma once
 
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace gputape {
 
 // By the counter, unless it stood still or saw much less of the time than the power readings.
-std::optional<Figure> energy_of(const Tally& counter, const Tally& power);
+std::optional<Measurement> energy_of(const Tally& counter, const Tally& power);
 
 // `gpu` needs its energy, metrics and `is_shared`.
-std::optional<Figure> job_energy_of(const GpuSummary& gpu);
+std::optional<Measurement> job_energy_of(const GpuSummary& gpu);
 
 // Unknown if any part is.
 std::optional<double> total_energy_j(const std::vector<const GpuSummary*>& gpus);
-std::optional<Figure> total_job_energy_j(const std::vector<const GpuSummary*>& gpus);
+std::optional<Measurement> total_job_energy_j(const std::vector<const GpuSummary*>& gpus);
 
 }  // namespace gputape

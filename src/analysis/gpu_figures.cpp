@@ -19,6 +19,12 @@ bool is_about_job(Metric metric) {
          metric == Metric::memory_rise_mib || metric == Metric::other_processes;
 }
 
+// The newest moments have yet to be read, and the first may come before the first reading.
+std::optional<double> share_if_partial(Millis covered_ms, Millis due_ms, Millis interval_ms) {
+  if (due_ms - covered_ms <= 2 * interval_ms + 200 + due_ms / 50) return std::nullopt;
+  return to_seconds(covered_ms) / to_seconds(due_ms);
+}
+
 // What two jobs' tapes say of their use of one GPU, as if they were one job.
 void join_use(Device& joined, const Device& other) {
   if (other.used_by_job == false) return;
@@ -87,6 +93,9 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   }
 
   jobs_present_ = with_job.size();
+  Periods job_times{tapes.time_cut_off(gpu)};
+  for (const Appearance* on : with_job) job_times.push_back(tapes.span(on->tape));
+  job_due_ms_ = length_within(unite(std::move(job_times)), scope.range);
   const bool knows_processes = device_.job_memory_method == JobMemoryMethod::process;
   // A sum needs all its parts.
   std::string& objection = device_.missing[Metric::job_utilization_pct];
@@ -172,8 +181,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
                   tallies[Metric::other_processes].highest > 0 &&
                   (sightings_.empty() || has_strangers(sightings_, scope_));
   add_energy(gpu, tallies);
-  if (const Tally& used = tallies[Metric::memory_used_mib]; !scope_.periods && !used.empty())
-    gpu.memory_share_of_time = share_of_time(used.covered_ms, gpu.kept_interval_ms);
+  if (scope_.periods == nullptr) add_coverage(gpu, tallies);
   gpu.job_energy_j = job_energy_of(gpu);
   if (jobs_present_ > 1 && sightings_.empty()) gpu.is_shared = false;
   if (scope_.periods != nullptr && are_too_short(*scope_.periods, gpu.kept_interval_ms)) {
@@ -183,10 +191,18 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   return gpu;
 }
 
-// The newest moments have yet to be read, and the first may come before the first reading.
-double GpuFigures::share_of_time(Millis covered_ms, Millis interval_ms) const {
-  const bool is_whole = due_ms_ - covered_ms <= 2 * interval_ms + 200 + due_ms_ / 50;
-  return is_whole ? 1 : to_seconds(covered_ms) / to_seconds(due_ms_);
+void GpuFigures::add_coverage(GpuSummary& gpu, const PerMetric<Tally>& tallies) const {
+  for (const Metric metric : kAllMetrics) {
+    if (!gpu.metrics[metric]) continue;
+    Millis interval_ms = 0;
+    for (const Series* series : series_[metric])
+      interval_ms = std::max(interval_ms, series->longest_interval_ms());
+    // Processes are also listed in any tick in which device memory has moved.
+    if (metric == Metric::job_memory_mib && gpu.kept_interval_ms > 0)
+      interval_ms = gpu.kept_interval_ms;
+    gpu.partial_coverage[metric] = share_if_partial(
+        tallies[metric].covered_ms, is_about_job(metric) ? job_due_ms_ : due_ms_, interval_ms);
+  }
 }
 
 void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const {
@@ -199,10 +215,10 @@ void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) co
   // Over a short time the counter's steps are too coarse.
   if (is_counted && covered_ms >= 1000) gpu.mean_power_w = mean_w;
 
-  const double share = share_of_time(covered_ms, gpu.kept_interval_ms);
+  const auto share = share_if_partial(covered_ms, due_ms_, gpu.kept_interval_ms);
   if (scope_.periods == nullptr) {
-    gpu.energy_share_of_time = share;
-  } else if (share == 1) {
+    gpu.partial_coverage[Metric::energy_j] = share;
+  } else if (!share) {
     gpu.energy_j->value += mean_w * to_seconds(std::max<Millis>(0, due_ms_ - covered_ms));
   } else {
     gpu.energy_j.reset();

@@ -3,7 +3,7 @@
 #include "analysis/level_sum.hpp"
 #include "analysis/scans.hpp"
 #include "analysis/strangers.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace gputape {
 
@@ -25,7 +25,7 @@ class GpuFigures {
  private:
   Scope scope_for(Metric metric, TimeRange stretch) const;
   Buckets new_curve(Metric metric) const;
-  double share_of_time(Millis covered_ms, Millis interval_ms) const;
+  void add_coverage(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const;
   void sum_jobs(Metric metric, GpuSummary& gpu, PerMetric<Tally>& tallies) const;
@@ -40,7 +40,8 @@ class GpuFigures {
   size_t jobs_present_ = 0;
   bool has_job_ = false;
   bool is_imported_ = false;
-  Millis due_ms_ = 0;  // of the scope: what its tapes cover, or would if they were not cut off
+  Millis due_ms_ = 0;      // of the scope: what its tapes cover, or would if they were not cut off
+  Millis job_due_ms_ = 0;  // the same of the tapes whose job was on it
   std::vector<LevelPart> job_memory_parts_;
   std::vector<LevelPart> job_load_parts_;
   std::vector<Sightings> sightings_;  // if several jobs are on it, and know their processes

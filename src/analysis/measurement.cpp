@@ -107,8 +107,8 @@ class JobFigures {
   const Series* memory_ = nullptr;
 };
 
-std::optional<Figure> total_job_memory(const std::vector<const JobFigures*>& jobs,
-                                       const Scope& scope) {
+std::optional<Measurement> total_job_memory(const std::vector<const JobFigures*>& jobs,
+                                            const Scope& scope) {
   std::vector<LevelPart> parts;
   JobMemoryMethod method = JobMemoryMethod::process;
   for (const JobFigures* job : jobs) {
@@ -122,7 +122,7 @@ std::optional<Figure> total_job_memory(const std::vector<const JobFigures*>& job
   if (parts.size() > 1) sum_levels(parts, sum);
   const Tally tally = parts.size() == 1 ? parts.front().series->tally() : sum.tally();
   if (tally.empty()) return std::nullopt;
-  return Figure{static_cast<double>(tally.highest), method_name(method)};
+  return Measurement{static_cast<double>(tally.highest), method_name(method)};
 }
 
 // The GPUs that count in a total, and the jobs on them.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/series.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace gputape {
 

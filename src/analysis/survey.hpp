@@ -3,7 +3,7 @@
 // A large cluster's totals come from rollups, but a verdict needs every reading. So a few of its
 // nodes are read closely: those that stand out, and some that are typical.
 
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace gputape {
 

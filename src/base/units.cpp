@@ -139,4 +139,13 @@ std::string grouped_digits(double value) {
 
 std::string format_mib(double mib) { return grouped_digits(mib) + " MiB"; }
 
+std::string format_amount(std::string_view unit, double value) {
+  if (unit == "MiB") return format_mib(value);
+  if (unit == "J") return format_energy(value);
+  if (unit == "s") return format_duration(value);
+  if (unit.empty()) return fmt::format("{:.10g}", value);
+  return fmt::format("{:.{}f}{}{}", value, value < 10 && unit != "%" ? 2 : 1,
+                     unit == "%" ? "" : " ", unit);
+}
+
 }  // namespace gputape

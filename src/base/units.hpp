@@ -28,4 +28,7 @@ std::string format_mib(double mib);
 // "19,818"
 std::string grouped_digits(double value);
 
+// In any unit, or none: "1.88 kJ" for 1880 of "J".
+std::string format_amount(std::string_view unit, double value);
+
 }  // namespace gputape

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/helper.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 #include "cli/options.hpp"
 
 namespace gputape::cli {

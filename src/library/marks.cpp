@@ -1,4 +1,5 @@
-#include "analysis/summary.hpp"
+#include "analysis/summarize.hpp"
+#include "analysis/summary/summary.hpp"
 #include "library/links.hpp"
 #include "library/live_tape.hpp"
 #include "library/marked_span.hpp"

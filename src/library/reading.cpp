@@ -3,6 +3,7 @@
 #include "library/reading.hpp"
 
 #include "analysis/rows.hpp"
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "library/glance.hpp"

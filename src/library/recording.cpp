@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "library/links.hpp"

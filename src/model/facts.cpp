@@ -1,6 +1,7 @@
 #include "model/facts.hpp"
 
 #include "base/signals.hpp"
+#include "model/figure.hpp"
 
 namespace gputape {
 
@@ -39,7 +40,7 @@ std::string index_label(const Device& device) {
 }
 
 std::string_view method_name(JobMemoryMethod method) {
-  static constexpr std::array<std::string_view, 3> kNames{"", "process", "device_delta"};
+  static constexpr std::array<std::string_view, 3> kNames{"", "process", kByDeviceDelta};
   return kNames[static_cast<size_t>(method)];
 }
 

@@ -14,7 +14,7 @@ constexpr size_t kOfManyRanks = 4;
 
 std::string in_ms(double ms) { return fmt::format("{:.{}f}", ms, ms < 10 ? 2 : ms < 1000 ? 1 : 0); }
 
-std::string energy_cell(const std::optional<Figure>& energy) {
+std::string energy_cell(const std::optional<Measurement>& energy) {
   if (!energy) return "-";
   return (energy->method == kWholeGpu ? "" : "~") + format_energy(energy->value);
 }

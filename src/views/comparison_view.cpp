@@ -4,11 +4,12 @@
 
 #include <cmath>
 
-#include "analysis/comparison.hpp"
+#include "analysis/figures/verdict_table.hpp"
+#include "analysis/gates/comparison.hpp"
 #include "base/text.hpp"
-#include "views/figure_names.hpp"
+#include "base/units.hpp"
+#include "views/json.hpp"
 #include "views/phrases.hpp"
-#include "views/verdict_json.hpp"
 
 namespace gputape {
 namespace {
@@ -27,11 +28,11 @@ std::string run_line(const char* letter, const Summary& run, const TextStyle& st
 
 std::vector<std::string> difference_row(const Difference& of) {
   const auto shown = [&](std::optional<double> value) {
-    return value ? figure_text(of.name, *value) : "-";
+    return value ? format_amount(of.unit, *value) : "-";
   };
   std::vector<std::string> cells{std::string(of.title), shown(of.a), shown(of.b), "", "", ""};
   if (!of.a || !of.b) return cells;
-  const bool is_in_points = unit_of_figure(of.name) == "%";
+  const bool is_in_points = of.unit == "%";
   if (const auto change = is_in_points ? *of.b - *of.a : of.change_pct()) {
     cells[3] = (std::abs(*change) < 0.05 ? "0.0" : fmt::format("{:+.1f}", *change)) +
                (is_in_points ? " pts" : "%");
@@ -59,7 +60,7 @@ std::string findings_table(const Summary& a, const Summary& b, const TextStyle& 
   const auto cell = [](const Finding* finding) -> std::string {
     if (finding == nullptr) return "-";
     if (finding->severity == Severity::hint) return "hint";
-    return finding->at_stake_gpu_s ? figure_text("duration_s", *finding->at_stake_gpu_s) : "found";
+    return finding->at_stake_gpu_s ? format_duration(*finding->at_stake_gpu_s) : "found";
   };
   const auto add = [&](std::string_view kind) {
     const Finding* in_a = finding_in(a, kind);
@@ -89,7 +90,7 @@ std::string findings_table(const Summary& a, const Summary& b, const TextStyle& 
 OrderedJson run_json(const Summary& run) {
   return {{"tapes", run.tapes},
           {"simulated", run.simulated},
-          {"findings", findings_json(run.verdict.findings)}};
+          {"findings", json_of(findings_field(run.verdict.findings))}};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/figures/table.hpp"
 #include "base/text.hpp"
 #include "views/json.hpp"
 
@@ -103,10 +104,10 @@ std::string doctor_json(const Checkup& checkup) {
                    {"machine", OrderedJson::object()},
                    {"gpus", OrderedJson::array()},
                    {"calls", OrderedJson::object()},
-                   {"events", events_json(own)}};
+                   {"events", json_of(events_field(own))}};
   for (const Checkup::Item& item : checkup.machine) json["machine"][item.key] = item.text;
   for (GpuSummary gpu : own.gpus) {
-    OrderedJson entry = identity_json(gpu);
+    OrderedJson entry = json_of(identity_fields(gpu));
     entry["metrics"] = OrderedJson::object();
     for (const Metric metric : kAllMetrics) {
       if (!is_about_device(metric)) gpu.device.missing[metric].clear();
@@ -117,7 +118,7 @@ std::string doctor_json(const Checkup& checkup) {
           {"nvidia_smi", json_number(smi_value(checkup, gpu, metric))},
           {"agrees", agrees ? OrderedJson(*agrees) : OrderedJson()}};
     }
-    entry["missing"] = missing_json(gpu);
+    entry["missing"] = json_of(missing_field(gpu));
     json["gpus"].push_back(std::move(entry));
   }
   for (const auto& [name, cost] : own.overhead.value_or(Overhead{}).calls) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/figures/figure.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -89,16 +90,10 @@ std::string unknown(const Gpus& gpus, Metric metric) {
   return "unknown";
 }
 
-std::string if_partly_read(const Gpus& gpus, double GpuSummary::* share, std::string_view doubt) {
-  double least = 1;
-  for (const GpuSummary* gpu : gpus) least = std::min(least, gpu->*share);
-  if (least == 1) return "";
+std::string if_partly_read(const Gpus& gpus, const Figure& figure, std::string_view doubt) {
+  if (figure.coverage == 1) return "";
   return fmt::format("; {}, as {} read for only {:.0f}% of the time", doubt,
-                     gpus.size() > 1 ? "a GPU was" : "it was", 100 * least);
-}
-
-std::string memory_doubt(const Gpus& gpus) {
-  return if_partly_read(gpus, &GpuSummary::memory_share_of_time, "may be too low");
+                     gpus.size() > 1 ? "a GPU was" : "it was", 100 * figure.coverage);
 }
 
 // A cluster's sums are too long to take in as MiB.
@@ -114,7 +109,7 @@ std::string of_capacity(double mib, const GpuSummary& gpu) {
                      100 * mib / capacity->max);
 }
 
-std::string device_memory(const Gpus& gpus) {
+std::string device_memory(const Summary& summary, const Gpus& gpus) {
   const GpuSummary* fullest = nullptr;
   const auto peak = [](const GpuSummary* gpu) {
     return gpu->metrics[Metric::memory_used_mib]->max;
@@ -126,22 +121,22 @@ std::string device_memory(const Gpus& gpus) {
   if (fullest == nullptr) return unknown(gpus, Metric::memory_used_mib);
   return of_capacity(peak(fullest), *fullest) +
          (gpus.size() > 1 ? " on GPU " + fullest->label : "") + ", all processes" +
-         memory_doubt(gpus);
+         if_partly_read(gpus, figure_of(summary, "memory_used_mib.max"), "may be too low");
 }
 
-std::string job_memory(const Gpus& gpus, const std::optional<Figure>& peak) {
-  if (!peak) return unknown(gpus, Metric::job_memory_mib);
-  std::string text = of_capacity(peak->value, *gpus.front());
+std::string job_memory(const Summary& summary, const Gpus& gpus) {
+  const Figure peak = figure_of(summary, "job_memory_peak_mib");
+  if (!peak.value) return unknown(gpus, Metric::job_memory_mib);
+  std::string text = of_capacity(*peak.value, *gpus.front());
   if (gpus.size() > 1) {
     double most_mib = 0;
     for (const GpuSummary* gpu : gpus)
       most_mib = std::max(most_mib, gpu->job_memory_peak_mib->value);
-    text = fmt::format("{} on {} GPUs, at most {} on one", format_sum(peak->value),
+    text = fmt::format("{} on {} GPUs, at most {} on one", format_sum(*peak.value),
                        grouped_digits(static_cast<double>(gpus.size())), format_mib(most_mib));
   }
-  const bool is_estimate = peak->method == method_name(JobMemoryMethod::device_delta);
-  if (is_estimate) text += ", an estimate from the rise in device memory";
-  return text + memory_doubt(gpus);
+  if (peak.is_estimate()) text += ", an estimate from the rise in device memory";
+  return text + if_partly_read(gpus, peak, "may be too low");
 }
 
 std::string utilization(const Summary& summary, const Gpus& gpus) {
@@ -151,8 +146,8 @@ std::string utilization(const Summary& summary, const Gpus& gpus) {
   std::string text = fmt::format("{:.0f}% mean", metrics[metric]->mean);
   if (metrics[metric]->p95) text += fmt::format(", {:.0f}% p95", *metrics[metric]->p95);
   if (metric != Metric::utilization_pct) return text + " (SM activity)";
-  const auto is_frozen = [&](const GpuSummary* gpu) { return gpu->is_frozen[metric]; };
-  if (std::any_of(gpus.begin(), gpus.end(), is_frozen)) text += "; unsound, as the sensor froze";
+  if (figure_of(summary, "utilization_pct.mean").has(Doubt::Kind::frozen))
+    text += "; unsound, as the sensor froze";
   if (std::any_of(gpus.begin(), gpus.end(), [](const GpuSummary* gpu) { return gpu->is_shared; })) {
     const auto& own = metrics[Metric::job_utilization_pct];
     text += own && own->covered_s > 0 ? fmt::format("; shared, the job's own {:.0f}%", own->mean)
@@ -171,12 +166,12 @@ std::string energy(const Summary& summary, const Gpus& gpus) {
     text += fmt::format(", {:.0f} W mean{}", sum_w / static_cast<double>(gpus.size()),
                         gpus.size() > 1 ? " a GPU" : "");
   }
-  text += if_partly_read(gpus, &GpuSummary::energy_share_of_time, "too low");
-  if (std::any_of(gpus.begin(), gpus.end(), [](auto* gpu) { return gpu->has_frozen_energy(); }))
-    text += "; unsound, as the power sensor seems frozen";
+  const Figure figure = figure_of(summary, "energy_j");
+  text += if_partly_read(gpus, figure, "too low");
+  if (figure.has(Doubt::Kind::frozen)) text += "; unsound, as the power sensor seems frozen";
   if (summary.jobs.empty()) return text;
   if (!total.job_energy_j) return text + "; the job's share is unknown";
-  if (total.job_energy_j->method == kWholeGpu) return text;
+  if (!figure_of(summary, "job_energy_j").is_estimate()) return text;
   return fmt::format("{}; the job's {}, an estimate by utilization", text,
                      format_energy(total.job_energy_j->value));
 }
@@ -262,9 +257,8 @@ std::vector<std::pair<std::string, std::string>> headlines_of(const Summary& sum
                                    run.job_id.empty() ? "unrelated runs" : "steps of the job"));
   }
   if (!gpus.empty()) {
-    lines.emplace_back("Peak memory", summary.jobs.empty()
-                                          ? device_memory(gpus)
-                                          : job_memory(gpus, summary.total.job_memory_peak_mib));
+    lines.emplace_back("Peak memory", summary.jobs.empty() ? device_memory(summary, gpus)
+                                                           : job_memory(summary, gpus));
     lines.emplace_back("Utilization", utilization(summary, gpus));
     lines.emplace_back("Energy", energy(summary, gpus));
   } else if (!summary.gpus.empty()) {

@@ -2,7 +2,7 @@
 
 // The sentences that a text summary leads with.
 
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace gputape {
 

@@ -19,37 +19,23 @@ OrderedJson json_text_or_null(std::string_view text) {
   return text.empty() ? OrderedJson() : OrderedJson(text);
 }
 
-OrderedJson identity_json(const GpuSummary& gpu) {
-  const Device& device = gpu.device;
-  return {{"host", json_text_or_null(device.host_or(gpu.host))},
-          {"index", json_number(device.index)},
-          {"mig_index", json_number(device.mig_index)},
-          {"cuda_index", json_number(device.cuda_index)},
-          {"uuid", json_text_or_null(device.uuid)},
-          {"parent_uuid", json_text_or_null(device.parent_uuid)},
-          {"name", json_text_or_null(device.name)}};
+OrderedJson json_of(const Fields& members) {
+  OrderedJson object = OrderedJson::object();
+  for (const Field& member : members) {
+    if (!member.is_null() || !member.is_optional) object[std::string(member.key)] = json_of(member);
+  }
+  return object;
 }
 
-OrderedJson missing_json(const GpuSummary& gpu) {
-  OrderedJson missing = OrderedJson::object();
-  for (const Metric metric : kAllMetrics) {
-    const std::string& reason = gpu.device.missing[metric];
-    if (!reason.empty()) missing[std::string(info(metric).name)] = reason;
-  }
-  return missing;
-}
-
-OrderedJson events_json(const Summary& summary) {
-  OrderedJson events = OrderedJson::array();
-  for (const auto& [event, host, gpu_uuid] : summary.events) {
-    events.push_back({{"time_s", json_number(to_seconds(event.time_ms))},
-                      {"kind", event.kind},
-                      {"host", json_text_or_null(host)},
-                      {"gpu_uuid", json_text_or_null(gpu_uuid)},
-                      {"message", event.message}});
-    if (event.code) events.back()["code"] = *event.code;
-  }
-  return events;
+OrderedJson json_of(const Field& field) {
+  if (field.is_null()) return nullptr;
+  if (const auto* number = std::get_if<double>(&field.value)) return json_number(*number);
+  if (const auto* text = std::get_if<std::string>(&field.value)) return *text;
+  if (!field.members) return std::get<bool>(field.value);
+  if (field.type != Field::Type::list) return json_of(field.members());
+  OrderedJson list = OrderedJson::array();
+  for (const Field& member : field.members()) list.push_back(json_of(member));
+  return list;
 }
 
 }  // namespace gputape

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/summary.hpp"
+#include "analysis/figures/field.hpp"
 
 namespace gputape {
 
@@ -15,10 +15,7 @@ std::string json_text(const OrderedJson& value);
 OrderedJson json_number(std::optional<double> number);
 OrderedJson json_text_or_null(std::string_view text);
 
-// The keys that say which GPU it is, and those that say why metrics are missing.
-OrderedJson identity_json(const GpuSummary& gpu);
-OrderedJson missing_json(const GpuSummary& gpu);
-
-OrderedJson events_json(const Summary& summary);
+OrderedJson json_of(const Field& field);
+OrderedJson json_of(const Fields& members);
 
 }  // namespace gputape

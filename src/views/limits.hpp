@@ -1,41 +1,10 @@
 #pragma once
 
-// Limits on a run's figures, and how a run does against them.
-
-#include "views/figure_names.hpp"
+#include "analysis/gates/limits.hpp"
+#include "analysis/summary/summary.hpp"
 #include "views/terminal.hpp"
 
 namespace gputape {
-
-struct Limit {
-  std::string name;
-  bool is_max = true;
-  std::optional<double> bound;  // nothing if it is the baseline's
-
-  // "NAME=LIMIT" or "NAME". Throws UsageError.
-  static Limit parse(const std::string& text, bool is_max);
-};
-
-struct Baseline {
-  const Summary* summary = nullptr;
-  double tolerance = 0;
-};
-
-struct Ruling {
-  enum class Result : std::uint8_t { pass, fail, unknown };
-
-  Limit limit;
-  NamedFigure figure;
-  std::optional<double> baseline;
-  Result result = Result::unknown;
-};
-
-// If no limit is left to the baseline, it adds the main figures that the baseline has.
-std::vector<Ruling> rule_on(const Summary& summary, std::vector<Limit> limits,
-                            const Baseline& baseline);
-
-// A failure outweighs what is unknown, as it is sure.
-Ruling::Result overall(const std::vector<Ruling>& rulings);
 
 std::string rulings_text(const Summary& summary, const std::vector<Ruling>& rulings,
                          const TextStyle& style);

@@ -2,7 +2,7 @@
 
 // Names that several views share. All are safe to print.
 
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace gputape {
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/figures/table.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/system/clock.hpp"
@@ -74,7 +75,7 @@ std::string status_text(const Summary& summary, const ProcessesBySource& process
 std::string status_json(const Summary& summary, const ProcessesBySource& processes) {
   OrderedJson gpus = OrderedJson::array();
   for (GpuSummary gpu : summary.gpus) {
-    OrderedJson json = identity_json(gpu);
+    OrderedJson json = json_of(identity_fields(gpu));
     json["simulated"] = summary.simulated;
     for (const Metric metric : kAllMetrics) {
       if (is_seen_at_a_glance(metric)) {
@@ -83,7 +84,7 @@ std::string status_json(const Summary& summary, const ProcessesBySource& process
         gpu.device.missing[metric].clear();
       }
     }
-    json["missing"] = missing_json(gpu);
+    json["missing"] = json_of(missing_field(gpu));
     const auto listed = processes.find(gpu.device.source);
     json["processes"] = listed == processes.end() ? OrderedJson() : OrderedJson::array();
     for (size_t i = 0; listed != processes.end() && i < listed->second.size(); ++i) {

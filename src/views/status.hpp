@@ -2,7 +2,7 @@
 
 // One look at the GPUs: the last readings of a summary, and who is on each GPU.
 
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 #include "views/terminal.hpp"
 
 namespace gputape {

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "analysis/summary.hpp"
+#include "analysis/summarize.hpp"
+#include "analysis/summary/summary.hpp"
 #include "base/error.hpp"
 #include "support/made_tape.hpp"
 
@@ -104,7 +105,7 @@ TEST(Steps, HaveNoEnergyIfTheReadingsStop) {
   EXPECT_FALSE(summary.steps->energy_j_per_step);
   EXPECT_DOUBLE_EQ(summary.spans.at(0).total.energy_j.value(), 100);
   EXPECT_FALSE(summary.spans.at(1).total.energy_j);
-  EXPECT_DOUBLE_EQ(summary.gpus.at(0).energy_share_of_time, 0.5);
+  EXPECT_DOUBLE_EQ(summary.gpus.at(0).coverage(Metric::energy_j), 0.5);
 }
 
 TEST(Spans, OfASecondOrTwoHaveNoSlowRates) {

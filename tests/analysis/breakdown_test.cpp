@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "analysis/cost.hpp"
 #include "support/made_run.hpp"
 
 namespace gputape {

@@ -192,7 +192,7 @@ TEST(Nodes, OneThatIsCutOffHasUnknownTimeAndCanStillBeTheSlowest) {
   nodes[2].is_cut_off = true;
   nodes[2].wait_ms = 300;
   const Summary summary = summary_of_nodes(nodes);
-  EXPECT_EQ(summary.gpus.at(2).energy_share_of_time, 0.25);
+  EXPECT_EQ(summary.gpus.at(2).coverage(Metric::energy_j), 0.25);
   EXPECT_NEAR(summary.verdict.breakdown->time_s[Phase::unknown], 150, 2);
   EXPECT_NEAR(summary.verdict.breakdown->time_s.total(), 600, 1e-6);
   EXPECT_FALSE(summary.steps->energy_j_per_step);

@@ -1,9 +1,10 @@
-#include "analysis/comparison.hpp"
+#include "analysis/gates/comparison.hpp"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
+#include "analysis/figures/figure.hpp"
 #include "support/made_cluster.hpp"
 #include "support/made_run.hpp"
 
@@ -64,6 +65,34 @@ TEST(Comparison, GivesNoCreditForWhatARunLacks) {
   EXPECT_EQ(energy_verdict(nodes), std::nullopt);
   EXPECT_THAT(comparison_caveats(whole, summary_of_nodes(nodes)),
               testing::Contains(testing::StartsWith("B lacks some nodes or ranks")));
+}
+
+TEST(Comparison, TrustsNoFigureThatCheckRefuses) {
+  MadeRun whole(100);
+  whole.busy_gpu(always(95));
+  MadeRun sparse(100);
+  sparse.busy_gpu(during(0, 16, 95, std::nullopt));
+  const Figure figure = figure_of(sparse.summary(), "utilization_pct.mean");
+  EXPECT_NEAR(figure.coverage, 0.16, 0.01);
+  EXPECT_EQ(figure.trusted_value(), std::nullopt);
+  EXPECT_EQ(
+      difference_in("utilization_pct.mean", whole.summary(), sparse.summary()).exceeds_noise(),
+      std::nullopt);
+  EXPECT_EQ(difference_in("utilization_pct.mean", whole.summary(), whole.summary()).exceeds_noise(),
+            false);
+}
+
+TEST(Figure, OfTheJobsMemoryIsAnEstimateUnderAnyName) {
+  MadeRun run(20);
+  run.busy_gpu(always(95)).job_memory_method = JobMemoryMethod::device_delta;
+  run.constant(1, Metric::memory_rise_mib, 500);
+  const Summary summary = run.summary();
+  for (const char* name :
+       {"job_memory_peak_mib", "job_memory_mib.max", "gpus.0.job_memory_mib.max"}) {
+    EXPECT_EQ(figure_of(summary, name).trusted_value(), 500) << name;
+    EXPECT_TRUE(figure_of(summary, name).is_estimate()) << name;
+  }
+  EXPECT_FALSE(figure_of(summary, "memory_used_mib.max").is_estimate());
 }
 
 TEST(Comparison, OfAFigureThatOneRunLacksIsUnknown) {

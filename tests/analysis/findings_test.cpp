@@ -37,7 +37,7 @@ TEST(MemoryHeadroom, IsNotClaimedOfAGpuThatWentUnread) {
     run.constant(source, Metric::memory_total_mib, 80'000);
     run.memory(source, during(-1, read_s, 8000, std::nullopt));
     EXPECT_EQ(run.kinds() == std::vector<std::string>{"memory_headroom"}, read_s == 100);
-    EXPECT_NEAR(run.summary().gpus.at(0).memory_share_of_time, read_s / 100, 0.01);
+    EXPECT_NEAR(run.summary().gpus.at(0).coverage(Metric::memory_used_mib), read_s / 100, 0.01);
   }
 }
 

@@ -3,7 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "analysis/step_counter.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/summarize.hpp"
+#include "analysis/summary/summary.hpp"
 #include "support/made_tape.hpp"
 
 namespace gputape {

@@ -1,8 +1,9 @@
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 #include <gtest/gtest.h>
 
 #include "analysis/buckets.hpp"
+#include "analysis/summarize.hpp"
 #include "support/made_tape.hpp"
 
 namespace gputape {
@@ -83,7 +84,7 @@ TEST(Summary, ASharedGpusEnergyIsSplitByUtilization) {
   tape.constant(1, other_processes, 1);
   tape.constant(1, utilization_pct, 80);
   tape.constant(1, job_utilization_pct, 20);
-  const Figure share = summary_of(tape).gpus[0].job_energy_j.value();
+  const Measurement share = summary_of(tape).gpus[0].job_energy_j.value();
   EXPECT_DOUBLE_EQ(share.value, 50);
   EXPECT_EQ(share.method, kByShare);
 }

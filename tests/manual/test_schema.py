@@ -5,7 +5,7 @@ import re
 
 import jsonschema
 import pytest
-from machine import GPUTAPE, JOB, REPO, SIM, python
+from machine import BUILD, GPUTAPE, JOB, REPO, SIM, python
 
 SCHEMA = json.loads((REPO / "docs/summary.schema.json").read_text())
 SCENARIOS = sorted(path.stem for path in (REPO / "sim/scenarios").glob("*.json"))
@@ -44,6 +44,11 @@ def test_it_is_a_schema_whose_every_key_is_explained():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
     explained = set(re.findall(r"`(\w+)`", (REPO / "docs/summary.md").read_text()))
     assert keys_in(SCHEMA) - explained == set()
+
+
+def test_it_is_what_the_table_of_figures_gives(machine):
+    made = machine.call(BUILD / "tests/make-schema").stdout
+    assert json.loads(made) == SCHEMA, "run build/dev/tests/make-schema > docs/summary.schema.json"
 
 
 def test_every_demo_fits(machine):

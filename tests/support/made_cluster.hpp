@@ -1,6 +1,7 @@
 #pragma once
 
-#include "analysis/summary.hpp"
+#include "analysis/summarize.hpp"
+#include "analysis/summary/summary.hpp"
 #include "os/process/subprocess.hpp"
 #include "tape/writer.hpp"
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "analysis/buckets.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/summarize.hpp"
+#include "analysis/summary/summary.hpp"
 #include "support/made_tape.hpp"
 
 namespace gputape {

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
+#include "analysis/figures/figure.hpp"
 #include "support/made_cluster.hpp"
-#include "views/figure_names.hpp"
 #include "views/headline.hpp"
 #include "views/json.hpp"
 #include "views/page/page.hpp"
@@ -97,11 +97,10 @@ TEST(ClusterText, ANodeWithoutGpuFiguresMakesTheTotalsTooLow) {
   EXPECT_THAT(wide_text(summary),
               HasSubstr("no GPU figures on a tape of n1, so the totals are too low"));
   EXPECT_EQ(parsed_summary(summary)["run"]["missing"]["hosts_without_gpus"].dump(), R"(["n1"])");
-  const FigureIndex figures(summary);
   for (const char* name : {"energy_j", "job_memory_peak_mib", "utilization_pct.mean", "findings"})
-    EXPECT_EQ(figures.find(name).why_unknown, "no GPU was recorded on n1") << name;
-  EXPECT_EQ(figures.find("steps.count").value, 190);
-  EXPECT_EQ(figures.find("gpus.0.job_memory_peak_mib").value, 1000);
+    EXPECT_EQ(figure_of(summary, name).doubts.at(0).text, "no GPU was recorded on n1") << name;
+  EXPECT_EQ(figure_of(summary, "steps.count").trusted_value(), 190);
+  EXPECT_EQ(figure_of(summary, "gpus.0.job_memory_peak_mib").trusted_value(), 1000);
 }
 
 TEST(ClusterText, UnusedGpusAreNamedInOrderAtAnySize) {

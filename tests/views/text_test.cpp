@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "analysis/summarize.hpp"
 #include "base/text.hpp"
 #include "support/made_tape.hpp"
 #include "views/csv.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/diagnosis/stalls.hpp"
-#include "analysis/verdict.hpp"
+#include "analysis/summary/verdict.hpp"
 
 namespace gputape {
 

@@ -1,3 +1,5 @@
+#include "analysis/cost.hpp"
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"

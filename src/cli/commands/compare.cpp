@@ -1,3 +1,4 @@
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/log_options.hpp"

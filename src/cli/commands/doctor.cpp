@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"

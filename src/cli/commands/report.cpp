@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include "analysis/cost.hpp"
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"

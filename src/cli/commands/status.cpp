@@ -1,6 +1,7 @@
 #include "views/status.hpp"
 
 #include "analysis/rows.hpp"
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "library/glance.hpp"

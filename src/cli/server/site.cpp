@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "analysis/summarize.hpp"
 #include "base/text.hpp"
 #include "library/live_charts.hpp"
 #include "views/prometheus.hpp"

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <set>
 
+#include "analysis/cost.hpp"
+#include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"

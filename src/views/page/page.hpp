@@ -3,7 +3,7 @@
 // The one page behind --html, `serve` and the notebook. web/types.d.ts describes its JSON, which is
 // private to a release. All text in it is printable.
 
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace gputape {
 

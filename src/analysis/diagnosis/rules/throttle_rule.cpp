@@ -53,28 +53,28 @@ std::optional<Throttling> throttling_of(const Case& run, const GpuTimeline& gpu)
 }
 
 // A card that works at the limit it was built for loses nothing that could be had.
-enum class Limit : std::uint8_t { by_design, unknown, lowered, braked };
+enum class ClockLimit : std::uint8_t { by_design, unknown, lowered, braked };
 
-Limit limit_of(const GpuTimeline& gpu, const Phases& phases) {
+ClockLimit limit_of(const GpuTimeline& gpu, const Phases& phases) {
   const auto limit_w = gpu.lowest(Metric::power_limit_w, phases.work);
-  if (!limit_w) return Limit::unknown;
+  if (!limit_w) return ClockLimit::unknown;
   const auto default_w = gpu.device.default_power_limit_w;
   if (*limit_w < 0.99 * default_w.value_or(*gpu.highest(Metric::power_limit_w, gpu.recorded)))
-    return Limit::lowered;
+    return ClockLimit::lowered;
   const auto drawn_w = gpu.highest(Metric::power_w, phases.work);
-  if (drawn_w && *drawn_w < 0.6 * *limit_w) return Limit::braked;
-  return default_w ? Limit::by_design : Limit::unknown;
+  if (drawn_w && *drawn_w < 0.6 * *limit_w) return ClockLimit::braked;
+  return default_w ? ClockLimit::by_design : ClockLimit::unknown;
 }
 
-std::string throttling_advice(const Throttling& found, Limit limit) {
+std::string throttling_advice(const Throttling& found, ClockLimit limit) {
   const GpuTimeline& gpu = *found.gpu;
   if (found.is_heat)
     return "Have the fans, the airflow and the room's cooling checked, or use another GPU.";
-  if (limit == Limit::by_design)
+  if (limit == ClockLimit::by_design)
     return "That is the card's default limit, so it is working as designed.";
-  if (limit == Limit::braked)
+  if (limit == ClockLimit::braked)
     return "The card drew far less than its limit, so have the power supply and cables checked.";
-  if (limit == Limit::lowered) {
+  if (limit == ClockLimit::lowered) {
     const double usual_w = gpu.device.default_power_limit_w.value_or(
         *gpu.highest(Metric::power_limit_w, gpu.recorded));
     return fmt::format("The limit has been lowered from {:.0f} W; an administrator can raise it.",
@@ -94,7 +94,7 @@ std::optional<Finding> find_throttled(const Case& run) {
     return limit_of(*of.gpu, run.phases_on(*of.gpu));
   };
   const auto is_fault = [&](const Throttling& of) {
-    return of.is_heat || limit(of) >= Limit::lowered;
+    return of.is_heat || limit(of) >= ClockLimit::lowered;
   };
   for (const GpuTimeline* gpu : run.working_gpus()) {
     const auto found = throttling_of(run, *gpu);

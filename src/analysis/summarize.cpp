@@ -1,4 +1,4 @@
-#include "analysis/summary.hpp"
+#include "analysis/summarize.hpp"
 
 #include <fmt/format.h>
 
@@ -60,8 +60,8 @@ StepSummary steps_of(const Activity& activity) {
 }
 
 // The job's, times the share that the survey's nodes spent in that scope.
-std::optional<Figure> estimate_job_energy(const Summary& summary, Survey& survey,
-                                          const Scope& scope) {
+std::optional<Measurement> estimate_job_energy(const Summary& summary, Survey& survey,
+                                               const Scope& scope) {
   const auto weighted_j = [&](const std::vector<NodeSummary>& nodes) {
     double sum_j = 0;
     for (const NodeSummary& node : nodes) {
@@ -75,7 +75,7 @@ std::optional<Figure> estimate_job_energy(const Summary& summary, Survey& survey
   const double share =
       weighted_j(measure(survey.tapes, {scope}).front().nodes) / weighted_j(summary.nodes);
   if (!std::isfinite(share)) return std::nullopt;
-  return Figure{share * summary.total.job_energy_j->value, kByExaminedNodes};
+  return Measurement{share * summary.total.job_energy_j->value, kByExaminedNodes};
 }
 
 // Comes after the summary's own figures, which tell how far apart the readings are.

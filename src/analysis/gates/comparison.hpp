@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/summary.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace gputape {
 
@@ -8,6 +8,7 @@ namespace gputape {
 struct Difference {
   std::string_view name;  // as `check` takes it
   std::string_view title;
+  std::string_view unit;
   bool is_more_better = false;
   std::optional<double> a;
   std::optional<double> b;

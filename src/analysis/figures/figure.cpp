@@ -1,0 +1,94 @@
+#include "analysis/figures/figure.hpp"
+
+#include <fmt/format.h>
+
+#include "analysis/figures/field_path.hpp"
+#include "analysis/figures/table.hpp"
+
+namespace gputape {
+namespace {
+
+using enum Doubt::Kind;
+
+constexpr double kLeastCoverage = 0.95;
+
+void add_run_doubts(const Summary& summary, Figure& figure) {
+  if (!summary.complete)
+    figure.doubts.push_back({run_is_partial, "the tape is cut off or still being written"});
+  if (summary.run.missing.any_tape())
+    figure.doubts.push_back({run_is_partial, "the tapes of some nodes or ranks are missing"});
+  for (const EventSummary& of : summary.events) {
+    if (of.event.kind == "damaged") figure.doubts.push_back({run_is_partial, of.event.message});
+  }
+}
+
+void add_gpu_doubts(const GpuSummary& gpu, const std::string& where, Metric metric,
+                    Figure& figure) {
+  const bool is_energy = metric == Metric::energy_j;
+  const Metric sensor = is_energy ? Metric::power_w : metric;
+  if (is_energy ? gpu.has_frozen_energy() : gpu.is_frozen[metric])
+    figure.doubts.push_back(
+        {frozen, fmt::format("the sensor of {} seems frozen{}", info(sensor).name, where)});
+  if (!gpu.metrics[sensor] && !(is_energy && gpu.energy_j)) {
+    figure.doubts.push_back({unmeasured, gpu.device.missing[sensor] + where});
+    return;
+  }
+  const double coverage = gpu.coverage(metric);
+  figure.coverage = std::min(figure.coverage, coverage);
+  if (coverage < kLeastCoverage)
+    figure.doubts.push_back(
+        {gaps, fmt::format("it was read for only {:.0f}% of the time{}", 100 * coverage, where)});
+}
+
+// Of one GPU, or else of those in the total.
+void add_reading_doubts(const Summary& summary, std::optional<size_t> position, Metric metric,
+                        Figure& figure) {
+  bool has_gpu = false;
+  for (size_t i = 0; i < summary.gpus.size(); ++i) {
+    const GpuSummary& gpu = summary.gpus[i];
+    if (position ? i != *position : !gpu.counts_in_total()) continue;
+    has_gpu = true;
+    add_gpu_doubts(gpu, summary.gpus.size() > 1 ? " on GPU " + gpu.label : "", metric, figure);
+  }
+  if (!has_gpu)
+    figure.doubts.push_back({unmeasured, summary.gpus.empty() ? "no GPU was recorded"
+                                                              : "the job was not seen on any GPU"});
+}
+
+// No finding says little where the rules had nothing to go by.
+Figure troubles_in(const Summary& summary) {
+  const auto& findings = summary.verdict.findings;
+  const auto is_trouble = [](const Finding& of) { return of.severity == Severity::trouble; };
+  Figure figure;
+  figure.value = std::count_if(findings.begin(), findings.end(), is_trouble);
+  if (figure.value > 0) return figure;
+  figure.doubts = summary.verdict.is_judged
+                      ? figure_of(summary, "wasted.time_s").doubts
+                      : std::vector<Doubt>{{unmeasured, "a run under 10 s gets none"}};
+  return figure;
+}
+
+}  // namespace
+
+Figure figure_of(const Summary& summary, std::string_view name) {
+  if (name == "findings") return troubles_in(summary);
+  const auto [field, gpu, absence] = follow(summary_field(summary), name);
+  Figure figure{std::nullopt, field.unit, field.method, field.is_more_better, 1, {}};
+  if (!absence) figure.value = std::get<double>(field.value);
+  add_run_doubts(summary, figure);
+  if (absence && !absence->empty()) {
+    figure.doubts.push_back({unmeasured, *absence});
+    return figure;
+  }
+  if (field.basis.marks && summary.steps && summary.steps->dropped_marks > 0)
+    figure.doubts.push_back({marks_lost, "marks were lost"});
+  const auto& lacking = summary.run.missing.hosts_without_gpus;
+  if (!lacking.empty() && !gpu && (field.basis.readings || field.basis.every_node))
+    figure.doubts.push_back(
+        {run_is_partial, "no GPU was recorded on " + short_host(lacking.front())});
+  if (field.basis.readings) add_reading_doubts(summary, gpu, *field.basis.readings, figure);
+  if (absence) figure.doubts.push_back({unmeasured, "it could not be measured in this run"});
+  return figure;
+}
+
+}  // namespace gputape

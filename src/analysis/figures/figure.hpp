@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/summary/summary.hpp"
+#include "model/figure.hpp"
+
+namespace gputape {
+
+// By its name in the summary's JSON, in which "total" and "metrics" may be left out; or "findings",
+// the number of those of trouble. This is the one place that says how far a figure can be trusted.
+// Throws UsageError if no summary has that name.
+Figure figure_of(const Summary& summary, std::string_view name);
+
+}  // namespace gputape

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "analysis/buckets.hpp"
+#include "analysis/fates.hpp"
+#include "analysis/summary/statistics.hpp"
+#include "model/figure.hpp"
+
+namespace gputape {
+
+// The metrics that a summary has curves of.
+inline constexpr std::array kChartedMetrics{Metric::utilization_pct,     Metric::memory_used_mib,
+                                            Metric::job_memory_mib,      Metric::power_w,
+                                            Metric::job_utilization_pct, Metric::sm_active_pct};
+
+struct GpuSummary {
+  std::string host;
+  std::string label;  // as in SetGpu
+  Device device;  // `missing` has a reason for each metric that is not in `metrics`, and no other
+  std::optional<Measurement> energy_j;
+  std::optional<Measurement> job_memory_peak_mib;
+  std::optional<Measurement> job_energy_j;
+  std::optional<double> mean_power_w;  // its energy over the time that this covers
+  bool is_shared = false;              // others computed on it
+  PerMetric<std::optional<Statistics>> metrics;
+  PerMetric<std::optional<double>> partial_coverage;  // only where readings were missing
+  PerMetric<Buckets> curves;
+  PerMetric<bool> is_frozen;    // for a time, its sensor seemed to be
+  Millis kept_interval_ms = 0;  // the longest of utilization, memory and power
+
+  // The share of its time that the readings behind a metric cover.
+  double coverage(Metric metric) const { return partial_coverage[metric].value_or(1); }
+
+  bool has_frozen_energy() const {
+    return energy_j && energy_j->method == kByPower && is_frozen[Metric::power_w];
+  }
+  bool counts_in_total() const { return device.used_by_job.value_or(true); }
+};
+
+struct JobSummary {
+  std::string host;
+  Job job;
+  std::optional<double> read_mib;
+  std::optional<double> written_mib;
+  std::optional<double> disk_read_mib;
+  std::optional<double> disk_written_mib;
+  bool has_ended = false;
+  bool is_nested = false;  // its processes are also another job's
+  Fate fate = Fate::well;
+};
+
+struct TotalSummary {
+  std::optional<double> energy_j;
+  std::optional<Measurement> job_memory_peak_mib;
+  std::optional<Measurement> job_energy_j;
+  PerMetric<std::optional<Statistics>> metrics;
+};
+
+}  // namespace gputape

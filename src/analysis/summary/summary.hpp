@@ -1,0 +1,85 @@
+#pragma once
+
+// Every figure that a view shows. docs/summary.md defines them.
+
+#include "analysis/activity.hpp"
+#include "analysis/summary/run_summary.hpp"
+#include "analysis/summary/verdict.hpp"
+
+namespace gputape {
+
+struct EventSummary {
+  Event event;  // its time counts from the start of the first tape
+  std::string host;
+  std::string gpu_uuid;
+};
+
+struct StepSummary {
+  std::int64_t count = 0;
+  std::uint64_t dropped_marks = 0;
+  Durations durations;  // of all ranks
+  Durations waits;
+  std::optional<Measurement> energy_j_per_step;
+  std::vector<RankSteps> ranks;
+};
+
+struct SpanSummary {
+  SpanGroup group;
+  double duration_s = 0;
+  bool is_too_short = false;
+  std::optional<std::vector<GpuSummary>> gpus;  // nothing if there are too many names to measure
+  TotalSummary total;
+};
+
+// The user's own figures.
+struct Rates {
+  std::optional<double> price_per_gpu_hour;
+  std::optional<double> carbon_g_per_kwh;
+};
+
+// Of the GPUs that the job used or was given.
+struct Cost {
+  Rates rates;
+  size_t gpus = 0;
+  double gpu_hours = 0;
+  std::optional<double> price;
+  std::optional<double> wasted_price;
+  std::optional<double> co2_g;
+  std::optional<double> wasted_co2_g;
+};
+
+struct Summary {
+  std::string source;
+  bool is_recorded = false;  // some of its GPUs were read live
+  bool simulated = false;
+  bool complete = true;
+  bool may_be_cut_off = false;  // a tape has no ending, and is not known to be growing
+  std::string driver_version;
+  std::vector<std::string> tapes;
+  bool is_dated = true;
+  Millis started_unix_ms = 0;  // of the first tape
+  Millis length_ms = 0;        // of all the tapes, whatever the range
+  TimeRange range;
+  Millis duration_ms = 0;  // less than the range's, if only spans are summarised
+  std::string span_label;  // of those spans
+
+  std::vector<JobSummary> jobs;
+  std::vector<GpuSummary> gpus;
+  TotalSummary total;
+  std::vector<NodeSummary> nodes;  // by their first rank
+  RunSummary run;
+  std::optional<StepSummary> steps;
+  std::vector<SpanSummary> spans;
+  std::vector<EventSummary> events;
+  std::optional<Overhead> overhead;
+  Verdict verdict;  // empty if only spans are summarised
+  std::optional<Cost> cost;
+};
+
+// The longest interval at which any GPU was sampled.
+std::optional<Millis> kept_interval_ms(const Summary& summary);
+
+// The sum over all driver functions.
+CallCost total_cost(const Overhead& overhead);
+
+}  // namespace gputape
