@@ -3,28 +3,29 @@
 #include <algorithm>
 #include <set>
 
+#include "sources/nvidia/visibility.hpp"
 #include "sources/selection.hpp"
 #include "target.hpp"
 
 namespace gputape::fuzz {
 namespace {
 
-Selectable made_gpu(std::optional<int> index, const char* uuid, const char* name,
-                    std::optional<int> mig_index = std::nullopt) {
-  Selectable gpu;
-  gpu.device.index = index;
-  gpu.device.uuid = uuid;
-  gpu.device.name = name;
-  gpu.device.mig_index = mig_index;
+sources::FoundDevice made_gpu(std::optional<int> index, const char* uuid, const char* name,
+                              std::optional<int> mig_index = std::nullopt) {
+  sources::FoundDevice gpu;
+  gpu.info.index = index;
+  gpu.info.uuid = uuid;
+  gpu.info.name = name;
+  gpu.info.mig_index = mig_index;
   if (mig_index) {
-    gpu.device.parent_uuid = "GPU-cc";
-    gpu.legacy_mig_name = "MIG-GPU-cc/" + std::to_string(*mig_index) + "/0";
+    gpu.info.parent_uuid = "GPU-cc";
+    gpu.alias = "MIG-GPU-cc/" + std::to_string(*mig_index) + "/0";
   }
   return gpu;
 }
 
-const std::vector<std::vector<Selectable>>& machines() {
-  static const std::vector<std::vector<Selectable>> all{
+const std::vector<std::vector<sources::FoundDevice>>& machines() {
+  static const std::vector<std::vector<sources::FoundDevice>> all{
       {},
       {made_gpu(0, "GPU-aa1", "H100"), made_gpu(1, "GPU-aa2", "H100"),
        made_gpu(5, "GPU-b", "H100")},
@@ -34,17 +35,25 @@ const std::vector<std::vector<Selectable>>& machines() {
   return all;
 }
 
-void check_selection(std::span<const Selectable> gpus, const SelectionRequest& request) {
-  const Selection selection = select_devices(gpus, request);
-  const std::set<size_t> recorded(selection.recorded.begin(), selection.recorded.end());
-  require(recorded.size() == selection.recorded.size(), "no GPU is recorded twice");
-  require(recorded.empty() || *recorded.rbegin() < gpus.size(), "each recorded GPU exists");
-  require(!request.gpus || !recorded.empty() || !selection.warnings.empty(),
+void check_positions(const std::vector<size_t>& positions, size_t gpus) {
+  const std::set<size_t> recorded(positions.begin(), positions.end());
+  require(recorded.size() == positions.size(), "no GPU is recorded twice");
+  require(recorded.empty() || *recorded.rbegin() < gpus, "each recorded GPU exists");
+}
+
+void check_selection(std::span<const sources::FoundDevice> gpus, const std::string& list) {
+  const sources::Choice choice = sources::choose_devices(gpus, list);
+  check_positions(choice.positions, gpus.size());
+  require(!choice.positions.empty() || !choice.unmatched.empty(),
           "a --gpus that names nothing is warned of");
 
-  require(selection.cuda_index.size() == gpus.size(), "each GPU has a place for CUDA's number");
+  const CudaVariables variables({{kVisibleDevicesVariable, list},
+                                 {kDeviceOrderVariable, list.size() % 2 == 0 ? "PCI_BUS_ID" : ""}});
+  const sources::Visibility visibility = sources::nvml::cuda_visibility(gpus, variables);
+  check_positions(visibility.shown, gpus.size());
+  require(visibility.ordinals.size() == gpus.size(), "each GPU has a place for CUDA's number");
   std::vector<int> numbers;
-  for (const auto& number : selection.cuda_index) {
+  for (const auto& number : visibility.ordinals) {
     if (number) numbers.push_back(*number);
   }
   std::sort(numbers.begin(), numbers.end());
@@ -59,11 +68,8 @@ void check_selection(std::span<const Selectable> gpus, const SelectionRequest& r
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   using namespace gputape;
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
-  is_gpu_list(bytes);
+  sources::is_gpu_list(bytes);
   const std::string list(bytes);
-  for (const auto& gpus : fuzz::machines()) {
-    fuzz::check_selection(gpus, {std::nullopt, list, size % 2 == 0});
-    fuzz::check_selection(gpus, {list, size % 3 == 0 ? std::optional(list) : std::nullopt, false});
-  }
+  for (const auto& gpus : fuzz::machines()) fuzz::check_selection(gpus, list);
   return 0;
 }

@@ -1,5 +1,6 @@
 // gputape._core. Its documentation is in _core.pyi.
 
+#include <gputape/marks.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -11,6 +12,7 @@
 #include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "client/handshake.hpp"
 #include "gputape/gputape.hpp"
 #include "library/links.hpp"
 #include "library/live_charts.hpp"
@@ -18,7 +20,10 @@
 #include "library/marked_span.hpp"
 #include "library/reading.hpp"
 #include "link/recorder_process.hpp"
+#include "model/placement.hpp"
 #include "os/system/environment.hpp"
+#include "sources/host/target.hpp"
+#include "sources/nvidia/visibility.hpp"
 #include "views/number_table.hpp"
 #include "views/page/assets.hpp"
 
@@ -100,13 +105,11 @@ nb::list list_of(const std::vector<GpuReadings>& gpus) {
 
 std::vector<std::optional<double>> readings(size_t position,
                                             const std::vector<std::string_view>& names) {
-  const auto [link, board] = live_link();
+  const auto [link, newest] = live_link();
   const SteadyTime now = steady_now();
   std::vector<std::optional<double>> values(names.size());
-  for (size_t i = 0; board != nullptr && i < names.size(); ++i) {
-    if (const auto metric = metric_named(names[i]))
-      values[i] = board->value(position, *metric, now);
-  }
+  for (size_t i = 0; newest != nullptr && i < names.size(); ++i)
+    values[i] = newest->value(position, names[i], now);
   return values;
 }
 
@@ -207,6 +210,34 @@ void bind_watch(nb::module_& module) {
   });
 }
 
+std::vector<DeviceInfo> devices_of(const std::vector<nb::dict>& gpus) {
+  std::vector<DeviceInfo> devices;
+  for (const nb::dict& gpu : gpus) {
+    DeviceInfo& device = devices.emplace_back();
+    device.index = nb::cast<std::optional<int>>(gpu["index"]);
+    device.cuda_index = nb::cast<std::optional<int>>(gpu["cuda_index"]);
+    device.uuid = nb::cast<std::optional<std::string>>(gpu["uuid"]).value_or("");
+  }
+  return devices;
+}
+
+CudaVariables own_cuda_variables() { return CudaVariables(sources::own_environment()); }
+
+void bind_variables(nb::module_& module) {
+  module.def("local_rank", [] { return any_local_rank(sources::own_environment()); });
+  module.def("visible_count", [] {
+    const auto visible = own_cuda_variables().visible;
+    return visible ? std::optional(visible->size()) : std::nullopt;
+  });
+  module.def("visible_positions", [](const std::vector<nb::dict>& gpus) {
+    return sources::nvml::recorded_and_visible(devices_of(gpus), own_cuda_variables());
+  });
+  module.def("position_of", [](const std::vector<nb::dict>& gpus, std::int64_t ordinal) {
+    return sources::nvml::recorded_as(static_cast<size_t>(ordinal), devices_of(gpus),
+                                      own_cuda_variables());
+  });
+}
+
 // These hold the GIL while they start and stop a recorder, as they change the environment.
 void bind_recording(nb::module_& module) {
   nb::class_<Recording>(module, "Recording")
@@ -231,6 +262,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_tape(module);
   bind_watch(module);
   bind_recording(module);
+  bind_variables(module);
   nb::class_<MarkedSpan>(module, "Span")
       .def("__init__",
            [](MarkedSpan* self, const nb::bytes& name) {
@@ -250,6 +282,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def("status_of_all", [] { return list_of(without_gil([] { return status_of("all"); })); });
   module.def("executable", [] { return bytes_of(find_gputape_executable()); });
   module.def("readings", &readings);
-  module.def("set_rank", &set_rank);
-  module.def("recorder_variable", [] { return environment_value(kRecorderVariable); });
+  module.def("set_rank", &gputape_set_rank);
+  module.def("recorder_variable", [] { return environment_value(client::kRecorderVariable); });
 }

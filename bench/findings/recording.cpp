@@ -1,4 +1,4 @@
-// The recorder's sampler and main loop, without their threads and in virtual time.
+// The recorder's sampler, driven without its threads and in virtual time.
 #include "bench/findings/recording.hpp"
 
 #include <fmt/format.h>
@@ -12,9 +12,9 @@
 #include "bench/findings/machine_script.hpp"
 #include "bench/findings/virtual_clock.hpp"
 #include "os/files/fd.hpp"
-#include "recorder/gpu_track.hpp"
-#include "sources/nvml/xid.hpp"
-#include "sources/selection.hpp"
+#include "recorder/sampler.hpp"
+#include "sources/backends.hpp"
+#include "sources/nvidia/xid.hpp"
 
 extern "C" {
 int gputape_sim_hold(int gpu, double mib);
@@ -50,21 +50,18 @@ Job job_of(const Plan& plan) {
   return job;
 }
 
-class Studio {
+class ScenarioRecorder {
  public:
-  Studio(const Plan& plan, const JobScript& script)
+  ScenarioRecorder(const Plan& plan, const JobScript& script)
       : plan_(plan), script_(script), job_(job_of(plan)), next_marks_(script.marks.size()) {
     shift_.lock = std::unique_lock(mutex_);
-    library_.initialize();
-    // The pace is fixed, so that nothing depends on the machine that this runs on.
-    sampling_ = {plan.interval_ms, kSecondMs, std::nullopt, PidRules{}, &tree_, [](auto&&...) {}};
   }
 
   std::string record() {
     move_to(0);
-    open_gpus();
+    if (!sampler_.open(backend(), shift_)) throw Error(backend().failure());
     sample({0});
-    describe_devices(false);
+    sampler_.describe_devices(false);
     tree_.begin(::getpid());
     journal_.write(job_);
     write_second();
@@ -100,46 +97,16 @@ class Studio {
     move_to(time_s);
   }
 
-  void open_gpus() {
-    journal_.write(library_.driver());
-    std::vector<nvml::Gpu> gpus;
-    std::vector<Selectable> candidates;
-    for (int index = 0; index < plan_.gpus; ++index) {
-      gpus.push_back(nvml::identify(library_, static_cast<unsigned>(index)).at(0));
-      candidates.push_back({gpus.back().device, ""});
-    }
-    SelectionRequest request;
-    if (!plan_.visible.empty()) request.visible_devices = job_.environment["CUDA_VISIBLE_DEVICES"];
-    const Selection selection = select_devices(candidates, request);
-    // The job keeps to the GPUs that it is shown, so looking for it on others would write nothing.
-    for (const size_t i : selection.recorded) {
-      gpus[i].device.cuda_index = selection.cuda_index[i];
-      const auto source = static_cast<SourceId>(tracks_.size() + 1);
-      tracks_.emplace_back(library_, gpus[i], sampling_, journal_).record_as(source);
-    }
+  // With an interval of its own, so that nothing depends on the machine that this runs on.
+  RecordingRequest request() const {
+    RecordingRequest made;
+    made.target.environment = job_.environment;
+    made.interval_ms = plan_.interval_ms;
+    return made;
   }
 
-  void sample(Tick tick) {
-    for (GpuTrack& track : tracks_) track.sample_fast(shift_, tick);
-    write_total(total_job_memory_, Metric::job_memory_mib, &GpuTrack::job_memory_mib, tick);
-    write_total(total_rise_, Metric::memory_rise_mib, &GpuTrack::memory_rise_mib, tick);
-    for (GpuTrack& track : tracks_) track.sample_slow(shift_, tick);
-  }
-
-  template <class Part>
-  void write_total(SparseLevel& level, Metric metric, Part part, Tick tick) {
-    std::optional<std::int64_t> total;
-    for (const GpuTrack& track : tracks_) {
-      if (const auto mib = (track.*part)()) total = total.value_or(0) + *mib;
-    }
-    if (total) level.offer(journal_, {kHost, metric}, *total, kSecondMs, tick.is_last);
-  }
-
-  void describe_devices(bool is_last) {
-    const auto has_seen_job = [](const GpuTrack& track) { return track.has_seen_job(); };
-    const bool pids_match = std::any_of(tracks_.begin(), tracks_.end(), has_seen_job);
-    for (GpuTrack& track : tracks_) track.describe(pids_match, is_last);
-  }
+  BackendSampler& backend() { return sampler_.backends().front(); }
+  void sample(Tick tick) { sampler_.sample(backend(), shift_, tick); }
 
   void write_marks(Millis until_ms) {
     for (size_t rank = 0; rank < script_.marks.size(); ++rank) {
@@ -182,7 +149,7 @@ class Studio {
     write_marks(journal_.now_ms());
     write_host();
     write_xid();
-    describe_devices(false);
+    sampler_.describe_devices(false);
     journal_.flush();
   }
 
@@ -191,7 +158,7 @@ class Studio {
     if (!xid || to_seconds(journal_.now_ms()) < script_.end_s - xid->before_end_s) return;
     if (std::exchange(has_written_xid_, true)) return;
     journal_.write(Event{journal_.now_ms(), "xid", static_cast<SourceId>(xid->gpu + 1),
-                         nvml::describe_xid(xid->code), xid->code});
+                         sources::nvml::describe_xid(xid->code), xid->code});
   }
 
   void finish(Millis end_ms) {
@@ -210,8 +177,8 @@ class Studio {
     job_.stop_signal = plan_.stop_signal;
     journal_.write(job_);
     sample({end_ms - end_ms % plan_.interval_ms, true});
-    describe_devices(true);
-    journal_.finish({0, library_.costs(), plan_.interval_ms});
+    sampler_.describe_devices(true);
+    journal_.finish({0, sampler_.costs(), plan_.interval_ms});
   }
 
   struct HostTotals {
@@ -237,14 +204,12 @@ class Studio {
     tape_ += bytes;
     return true;
   }};
-  nvml::Library library_;
-  host::JobTree tree_{0};
-  SamplingPlan sampling_;
+  sources::JobTree tree_{0};
+  const RecordingRequest request_ = request();
+  Sampler sampler_{sources::all_backends(), request_, &tree_, journal_,
+                   [](const Message& /*to_owner*/) {}};
   std::mutex mutex_;
-  Shift shift_;
-  std::deque<GpuTrack> tracks_;
-  SparseLevel total_job_memory_;
-  SparseLevel total_rise_;
+  Shift shift_{kMachineClock};
 };
 
 }  // namespace
@@ -253,7 +218,7 @@ std::string record(const Plan& plan, const JobScript& script) {
   offer_file("GPUTAPE_SIM_SCENARIO", machine_script(plan).dump());
   offer_file("GPUTAPE_SIM_STATE", "");
   ::setenv("GPUTAPE_NVML_LIBRARY", GPUTAPE_SIM_NVML, 1);
-  return Studio(plan, script).record();
+  return ScenarioRecorder(plan, script).record();
 }
 
 }  // namespace gputape::scenarios

@@ -75,7 +75,7 @@ void write_log(std::vector<Training>& gpus, Millis length_ms, OutputFile& out) {
 void write_facts(TapeWriter& tape, int gpus) {
   tape.write(Driver{"590.48.01", "make-tape", true});
   for (int gpu = 0; gpu < gpus; ++gpu) {
-    Device device;
+    DeviceInfo device;
     device.source = static_cast<SourceId>(gpu + 1);
     device.index = device.cuda_index = gpu;
     device.uuid = fmt::format("GPU-00000000-0000-0000-0000-{:012}", gpu);

@@ -37,6 +37,18 @@ def readings(position: int, metrics: Sequence[str]) -> list[float | None]:
 def recorder_variable() -> str | None:
     """GPUTAPE_RECORDER as the C environment has it."""
 
+def local_rank() -> int | None:
+    """This process's place among those that a launcher started on its node."""
+
+def visible_count() -> int | None:
+    """How many GPUs CUDA_VISIBLE_DEVICES names. None if it is unset."""
+
+def visible_positions(gpus: Sequence[dict[str, Any]]) -> list[int]:
+    """Those of `latest()` that this process can use, or all where that cannot be told."""
+
+def position_of(gpus: Sequence[dict[str, Any]], ordinal: int) -> int | None:
+    """The one of `latest()` that is `cuda:ordinal` by this process's variables."""
+
 def widget_assets() -> tuple[str, str]:
     """The widget's module and style sheet."""
 

@@ -6,68 +6,18 @@ A GPU is named here by its position in `latest()`.
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import Any
 
+from gputape import _core
+
 Gpu = dict[str, Any]
-
-# torchrun comes first: under srun, all its workers inherit one SLURM_LOCALID.
-_LOCAL_RANK_VARIABLES = (
-    "LOCAL_RANK",
-    "OMPI_COMM_WORLD_LOCAL_RANK",
-    "HOROVOD_LOCAL_RANK",
-    "MPI_LOCALRANKID",
-    "SLURM_LOCALID",
-)
-
-
-def launcher_local_rank() -> int:
-    values = (os.environ.get(name, "") for name in _LOCAL_RANK_VARIABLES)
-    return next((int(value) for value in values if value.isdecimal()), 0)
 
 
 def label(gpu: Gpu) -> str:
     """NVML's index, as `--gpus` takes it."""
     mig_index = gpu.get("mig_index")
     return f"{gpu['index']}" if mig_index is None else f"{gpu['index']}:{mig_index}"
-
-
-def visible_entries() -> list[str] | None:
-    """CUDA_VISIBLE_DEVICES up to the entry at which CUDA stops reading. None if it is unset."""
-    variable = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if variable is None:
-        return None
-    entries = []
-    for entry in map(str.strip, variable.split(",")):
-        if not (entry.isdecimal() or entry.startswith(("GPU-", "MIG-"))):
-            break
-        entries.append(entry)
-    return entries
-
-
-def _order_is_known(gpus: list[Gpu]) -> bool:
-    """On a machine of mixed models, CUDA's numbers need not be NVML's."""
-    by_bus = os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
-    return by_bus or any(gpu["cuda_index"] is not None for gpu in gpus)
-
-
-def _find(gpus: list[Gpu], entry: str) -> int | None:
-    if not entry.isdecimal():
-        found = [at for at, gpu in enumerate(gpus) if (gpu["uuid"] or "").startswith(entry)]
-    elif _order_is_known(gpus):
-        found = [at for at, gpu in enumerate(gpus) if gpu["index"] == int(entry)]
-    else:
-        found = []
-    return found[0] if len(found) == 1 else None
-
-
-def visible(gpus: list[Gpu]) -> list[int]:
-    """The GPUs that this process can use, or all of them where that cannot be told."""
-    entries = visible_entries()
-    if entries is None or (entries and entries[0].isdecimal() and not _order_is_known(gpus)):
-        return list(range(len(gpus)))
-    return [at for entry in entries if (at := _find(gpus, entry)) is not None]
 
 
 def _initialised_cuda() -> Any:
@@ -81,7 +31,7 @@ def own_ordinal(local_rank: int) -> int:
     if cuda := _initialised_cuda():
         return int(cuda.current_device())
     # A launcher may show each rank its own GPU alone.
-    return 0 if len(visible_entries() or ()) == 1 else local_rank
+    return 0 if _core.visible_count() == 1 else local_rank
 
 
 def by_ordinal(gpus: list[Gpu], ordinal: int) -> int | None:
@@ -94,10 +44,7 @@ def by_ordinal(gpus: list[Gpu], ordinal: int) -> int | None:
         for at, gpu in enumerate(gpus):
             if (gpu["uuid"] or "").endswith(str(uuid)):
                 return at
-    entries = visible_entries()
-    if entries is not None and ordinal >= len(entries):
-        return None
-    found = _find(gpus, str(ordinal) if entries is None else entries[ordinal])
+    found = _core.position_of(gpus, ordinal)
     # Only on a MIG instance may CUDA's UUID differ from NVML's.
     if found is not None and uuid is not None and gpus[found]["mig_index"] is None:
         return None

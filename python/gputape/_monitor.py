@@ -190,7 +190,7 @@ class Monitor:
             if position is not None:
                 keys = [f"gpu/{infix}{metric}" for metric in self._metrics]
                 self._watched.append(_Watched(infix, position, keys, gpus[position]))
-            elif gpus and not rank and _devices.visible_entries() != []:
+            elif gpus and not rank and _core.visible_count() != 0:
                 warn_once(
                     f"cuda:{ordinal} is not known to be one of the recorded GPUs, so it is not "
                     "logged; check --gpus, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"

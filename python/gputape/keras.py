@@ -8,7 +8,7 @@ from typing import Any
 
 from keras.callbacks import Callback, CallbackList
 
-from gputape import _devices
+from gputape import _core
 from gputape._guard import guarded
 from gputape._hook import caller_of_type
 from gputape._monitor import DEFAULT_METRICS, Monitor, Place
@@ -29,7 +29,7 @@ class GpuMonitor(Callback):
 
     @guarded
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
-        self._monitor.start(Place(local_rank=_devices.launcher_local_rank()))
+        self._monitor.start(Place(local_rank=_core.local_rank() or 0))
         self._monitor.wait_at(caller_of_type(CallbackList), "on_train_batch_end", is_after=True)
 
     @guarded

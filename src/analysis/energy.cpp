@@ -11,7 +11,7 @@ std::optional<Measurement> energy_of(const Tally& counter, const Tally& power) {
 }
 
 std::optional<Measurement> job_energy_of(const GpuSummary& gpu) {
-  const Device& device = gpu.device;
+  const DeviceInfo& device = gpu.device;
   if (!gpu.energy_j || !device.used_by_job) return std::nullopt;
   if (!*device.used_by_job) return Measurement{0, kByShare};
   // A MIG instance has only the figure of its whole board.
@@ -29,7 +29,7 @@ std::optional<double> total_energy_j(const std::vector<const GpuSummary*>& gpus)
   for (const GpuSummary* gpu : gpus) {
     if (!gpu->energy_j) return std::nullopt;
     double new_j = gpu->energy_j->value;
-    const Device& device = gpu->device;
+    const DeviceInfo& device = gpu->device;
     std::string board = device.parent_uuid.empty() ? device.uuid : device.parent_uuid;
     // An export knows an instance's board only by its index.
     if (device.mig_index && device.index && device.parent_uuid.empty())

@@ -26,7 +26,7 @@ std::optional<double> share_if_partial(Millis covered_ms, Millis due_ms, Millis 
 }
 
 // What two jobs' tapes say of their use of one GPU, as if they were one job.
-void join_use(Device& joined, const Device& other) {
+void join_use(DeviceInfo& joined, const DeviceInfo& other) {
   if (other.used_by_job == false) return;
   if (joined.used_by_job == false) {
     joined.job_memory_method = other.job_memory_method;

@@ -36,7 +36,7 @@ class GpuFigures {
   size_t curve_buckets_;
   std::string host_;
   std::string label_;
-  Device device_;  // of all its tapes together
+  DeviceInfo device_;  // of all its tapes together
   size_t jobs_present_ = 0;
   bool has_job_ = false;
   bool is_imported_ = false;

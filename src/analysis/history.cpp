@@ -251,7 +251,7 @@ void History::slide_to(TimeRange range) {
 
 GpuHistory& History::gpu_for(const TapeSet& tapes, const SetGpu& gpu) {
   const Appearance& newest = gpu.appearances.back();
-  const Device& device = tapes.device(newest);
+  const DeviceInfo& device = tapes.device(newest);
   const std::string identity =
       !device.uuid.empty() ? device.uuid
       : device.index && !gpu.host.empty()

@@ -28,7 +28,7 @@ struct ProcessUse {
 struct GpuHistory {
   std::string host;
   std::string label;
-  Device device;
+  DeviceInfo device;
   PerMetric<SeriesHistory> series;
   std::vector<ProcessUse> processes;  // that were there in the range
   std::optional<Millis> listed_ms;    // nothing if its processes are unknown

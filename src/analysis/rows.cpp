@@ -6,7 +6,7 @@ namespace gputape {
 namespace {
 
 // The metric under which a series is shown, if it counts at all.
-std::optional<Metric> shown_as(Metric stored_as, const Device& device, bool is_imported) {
+std::optional<Metric> shown_as(Metric stored_as, const DeviceInfo& device, bool is_imported) {
   if (is_imported) return stored_as;
   const Metric shown = stored_as == Metric::memory_rise_mib ? Metric::job_memory_mib : stored_as;
   return series_shown_as(shown, device) == stored_as ? std::optional(shown) : std::nullopt;
@@ -31,7 +31,7 @@ class RowSource : public TapeVisitor {
   void take_column(const Column& column) final {
     const auto stretch = stretches_.find(column.key.source);
     if (stretch == stretches_.end()) return;
-    const Device& device = facts_.devices.at(column.key.source);
+    const DeviceInfo& device = facts_.devices.at(column.key.source);
     const auto metric = shown_as(column.key.metric, device, is_imported());
     for (size_t i = 0; metric && i < column.size(); ++i) {
       Sample sample = column[i];
@@ -42,7 +42,7 @@ class RowSource : public TapeVisitor {
 
  protected:
   struct Cell {
-    const Device* device;
+    const DeviceInfo* device;
     Metric metric;
     Sample sample;
   };

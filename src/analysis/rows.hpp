@@ -10,7 +10,7 @@ namespace gputape {
 struct Row {
   Millis time_ms = 0;  // of the first of them, on the set's time line
   const std::string* host = nullptr;
-  const Device* device = nullptr;
+  const DeviceInfo* device = nullptr;
   bool is_simulated = false;
   PerMetric<std::optional<Stored>> values;
   PerMetric<Millis> intervals_ms;  // at which each of those values was meant to be read

@@ -133,7 +133,7 @@ void TapeSet::label_gpus() {
     return gpu.host == gpus_.front().host;
   });
   for (SetGpu& gpu : gpus_) {
-    const Device& first = device(gpu.appearances.front());
+    const DeviceInfo& first = device(gpu.appearances.front());
     if (!is_one_host && !gpu.host.empty()) gpu.label = short_host(gpu.host) + "/";
     if (!first.host.empty()) gpu.label = short_host(first.host) + "/";
     // A log of one GPU need not say which it is.

@@ -40,7 +40,9 @@ class TapeSet {
   size_t size() const { return tapes_.size(); }
   TapeReader& reader(size_t tape) { return *tapes_[tape].reader; }
   const TapeFacts& facts(size_t tape) const { return tapes_[tape].reader->facts(); }
-  const Device& device(const Appearance& on) const { return facts(on.tape).devices.at(on.source); }
+  const DeviceInfo& device(const Appearance& on) const {
+    return facts(on.tape).devices.at(on.source);
+  }
 
   Millis started_unix_ms() const { return started_unix_ms_; }
   // A log without dates starts at 0.

@@ -73,7 +73,7 @@ std::vector<size_t> gpus_in_tick_order(const TapeSet& tapes) {
   std::iota(order.begin(), order.end(), 0);
   const auto key = [&](size_t position) {
     const SetGpu& gpu = tapes.gpus()[position];
-    const Device& device = tapes.device(gpu.appearances.front());
+    const DeviceInfo& device = tapes.device(gpu.appearances.front());
     return std::tuple(device.mig_index.has_value(), device.host_or(gpu.host), device.index,
                       device.mig_index);
   };
@@ -81,8 +81,9 @@ std::vector<size_t> gpus_in_tick_order(const TapeSet& tapes) {
   return order;
 }
 
-std::map<const Device*, size_t> places_of(const TapeSet& tapes, const std::vector<size_t>& order) {
-  std::map<const Device*, size_t> places;
+std::map<const DeviceInfo*, size_t> places_of(const TapeSet& tapes,
+                                              const std::vector<size_t>& order) {
+  std::map<const DeviceInfo*, size_t> places;
   for (size_t place = 0; place < order.size(); ++place) {
     for (const Appearance& on : tapes.gpus()[order[place]].appearances)
       places[&tapes.device(on)] = place;

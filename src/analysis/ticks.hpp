@@ -20,6 +20,7 @@ void for_each_tick(TapeSet& tapes, TimeRange range, std::span<const Metric> metr
                    const OnProgress& on_progress = {});
 
 // Each appearance of a GPU, to that GPU's place in `order`.
-std::map<const Device*, size_t> places_of(const TapeSet& tapes, const std::vector<size_t>& order);
+std::map<const DeviceInfo*, size_t> places_of(const TapeSet& tapes,
+                                              const std::vector<size_t>& order);
 
 }  // namespace gputape

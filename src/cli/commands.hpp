@@ -27,4 +27,7 @@ int completion(Arguments arguments);
 // "programs", or "words" and then each on a line.
 int complete(Arguments words);
 
+// For the recorder: kAlertsCommand.
+int alerts(Arguments arguments);
+
 }  // namespace gputape::cli

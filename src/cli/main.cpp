@@ -8,6 +8,7 @@
 #include "link/recorder_process.hpp"
 #include "os/files/output_file.hpp"
 #include "os/files/tell.hpp"
+#include "recorder/lookout.hpp"
 #include "recorder/recorder.hpp"
 
 namespace gputape::cli {
@@ -56,6 +57,7 @@ int main(int argc, char** argv) {
   try {
     if (name == kRecorderCommand) run_recorder();
     if (name == cli::kServerCommand) return cli::run_job_server();
+    if (name == kAlertsCommand) return cli::alerts({argv + 2, argv + argc});
     if (name == "--complete") return cli::complete({argv + 2, argv + argc});
     if (argc > 1) return cli::perform(name, {argv + 2, argv + argc});
     write_all(kStandardError, cli::overview());

@@ -156,7 +156,7 @@ void add_gpus_option(Options& options, std::optional<std::string>& target) {
 }
 
 void check_gpus_option(const std::optional<std::string>& list) {
-  if (!list || is_gpu_list(*list)) return;
+  if (!list || sources::is_gpu_list(*list)) return;
   throw UsageError("--gpus takes a list such as 0,2 or GPU-8f6b or all, not \"" + *list + "\"");
 }
 

@@ -26,7 +26,7 @@ void CellLedger::add(SourceId source, const LogRow& row, std::span<const Reading
   }
 }
 
-void CellLedger::complete(Device& device) {
+void CellLedger::complete(DeviceInfo& device) {
   const Source& ledger = source_at(device.source);
   for (const Metric metric : kAllMetrics) {
     std::string_view reason = info(metric).role == MetricRole::gpu ? "not in the log" : "";

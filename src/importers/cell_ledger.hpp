@@ -13,7 +13,7 @@ class CellLedger {
   void add(SourceId source, const LogRow& row, std::span<const Reading> readings);
 
   // Fills in what is missing and rejected, and which power was read.
-  void complete(Device& device);
+  void complete(DeviceInfo& device);
 
   void add_notes(Notes& notes) const;
 

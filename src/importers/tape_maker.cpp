@@ -202,8 +202,8 @@ bool TapeMaker::takes_host_reading(Metric metric, Millis time_ms) {
   return true;
 }
 
-Device TapeMaker::device(size_t gpu) const {
-  Device described = roster_.describe(gpu);
+DeviceInfo TapeMaker::device(size_t gpu) const {
+  DeviceInfo described = roster_.describe(gpu);
   described.source = source_of(gpu);
   described.vendor = driver_.vendor;
   if (!other_host_line_) described.host.clear();
@@ -213,7 +213,7 @@ Device TapeMaker::device(size_t gpu) const {
 ImportReport TapeMaker::finish(const Notes& notes_of_reading) {
   series_->finish();
   for (size_t gpu = 0; gpu < roster_.size(); ++gpu) {
-    Device described = device(gpu);
+    DeviceInfo described = device(gpu);
     ledger_.complete(described);
     tape_->write(described);
   }

@@ -48,7 +48,7 @@ class TapeMaker {
   void write_driver(const Driver& driver);
   void write_row(const LogRow& row);
   bool takes_host_reading(Metric metric, Millis time_ms);
-  Device device(size_t gpu) const;
+  DeviceInfo device(size_t gpu) const;
   void collect_notes(const Notes& notes_of_reading);
 
   const ImportOptions& options_;

@@ -21,7 +21,7 @@ std::unique_ptr<Watch> watch_for_notebook(const std::vector<std::string>& paths,
                                           const std::string& gpus) {
   constexpr Millis kShortestKeepMs = 600'000;
   if (!paths.empty()) return std::make_unique<Watch>(paths, ImportOptions{});
-  if (!gpus.empty() && !is_gpu_list(gpus))
+  if (!gpus.empty() && !sources::is_gpu_list(gpus))
     throw std::invalid_argument("gpus takes a list such as 0,2 or all, not \"" + printable(gpus) +
                                 "\"");
   return std::make_unique<Watch>(Watch::Machine{std::nullopt,

@@ -7,7 +7,7 @@ namespace gputape {
 
 std::string fresh_tape_path(Connection& link) {
   std::string path = link.sync();
-  return !path.empty() || link.board() != nullptr ? path : link.known_path();
+  return !path.empty() || link.readings() != nullptr ? path : link.known_path();
 }
 
 TapeSet open_live_tape(const std::string& path) {
@@ -27,7 +27,7 @@ std::optional<TimeRange> range_on_tape(Connection& link, std::int64_t from_ns, s
   return TimeRange{on_tape(from_ns), on_tape(to_ns)};
 }
 
-Gpu public_gpu(const Device& device, const std::string& host, bool simulated) {
+Gpu public_gpu(const DeviceInfo& device, const std::string& host, bool simulated) {
   return {device.host_or(host), device.index, device.mig_index, device.cuda_index,
           device.uuid,          device.name,  simulated};
 }

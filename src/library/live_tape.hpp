@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "analysis/tape_set.hpp"
 #include "gputape/gputape.hpp"
 #include "link/connection.hpp"
@@ -23,6 +25,6 @@ TapeSet open_live_tape(const std::string& path);
 // Instants of the steady clock as a range of that recorder's tape. Nothing if it never answered.
 std::optional<TimeRange> range_on_tape(Connection& link, std::int64_t from_ns, std::int64_t to_ns);
 
-Gpu public_gpu(const Device& device, const std::string& host, bool simulated);
+Gpu public_gpu(const DeviceInfo& device, const std::string& host, bool simulated);
 
 }  // namespace gputape

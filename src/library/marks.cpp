@@ -1,5 +1,8 @@
+#include <gputape/marks.h>
+
 #include "analysis/summarize.hpp"
 #include "analysis/summary/summary.hpp"
+#include "client/recorders.hpp"
 #include "library/links.hpp"
 #include "library/live_tape.hpp"
 #include "library/marked_span.hpp"
@@ -7,32 +10,20 @@
 #include "views/summary_json.hpp"
 
 namespace gputape {
-namespace {
 
-// Tells one thread's steps from another's. It is small, to take one byte on the tape.
-std::uint64_t thread_number() {
-  static std::atomic<std::uint32_t> threads = 0;
-  static thread_local std::uint32_t number = 0;
-  if (number == 0) number = ++threads;
-  return number;
-}
-
-}  // namespace
-
-// Inlined whole, a mark is spared the code for names and kinds that it does not have.
-[[gnu::flatten]] void wait_begin() noexcept { put_mark(MarkKind::wait_begin, thread_number()); }
-[[gnu::flatten]] void step_begin() noexcept { put_mark(MarkKind::step_begin, thread_number()); }
-[[gnu::flatten]] void step_end() noexcept { put_mark(MarkKind::step_end, thread_number()); }
+void wait_begin() noexcept { gputape_wait_begin(); }
+void step_begin() noexcept { gputape_step_begin(); }
+void step_end() noexcept { gputape_step_end(); }
 
 MarkedSpan::MarkedSpan(std::string_view name) : link(innermost_link()) {
-  static std::atomic<std::uint64_t> spans = 0;
-  id = ++spans;
-  begin_ns = put_mark(MarkKind::span_begin, id, name.substr(0, MarkRing::kLongestName));
+  const client::BegunSpan begun = client::begin_span(name);
+  id = begun.id;
+  begin_ns = begun.steady_ns;
 }
 
 void MarkedSpan::end() noexcept {
   if (end_ns) return;
-  const std::int64_t marked_ns = put_mark(MarkKind::span_end, id);
+  const std::int64_t marked_ns = client::put_mark(MarkKind::span_end, id);
   end_ns = marked_ns != 0 || !link ? marked_ns : nanos_of(steady_now());
 }
 
@@ -51,7 +42,7 @@ std::string joint_summary_json(const std::vector<MarkedSpan>& spans) {
   const std::string path = fresh_tape_path(link);
   if (path.empty()) return "";
   TapeSet tapes = open_live_tape(path);
-  if (periods.back().to_ms > tapes.span().to_ms && link.board() == nullptr) return "";
+  if (periods.back().to_ms > tapes.span().to_ms && link.readings() == nullptr) return "";
   return summary_json(summarize_recent_spans(tapes, unite(std::move(periods))));
 }
 

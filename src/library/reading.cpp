@@ -18,13 +18,13 @@
 namespace gputape {
 
 std::vector<GpuReadings> latest() {
-  const auto [link, board] = live_link();
+  const auto [link, readings] = live_link();
   std::vector<GpuReadings> gpus;
   const SteadyTime now = steady_now();
-  for (size_t i = 0; board != nullptr && i < board->size(); ++i) {
-    gpus.push_back({public_gpu(board->device(i), host_name(), board->simulated()), {}});
+  for (size_t i = 0; readings != nullptr && i < readings->size(); ++i) {
+    gpus.push_back({public_gpu(readings->device(i), host_name(), readings->simulated()), {}});
     for (const Metric metric : kAllMetrics) {
-      const auto value = board->value(i, metric, now);
+      const auto value = readings->value(i, info(metric).name, now);
       if (value && info(metric).role == MetricRole::gpu)
         gpus.back().metrics.emplace(info(metric).name, *value);
     }
@@ -81,7 +81,7 @@ std::vector<GpuSeries> Tape::series(std::string_view name) const {
   const std::lock_guard lock(state_->mutex);
   TapeSet& tapes = state_->tapes;
   std::vector<GpuSeries> all;
-  std::map<const Device*, size_t> positions;
+  std::map<const DeviceInfo*, size_t> positions;
   for (const SetGpu& gpu : tapes.gpus()) {
     for (const Appearance& on : gpu.appearances) positions[&tapes.device(on)] = all.size();
     const Appearance& first = gpu.appearances.front();

@@ -3,25 +3,17 @@
 #include "analysis/summarize.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "client/recorders.hpp"
 #include "library/links.hpp"
 #include "library/live_tape.hpp"
 #include "os/files/tell.hpp"
 #include "os/process/self.hpp"
 #include "os/system/clock.hpp"
+#include "sources/host/target.hpp"
 #include "sources/selection.hpp"
 #include "views/summary_json.hpp"
 
 namespace gputape {
-namespace {
-
-std::vector<std::string> own_command() {
-  const std::string words = read_file("/proc/self/cmdline").value_or("");
-  auto parts = split(words, '\0');
-  if (parts.size() > 1) parts.pop_back();
-  return {parts.begin(), parts.end()};
-}
-
-}  // namespace
 
 struct Recording::State {
   pid_t owner = own_pid();
@@ -39,14 +31,15 @@ Recording::Recording(const std::string& path, std::chrono::milliseconds interval
   if (interval.count() < 0 || interval > std::chrono::hours(1)) {
     throw std::invalid_argument("the interval must be from 1 ms to 1 h");
   }
-  if (!gpus.empty() && !is_gpu_list(gpus)) {
+  if (!gpus.empty() && !sources::is_gpu_list(gpus)) {
     throw std::invalid_argument("gpus takes a list such as 0,2 or GPU-8f6b or all, not \"" +
                                 printable(gpus) + "\"");
   }
   if (path.empty() && interval.count() == 0 && gpus.empty()) state_->link = live_link().first;
   if (state_->link) return;
 
-  RecordingRequest request{Subject::owner, path, {}, {}, "", own_command(), rank_that_was_set()};
+  RecordingRequest request{sources::own_target(), Storage::tape, path};
+  request.target.rank = client::chosen_rank();
   if (interval.count() > 0) request.interval_ms = interval.count();
   if (!gpus.empty()) request.gpus = gpus;
   std::error_code no_folder;

@@ -7,6 +7,7 @@
 #include "os/files/files.hpp"
 #include "os/process/self.hpp"
 #include "os/system/environment.hpp"
+#include "sources/host/target.hpp"
 
 namespace gputape {
 namespace {
@@ -48,10 +49,8 @@ Watch::Watch(const std::vector<std::string>& paths, const ImportOptions& options
 Watch::Watch(const Machine& machine) : folders_{make_scratch_folder()}, owner_(own_pid()) {
   // Long enough for a driver that is awake.
   constexpr Millis kWaitMs = 50;
-  RecordingRequest request{Subject::machine, folders_[0], machine.interval_ms,
-                           machine.gpus,     "",          {}};
-  request.keep_ms = machine.keep_ms;
-  request.is_scratch = true;
+  const RecordingRequest request{sources::machine_target(), Storage::live_view, folders_[0],
+                                 machine.interval_ms,       machine.gpus,       machine.keep_ms};
   try {
     recorder_ = std::make_unique<RecorderProcess>(
         request, kWaitMs, [this](const std::string& text) { trouble_ = text; });

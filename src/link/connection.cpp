@@ -1,44 +1,48 @@
 #include "link/connection.hpp"
 
-#include <unistd.h>
-
-#include <cstdlib>
-
-#include "base/text.hpp"
-#include "link/protocol.hpp"
+#include "client/handshake.hpp"
 #include "os/system/clock.hpp"
 #include "os/system/environment.hpp"
 
 namespace gputape {
+namespace {
 
-std::shared_ptr<Connection> Connection::open(const std::string& address) {
-  Channel channel = Channel::connect_to(address);
-  if (!channel.is_open()) return nullptr;
-  SharedMemory ring = SharedMemory::create(sizeof(MarkRing));
-  if (!ring) {
-    channel.send({"no-ring"});
-    return nullptr;
+std::vector<std::string> offered_addresses() {
+  const std::string list = environment_value(client::kRecorderVariable).value_or("");
+  std::vector<std::string> addresses;
+  for (const std::string_view address : split(list, ':')) {
+    if (address.starts_with(client::kAddressPrefix)) addresses.emplace_back(address);
   }
-  channel.send({"hello", kLinkVersion}, ring.descriptor());
-  auto connection = std::make_shared<Connection>();
-  connection->address_ = address;
-  connection->ring_ = std::move(ring);
-  connection->channel_ = std::move(channel);
-  return connection;
+  return addresses;
 }
 
-const Board* Connection::board() {
+}  // namespace
+
+void Connection::open() {
+  const std::lock_guard lock(mutex_);
+  connect_once();
+}
+
+void Connection::connect_once() {
+  if (std::exchange(has_connected_, true)) return;
+  channel_ = Channel::connect_to(address_);
+  channel_.send(Message("readings"));
+}
+
+const LatestReadings* Connection::readings() {
   if (is_abandoned_) return nullptr;
   const std::lock_guard lock(mutex_);
-  wait_for([&] { return board_ || has_waited_; });
+  connect_once();
+  wait_for([&] { return readings_ || has_waited_; });
   has_waited_ = true;
-  return channel_.is_open() ? board_.as<Board>() : nullptr;
+  return channel_.is_open() && readings_ ? &*readings_ : nullptr;
 }
 
 std::string Connection::sync() {
   if (is_abandoned_) return "";
   const std::lock_guard lock(mutex_);
-  channel_.send({"sync"});
+  connect_once();
+  channel_.send(Message("sync"));
   ++syncs_asked_;
   wait_for([&] { return syncs_answered_ == syncs_asked_; });
   return syncs_answered_ == syncs_asked_ ? path_ : "";
@@ -58,27 +62,27 @@ void Connection::wait_for(const std::function<bool()>& condition) {
     const Millis left_ms = condition() ? 0 : kPatienceMs - millis_between(started, steady_now());
     Fd attached;
     const auto message = channel_.receive(left_ms, &attached);
-    if (message) take(*message, attached);
+    if (message) take(Message(*message), attached);
     if (!message && left_ms <= 0) return;
   }
 }
 
 void Connection::take(const Message& message, const Fd& attached) {
-  if (message.front() == "board" && !board_) {
-    board_ = SharedMemory::map(attached, sizeof(Board), false);
-  } else if (message.front() == "synced") {
+  if (message.verb() == "readings" && !readings_) {
+    readings_ = LatestReadings::map(attached);
+  } else if (message.verb() == "synced") {
     ++syncs_answered_;
-    path_ = message.back();
+    path_ = message.text("path").value_or("");
   }
 }
 
 std::optional<SteadyTime> Connection::origin() {
-  board();
-  return board_ ? board_.as<Board>()->origin() : std::nullopt;
+  readings();
+  return readings_ ? readings_->origin() : std::nullopt;
 }
 
 void Connection::close(const std::string& path) {
-  board();
+  readings();
   const std::lock_guard lock(mutex_);
   channel_ = Channel();
   path_ = path;
@@ -89,21 +93,17 @@ void Connection::abandon() {
   is_abandoned_ = true;
 }
 
-std::vector<std::string> recorder_addresses() {
-  const std::string list = environment_value(kRecorderVariable).value_or("");
-  std::vector<std::string> addresses;
-  for (const std::string_view address : split(list, ':')) {
-    if (address.starts_with(kAddressPrefix)) addresses.emplace_back(address);
-  }
-  return addresses;
+void offer_recorder(const std::string& address) {
+  std::vector<std::string> addresses = offered_addresses();
+  addresses.push_back(address);
+  set_environment_value(client::kRecorderVariable, join(addresses, ":"));
 }
 
-void set_recorder_addresses(const std::vector<std::string>& addresses) {
-  if (addresses.empty()) {
-    ::unsetenv(kRecorderVariable);
-  } else {
-    ::setenv(kRecorderVariable, join(addresses, ":").c_str(), 1);
-  }
+void withdraw_recorder(const std::string& address) {
+  std::vector<std::string> addresses = offered_addresses();
+  std::erase(addresses, address);
+  set_environment_value(client::kRecorderVariable,
+                        addresses.empty() ? std::nullopt : std::optional(join(addresses, ":")));
 }
 
 }  // namespace gputape

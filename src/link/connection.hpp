@@ -1,28 +1,23 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <mutex>
 
-#include "link/board.hpp"
-#include "link/mark_ring.hpp"
-#include "os/ipc/channel.hpp"
-#include "os/ipc/shared_memory.hpp"
+#include "link/latest_readings.hpp"
+#include "link/message.hpp"
 
 namespace gputape {
 
-// A marking process's end of its link to one recorder. Thread-safe, apart from ring().
+// A process's way to ask one recorder for its readings and its tape. Thread-safe.
 class Connection {
  public:
-  // Null if nobody listens there. It does not wait for the recorder.
-  static std::shared_ptr<Connection> open(const std::string& address);
+  explicit Connection(std::string address) : address_(std::move(address)) {}
 
-  const std::string& address() const { return address_; }
-  MarkRing& ring() const { return *ring_.as<MarkRing>(); }
+  // Connects now, without waiting, and not when it is first asked something.
+  void open();
 
-  // Null once the recorder has gone, or if it is of another version. The first call waits for it,
-  // up to 1 s.
-  const Board* board();
+  // Null once the recorder has gone, or if it is too old. The first call waits for it, up to 1 s.
+  const LatestReadings* readings();
 
   // Has the recorder take a sample and write out all that it has. Waits up to 1 s, and gives the
   // tape's path; empty if there was no answer.
@@ -41,14 +36,15 @@ class Connection {
   void abandon();
 
  private:
+  void connect_once();
   void take(const Message& message, const Fd& attached);
   void wait_for(const std::function<bool()>& condition);
 
   std::string address_;
-  SharedMemory ring_;
   std::mutex mutex_;
   Channel channel_;
-  SharedMemory board_;
+  std::optional<LatestReadings> readings_;
+  bool has_connected_ = false;
   bool is_abandoned_ = false;
   bool has_waited_ = false;
   int syncs_asked_ = 0;
@@ -56,8 +52,8 @@ class Connection {
   std::string path_;
 };
 
-// The addresses in GPUTAPE_RECORDER, the innermost recorder last.
-std::vector<std::string> recorder_addresses();
-void set_recorder_addresses(const std::vector<std::string>& addresses);
+// Each changes GPUTAPE_RECORDER, by which children that are started later find their recorders.
+void offer_recorder(const std::string& address);
+void withdraw_recorder(const std::string& address);
 
 }  // namespace gputape

@@ -1,76 +1,86 @@
 #include "link/protocol.hpp"
 
-#include "base/text.hpp"
+#include <fmt/format.h>
 
 namespace gputape {
 namespace {
 
-constexpr size_t kBeginFields = 9;
-constexpr size_t kFinishFields = 6;
-
-template <class Number>
-std::string field(const std::optional<Number>& number) {
-  return number ? std::to_string(*number) : "";
-}
+// To be raised only when a key changes its meaning.
+constexpr int kLinkVersion = 3;
 
 }  // namespace
 
 Message begin_message(const RecordingRequest& request) {
-  Message message{std::string("begin ") + kLinkVersion,
-                  std::to_string(static_cast<int>(request.subject)),
-                  request.output,
-                  field(request.interval_ms),
-                  request.gpus.value_or(""),
-                  request.driver_failure,
-                  field(request.rank),
-                  field(request.keep_ms),
-                  request.is_scratch ? "scratch" : ""};
+  const Target& target = request.target;
+  Message message("begin");
+  message.with("version", kLinkVersion)
+      .with("target", static_cast<int>(target.kind))
+      .with("root_pid", target.root_pid)
+      .with("cgroup", target.cgroup)
+      .with("rank", target.rank)
+      .with("storage", static_cast<int>(request.storage))
+      .with("output", request.output)
+      .with("interval_ms", request.interval_ms)
+      .with("gpus", request.gpus)
+      .with("keep_ms", request.keep_ms);
+  for (const std::string& vendor : request.crashed_vendors) message.with("crashed", vendor);
+  for (const auto& [name, value] : target.environment) {
+    message.with("variable", fmt::format("{}={}", name, value));
+  }
   // A message has to fit the socket's buffer, which a command line need not.
   size_t room = size_t{32} << 10;
-  for (const std::string& argument : request.command) {
-    if (argument.size() >= room) {
-      message.push_back(argument.substr(0, room) + "...");
-      break;
-    }
-    message.push_back(argument);
-    room -= argument.size() + 1;
+  for (const std::string& argument : target.command) {
+    const bool fits = argument.size() < room;
+    message.with("word", fits ? argument : argument.substr(0, room) + "...");
+    if (!fits) break;
+    room -= std::min(room, argument.size() + sizeof "word=");
   }
   return message;
 }
 
 std::optional<RecordingRequest> read_begin(const Message& message) {
-  if (message.size() < kBeginFields || message[0] != std::string("begin ") + kLinkVersion)
+  if (message.verb() != "begin" || message.number<int>("version") != kLinkVersion)
     return std::nullopt;
-  return RecordingRequest{static_cast<Subject>(parse_number<int>(message[1]).value_or(0)),
-                          message[2],
-                          parse_number<Millis>(message[3]),
-                          message[4].empty() ? std::nullopt : std::optional(message[4]),
-                          message[5],
-                          {message.begin() + kBeginFields, message.end()},
-                          parse_number<int>(message[6]),
-                          parse_number<Millis>(message[7]),
-                          !message[8].empty()};
+  Target target{static_cast<Target::Kind>(message.number<int>("target").value_or(0)),
+                message.number<int>("root_pid").value_or(0),
+                message.texts("word"),
+                {},
+                message.text("cgroup").value_or(""),
+                message.number<int>("rank")};
+  for (const std::string& variable : message.texts("variable")) {
+    const size_t equals = variable.find('=');
+    target.environment[variable.substr(0, equals)] = variable.substr(equals + 1);
+  }
+  return RecordingRequest{std::move(target),
+                          static_cast<Storage>(message.number<int>("storage").value_or(0)),
+                          message.text("output").value_or(""),
+                          message.number<Millis>("interval_ms"),
+                          message.text("gpus"),
+                          message.number<Millis>("keep_ms").value_or(0),
+                          message.texts("crashed")};
 }
 
 Message finish_message(const JobOutcome& outcome) {
-  return {"finish",
-          field(outcome.exit_code),
-          field(outcome.signal),
-          std::to_string(outcome.cpu_ms),
-          std::to_string(outcome.largest_rss_kib),
-          std::to_string(outcome.owner_cpu_ms),
-          field(outcome.stop_signal)};
+  return Message("finish")
+      .with("exit_code", outcome.exit_code)
+      .with("signal", outcome.signal)
+      .with("cpu_ms", outcome.cpu_ms)
+      .with("largest_rss_kib", outcome.largest_rss_kib)
+      .with("owner_cpu_ms", outcome.owner_cpu_ms)
+      .with("stop_signal", outcome.stop_signal);
 }
 
 std::optional<JobOutcome> read_finish(const Message& message) {
-  if (message.size() < kFinishFields || message[0] != "finish") return std::nullopt;
-  const auto amount = [&](size_t i) { return parse_number<std::int64_t>(message[i]).value_or(0); };
-  JobOutcome outcome{
-      {parse_number<int>(message[1]), parse_number<int>(message[2]), amount(3), amount(4)},
-      amount(5)};
-  // An older library does not send it.
-  if (message.size() > kFinishFields) outcome.stop_signal = parse_number<int>(message[6]);
-  return outcome;
+  if (message.verb() != "finish") return std::nullopt;
+  const auto amount = [&](std::string_view key) {
+    return message.number<std::int64_t>(key).value_or(0);
+  };
+  return JobOutcome{{message.number<int>("exit_code"), message.number<int>("signal"),
+                     amount("cpu_ms"), amount("largest_rss_kib")},
+                    amount("owner_cpu_ms"),
+                    message.number<int>("stop_signal")};
 }
+
+Message warning_message(std::string_view text) { return Message("warn").with("text", text); }
 
 }  // namespace gputape

@@ -1,17 +1,19 @@
 #pragma once
 
-// What an owner and its recorder say to each other.
+// What an owner and its recorder say to each other, with the keys of each message.
 //
-//   owner:     begin REQUEST...   job PID   finish OUTCOME...
-//   recorder:  ready   no-gpu   warn TEXT   tape PATH   wrote
-//              done, or stalled if the disk does not answer
+//   owner:     begin (the request)   job (pid)   finish (the outcome)
+//   recorder:  refused   starting, started (vendor)   no-gpu   ready   warn (text)   tape (path)
+//              wrote   done, or stalled if the disk does not answer
 //
-// And a marking process and a recorder, with a descriptor attached to the first of each:
+// And any process of the job and a recorder. Marks have a socket of their own, for which see
+// client/handshake.hpp.
 //
-//   process:   hello VERSION, or no-ring if it can make none   sync
-//   recorder:  board   synced PATH
+//   process:   readings                              sync
+//   recorder:  readings, with their memory attached  synced (path)
 
-#include "os/ipc/channel.hpp"
+#include "link/message.hpp"
+#include "model/target.hpp"
 #include "os/job/job_process.hpp"
 
 namespace gputape {
@@ -22,32 +24,26 @@ inline constexpr int kControlDescriptor = 3;
 inline constexpr int kTapeDescriptor = 4;
 inline constexpr int kListenerDescriptor = 5;
 
-inline constexpr const char* kRecorderVariable = "GPUTAPE_RECORDER";
-inline constexpr std::string_view kAddressPrefix = "gputape-";
-
-// To be raised with any change to these messages, to Board or MarkRing, or to the metric table.
-inline constexpr const char* kLinkVersion = "2";
-
 inline constexpr Millis kDefaultIntervalMs = 100;
 
-enum class Subject : std::uint8_t {
-  machine,  // no job; with no output, the tape goes to kTapeDescriptor
-  child,    // a job that the owner is about to start
-  owner,    // the owner itself, and its children
+enum class Storage : std::uint8_t {
+  tape,
+  history,     // a folder of segments, which never move, as nothing would delete them elsewhere
+  live_view,   // such a folder that is written at once, never synced, and removed at the end
+  descriptor,  // kTapeDescriptor
 };
 
 struct RecordingRequest {
-  Subject subject = Subject::machine;
-  std::string output;                 // a tape or a folder; empty for the usual place
-  std::optional<Millis> interval_ms;  // if given, it is kept whatever the driver's calls cost
-  std::optional<std::string> gpus;
-  std::string driver_failure;              // if not empty: why the driver is to be left alone
-  std::vector<std::string> command;        // empty if there is no job
-  std::optional<int> rank = std::nullopt;  // if it is not the environment's
-  // Makes the output a folder of segments, of which this much is kept.
-  std::optional<Millis> keep_ms = std::nullopt;
-  // The folder only feeds a live view: it is written at once, never synced, and removed at the end.
-  bool is_scratch = false;
+  Target target;
+  Storage storage = Storage::tape;
+  std::string output = {};  // a tape or a folder; empty for the usual place
+  std::optional<Millis> interval_ms =
+      std::nullopt;  // if given, it is kept whatever the driver's calls cost
+  std::optional<std::string> gpus = std::nullopt;
+  Millis keep_ms = 0;                             // of segments
+  std::vector<std::string> crashed_vendors = {};  // whose drivers are to be left alone
+
+  bool has_segments() const { return storage == Storage::history || storage == Storage::live_view; }
 };
 
 struct JobOutcome : ChildExit {
@@ -57,8 +53,9 @@ struct JobOutcome : ChildExit {
 
 Message begin_message(const RecordingRequest& request);
 Message finish_message(const JobOutcome& outcome);
+Message warning_message(std::string_view text);
 
-// Nothing if the message is of another kind.
+// Nothing if the message is of another kind, or of another version.
 std::optional<RecordingRequest> read_begin(const Message& message);
 std::optional<JobOutcome> read_finish(const Message& message);
 

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "client/handshake.hpp"
 #include "os/files/files.hpp"
 #include "os/process/self.hpp"
 #include "os/process/subprocess.hpp"
@@ -47,14 +48,17 @@ std::string find_gputape_executable() {
 RecorderProcess::RecorderProcess(RecordingRequest request, Millis wait_ms, Warn warn, int tape)
     : warn_(std::move(warn)) {
   const SteadyTime started = steady_now();
-  spawn(request, tape);
-  wait_for(ready_, wait_ms);
-  if (ready_ || channel_.is_open()) return;
-  reap_if_ending(pid_);
-  if (!refusal_.empty()) throw Error(refusal_);
-  request.driver_failure = "the NVIDIA library crashed as it started; see whether nvidia-smi works";
-  spawn(request, tape);
-  wait_for(ready_, wait_ms - millis_between(started, steady_now()));
+  while (true) {
+    spawn(request, tape);
+    wait_for(ready_, wait_ms - millis_between(started, steady_now()));
+    if (ready_ || channel_.is_open()) return;
+    reap_if_ending(std::exchange(pid_, 0));
+    if (is_refused_)
+      throw Error("the gputape command is of another version than the library (" GPUTAPE_VERSION
+                  "); install the same one");
+    if (starting_vendors_.empty()) return;
+    request.crashed_vendors.push_back(std::exchange(starting_vendors_, {}).back());
+  }
 }
 
 void RecorderProcess::let_go() {
@@ -67,13 +71,15 @@ void RecorderProcess::spawn(const RecordingRequest& request, int tape) {
   auto [ours, theirs] = Channel::open_pair();
   const Fd high_tape = tape >= 0 ? duplicate_high(tape) : Fd();
   ours.send(begin_message(request));
-  address_ = std::string(kAddressPrefix) + random_hex(24);
-  const Fd listener = request.subject == Subject::machine ? Fd() : Channel::listen_at(address_);
+  address_ = std::string(client::kAddressPrefix) + random_hex(24);
+  const Fd listener = request.target.has_job() ? Channel::listen_at(address_) : Fd();
   pid_ = spawn_hidden(kRecorderCommand, theirs.descriptor(), high_tape.get(), listener.get());
   channel_ = std::move(ours);
 }
 
-void RecorderProcess::job_started(pid_t pid) const { channel_.send({"job", std::to_string(pid)}); }
+void RecorderProcess::job_started(pid_t pid) const {
+  channel_.send(Message("job").with("pid", pid));
+}
 
 void RecorderProcess::abandon() {
   channel_ = Channel();
@@ -82,7 +88,7 @@ void RecorderProcess::abandon() {
 }
 
 void RecorderProcess::take_messages() {
-  while (const auto message = channel_.receive(0)) take(*message);
+  while (const auto message = channel_.receive(0)) take(Message(*message));
   if (!channel_.is_open() && !done_ && !std::exchange(loss_reported_, true)) {
     warn_("the recorder was killed or has crashed, so the tape ends here");
   }
@@ -99,20 +105,22 @@ void RecorderProcess::wait_for(const bool& condition, Millis wait_ms) {
   const SteadyTime started = steady_now();
   Millis left_ms = wait_ms;
   while (!condition && channel_.is_open() && left_ms > 0) {
-    if (const auto message = channel_.receive(left_ms)) take(*message);
+    if (const auto message = channel_.receive(left_ms)) take(Message(*message));
     left_ms = wait_ms - millis_between(started, steady_now());
   }
 }
 
 void RecorderProcess::take(const Message& message) {
-  const std::string& verb = message.front();
+  const std::string_view verb = message.verb();
   ready_ |= verb == "ready";
   has_no_gpu_ |= verb == "no-gpu";
   disk_stalled_ |= verb == "stalled";
   done_ |= verb == "done" || disk_stalled_;
-  if (verb == "warn") warn_(message.back());
-  if (verb == "refused") refusal_ = message.back();
-  if (verb == "tape") tape_path_ = message.back();
+  is_refused_ |= verb == "refused";
+  if (verb == "warn") warn_(message.text("text").value_or(""));
+  if (verb == "tape") tape_path_ = message.text("path").value_or("");
+  if (verb == "starting") starting_vendors_.push_back(message.text("vendor").value_or(""));
+  if (verb == "started") std::erase(starting_vendors_, message.text("vendor"));
 }
 
 }  // namespace gputape

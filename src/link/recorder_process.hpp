@@ -13,8 +13,9 @@ class RecorderProcess {
  public:
   using Warn = std::function<void(const std::string& text)>;
 
-  // Starts it and waits for its first sample. `tape` is the file for `Subject::machine`.
-  // Throws Error if no process can be started.
+  // Starts it and waits for its first sample; if a driver crashes it meanwhile, it is started again
+  // without that one. `tape` is the file for `Storage::descriptor`. Throws Error if no process can
+  // be started.
   RecorderProcess(RecordingRequest request, Millis wait_ms, Warn warn, int tape = -1);
   RecorderProcess(const RecorderProcess&) = delete;
   RecorderProcess& operator=(const RecorderProcess&) = delete;
@@ -58,7 +59,8 @@ class RecorderProcess {
   bool done_ = false;
   bool disk_stalled_ = false;
   bool loss_reported_ = false;
-  std::string refusal_;
+  bool is_refused_ = false;
+  std::vector<std::string> starting_vendors_;
   std::string tape_path_;
 };
 

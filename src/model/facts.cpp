@@ -20,7 +20,7 @@ std::optional<Metric> job_memory_series(JobMemoryMethod method) {
   return method == JobMemoryMethod::process ? Metric::job_memory_mib : Metric::memory_rise_mib;
 }
 
-std::optional<Metric> series_shown_as(Metric metric, const Device& device) {
+std::optional<Metric> series_shown_as(Metric metric, const DeviceInfo& device) {
   if (metric == Metric::job_memory_mib) return job_memory_series(device.job_memory_method);
   const bool is_void =
       metric == Metric::job_utilization_pct &&
@@ -33,7 +33,7 @@ bool is_timeless(const Event& event) {
          event.kind == "damaged";
 }
 
-std::string index_label(const Device& device) {
+std::string index_label(const DeviceInfo& device) {
   std::string label = device.index ? std::to_string(*device.index) : "?";
   if (device.mig_index) label += ":" + std::to_string(*device.mig_index);
   return label;

@@ -47,7 +47,7 @@ struct Driver {
 
 enum class JobMemoryMethod : std::uint8_t { unknown, process, device_delta };
 
-struct Device {
+struct DeviceInfo {
   SourceId source = kHost;
   std::optional<int> index;       // the driver's; a MIG instance has its parent's
   std::optional<int> mig_index;   // only for a MIG instance
@@ -68,12 +68,14 @@ struct Device {
   const std::string& host_or(const std::string& tapes) const { return host.empty() ? tapes : host; }
   bool is_job_memory_estimate() const { return job_memory_method == JobMemoryMethod::device_delta; }
 
-  bool operator==(const Device&) const = default;
+  bool operator==(const DeviceInfo&) const = default;
 };
+
+using Environment = std::map<std::string, std::string>;
 
 struct Job {
   std::vector<std::string> command;
-  std::map<std::string, std::string> environment;
+  Environment environment;
   std::optional<int> rank;
   std::vector<std::string> lineage;  // the root of its process tree, then that one's ancestors
   std::optional<double> cpus;        // that it may use
@@ -124,13 +126,13 @@ std::optional<int> told_to_stop_by(const Job& job);
 std::optional<Metric> job_memory_series(JobMemoryMethod method);
 
 // The series whose readings are shown as that metric of a recorded GPU; nothing if none may be.
-std::optional<Metric> series_shown_as(Metric metric, const Device& device);
+std::optional<Metric> series_shown_as(Metric metric, const DeviceInfo& device);
 
 // Whether it says something about the whole tape, whenever it was noted.
 bool is_timeless(const Event& event);
 
 // "3", or "3:1" for a MIG instance; "?" if unknown.
-std::string index_label(const Device& device);
+std::string index_label(const DeviceInfo& device);
 
 // Empty for unknown.
 std::string_view method_name(JobMemoryMethod method);

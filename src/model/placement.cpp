@@ -3,35 +3,17 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "client/launchers.hpp"
 
 namespace gputape {
 namespace {
 
-// More than any cluster has, so that a bad value cannot fill the memory.
-constexpr int kMostMembers = 1 << 20;
-
-struct Launcher {
-  const char* rank;
-  const char* rank_count;
-  const char* local_rank;
-};
-
-// torchrun comes first: under srun, all its workers inherit one SLURM_PROCID.
-constexpr std::array<Launcher, 5> kLaunchers{
-    {{"RANK", "WORLD_SIZE", "LOCAL_RANK"},
-     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
-     {"HOROVOD_RANK", "HOROVOD_SIZE", "HOROVOD_LOCAL_RANK"},
-     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
-     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"}}};
+using client::kMostMembers;
+using client::small_number;
 
 std::string variable_of(const Job& job, const char* name) {
   const auto found = job.environment.find(name);
   return found == job.environment.end() ? "" : found->second;
-}
-
-std::optional<int> small_number(std::string_view text) {
-  const auto number = parse_number<int>(text);
-  return number >= 0 && number <= kMostMembers ? number : std::nullopt;
 }
 
 std::optional<int> number_of(const Job& job, const char* name) {
@@ -56,14 +38,11 @@ std::string torchrun_option(const Job& job, std::string_view name) {
 }
 
 void read_rank(const Job& job, Placement& place) {
-  for (const Launcher& launcher : kLaunchers) {
-    const auto rank = number_of(job, launcher.rank);
-    const auto count = number_of(job, launcher.rank_count);
-    if (!rank || (rank == 0 && count.value_or(1) <= 1)) continue;
-    place.rank = rank;
-    place.rank_count = count;
-    place.local_rank = number_of(job, launcher.local_rank);
-    break;
+  if (const auto* launcher =
+          client::launcher_by([&](const char* name) { return variable_of(job, name); })) {
+    place.rank = number_of(job, launcher->rank);
+    place.rank_count = number_of(job, launcher->rank_count);
+    place.local_rank = number_of(job, launcher->local_rank);
   }
   // A framework's callback knows its rank without a launcher.
   if (job.rank) place.rank = job.rank;
@@ -153,9 +132,18 @@ std::vector<const char*> placement_variables() {
                                  "SLURM_STEP_ID",
                                  "SLURM_STEP_NODELIST",
                                  "SLURM_STEP_NUM_NODES"};
-  for (const Launcher& of : kLaunchers)
+  for (const client::Launcher& of : client::kLaunchers)
     names.insert(names.end(), {of.rank, of.rank_count, of.local_rank});
   return names;
+}
+
+std::optional<int> any_local_rank(const Environment& environment) {
+  for (const client::Launcher& launcher : client::kLaunchers) {
+    const auto found = environment.find(launcher.local_rank);
+    if (found != environment.end() && small_number(found->second))
+      return small_number(found->second);
+  }
+  return std::nullopt;
 }
 
 Placement placement_of(const Job& job) {

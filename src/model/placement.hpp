@@ -29,6 +29,9 @@ struct Placement {
 // The variables that a placement is made from.
 std::vector<const char*> placement_variables();
 
+// Also of a process that is the only rank, or has been told no other number.
+std::optional<int> any_local_rank(const Environment& environment);
+
 // From the job's environment, or else from its command if that is torchrun.
 Placement placement_of(const Job& job);
 

@@ -4,6 +4,7 @@
 #include <compare>
 #include <span>
 
+#include "client/mark_kind.hpp"
 #include "model/facts.hpp"
 
 namespace gputape {
@@ -79,7 +80,7 @@ struct ProcessList {
   bool operator==(const ProcessList&) const = default;
 };
 
-enum class MarkKind : std::uint8_t { wait_begin = 1, step_begin, step_end, span_begin, span_end };
+using client::MarkKind;
 
 struct Mark {
   std::int64_t time_us = 0;

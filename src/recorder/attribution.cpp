@@ -19,25 +19,26 @@ Attribution::Known& Attribution::know(std::uint32_t id, Millis time_ms) {
   Known& known = known_[id];
   // A number that was missing from the previous list may be another process's by now.
   if (known.sightings == 0 || known.seen_ms != listed_ms_) {
-    known = {rules_.are_foreign ? Owner{} : find_owner_(id)};
+    known = {rules_.are_foreign ? ProcessOwner{} : find_owner_(id)};
   }
   ++known.sightings;
   known.seen_ms = time_ms;
   return known;
 }
 
-Attribution::Census Attribution::take(const nvml::Listing& listing, Millis time_ms) {
+Attribution::Census Attribution::take(const sources::Listing& listing, Millis time_ms) {
   Census census;
   census.job_memory_mib = 0;
   bool sizes_are_known = true;
   std::map<std::uint32_t, Known> listed;
-  for (const nvml::ListedProcess& process : listing.processes) {
+  for (const sources::ListedProcess& process : listing.processes) {
     // MPS and MIG can list a process more than once.
     const auto [place, is_new] = listed.try_emplace(process.pid);
     if (is_new) place->second = know(process.pid, time_ms);
     const Known& known = place->second;
-    const bool in_job = known.owner.kind == Owner::Kind::job;
-    const bool is_unsettled = known.owner.kind == Owner::Kind::nobody && known.sightings == 1;
+    const bool in_job = known.owner.kind == ProcessOwner::Kind::job;
+    const bool is_unsettled =
+        known.owner.kind == ProcessOwner::Kind::nobody && known.sightings == 1;
     sizes_are_known &= process.memory_mib.has_value();
     census.is_unsettled |= is_unsettled;
     if (in_job) {
@@ -48,7 +49,7 @@ Attribution::Census Attribution::take(const nvml::Listing& listing, Millis time_
     } else if (!is_unsettled && process.computes) {
       ++census.others;
       seen_stranger_ |= has_baseline_ && !known.was_there_before &&
-                        (rules_.may_be_foreign || known.owner.kind == Owner::Kind::nobody);
+                        (rules_.may_be_foreign || known.owner.kind == ProcessOwner::Kind::nobody);
     }
     const bool name_is_sure = in_job || !rules_.may_be_foreign;
     census.processes.push_back(
@@ -73,29 +74,29 @@ void Attribution::set_baseline(std::optional<std::int64_t> used_mib,
   std::int64_t unexplained_mib = *used_mib;
   if (first_listing_) {
     const auto& processes = first_listing_->processes;
-    const auto computes = [](const nvml::ListedProcess& process) { return process.computes; };
+    const auto computes = [](const sources::ListedProcess& process) { return process.computes; };
     if (std::any_of(processes.begin(), processes.end(), computes)) return;
     unexplained_mib = first_listing_->unexplained_mib;
   }
-  if (unexplained_mib <= (job_has_begun ? nvml::kMemoryNoiseMib : kIdleMemoryMib)) {
+  if (unexplained_mib <= (job_has_begun ? sources::kMemoryNoiseMib : kIdleMemoryMib)) {
     baseline_mib_ = used_mib;
   }
 }
 
 std::optional<std::int64_t> Attribution::take_memory(std::int64_t used_mib) {
   least_used_mib_ = std::min(least_used_mib_.value_or(used_mib), used_mib);
-  has_risen_ |= used_mib - *least_used_mib_ > nvml::kMemoryNoiseMib;
+  has_risen_ |= used_mib - *least_used_mib_ > sources::kMemoryNoiseMib;
   if (!baseline_mib_) return std::nullopt;
   return std::max<std::int64_t>(0, used_mib - *baseline_mib_);
 }
 
-double Attribution::job_utilization_pct(const nvml::ProcessLoads& loads) const {
+double Attribution::job_utilization_pct(const sources::ProcessLoads& loads) const {
   double sum_pct = 0;
   double all_pct = 0;
   for (const auto& [id, utilization_pct] : loads.utilization_pct) {
     all_pct += utilization_pct;
     const auto known = known_.find(id);
-    if (known != known_.end() && known->second.owner.kind == Owner::Kind::job) {
+    if (known != known_.end() && known->second.owner.kind == ProcessOwner::Kind::job) {
       sum_pct += utilization_pct;
     }
   }

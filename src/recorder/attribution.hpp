@@ -3,15 +3,15 @@
 #include <functional>
 
 #include "model/samples.hpp"
-#include "recorder/pid_rules.hpp"
-#include "sources/nvml/processes.hpp"
+#include "recorder/process_owner.hpp"
+#include "sources/backend.hpp"
 
 namespace gputape {
 
 // Tells the job's part of one GPU from everyone else's.
 class Attribution {
  public:
-  using FindOwner = std::function<Owner(std::uint32_t id)>;
+  using FindOwner = std::function<ProcessOwner(std::uint32_t id)>;
 
   struct Census {
     std::vector<GpuProcess> processes;
@@ -26,10 +26,10 @@ class Attribution {
     std::optional<bool> used_by_job;
   };
 
-  Attribution(PidRules rules, FindOwner find_owner)
+  Attribution(sources::PidRules rules, FindOwner find_owner)
       : rules_(rules), find_owner_(std::move(find_owner)) {}
 
-  Census take(const nvml::Listing& listing, Millis time_ms);
+  Census take(const sources::Listing& listing, Millis time_ms);
 
   // Fixes the GPU's state before the job, from these readings and the list taken so far, if any.
   // A slow driver can delay this first look until the job has begun.
@@ -39,7 +39,7 @@ class Attribution {
   // Device memory over the baseline; nothing if someone else was computing then.
   std::optional<std::int64_t> take_memory(std::int64_t used_mib);
 
-  double job_utilization_pct(const nvml::ProcessLoads& loads) const;
+  double job_utilization_pct(const sources::ProcessLoads& loads) const;
 
   bool has_seen_job() const { return seen_job_; }
 
@@ -51,7 +51,7 @@ class Attribution {
 
  private:
   struct Known {
-    Owner owner;
+    ProcessOwner owner;
     bool was_there_before = false;
     int sightings = 0;
     Millis seen_ms = 0;
@@ -59,10 +59,10 @@ class Attribution {
 
   Known& know(std::uint32_t id, Millis time_ms);
 
-  PidRules rules_;
+  sources::PidRules rules_;
   FindOwner find_owner_;
   std::map<std::uint32_t, Known> known_;
-  std::optional<nvml::Listing> first_listing_;
+  std::optional<sources::Listing> first_listing_;
   std::optional<Millis> listed_ms_;
   std::optional<std::int64_t> baseline_mib_;  // only if the GPU was free
   std::optional<std::int64_t> least_used_mib_;

@@ -24,8 +24,11 @@ void write_or_fail(const Fd& file, std::string_view bytes) {
 
 }  // namespace
 
-DiskWriter::DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner, Use use)
-    : choose_path_(std::move(choose_path)), owner_(owner), use_(use), tape_{std::move(file), {}} {
+DiskWriter::DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner, Storage storage)
+    : choose_path_(std::move(choose_path)),
+      owner_(owner),
+      storage_(storage),
+      tape_{std::move(file), {}} {
   std::thread([this] { work(); }).detach();
 }
 
@@ -87,10 +90,10 @@ void DiskWriter::work() {
     std::string_view left = batch;
     if (!left.empty()) store(left, is_last);
     if (is_last) tell_path();
-    if (use_ == Use::scratch && left.size() < batch.size()) owner_.send({"wrote"});
+    if (storage_ == Storage::live_view && left.size() < batch.size()) owner_.send(Message("wrote"));
     // The user has been told why there is nothing to read.
     if (is_last && !left.empty() && file_position(tape_.file.get()) < kHeaderBytes)
-      owner_.send({"tape", ""});
+      owner_.send(Message("tape"));
     const size_t written = batch.size() - left.size();
     batch.erase(0, written);
 
@@ -128,7 +131,7 @@ void DiskWriter::store(std::string_view& bytes, bool is_last) {
   }
   // Copying a long tape every second to a disk that is just as full would hurt the job.
   if (warned_ && !is_last) return;
-  if (use_ != Use::one_tape) {
+  if (storage_ == Storage::history || storage_ == Storage::live_view) {
     trouble += "; the history goes on once it can be written";
   } else if (move_elsewhere(bytes, is_last)) {
     trouble += fmt::format("; recording to {} instead", tape_.path.string());
@@ -136,18 +139,18 @@ void DiskWriter::store(std::string_view& bytes, bool is_last) {
   } else {
     trouble += "; the job goes on, and so will the tape once it can be written";
   }
-  if (!std::exchange(warned_, true)) owner_.send({"warn", trouble});
+  if (!std::exchange(warned_, true)) owner_.send(warning_message(trouble));
 }
 
 void DiskWriter::write_or_throw(std::string_view& bytes, bool is_last) {
   if (!tape_.file) {
     if (tape_.path.empty()) tape_.path = choose_path_();
     tape_ = create_tape(tape_.path);
-    if (!tape_.note.empty()) owner_.send({"warn", tape_.note});
+    if (!tape_.note.empty()) owner_.send(warning_message(tape_.note));
     tell_path();
   }
   if (const int failure = write_draining(tape_.file.get(), bytes)) throw Error(errno_text(failure));
-  if (use_ == Use::scratch) return;
+  if (storage_ == Storage::live_view) return;
   // The job's exit does not wait for a sync.
   if (is_last || millis_between(synced_at_, steady_now()) < kSyncEveryMs) return;
   synced_at_ = steady_now();
@@ -199,6 +202,6 @@ std::string DiskWriter::current_path() const {
   return in_place || failure ? tape_.path : actual;
 }
 
-void DiskWriter::tell_path() const { owner_.send({"tape", current_path()}); }
+void DiskWriter::tell_path() const { owner_.send(Message("tape").with("path", current_path())); }
 
 }  // namespace gputape

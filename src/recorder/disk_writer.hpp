@@ -5,7 +5,7 @@
 #include <functional>
 #include <mutex>
 
-#include "os/ipc/channel.hpp"
+#include "link/protocol.hpp"
 #include "os/system/clock.hpp"
 #include "recorder/tape_place.hpp"
 #include "tape/record.hpp"
@@ -19,15 +19,9 @@ class DiskWriter {
  public:
   using ChoosePath = std::function<std::filesystem::path()>;
 
-  enum class Use : std::uint8_t {
-    one_tape,
-    segments,  // they never move, as nothing would delete them elsewhere
-    scratch,   // segments that are not synced; the owner is told of each write
-  };
-
   // Uses `file` if it is open, and else creates one when the first bytes come. Each further tape
   // that begins gets a file of its own.
-  DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner, Use use);
+  DiskWriter(Fd file, ChoosePath choose_path, const Channel& owner, Storage storage);
 
   // Refuses readings, but never facts, while too much is waiting.
   bool take(std::string_view bytes, RecordType type);
@@ -53,7 +47,7 @@ class DiskWriter {
 
   const ChoosePath choose_path_;
   const Channel& owner_;
-  const Use use_;
+  const Storage storage_;
 
   // The thread's own.
   TapeFile tape_;

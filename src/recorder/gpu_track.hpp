@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <set>
 
 #include "recorder/attribution.hpp"
@@ -7,18 +8,19 @@
 #include "recorder/energy_counter.hpp"
 #include "recorder/journal.hpp"
 #include "recorder/shift.hpp"
-#include "sources/nvml/sensors.hpp"
 
 namespace gputape {
 
 inline constexpr Millis kRetryLostMs = 5'000;
 
+inline constexpr const char* kNoAnswer = "the driver did not answer";
+
 struct SamplingPlan {
   Millis interval_ms = 0;
   Millis slow_interval_ms = 0;      // about a second, in whole ticks
   std::optional<double> allowance;  // of the driver's time, for each GPU; nothing if unlimited
-  PidRules pid_rules;
-  const host::JobTree* job = nullptr;
+  sources::PidRules pid_rules;
+  const sources::JobTree* job = nullptr;
   std::function<void(const std::string& text)> warn;
 };
 
@@ -31,13 +33,14 @@ struct Tick {
 // Samples one GPU. Until it is given a source, it only looks for the job there and writes nothing.
 class GpuTrack {
  public:
-  GpuTrack(nvml::Library& library, const nvml::Gpu& gpu, const SamplingPlan& plan,
-           Journal& journal);
+  GpuTrack(const sources::FoundDevice& found, const SamplingPlan& plan, Journal& journal);
 
   void record_as(SourceId source);
-  bool is_recorded() const { return gpu_.device.source != kHost; }
-  bool is_answering() const { return gpu_.own != nullptr && !is_in_call_ && !lost_ms_; }
-  const nvml::Gpu& gpu() const { return gpu_; }
+  bool is_recorded() const { return info_.source != kHost; }
+  bool is_answering() const { return device_ && !is_in_call_ && !lost_ms_; }
+  const DeviceInfo& facts() const { return info_; }
+  // Null if it could not be opened.
+  const sources::Device* device() const { return device_.get(); }
 
   // Each does what is due, and nothing while an earlier call about this GPU has not returned.
   void sample_fast(Shift& shift, Tick tick);
@@ -57,14 +60,11 @@ class GpuTrack {
   void describe(bool pids_match, bool is_last);
 
  private:
-  static constexpr size_t kList = nvml::kSensorCount;
-  static constexpr size_t kLoads = kList + 1;
-  static constexpr size_t kProbeCount = kLoads + 1;
-
-  struct Probe {
+  struct ProbeState {
     RecentCost cost;
     std::optional<Millis> asked_ms;
     std::optional<Millis> failing_since_ms;
+    std::optional<Millis> opened_ms;  // of a cumulative one, while its first window is open
     bool has_worked = false;
     bool is_refused = false;  // and never worked
   };
@@ -73,26 +73,33 @@ class GpuTrack {
   bool is_due(size_t probe, Tick tick) const;
   template <class Ask>
   void ask(Shift& shift, size_t probe, Tick tick, Ask question);
-  void note_status(size_t probe, nvml::Status status, Tick tick);
-  void note_failures(Probe& state, nvml::Status status, Tick tick);
-  void read_sensor(Shift& shift, nvml::Sensor sensor, Tick tick);
-  void take(const nvml::Reading& reading, Millis time_ms, Millis interval_ms);
+  void note_result(size_t probe, const sources::Result& result, Tick tick);
+  void note_failures(ProbeState& state, const sources::Result& result, Tick tick);
+  void read_probes(Shift& shift, bool are_fast, Tick tick);
+  void read_probe(Shift& shift, size_t probe, Tick tick);
+  void take(const sources::Reading& reading, Millis time_ms, Millis interval_ms);
   bool can_afford_extra_list(Tick tick);
   void list_processes(Shift& shift, Tick tick);
   void read_loads(Shift& shift, Tick tick);
-  void judge_job(Device& device, bool pids_match);
+  void judge_job(DeviceInfo& device, bool pids_match);
   void note_missing(Metric metric, const std::string& reason);
 
-  nvml::Gpu gpu_;
+  DeviceInfo info_;
+  const sources::Result opening_;
+  const std::shared_ptr<sources::Device> device_;
   const SamplingPlan& plan_;
   Journal& journal_;
-  nvml::Sensors sensors_;
-  nvml::Processes processes_;
+
   Attribution attribution_;
   EnergyCounter energy_;
 
-  std::array<Probe, kProbeCount> probes_;
-  std::array<Pace, kProbeCount> paces_;
+  // The device's probes, then its process list, then their loads.
+  const std::span<const sources::Probe> own_probes_;
+  const size_t list_ = own_probes_.size();
+  const size_t loads_ = list_ + 1;
+  std::vector<ProbeState> probes_;
+  std::vector<Pace> paces_;
+  size_t memory_probe_ = list_;
   double list_debt_s_ = 0;
   Millis list_debt_at_ms_ = 0;
 
@@ -103,12 +110,12 @@ class GpuTrack {
   std::optional<std::int64_t> job_memory_mib_;
   std::optional<std::int64_t> rise_mib_;
   SparseLevel rise_;
-  std::optional<Millis> gpm_opened_ms_;  // while its first window is open
-  double least_utilization_pct_ = 0;     // since the processes' loads were last asked for
+  double least_utilization_pct_ = 0;  // since the processes' loads were last asked for
+  std::string silence_;               // why the loads said nothing
   int silent_loads_ = 0;
   int telling_loads_ = 0;
 
-  std::optional<Device> described_;
+  std::optional<DeviceInfo> described_;
   std::optional<std::vector<GpuProcess>> written_processes_;
   std::optional<Millis> lost_ms_;  // when it was last found lost
   bool is_in_call_ = false;

@@ -5,7 +5,7 @@
 namespace gputape {
 
 void HostMeter::begin(Job& job) const {
-  job.cpus = host::usable_cpus(groups_);
+  job.cpus = sources::usable_cpus(root_pid_, groups_);
   job.memory_limit_mib = groups_.memory_limit_mib();
   if (oom_kills_before_) job.oom_kills = 0;
 }

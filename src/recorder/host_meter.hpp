@@ -10,9 +10,13 @@ namespace gputape {
 // Records the job's CPU time, resident memory and I/O, and what the OOM killer does.
 class HostMeter {
  public:
-  // `is_under_way` says that what the job has used before now does not count.
-  HostMeter(host::JobTree& tree, Journal& journal, bool is_under_way)
-      : tree_(tree), journal_(journal), is_under_way_(is_under_way) {}
+  // What a target that is under way has used before now does not count.
+  HostMeter(const Target& target, sources::JobTree& tree, Journal& journal)
+      : tree_(tree),
+        journal_(journal),
+        root_pid_(target.root_pid),
+        is_under_way_(target.is_under_way()),
+        groups_(target.cgroup) {}
 
   // Fills in the job's limits.
   void begin(Job& job) const;
@@ -27,10 +31,11 @@ class HostMeter {
   void measure();
   void count_oom_kills();
 
-  host::JobTree& tree_;
+  sources::JobTree& tree_;
   Journal& journal_;
+  const int root_pid_;
   const bool is_under_way_;
-  const host::Cgroups groups_;
+  const sources::Cgroups groups_;
   const std::optional<std::int64_t> oom_kills_before_ = groups_.oom_kills();
   std::int64_t oom_kills_ = 0;
   PerMetric<std::optional<double>> before_;

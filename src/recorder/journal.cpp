@@ -4,9 +4,9 @@ namespace gputape {
 
 RollingTape& Journal::writer() {
   if (!writer_) {
-    started_at_ = steady_now();
-    if (board_) board()->begin(started_at_);
-    writer_.emplace(sink_, segment_ms_);
+    started_at_ = clock_.now();
+    latest_.begin(started_at_);
+    writer_.emplace(sink_, clock_, segment_ms_);
   }
   return *writer_;
 }
@@ -22,7 +22,7 @@ bool Journal::add(SeriesKey key, double value, Millis time_ms, Millis interval_m
   const std::lock_guard lock(mutex_);
   if (!stored) return false;
   writer().add(key, {time_ms, *stored, interval_ms});
-  if (board_) board()->put(key, {time_ms, *stored, interval_ms});
+  latest_.put(key, {time_ms, *stored, interval_ms});
   return true;
 }
 

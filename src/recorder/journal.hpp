@@ -1,8 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
-#include "link/board.hpp"
+#include "link/latest_readings.hpp"
 #include "os/ipc/shared_memory.hpp"
 #include "os/system/clock.hpp"
 #include "recorder/rolling_tape.hpp"
@@ -10,15 +11,20 @@
 namespace gputape {
 
 // The tape being recorded, and its clock. Both start at the first use, so that the time a driver
-// takes to start does not count as the job's. Readings also go on the board. Thread-safe.
+// takes to start does not count as the job's. Readings are also offered to the job. Thread-safe.
 class Journal {
  public:
-  explicit Journal(TapeSink sink, std::optional<Millis> segment_ms = std::nullopt,
+  explicit Journal(TapeSink sink, const Clock& clock = kMachineClock,
+                   std::optional<Millis> segment_ms = std::nullopt,
                    std::function<void()> after_tick = {})
-      : sink_(std::move(sink)), segment_ms_(segment_ms), after_tick_(std::move(after_tick)) {}
+      : sink_(std::move(sink)),
+        clock_(clock),
+        segment_ms_(segment_ms),
+        after_tick_(std::move(after_tick)) {}
 
+  const Clock& clock() const { return clock_; }
   SteadyTime started_at();
-  Millis now_ms() { return std::min(millis_between(started_at(), steady_now()), end_ms_.load()); }
+  Millis now_ms() { return std::min(millis_between(started_at(), clock_.now()), end_ms_.load()); }
 
   // Stops the clock, so that the wait for a last sample does not count as the job's time either.
   void stop_clock() { end_ms_ = now_ms(); }
@@ -27,9 +33,7 @@ class Journal {
   void write(const Item& item) {
     const std::lock_guard lock(mutex_);
     writer().write(item);
-    if constexpr (requires { board()->put(item); }) {
-      if (board_) board()->put(item);
-    }
+    if constexpr (requires { latest_.put(item); }) latest_.put(item);
   }
 
   void event(std::string kind, SourceId source, std::string message) {
@@ -39,7 +43,8 @@ class Journal {
   // False if the value is outside the metric's valid range, and so left out.
   bool add(SeriesKey key, double value, Millis time_ms, Millis interval_ms);
 
-  int board_descriptor() const { return board_.descriptor(); }
+  SourceId new_source() { return ++last_source_; }
+  int readings_descriptor() const { return latest_.descriptor(); }
 
   void end_tick();
   void flush();
@@ -47,13 +52,14 @@ class Journal {
 
  private:
   RollingTape& writer();
-  Board* board() const { return board_.as<Board>(); }
 
   std::mutex mutex_;
   TapeSink sink_;
+  const Clock& clock_;
   const std::optional<Millis> segment_ms_;
   const std::function<void()> after_tick_;
-  SharedMemory board_ = SharedMemory::create(sizeof(Board));
+  ReadingsWriter latest_;
+  std::atomic<SourceId> last_source_ = kHost;
   std::optional<RollingTape> writer_;
   SteadyTime started_at_;
   std::atomic<Millis> end_ms_ = TimeRange::kForever;

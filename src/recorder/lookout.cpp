@@ -1,19 +1,20 @@
 #include "recorder/lookout.hpp"
 
-#include <malloc.h>
+#include <fmt/format.h>
 
 #include <thread>
 
-#include "analysis/diagnosis/diagnosis.hpp"
+#include "base/error.hpp"
+#include "base/signals.hpp"
+#include "os/process/subprocess.hpp"
 
 namespace gputape {
 namespace {
 
-constexpr size_t kUrgentKinds = 2;
 constexpr Millis kRecentMs = 600'000;
 constexpr Millis kShortestRestMs = 10'000;
 
-// Each look is followed by a rest that makes it this share of a core.
+// Each check is followed by a rest that makes it this share of a core.
 constexpr double kRecentShare = 0.0003;
 constexpr double kWholeShare = 0.0001;
 
@@ -35,13 +36,14 @@ void Lookout::stop() {
 void Lookout::watch() {
   constexpr Millis kLongestRestMs = 120'000;
   const auto rest_after = [&](Millis back_ms, double share) {
-    const double cpu_before_s = thread_cpu_s();
-    look(back_ms);
-    return static_cast<Millis>((thread_cpu_s() - cpu_before_s) / share * 1000);
+    const double cpu_before_s = children_cpu_s();
+    check(back_ms);
+    return static_cast<Millis>((children_cpu_s() - cpu_before_s) / share * 1000);
   };
   // A slow leak shows only in the whole tape.
   Millis whole_due_ms = 2 * kRecentMs;
-  for (Millis rest_ms = 2 * kShortestRestMs; told_.size() < kUrgentKinds;) {
+  for (Millis rest_ms = 2 * kShortestRestMs;
+       !told_.contains("hang") || !told_.contains("memory_growth");) {
     std::this_thread::sleep_for(std::chrono::milliseconds(rest_ms));
     rest_ms = std::clamp(rest_after(kRecentMs, kRecentShare), kShortestRestMs, kLongestRestMs);
     if (journal_.now_ms() < whole_due_ms || told_.contains("memory_growth")) continue;
@@ -50,26 +52,37 @@ void Lookout::watch() {
   }
 }
 
-void Lookout::look(Millis back_ms) {
+void Lookout::check(Millis back_ms) {
+  std::vector<std::string> command = command_;
+  command.insert(command.end(), {sync_(), std::to_string(back_ms)});
+  ProgramResult result;
   try {
-    std::vector<TapeReader> tape;
-    tape.emplace_back(disk_.write_now(kShortestRestMs), 0);
-    TapeSet tapes(std::move(tape));
-    tapes.note_running(0);
-    const Millis end_ms = tapes.span().to_ms;
-    for (const Finding& finding : urgent_findings(tapes, {end_ms - back_ms, end_ms})) {
-      const std::lock_guard lock(mutex_);
-      if (is_stopped_ || !told_.insert(finding.kind).second) continue;
-      const std::string warning = std::string(finding.kind) + ": " + finding.message;
-      journal_.event("warning", kHost, warning + " So it seemed while the job ran.");
-      owner_.send({"warn", warning + " " + finding.advice});
-    }
-  } catch (const std::exception&) {
-    return;  // The disk's trouble is told elsewhere, and may pass.
+    result = run_program(std::move(command), "");
+  } catch (const Error&) {
+    return;  // The job may need the last process that its limits allow.
   }
-#ifdef __GLIBC__
-  ::malloc_trim(0);
-#endif
+  if (result.signal) {
+    const std::string warning = fmt::format(
+        "the check for hangs and leaks was ended by {}, so one may go without a warning; the "
+        "recording goes on",
+        signal_name(*result.signal));
+    warn_once("crash", warning, warning);
+  }
+  // Where it fails, the disk's trouble is told elsewhere, and may pass.
+  const auto parts = split(result.output, '\0');
+  for (size_t i = 0; result.succeeded && i + 3 < parts.size(); i += 3) {
+    const std::string warning = fmt::format("{}: {}", parts[i], parts[i + 1]);
+    warn_once(parts[i], warning + " So it seemed while the job ran.",
+              fmt::format("{} {}", warning, parts[i + 2]));
+  }
+}
+
+void Lookout::warn_once(std::string_view kind, const std::string& for_tape,
+                        const std::string& for_owner) {
+  const std::lock_guard lock(mutex_);
+  if (is_stopped_ || !told_.emplace(kind).second) return;
+  journal_.event("warning", kHost, for_tape);
+  owner_.send(warning_message(for_owner));
 }
 
 }  // namespace gputape

@@ -1,5 +1,6 @@
 #include "recorder/mark_desk.hpp"
 
+#include "client/handshake.hpp"
 #include "link/protocol.hpp"
 
 namespace gputape {
@@ -10,13 +11,31 @@ constexpr size_t kMostClients = 900;
 
 }  // namespace
 
-std::vector<pollfd> MarkDesk::descriptors() const {
-  std::vector<pollfd> all{{clients_.size() < kMostClients ? listener_.get() : -1, POLLIN, 0}};
-  for (const Client& client : clients_) all.push_back({client.channel.descriptor(), POLLIN, 0});
+std::vector<int> MarkDesk::descriptors() const {
+  std::vector<int> all{clients_.size() < kMostClients ? listener_.get() : -1};
+  for (const Client& client : clients_) all.push_back(client.channel.descriptor());
   return all;
 }
 
 void MarkDesk::serve() {
+  listen();
+  if (std::any_of(clients_.begin(), clients_.end(),
+                  [](const Client& of) { return of.syncs_wanted > 0; })) {
+    // A ring that was handed over just before the question may not have been seen yet.
+    listen();
+    drain();
+    const Message answer = Message("synced").with("path", sync_());
+    for (Client& client : clients_) {
+      for (; client.syncs_wanted > 0; --client.syncs_wanted) client.channel.send(answer);
+    }
+  }
+  for (Client& client : clients_) {
+    if (!client.channel.is_open()) drain(client);
+  }
+  clients_.remove_if([](const Client& client) { return !client.channel.is_open(); });
+}
+
+void MarkDesk::listen() {
   while (listener_ && clients_.size() < kMostClients) {
     errno = 0;
     Channel channel = Channel::accept_from(listener_);
@@ -24,26 +43,35 @@ void MarkDesk::serve() {
     if (errno == EMFILE || errno == ENFILE) listener_.reset();
     if (!channel.is_open()) break;
     const auto pid = static_cast<std::uint32_t>(channel.peer().value_or(0));
-    clients_.push_back({std::move(channel), pid, {}, {}});
+    clients_.push_back({std::move(channel), pid});
   }
   for (Client& client : clients_) {
     Fd attached;
     while (const auto message = client.channel.receive(0, &attached)) {
       answer(client, *message, attached);
     }
-    if (!client.channel.is_open()) drain(client);
   }
-  clients_.remove_if([](const Client& client) { return !client.channel.is_open(); });
 }
 
-void MarkDesk::answer(Client& client, const Message& message, const Fd& attached) {
-  if (message.front() == "sync") {
-    drain();
-    client.channel.send({"synced", sync_()});
-  } else if (message == Message{"hello", kLinkVersion} && !client.ring) {
-    client.ring = SharedMemory::map(attached, sizeof(MarkRing), true);
-    client.channel.send({"board"}, journal_.board_descriptor());
-  } else if (message.front() == "no-ring") {
+void MarkDesk::take_ring(Client& client, const Fd& file) {
+  client.memory = SharedMemory::map(file, true);
+  if (client.memory.size() != sizeof(client::Ring)) return;
+  for (const Client& other : clients_) {
+    if (other.ring && other.pid == client.pid && other.channel.is_open())
+      client.copy = std::max(client.copy, other.copy + 1);
+  }
+  client.ring.emplace(*client.memory.as<client::Ring>(), client.copy);
+}
+
+void MarkDesk::answer(Client& client, const Packet& packet, const Fd& attached) {
+  const std::string_view verb = packet.front();
+  if (verb == "sync") {
+    ++client.syncs_wanted;
+  } else if (verb == "readings") {
+    client.channel.send(Message("readings"), journal_.readings_descriptor());
+  } else if (join(packet, {"\0", 1}) == client::kHello && !client.ring) {
+    take_ring(client, attached);
+  } else if (verb == client::kNoRing) {
     warn_once(
         "a process cannot make the shared memory for its marks, so its steps and spans are not "
         "recorded; raise its limits (ulimit -f, -n and -v)");
@@ -57,7 +85,7 @@ void MarkDesk::answer(Client& client, const Message& message, const Fd& attached
 void MarkDesk::warn_once(const std::string& warning) {
   if (!warned_.insert(warning).second) return;
   journal_.event("warning", kHost, warning);
-  owner_.send({"warn", warning});
+  owner_.send(warning_message(warning));
 }
 
 void MarkDesk::drain() {
@@ -66,9 +94,9 @@ void MarkDesk::drain() {
 
 void MarkDesk::drain(Client& client) {
   if (!client.ring) return;
-  MarkBatch batch = client.ring.as<MarkRing>()->take(client.cursor, journal_.started_at());
+  MarkBatch batch = client.ring->take(journal_.started_at());
   batch.pid = client.pid;
-  if (client.cursor.was_overwritten) {
+  if (client.ring->was_overwritten()) {
     warn_once(
         "the job overwrote the memory that holds its marks, so some steps and spans are lost; look "
         "for a stray write in its native code");

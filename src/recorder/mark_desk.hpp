@@ -1,17 +1,16 @@
 #pragma once
 
-#include <poll.h>
-
 #include <list>
 #include <set>
 
-#include "link/mark_ring.hpp"
+#include "link/ring_reader.hpp"
 #include "os/ipc/channel.hpp"
 #include "recorder/journal.hpp"
 
 namespace gputape {
 
-// The recorder's end of its links to the processes that make marks.
+// The recorder's end of its links to the job's processes, which hand over rings of marks and ask
+// for readings.
 class MarkDesk {
  public:
   // Writes out all that is recorded, and gives the tape's path; empty if it cannot.
@@ -21,7 +20,7 @@ class MarkDesk {
       : listener_(std::move(listener)), journal_(journal), owner_(owner), sync_(std::move(sync)) {}
 
   // What to wait on before calling serve().
-  std::vector<pollfd> descriptors() const;
+  std::vector<int> descriptors() const;
 
   // Takes new links and answers questions, without waiting.
   void serve();
@@ -33,11 +32,15 @@ class MarkDesk {
   struct Client {
     Channel channel;
     std::uint32_t pid = 0;
-    SharedMemory ring;
-    MarkRing::Cursor cursor;
+    SharedMemory memory = {};
+    std::optional<RingReader> ring = std::nullopt;
+    std::uint64_t copy = 0;  // among the rings of its process
+    int syncs_wanted = 0;
   };
 
-  void answer(Client& client, const Message& message, const Fd& attached);
+  void listen();
+  void answer(Client& client, const Packet& packet, const Fd& attached);
+  void take_ring(Client& client, const Fd& file);
   void drain(Client& client);
   void warn_once(const std::string& warning);
 

@@ -5,10 +5,11 @@
 
 namespace gputape {
 
-RollingTape::RollingTape(TapeSink sink, std::optional<Millis> segment_ms)
+RollingTape::RollingTape(TapeSink sink, const Clock& clock, std::optional<Millis> segment_ms)
     : sink_(std::move(sink)),
+      clock_(clock),
       segment_ms_(segment_ms),
-      header_(new_header(kRecordedOrigin, host_name(), unix_now_ms())),
+      header_(new_header(kRecordedOrigin, host_name(), clock_.unix_ms())),
       writer_(sink_, header_) {}
 
 void RollingTape::add(SeriesKey key, Sample sample) {
@@ -40,7 +41,7 @@ void RollingTape::roll(Millis now_ms) {
 
   // The steady clock stands still while the machine is suspended.
   const Millis by_steady_ms = header_.started_unix_ms + origin_ms - origin_ms_;
-  const Millis by_wall_ms = unix_now_ms() - (now_ms - origin_ms);
+  const Millis by_wall_ms = clock_.unix_ms() - (now_ms - origin_ms);
   header_ = new_header(header_.origin, header_.host,
                        by_wall_ms > by_steady_ms + kClockStepMs ? by_wall_ms : by_steady_ms);
   writer_ = TapeWriter(sink_, header_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "os/system/clock.hpp"
 #include "tape/writer.hpp"
 
 namespace gputape {
@@ -8,7 +9,7 @@ namespace gputape {
 // together they cover all the time. Times count from the start of the first. Not thread-safe.
 class RollingTape {
  public:
-  RollingTape(TapeSink sink, std::optional<Millis> segment_ms);
+  RollingTape(TapeSink sink, const Clock& clock, std::optional<Millis> segment_ms);
 
   template <class Item>
   void write(Item item) {
@@ -29,11 +30,12 @@ class RollingTape {
 
  private:
   void carry_over(const Driver& driver) { drivers_[driver.vendor] = driver; }
-  void carry_over(const Device& device) { devices_[device.source] = device; }
+  void carry_over(const DeviceInfo& device) { devices_[device.source] = device; }
   void carry_over(const ProcessList& list) { lists_[list.source] = list; }
   void roll(Millis now_ms);
 
   TapeSink sink_;
+  const Clock& clock_;
   std::optional<Millis> segment_ms_;
   Header header_;
   TapeWriter writer_;
@@ -43,7 +45,7 @@ class RollingTape {
 
   // What the next segment begins with.
   std::map<std::string, Driver> drivers_;
-  std::map<SourceId, Device> devices_;
+  std::map<SourceId, DeviceInfo> devices_;
   std::map<SourceId, ProcessList> lists_;
   std::map<SeriesKey, Sample> latest_;
 };

@@ -1,79 +1,46 @@
 #pragma once
 
-#include <condition_variable>
-#include <list>
-#include <memory>
-
-#include "link/protocol.hpp"
-#include "recorder/gpu_track.hpp"
-#include "sources/nvml/xid.hpp"
+#include "recorder/backend_sampler.hpp"
 
 namespace gputape {
 
-// Finds the GPUs and samples them all from one thread. If that thread gets stuck in the driver,
-// another carries on with the GPUs that still answer. Must live until the process ends.
+// All that is done with the GPUs of every vendor, but for when it is done. Its caller holds the
+// lock that a Shift lets go of.
 class Sampler {
  public:
-  // Tells the owner "ready" after the first sample. `job` is null if there is none.
-  Sampler(const RecordingRequest& request, const host::JobTree* job, Journal& journal,
-          const Channel& owner);
+  // Tells the owner "ready" once each vendor has had its first sample, or has no GPU. `job` is null
+  // if there is none.
+  Sampler(std::vector<std::unique_ptr<sources::Backend>> backends, const RecordingRequest& request,
+          const sources::JobTree* job, Journal& journal, const BackendSampler::Tell& tell);
 
-  // The watchdog. To be called twice a second, from another thread.
-  void check();
+  std::list<BackendSampler>& backends() { return backends_; }
 
-  void describe_devices();
+  // False if there is nothing to sample.
+  bool open(BackendSampler& backend, Shift& shift);
+  void sample(BackendSampler& backend, Shift& shift, Tick tick);
 
-  // Takes the fast readings now, if the driver gives them in time.
-  void sample_now(Millis wait_ms);
+  void note_slow_start(const BackendSampler& backend);
+  void give_up(BackendSampler& backend, std::string reason);
 
-  // Takes a last sample if the driver gives one in time, and returns the cost of all calls.
-  std::map<std::string, CallCost> finish(Millis wait_ms);
+  // Writes the records of the devices that have changed.
+  void describe_devices(bool is_last);
+
+  std::map<std::string, CallCost> costs() const;
 
  private:
-  void start_shift();
-  void work(Shift& shift);
-  bool start_driver(Shift& shift);
-  void discover(Shift& shift);
-  void identify(Shift& shift, size_t index);
-  void select();
-  void reopen(Shift& shift, Tick tick);
-  void sample(Shift& shift, Tick tick);
-  void write_totals(Tick tick);
-  void poll_xids(Shift& shift, Tick tick);
-  void note_stall(const Shift::Call& call);
-  void write_devices(bool is_last);
-  void tell_no_driver(const std::string& reason);
-  void tell_ready();
+  void write_totals(Tick tick, Millis interval_ms);
+  void settle(const BackendSampler& backend);
+  void tell_failures();
+  void tell_unmatched();
+  void warn(const char* kind, const std::string& message);
 
-  const RecordingRequest request_;
   Journal& journal_;
-  const Channel& owner_;
-  SamplingPlan plan_;
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::list<Shift> shifts_;  // the last is on duty; the others are stuck
-
-  std::unique_ptr<nvml::Library> library_;
-  std::optional<nvml::XidWatch> xids_;
-  std::optional<unsigned> gpu_count_;  // known once the driver has started
-  std::vector<std::vector<nvml::Gpu>> found_;
-  std::set<size_t> being_identified_;
-  Millis reopened_ms_ = 0;
-  std::list<GpuTrack> tracks_;
-  SourceId last_source_ = kHost;
+  const BackendSampler::Tell tell_;
+  std::list<BackendSampler> backends_;
+  std::set<const BackendSampler*> settled_;
+  std::set<const BackendSampler*> failures_told_;
   SparseLevel total_job_memory_;
   SparseLevel total_rise_;
-  std::optional<Millis> xids_polled_ms_;
-  int xids_reported_ = 0;
-  std::set<int> xids_told_;
-  bool xids_in_call_ = false;
-  bool has_selected_ = false;
-  bool is_ready_ = false;
-  bool told_no_driver_ = false;
-  bool wants_extra_ = false;
-  bool is_finishing_ = false;
-  bool has_finished_ = false;
 };
 
 }  // namespace gputape

@@ -12,19 +12,21 @@ namespace gputape {
 class Shift {
  public:
   struct Call {
-    const Device* about = nullptr;
+    const DeviceInfo* about = nullptr;
     SteadyTime started_at;
     int checks_survived = 0;  // counted by the watchdog
   };
 
+  explicit Shift(const Clock& clock) : clock_(clock) {}
+
   // Runs a driver call, and returns the seconds that it took. `ask` must not throw.
   template <class Ask>
-  double call(const Device* about, Ask ask) {
-    const SteadyTime started = steady_now();
+  double call(const DeviceInfo* about, Ask ask) {
+    const SteadyTime started = clock_.now();
     call_ = Call{about, started};
     lock.unlock();
     ask();
-    const std::chrono::duration<double> spent = steady_now() - started;
+    const std::chrono::duration<double> spent = clock_.now() - started;
     lock.lock();
     call_.reset();
     return spent.count();
@@ -36,6 +38,7 @@ class Shift {
   bool is_relieved = false;  // it is to make no more calls
 
  private:
+  const Clock& clock_;
   std::optional<Call> call_;
 };
 

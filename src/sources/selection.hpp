@@ -1,32 +1,21 @@
 #pragma once
 
-#include <span>
+#include "sources/backend.hpp"
 
-#include "model/facts.hpp"
+namespace gputape::sources {
 
-namespace gputape {
+// A unique prefix is enough. A parent's UUID names all its partitions.
+std::vector<size_t> by_uuid(std::span<const FoundDevice> devices, std::string_view prefix);
 
-struct Selectable {
-  Device device;
-  std::string legacy_mig_name;  // "MIG-GPU-<uuid>/<gi>/<ci>"
+struct Choice {
+  std::vector<size_t> positions;       // in the order to show them
+  std::vector<std::string> unmatched;  // the entries that name none of them
 };
 
-struct SelectionRequest {
-  std::optional<std::string> gpus;             // --gpus
-  std::optional<std::string> visible_devices;  // CUDA_VISIBLE_DEVICES
-  bool pci_bus_order = false;                  // CUDA_DEVICE_ORDER=PCI_BUS_ID
-};
-
-struct Selection {
-  std::vector<size_t> recorded;  // positions among the devices, in the order to show them
-  std::vector<std::optional<int>> cuda_index;  // for each device
-  std::vector<std::string> warnings;
-};
-
-// `devices` are in NVML's order, with MIG instances in place of their parent.
-Selection select_devices(std::span<const Selectable> devices, const SelectionRequest& request);
+// By the value of --gpus.
+Choice choose_devices(std::span<const FoundDevice> devices, std::string_view list);
 
 // Whether `list` has the form of a --gpus value, whatever GPUs there are.
 bool is_gpu_list(std::string_view list);
 
-}  // namespace gputape
+}  // namespace gputape::sources

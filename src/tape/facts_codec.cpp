@@ -145,7 +145,7 @@ Driver decode_driver(std::string_view payload) {
   });
 }
 
-std::string encode(const Device& device) {
+std::string encode(const DeviceInfo& device) {
   json object{{"source", device.source}};
   put(object, "index", device.index);
   put(object, "mig_index", device.mig_index);
@@ -165,8 +165,8 @@ std::string encode(const Device& device) {
   return dump(object);
 }
 
-Device decode_device(std::string_view payload) {
-  return decode<Device>(payload, [](const json& object, Device& device) {
+DeviceInfo decode_device(std::string_view payload) {
+  return decode<DeviceInfo>(payload, [](const json& object, DeviceInfo& device) {
     device.source = static_cast<SourceId>(bounded(object, "source", kLastSource));
     if (device.source == kHost) throw MalformedRecord();
     get(object, "index", device.index);

@@ -20,14 +20,14 @@ struct MetricNumbers {
 
 std::string encode(const Header& header);
 std::string encode(const Driver& driver);
-std::string encode(const Device& device);
+std::string encode(const DeviceInfo& device);
 std::string encode(const Job& job);
 std::string encode(const Event& event);
 std::string encode(const Ending& ending);
 
 std::pair<Header, MetricNumbers> decode_header(std::string_view payload);
 Driver decode_driver(std::string_view payload);
-Device decode_device(std::string_view payload);
+DeviceInfo decode_device(std::string_view payload);
 Job decode_job(std::string_view payload);
 Event decode_event(std::string_view payload);
 Ending decode_ending(std::string_view payload);

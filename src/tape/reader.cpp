@@ -36,7 +36,7 @@ bool follows_later_preamble(RecordFile& file, Offset offset) {
 }
 
 void keep(TapeFacts& facts, const Driver& driver) { facts.drivers[driver.vendor] = driver; }
-void keep(TapeFacts& facts, const Device& device) { facts.devices[device.source] = device; }
+void keep(TapeFacts& facts, const DeviceInfo& device) { facts.devices[device.source] = device; }
 void keep(TapeFacts& facts, const Job& job) { facts.job = job; }
 void keep(TapeFacts& facts, const Event& event) { facts.events.push_back(event); }
 void keep(TapeFacts& facts, const Ending& ending) { facts.ending = ending; }

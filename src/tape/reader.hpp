@@ -11,7 +11,7 @@ namespace gputape {
 struct TapeFacts {
   Header header;
   std::map<std::string, Driver> drivers;  // by vendor
-  std::map<SourceId, Device> devices;
+  std::map<SourceId, DeviceInfo> devices;
   std::optional<Job> job;
   std::vector<Event> events;  // with one of kind "damaged" if bytes had to be skipped
   std::optional<Ending> ending;

@@ -34,7 +34,7 @@ struct Codec {
 inline constexpr std::tuple kCodecs{
     // With a spare, so that one damaged byte cannot make simulated readings pass for real ones.
     Codec<Driver>{RecordType::driver, encode, decode_driver, 2},
-    Codec<Device>{RecordType::device, encode, decode_device},
+    Codec<DeviceInfo>{RecordType::device, encode, decode_device},
     Codec<Job>{RecordType::job, encode, decode_job},
     Codec<Event>{RecordType::event, encode, decode_event},
     Codec<Ending>{RecordType::ending, encode, decode_ending},

@@ -23,7 +23,7 @@ void write_samples_csv(TapeSet& tapes, TimeRange range, const TextSink& write,
   std::string line = "time,elapsed_s,host,index,uuid";
   for (const Metric metric : exported_metrics()) line.append(",").append(info(metric).name);
   write(line + ",simulated\n");
-  std::map<const Device*, std::string> identities;
+  std::map<const DeviceInfo*, std::string> identities;
   UtcText utc(tapes.started_unix_ms());
   const auto take = [&](const Row& row) {
     if (!has_exported_value(row)) return;

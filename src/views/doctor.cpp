@@ -41,7 +41,7 @@ std::string gpu_text(const Checkup& checkup, const GpuSummary& gpu, const TextSt
     table.add({"  " + name, ours ? with_unit(ours->last, metric) : "-", with_unit(theirs, metric),
                differs ? "differs" : ""});
   }
-  const Device& device = gpu.device;
+  const DeviceInfo& device = gpu.device;
   std::string lines =
       style.bold(printable(fmt::format("GPU {}: {}", index_label(device), device.name))) + "\n  " +
       printable(device.uuid) + "\n";

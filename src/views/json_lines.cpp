@@ -22,7 +22,7 @@ void write_json_lines(TapeSet& tapes, const TextSink& write, const OnProgress& o
   PerMetric<std::string> keys;
   for (const Metric metric : exported_metrics())
     keys[metric] = fmt::format(R"(,"{}":)", info(metric).name);
-  std::map<const Device*, std::string> members;
+  std::map<const DeviceInfo*, std::string> members;
   UtcText utc(tapes.started_unix_ms());
   std::string line;
   const auto take = [&](const Row& row) {

@@ -17,7 +17,7 @@ std::string table_heading(const TapeSet& tapes, std::span<const Metric> metrics)
       {"metrics", OrderedJson::array()}};
   for (const size_t position : gpus_in_tick_order(tapes)) {
     const SetGpu& gpu = tapes.gpus()[position];
-    const Device& device = tapes.device(gpu.appearances.front());
+    const DeviceInfo& device = tapes.device(gpu.appearances.front());
     heading["gpus"].push_back(
         {{"label", gpu.label},
          {"host", json_text_or_null(device.host_or(gpu.host))},

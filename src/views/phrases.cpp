@@ -48,7 +48,7 @@ std::string first_few(std::vector<std::string> names, size_t most) {
   return join(names, ", ") + " and " + std::to_string(more) + " more";
 }
 
-std::string short_name(const Device& device) {
+std::string short_name(const DeviceInfo& device) {
   std::string_view name = device.name;
   for (const std::string_view brand : {"NVIDIA ", "GeForce ", "Tesla "}) {
     if (name.starts_with(brand)) name.remove_prefix(brand.size());

@@ -10,7 +10,7 @@ namespace gputape {
 std::string title_of(const Summary& summary);
 
 // "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3".
-std::string short_name(const Device& device);
+std::string short_name(const DeviceInfo& device);
 
 // "a, b and 7 more"
 std::string first_few(std::vector<std::string> names, size_t most);

@@ -236,7 +236,7 @@ void add_steps(Exposition& out, const StepCounter& steps, Millis now_ms) {
 void add_dcgm_names(Exposition& out, const History& history) {
   const Millis now_ms = history.range().to_ms;
   out.label_gpus([](const GpuHistory& gpu) {
-    const Device& device = gpu.device;
+    const DeviceInfo& device = gpu.device;
     const std::string index = device.index ? std::to_string(*device.index) : "";
     std::vector<std::string> labels{
         label_text("gpu", index),

@@ -144,7 +144,7 @@ class GpuCounters {
     Millis written_ms = 0;
   };
 
-  std::string opening_of(Metric metric, const Device& device) const {
+  std::string opening_of(Metric metric, const DeviceInfo& device) const {
     const bool is_estimate = metric == Metric::job_memory_mib && device.is_job_memory_estimate();
     return fmt::format(R"({{"ph":"C","pid":{0},"tid":{0},"name":"{1}{2}","ts":)", pid_,
                        info(metric).name, is_estimate ? " (estimate)" : "");

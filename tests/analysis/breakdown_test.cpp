@@ -89,7 +89,7 @@ TEST(Cost, CountsGpusThatWereGivenAndNotUsedAsWaste) {
   MadeRun run(100);
   run.job.environment["CUDA_VISIBLE_DEVICES"] = "0,1";
   run.busy_gpu(during(10, 100, 100)).cuda_index = 0;
-  Device& spare = run.busy_gpu(always(0));
+  DeviceInfo& spare = run.busy_gpu(always(0));
   spare.cuda_index = 1;
   spare.used_by_job = run.busy_gpu(always(0)).used_by_job = false;
   const Cost cost = cost_of(run.summary(), {36, 3600}).value();

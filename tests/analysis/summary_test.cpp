@@ -92,7 +92,7 @@ TEST(Summary, ASharedGpusEnergyIsSplitByUtilization) {
 TEST(Summary, MigInstancesCountTheirBoardOnce) {
   MadeTape tape(1000);
   for (const SourceId source : {1, 2}) {
-    Device& instance = tape.gpu("MIG-" + std::to_string(source));
+    DeviceInfo& instance = tape.gpu("MIG-" + std::to_string(source));
     instance.parent_uuid = "GPU-A";
     instance.mig_index = static_cast<int>(source);
     tape.series(source, energy_j, joules_at(100));

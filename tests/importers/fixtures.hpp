@@ -52,7 +52,7 @@ struct Imported : Contents {
   }
 
   std::string start() const { return iso_utc(facts.header.started_unix_ms); }
-  const Device& gpu(SourceId source = 1) const { return facts.devices.at(source); }
+  const DeviceInfo& gpu(SourceId source = 1) const { return facts.devices.at(source); }
 
   ImportReport report;
   std::string notes;

@@ -8,24 +8,23 @@ namespace {
 using enum JobMemoryMethod;
 
 // PIDs 50 to 59 are the job's, 60 to 69 are other local processes, and no others exist.
-Owner by_number(std::uint32_t pid) {
-  using enum Owner::Kind;
+ProcessOwner by_number(std::uint32_t pid) {
+  using enum ProcessOwner::Kind;
   return {pid / 10 == 5 ? job : pid / 10 == 6 ? other : nobody, "name"};
 }
 
 class OneGpu {
  public:
-  OneGpu(PidRules rules, std::vector<nvml::ListedProcess> before, std::int64_t used_mib)
+  OneGpu(sources::PidRules rules, std::vector<sources::ListedProcess> before, std::int64_t used_mib)
       : attribution(rules, by_number) {
     list(std::move(before));
     attribution.set_baseline(used_mib, 0, false);
     attribution.take_memory(used_mib);
   }
 
-  Attribution::Census list(std::vector<nvml::ListedProcess> processes,
+  Attribution::Census list(std::vector<sources::ListedProcess> processes,
                            std::int64_t unexplained_mib = 0) {
-    return attribution.take({nvml::Status::success, std::move(processes), unexplained_mib},
-                            time_ms_ += 100);
+    return attribution.take({{}, std::move(processes), unexplained_mib}, time_ms_ += 100);
   }
 
   Attribution attribution;
@@ -64,7 +63,7 @@ TEST(Attribution, GivesNoEstimateBesideAnEarlierJob) {
 }
 
 TEST(Attribution, NeverMatchesALocalPidWhenTheDriverListsTheHosts) {
-  OneGpu gpu(pid_rules("525.147.05", true, false), {}, 0);
+  OneGpu gpu({true, true, true}, {}, 0);
   gpu.list({{50, 4000}});
   const auto census = gpu.list({{50, 4000}});
   EXPECT_FALSE(census.processes.at(0).in_job);
@@ -82,15 +81,6 @@ TEST(Attribution, SeesAHiddenNeighbourByItsMemory) {
   OneGpu gpu({}, {}, 0);
   EXPECT_EQ(gpu.list({{50, 100}}, 9000).others, 0);
   EXPECT_EQ(gpu.list({{50, 100}}, 9000).others, 1);
-}
-
-TEST(PidRules, DependOnTheDriverOnlyInAContainer) {
-  EXPECT_FALSE(pid_rules("470.1", false, false).may_be_foreign);
-  EXPECT_TRUE(pid_rules("535.104.05", true, false).are_foreign);
-  EXPECT_FALSE(pid_rules("535.113.01", true, false).are_foreign);
-  EXPECT_TRUE(pid_rules("565.57", true, false).loads_are_foreign);
-  EXPECT_FALSE(pid_rules("580.65.06", true, false).may_be_foreign);
-  EXPECT_TRUE(pid_rules("580.65.06", false, true).may_be_foreign);
 }
 
 }  // namespace

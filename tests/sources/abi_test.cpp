@@ -1,4 +1,4 @@
-#include "sources/nvml/abi.hpp"
+#include "sources/nvidia/abi.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #if __has_include(<nvml.h>)
 #include <nvml.h>
 
-namespace gputape::nvml {
+namespace gputape::sources::nvml {
 namespace {
 
 #define SAME_SIZE(Ours, Theirs) EXPECT_EQ(sizeof(Ours), sizeof(Theirs))
@@ -143,7 +143,7 @@ TEST(Abi, ConstantsMatchNvidiasHeader) {
 }
 
 }  // namespace
-}  // namespace gputape::nvml
+}  // namespace gputape::sources::nvml
 #else
 TEST(Abi, MatchesNvidiasHeader) { GTEST_SKIP() << "nvml.h is not installed; ./dev test gets it"; }
 #endif

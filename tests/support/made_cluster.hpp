@@ -47,7 +47,7 @@ struct MadeNode {
     job.signal = signal;
     tape.write(job);
     for (int index = 0; index < gpus + unused_gpus; ++index) {
-      Device gpu;
+      DeviceInfo gpu;
       gpu.source = static_cast<SourceId>(index + 1);
       gpu.index = index;
       gpu.uuid = "GPU-" + host + "-" + std::to_string(index);

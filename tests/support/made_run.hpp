@@ -24,8 +24,8 @@ class MadeRun : public MadeTape {
  public:
   explicit MadeRun(double length_s) : MadeTape(static_cast<Millis>(length_s * 1000)) {}
 
-  Device& busy_gpu(const Curve& utilization_pct) {
-    Device& device = gpu(std::string(1, next_name_++));
+  DeviceInfo& busy_gpu(const Curve& utilization_pct) {
+    DeviceInfo& device = gpu(std::string(1, next_name_++));
     const SourceId source = device.source;
     series(source, Metric::utilization_pct, utilization_pct);
     series(source, Metric::power_w, [=](Millis time_ms) -> std::optional<double> {

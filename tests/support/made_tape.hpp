@@ -28,9 +28,9 @@ class MadeTape {
     writer.write(job);
   }
 
-  Device& gpu(const std::string& uuid) {
+  DeviceInfo& gpu(const std::string& uuid) {
     const auto source = static_cast<SourceId>(devices_.size() + 1);
-    Device& device = devices_[source];
+    DeviceInfo& device = devices_[source];
     device.source = source;
     device.index = static_cast<int>(source - 1);
     device.uuid = uuid;
@@ -67,7 +67,7 @@ class MadeTape {
 
   Millis length_ms_;
   std::string bytes_;
-  std::map<SourceId, Device> devices_;
+  std::map<SourceId, DeviceInfo> devices_;
   std::map<SeriesKey, Curve> curves_;
   bool is_finished_ = false;
 

@@ -146,7 +146,7 @@ TEST(Facts, KeepADriverForEachVendor) {
   TapeWriter writer(appending_to(bytes), new_header("recorder", "node1", 0));
   writer.write(Driver{"6.8", "", true, "amd", "sysfs"});
   writer.write(Driver{"590.48", "", false, kNvidia, "nvml"});
-  Device card;
+  DeviceInfo card;
   card.source = 1;
   card.vendor = "amd";
   writer.write(card);

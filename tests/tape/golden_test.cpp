@@ -41,7 +41,7 @@ TEST_P(Golden, Facts) {
   EXPECT_EQ(facts.drivers.at(kNvidia).api, "nvml");
   EXPECT_EQ(facts.devices.at(1).vendor, kNvidia);
 
-  const Device& gpu = facts.devices.at(1);
+  const DeviceInfo& gpu = facts.devices.at(1);
   EXPECT_EQ(gpu.uuid, "GPU-aaaa");
   EXPECT_EQ(gpu.cuda_index, 0);
   EXPECT_EQ(gpu.job_memory_method, JobMemoryMethod::process);

@@ -59,7 +59,7 @@ RC_GTEST_PROP(RoundTrip, Marks, (std::uint32_t pid, std::uint64_t dropped)) {
 }
 
 RC_GTEST_PROP(RoundTrip, Devices, ()) {
-  Device device;
+  DeviceInfo device;
   device.source = static_cast<SourceId>(1 + any_up_to(kLastSource - 1));
   for (auto* number : {&device.index, &device.mig_index, &device.cuda_index}) {
     *number = any_or_none<int>();

@@ -4,6 +4,7 @@
 
 #include "analysis/diagnosis/quantile.hpp"
 #include "analysis/series.hpp"
+#include "model/cuda_variables.hpp"
 #include "os/system/parallel.hpp"
 
 namespace gputape {
@@ -219,7 +220,7 @@ const Appearance* describe(GpuTimeline& gpu, const TapeSet& tapes, const SetGpu&
     with_job.push_back(&on);
     if (tapes.device(on).used_by_job.value_or(true)) in_use.push_back(&on);
     gpu.is_given |=
-        job->environment.contains("CUDA_VISIBLE_DEVICES") && tapes.device(on).cuda_index;
+        job->environment.contains(kVisibleDevicesVariable) && tapes.device(on).cuda_index;
   }
   const auto& telling = in_use.empty() ? with_job : in_use;
   gpu.device = tapes.device(telling.empty() ? of_set.appearances.front() : *telling.front());

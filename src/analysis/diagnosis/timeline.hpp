@@ -13,7 +13,7 @@ struct GpuTimeline {
   size_t position = 0;  // in the set
   std::string label;    // "3"
   std::string name;     // "GPU 3"
-  Device device;
+  DeviceInfo device;
   bool is_given = false;         // the job's CUDA_VISIBLE_DEVICES names it
   bool has_job_figures = false;  // one tape tells the job's part from the others'
   TimeRange recorded{0, -1};

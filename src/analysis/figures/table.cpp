@@ -69,7 +69,7 @@ Fields job_share_fields(const std::optional<Measurement>& peak_mib,
           method_field("job_energy_method", energy_j).such_as("whole_gpu utilization_share")};
 }
 
-Field rejected_field(const Device& device) {
+Field rejected_field(const DeviceInfo& device) {
   return map_field("rejected", Field::Type::integer, [&device] {
     Fields counts;
     for (const Metric metric : kAllMetrics) {
@@ -267,7 +267,7 @@ Fields summary_fields(const Summary& summary) {
 }  // namespace
 
 Fields identity_fields(const GpuSummary& gpu) {
-  const Device& device = gpu.device;
+  const DeviceInfo& device = gpu.device;
   return {text_or_null_field("host", device.host_or(gpu.host)),
           integer_field("index", device.index),
           integer_field("mig_index", device.mig_index),

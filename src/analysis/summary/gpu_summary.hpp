@@ -15,7 +15,8 @@ inline constexpr std::array kChartedMetrics{Metric::utilization_pct,     Metric:
 struct GpuSummary {
   std::string host;
   std::string label;  // as in SetGpu
-  Device device;  // `missing` has a reason for each metric that is not in `metrics`, and no other
+  DeviceInfo
+      device;  // `missing` has a reason for each metric that is not in `metrics`, and no other
   std::optional<Measurement> energy_j;
   std::optional<Measurement> job_memory_peak_mib;
   std::optional<Measurement> job_energy_j;

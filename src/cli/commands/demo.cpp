@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/wrapper/recorded_run.hpp"
+#include "model/cuda_variables.hpp"
 #include "os/process/self.hpp"
 #include "os/process/subprocess.hpp"
 #include "os/system/environment.hpp"
@@ -45,7 +46,7 @@ int demo(Arguments arguments) {
   set_environment_value("GPUTAPE_NVML_LIBRARY", simulator / "libnvidia-ml.so.1");
   set_environment_value("GPUTAPE_SIM_SCENARIO", scenarios.empty() ? "default" : scenarios[0]);
   set_environment_value("PATH", simulator.string() + ":" + environment_value("PATH").value_or(""));
-  set_environment_value("CUDA_VISIBLE_DEVICES", std::nullopt);
+  set_environment_value(kVisibleDevicesVariable, std::nullopt);
   set_environment_value("GPUTAPE_SIM_STATE", std::nullopt);
   if (const auto trial = run_program({simulator / "gputape-sim", "truth"}, ""); !trial.succeeded) {
     throw UsageError(std::string(trim(trial.errors)));

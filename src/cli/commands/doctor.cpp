@@ -10,11 +10,13 @@
 #include "cli/outputs.hpp"
 #include "library/glance.hpp"
 #include "library/inputs.hpp"
+#include "model/cuda_variables.hpp"
 #include "os/files/output_file.hpp"
+#include "os/process/proc.hpp"
 #include "os/process/subprocess.hpp"
 #include "os/system/clock.hpp"
 #include "os/system/environment.hpp"
-#include "recorder/pid_rules.hpp"
+#include "sources/nvidia/backend.hpp"
 #include "tape/folder.hpp"
 
 namespace gputape::cli {
@@ -46,7 +48,7 @@ std::string ask_smi(std::optional<Summary>& answer) {
 std::string about_pids(const std::string& driver_version) {
   if (!proc_is_ours()) return "/proc is missing or another namespace's: no figures of the job";
   const bool in_container = in_nested_pid_namespace();
-  const PidRules rules = pid_rules(driver_version, in_container, on_wsl());
+  const sources::PidRules rules = sources::nvml::pid_rules(driver_version, in_container, on_wsl());
   if (driver_version.empty()) return in_container ? "in a container" : "the host's";
   if (rules.are_foreign || rules.may_be_foreign) {
     return "this driver may not name a container's or WSL's processes, so a job's memory may be an "
@@ -102,7 +104,7 @@ int doctor(Arguments arguments) {
       {"library", "Library", driver.library.empty() ? "none" : driver.library},
       {"nvidia_smi", "nvidia-smi", about_smi},
       {"visible", "Visible",
-       "CUDA_VISIBLE_DEVICES is " + environment_value("CUDA_VISIBLE_DEVICES").value_or("not set")},
+       "CUDA_VISIBLE_DEVICES is " + environment_value(kVisibleDevicesVariable).value_or("not set")},
       {"pids", "PIDs", about_pids(driver.version)},
       {"tapes", "Tapes", about_tapes()},
       {"plots", "Plots", about_helper(kPlotHelper)},

@@ -48,7 +48,7 @@ void tell_of_faults(TapeSet& tapes) {
 void tell_of_namesakes(const TapeSet& tapes) {
   std::set<std::tuple<std::string, std::string, std::string>> identities;
   for (const SetGpu& gpu : tapes.gpus()) {
-    const Device& device = tapes.device(gpu.appearances.front());
+    const DeviceInfo& device = tapes.device(gpu.appearances.front());
     identities.emplace(device.host_or(gpu.host), index_label(device), device.uuid);
   }
   if (identities.size() == tapes.gpus().size()) return;

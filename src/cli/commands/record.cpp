@@ -12,6 +12,7 @@
 #include "os/files/tell.hpp"
 #include "os/process/signals.hpp"
 #include "os/system/clock.hpp"
+#include "sources/host/target.hpp"
 #include "tape/folder.hpp"
 #include "tape/record.hpp"
 
@@ -74,7 +75,7 @@ int record(Arguments arguments) {
   Options options("record [OPTIONS]",
                   "Record this machine's GPUs, and each process's memory on them, until Ctrl-C. "
                   "`top`, `serve` and `report` can read the tape meanwhile.");
-  RecordingRequest request;
+  RecordingRequest request{sources::machine_target()};
   std::optional<std::string> output;
   std::optional<Millis> duration_ms;
   options.value("-o,--output", "TAPE", output,
@@ -87,21 +88,23 @@ int record(Arguments arguments) {
   options.value("--keep", "TIME", keep,
                 "keep only this much, such as 24h, in a folder of tapes that it rotates");
   options.parse(arguments);
-  if (keep) request.keep_ms = term_of(*keep);
+  if (keep) {
+    request.storage = Storage::history;
+    request.keep_ms = term_of(*keep);
+  }
   check_interval_option(request.interval_ms);
   check_gpus_option(request.gpus);
   if (duration_ms == 0) throw UsageError("--duration must be at least 1ms");
-  if (request.keep_ms &&
-      *request.keep_ms < std::max(kShortestKeepMs, request.interval_ms.value_or(0) * 4))
+  if (keep && request.keep_ms < std::max(kShortestKeepMs, request.interval_ms.value_or(0) * 4))
     throw UsageError("--keep must be at least 2s, and four times --interval");
-  request.output = place_to_record(output, request.keep_ms.has_value());
+  request.output = place_to_record(output, keep.has_value());
   prepare_place(request.output);
 
   // A closed terminal or log must not end a recording.
   ignore_broken_pipes();
   const StopSignals signals;
   RecorderProcess recorder(request, 1000, tell);
-  const auto place = [&] { return request.keep_ms ? request.output : recorder.tape_path(); };
+  const auto place = [&] { return keep ? request.output : recorder.tape_path(); };
   bool has_told_place = false;
   const auto tell_place = [&] {
     if (recorder.tape_path().empty() || std::exchange(has_told_place, true)) return;

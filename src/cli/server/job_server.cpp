@@ -12,7 +12,8 @@ JobServer::JobServer(const ListenOptions& options) {
   try {
     const Listener listener = options.listen();
     auto [ours, theirs] = Channel::open_pair();
-    ours.send({listener.token, options.has_dcgm_names() ? "dcgm" : ""});
+    ours.send(
+        Message("serve").with("token", listener.token).with("metric_names", options.metric_names));
     spawn_hidden(kServerCommand, theirs.descriptor(), -1, listener.socket.get());
     channel_ = std::move(ours);
     listener.tell_address();
@@ -23,19 +24,21 @@ JobServer::JobServer(const ListenOptions& options) {
 
 void JobServer::show(const std::string& tape) {
   if (channel_.is_open() && !tape.empty() && std::exchange(shown_, tape) != tape)
-    channel_.send({tape});
+    channel_.send(Message("tape").with("path", tape));
 }
 
 int run_job_server() {
   close_descriptors(kListenerDescriptor + 1);
   name_process("gputape-serve");
   Channel wrapper{Fd(kControlDescriptor)};
-  const Message settings = wrapper.receive(0).value_or(Message{});
-  if (settings.size() != 2) return 2;
-  Site site(std::make_unique<Watch>(), settings[0], settings[1] == "dcgm");
+  const Message settings(wrapper.receive(0).value_or(Packet()));
+  const auto token = settings.text("token");
+  if (!token) return 2;
+  Site site(std::make_unique<Watch>(), *token, settings.text("metric_names") == "dcgm");
   HttpServer server(Fd(kListenerDescriptor), site.routes());
   server.serve(wrapper.descriptor(), [&] {
-    while (const auto message = wrapper.receive(0)) site.turn_to(message->front());
+    while (const auto message = wrapper.receive(0))
+      site.turn_to(Message(*message).text("path").value_or(""));
     return wrapper.is_open();
   });
   exit_now(0);

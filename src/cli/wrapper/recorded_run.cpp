@@ -17,7 +17,7 @@
 #include "os/job/signal_relay.hpp"
 #include "os/process/self.hpp"
 #include "os/system/clock.hpp"
-#include "sources/host/launch.hpp"
+#include "sources/host/target.hpp"
 #include "views/summary_text.hpp"
 
 namespace gputape::cli {
@@ -113,23 +113,24 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
   reserve_standard_streams();
   const std::vector<int> inherited = open_descriptors();
   SignalRelay signals(command_in_argv);
-  settings.outputs.name_for_rank(host::launcher_rank());
+  const Target target = sources::child_target(command);
+  const Placement place = placement_of(sources::job_of(target));
+  settings.outputs.name_for_rank(place.rank);
   for (const std::string& reason : settings.outputs.drop_impossible({})) tell(reason);
 
   // Many wrappers cannot mean one file.
-  if (auto& output = settings.output;
-      output && !output->empty() && host::is_one_of_several(command)) {
+  if (auto& output = settings.output; output && !output->empty() && place.is_one_of_several()) {
     std::error_code absent;
-    const std::filesystem::path place = *output;
-    if (!place.has_extension() && !exists(place, absent)) *output = place / "";
+    const std::filesystem::path path = *output;
+    if (!path.has_extension() && !exists(path, absent)) *output = path / "";
   }
 
   JobServer server(settings.listening);
   std::set<std::string> told;
   std::optional<RecorderProcess> recorder;
   try {
-    recorder.emplace(RecordingRequest{Subject::child, settings.output.value_or(""),
-                                      settings.interval_ms, settings.gpus, "", command},
+    recorder.emplace(RecordingRequest{target, Storage::tape, settings.output.value_or(""),
+                                      settings.interval_ms, settings.gpus},
                      1000, [&told](const std::string& text) {
                        if (told.insert(text).second) tell(text);
                      });
@@ -137,11 +138,7 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
     tell(std::string(error.what()) + "; the job runs unrecorded");
   }
 
-  if (recorder) {
-    std::vector<std::string> addresses = recorder_addresses();
-    addresses.push_back(recorder->address());
-    set_recorder_addresses(addresses);
-  }
+  if (recorder) offer_recorder(recorder->address());
   signals.begin();
   JobProcess job(std::move(command), [&] {
     // From the job itself, so that no kill of the wrapper can come between its start and this.
@@ -158,7 +155,7 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
   const bool is_readable = recorder->finish(outcome);
   signals.end();
   const std::string& path = recorder->tape_path();
-  settings.quiet |= !job.has_started() || !host::is_first_on_node();
+  settings.quiet |= !job.has_started() || place.local_rank > 0;
   try {
     if (!is_readable) {
       tell("no summary, as the disk or the recorder does not answer; try `gputape report` later");

@@ -152,9 +152,9 @@ void GpuRoster::learn(size_t gpu, const GpuLabels& labels) {
   }
 }
 
-Device GpuRoster::describe(size_t gpu) const {
+DeviceInfo GpuRoster::describe(size_t gpu) const {
   const GpuLabels& labels = gpus_[gpu];
-  Device device;
+  DeviceInfo device;
   device.uuid = labels[Label::uuid];
   device.name = labels[Label::name];
   device.pci_bus_id = labels[Label::bus_id];

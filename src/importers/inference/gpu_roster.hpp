@@ -26,7 +26,7 @@ class GpuRoster {
   size_t size() const { return gpus_.size(); }
 
   // What the log says of that GPU besides its readings.
-  Device describe(size_t gpu) const;
+  DeviceInfo describe(size_t gpu) const;
 
   void add_notes(Notes& notes) const;
 

@@ -83,7 +83,7 @@ std::optional<pid_t> Channel::peer() const {
   return is_known && peer.uid == ::geteuid() ? std::optional(peer.pid) : std::nullopt;
 }
 
-void Channel::send(const Message& message, int attached) const {
+void Channel::send(const Packet& message, int attached) const {
   std::string bytes = join(message, {"\0", 1});
   Envelope envelope(bytes);
   if (attached >= 0) {
@@ -98,7 +98,7 @@ void Channel::send(const Message& message, int attached) const {
   ::sendmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-std::optional<Message> Channel::receive(Millis wait_ms, Fd* attached) {
+std::optional<Packet> Channel::receive(Millis wait_ms, Fd* attached) {
   pollfd waiting{descriptor(), POLLIN, 0};
   if (::poll(&waiting, 1, static_cast<int>(std::max<Millis>(wait_ms, 0))) <= 0) return {};
   ssize_t size = ::recv(socket_.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
@@ -120,7 +120,7 @@ std::optional<Message> Channel::receive(Millis wait_ms, Fd* attached) {
     if (attached != nullptr) *attached = std::move(file);
   }
   const auto fields = split(bytes, '\0');
-  return Message(fields.begin(), fields.end());
+  return Packet(fields.begin(), fields.end());
 }
 
 }  // namespace gputape

@@ -9,8 +9,8 @@
 
 namespace gputape {
 
-// A verb and its arguments. No field holds a NUL.
-using Message = std::vector<std::string>;
+// The fields of one message. None holds a NUL.
+using Packet = std::vector<std::string>;
 
 // One end of a connection between two processes of one user. Sending never blocks, and is
 // thread-safe. Its socket is closed on exec, and lies above the descriptors that a child is given.
@@ -28,10 +28,10 @@ class Channel {
 
   static bool is_listener(int fd);
 
-  void send(const Message& message, int attached = -1) const;
+  void send(const Packet& message, int attached = -1) const;
 
   // Nothing if no message came in time, or if the other end is gone.
-  std::optional<Message> receive(Millis wait_ms, Fd* attached = nullptr);
+  std::optional<Packet> receive(Millis wait_ms, Fd* attached = nullptr);
 
   bool is_open() const { return socket_ && !peer_gone_; }
 

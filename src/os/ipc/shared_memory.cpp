@@ -25,22 +25,21 @@ SharedMemory SharedMemory::create(size_t size) {
   Fd file = duplicate_high(Fd(::memfd_create("gputape", MFD_CLOEXEC | MFD_ALLOW_SEALING)).get());
   if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) return {};
   ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-  SharedMemory memory = map(file, size, true);
+  SharedMemory memory = map(file, true);
   memory.file_ = std::move(file);
   return memory;
 }
 
-SharedMemory SharedMemory::map(const Fd& file, size_t size, bool writable) {
+SharedMemory SharedMemory::map(const Fd& file, bool writable) {
   const int seals = ::fcntl(file.get(), F_GET_SEALS);
   struct stat found{};
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(file.get(), &found) != 0 ||
-      static_cast<size_t>(found.st_size) != size) {
-    return {};
-  }
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(file.get(), &found) != 0) return {};
+  const auto size = static_cast<size_t>(found.st_size);
   void* address =
       ::mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, file.get(), 0);
   SharedMemory memory;
-  if (address != MAP_FAILED) memory.address_ = address;
+  if (address == MAP_FAILED) return memory;
+  memory.address_ = address;
   memory.size_ = size;
   return memory;
 }

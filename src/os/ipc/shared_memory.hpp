@@ -15,9 +15,10 @@ class SharedMemory {
 
   // Both are empty on failure. New memory is all zeros.
   static SharedMemory create(size_t size);
-  static SharedMemory map(const Fd& file, size_t size, bool writable);
+  static SharedMemory map(const Fd& file, bool writable);
 
   explicit operator bool() const { return address_ != nullptr; }
+  size_t size() const { return size_; }
   int descriptor() const { return file_.get(); }
 
   template <class Layout>

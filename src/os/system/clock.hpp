@@ -27,6 +27,8 @@ class Clock {
   }
 };
 
+inline const Clock kMachineClock;
+
 // CPU time used so far: by this process, by this thread, and by the children that were reaped.
 double process_cpu_s();
 double thread_cpu_s();

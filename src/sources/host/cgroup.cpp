@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "os/files/fd.hpp"
 
-namespace gputape::host {
+namespace gputape::sources {
 namespace {
 
 using Path = std::filesystem::path;
@@ -72,8 +72,7 @@ void keep_least(std::optional<double>& least, double value) {
 
 }  // namespace
 
-Cgroups::Cgroups(const Path& root) {
-  const std::string groups = read_file(root / "proc/self/cgroup").value_or("");
+Cgroups::Cgroups(std::string_view groups, const Path& root) {
   const std::string mounts = read_file(root / "proc/self/mountinfo").value_or("");
   memory_ = folders_of(root, groups, mounts, "memory");
   cpu_ = folders_of(root, groups, mounts, "cpu");
@@ -114,11 +113,11 @@ std::optional<std::int64_t> Cgroups::oom_kills() const {
   return oom_counter_.empty() ? std::nullopt : oom_kills_in(oom_counter_);
 }
 
-std::optional<double> usable_cpus(const Cgroups& groups) {
+std::optional<double> usable_cpus(int pid, const Cgroups& groups) {
   std::optional<double> cpus = groups.cpu_quota();
-  if (cpu_set_t allowed; ::sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+  if (cpu_set_t allowed; ::sched_getaffinity(pid, sizeof allowed, &allowed) == 0)
     keep_least(cpus, CPU_COUNT(&allowed));
   return cpus;
 }
 
-}  // namespace gputape::host
+}  // namespace gputape::sources

@@ -3,15 +3,16 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string_view>
 #include <vector>
 
-namespace gputape::host {
+namespace gputape::sources {
 
-// The control groups of this process, which are also those of the job that it records. Both
-// versions are read. Paths are taken to be under `root`.
+// A process's control groups, from the text of its /proc/PID/cgroup. Both versions are read. Paths
+// are taken to be under `root`.
 class Cgroups {
  public:
-  explicit Cgroups(const std::filesystem::path& root = "/");
+  explicit Cgroups(std::string_view groups, const std::filesystem::path& root = "/");
 
   // The tightest of its own and its ancestors'. Nothing if there is none.
   std::optional<double> memory_limit_mib() const;
@@ -27,7 +28,7 @@ class Cgroups {
   std::filesystem::path oom_counter_;
 };
 
-// The cores that this process may run on, or its quota if that is less.
-std::optional<double> usable_cpus(const Cgroups& groups);
+// The cores that a process may run on, or its quota if that is less.
+std::optional<double> usable_cpus(int pid, const Cgroups& groups);
 
-}  // namespace gputape::host
+}  // namespace gputape::sources

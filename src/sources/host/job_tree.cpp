@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace gputape::host {
+namespace gputape::sources {
 namespace {
 
 void add_io(std::optional<ProcessIo>& sum, const std::optional<ProcessIo>& more, double sign = 1) {
@@ -117,4 +117,4 @@ std::optional<JobUsage> JobTree::measure() {
   return usage;
 }
 
-}  // namespace gputape::host
+}  // namespace gputape::sources

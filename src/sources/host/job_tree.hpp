@@ -6,7 +6,7 @@
 
 #include "os/process/proc.hpp"
 
-namespace gputape::host {
+namespace gputape::sources {
 
 struct JobUsage {
   double cpu_s = 0;  // since the job began, its ended processes included
@@ -56,4 +56,4 @@ class JobTree {
   std::optional<double> cpu_wait_s_;
 };
 
-}  // namespace gputape::host
+}  // namespace gputape::sources

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "client/ring.hpp"
+
+namespace gputape::client {
+
+// A ring that a recorder has been handed, and the socket whose end tells it that this process is
+// done.
+struct Attachment {
+  int socket = -1;
+  Ring* ring = nullptr;
+};
+
+// It has no ring if nobody of this user listens there, or none can be made. It does not wait.
+Attachment attach_to(std::string_view address);
+
+void detach(const Attachment& attachment);
+
+}  // namespace gputape::client

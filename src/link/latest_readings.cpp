@@ -1,0 +1,189 @@
+#include "link/latest_readings.hpp"
+
+#include <atomic>
+#include <cmath>
+
+#include "base/text.hpp"
+
+namespace gputape {
+namespace {
+
+constexpr std::uint64_t kMagic = 0x3153'474E'4944'5247;
+constexpr size_t kMostGpus = 128;
+
+using Text = std::array<char, 128>;
+
+// In bytes, but for the two counts. Heading and Identity may thus grow at their ends.
+struct Shape {
+  std::uint64_t magic;
+  std::uint64_t metrics;
+  std::uint64_t most_gpus;
+  std::uint64_t first_metric;
+  std::uint64_t first_gpu;
+  std::uint64_t each_gpu;
+  std::uint64_t first_cell;  // within a GPU
+
+  size_t bytes() const { return first_gpu + most_gpus * each_gpu; }
+};
+
+struct Heading {
+  Shape shape;
+  std::atomic<std::int64_t> origin_ns;
+  std::atomic<std::uint64_t> gpus;
+  std::atomic<bool> simulated;
+};
+
+struct MetricEntry {
+  Text name;
+  double per_unit;  // a stored value over this is the value
+};
+
+// Written before the GPU is counted, and until it has a UUID. -1 is unknown.
+struct Identity {
+  std::int64_t index;
+  std::int64_t mig_index;
+  std::int64_t cuda_index;
+  Text uuid;
+  Text name;
+};
+
+struct Cell {
+  std::atomic<Stored> value;
+  std::atomic<std::int64_t> expires_ns;
+  std::atomic<std::uint64_t> shown_column;  // whose reading stands for this metric, from 1; or 0
+};
+
+template <class Part>
+Part& part_at(const SharedMemory& memory, size_t offset) {
+  return *reinterpret_cast<Part*>(memory.as<char>() + offset);
+}
+
+Heading& heading_of(const SharedMemory& memory) { return part_at<Heading>(memory, 0); }
+
+MetricEntry& metric_at(const SharedMemory& memory, size_t column) {
+  return part_at<MetricEntry>(memory,
+                              heading_of(memory).shape.first_metric + column * sizeof(MetricEntry));
+}
+
+Identity& identity_at(const SharedMemory& memory, size_t gpu) {
+  const Shape& shape = heading_of(memory).shape;
+  return part_at<Identity>(memory, shape.first_gpu + gpu * shape.each_gpu);
+}
+
+Cell& cell_at(const SharedMemory& memory, size_t gpu, size_t column) {
+  const Shape& shape = heading_of(memory).shape;
+  return part_at<Cell>(
+      memory, shape.first_gpu + gpu * shape.each_gpu + shape.first_cell + column * sizeof(Cell));
+}
+
+void put_text(std::string_view text, Text& into) { text.copy(into.data(), into.size() - 1); }
+
+std::string text_of(const Text& bytes) {
+  return valid_utf8(split({bytes.data(), bytes.size()}, '\0').front());
+}
+
+}  // namespace
+
+ReadingsWriter::ReadingsWriter(std::span<const MetricInfo> metrics) {
+  const Shape shape{kMagic,
+                    metrics.size(),
+                    kMostGpus,
+                    sizeof(Heading),
+                    sizeof(Heading) + metrics.size() * sizeof(MetricEntry),
+                    sizeof(Identity) + metrics.size() * sizeof(Cell),
+                    sizeof(Identity)};
+  memory_ = SharedMemory::create(shape.bytes());
+  if (!memory_) return;
+  heading_of(memory_).shape = shape;
+  for (size_t column = 0; column < metrics.size(); ++column) {
+    MetricEntry& entry = metric_at(memory_, column);
+    put_text(metrics[column].name, entry.name);
+    entry.per_unit = std::pow(10.0, metrics[column].decimals);
+  }
+}
+
+void ReadingsWriter::begin(SteadyTime origin) {
+  if (memory_) heading_of(memory_).origin_ns = nanos_of(origin);
+}
+
+void ReadingsWriter::put(const Driver& driver) {
+  if (memory_ && driver.simulated) heading_of(memory_).simulated = true;
+}
+
+void ReadingsWriter::put(const DeviceInfo& device) {
+  const size_t gpu = device.source - 1;
+  if (!memory_ || gpu >= kMostGpus) return;
+  Heading& heading = heading_of(memory_);
+  for (size_t column = 0; column < heading.shape.metrics; ++column) {
+    const auto series = series_shown_as(static_cast<Metric>(column), device);
+    cell_at(memory_, gpu, column).shown_column =
+        series ? static_cast<std::uint64_t>(*series) + 1 : 0;
+  }
+  // A GPU that is opened late has had no names until then.
+  if (Identity& identity = identity_at(memory_, gpu); identity.uuid.front() == '\0') {
+    identity.index = device.index.value_or(-1);
+    identity.mig_index = device.mig_index.value_or(-1);
+    identity.cuda_index = device.cuda_index.value_or(-1);
+    put_text(device.uuid, identity.uuid);
+    put_text(device.name, identity.name);
+  }
+  heading.gpus = std::max<std::uint64_t>(heading.gpus, gpu + 1);
+}
+
+void ReadingsWriter::put(SeriesKey key, const Sample& sample) {
+  if (!memory_ || key.source == kHost || key.source > kMostGpus) return;
+  Cell& cell = cell_at(memory_, key.source - 1, static_cast<size_t>(key.metric));
+  const Millis expires_ms = sample.time_ms + std::max<Millis>(5 * sample.interval_ms, 500);
+  cell.value.store(sample.value, std::memory_order_relaxed);
+  cell.expires_ns.store(heading_of(memory_).origin_ns + expires_ms * 1'000'000,
+                        std::memory_order_release);
+}
+
+std::optional<LatestReadings> LatestReadings::map(const Fd& file) {
+  LatestReadings readings;
+  const SharedMemory& memory = readings.memory_ = SharedMemory::map(file, false);
+  if (memory.size() < sizeof(Heading)) return std::nullopt;
+  const Shape& shape = heading_of(memory).shape;
+  if (shape.magic != kMagic || shape.bytes() != memory.size()) return std::nullopt;
+  for (size_t column = 0; column < shape.metrics; ++column)
+    readings.columns_[text_of(metric_at(memory, column).name)] = column;
+  return readings;
+}
+
+std::optional<SteadyTime> LatestReadings::origin() const {
+  const std::int64_t origin_ns = heading_of(memory_).origin_ns;
+  if (origin_ns == 0) return std::nullopt;
+  return SteadyTime(std::chrono::nanoseconds(origin_ns));
+}
+
+bool LatestReadings::simulated() const { return heading_of(memory_).simulated; }
+
+size_t LatestReadings::size() const { return heading_of(memory_).gpus; }
+
+DeviceInfo LatestReadings::device(size_t gpu) const {
+  const Identity& identity = identity_at(memory_, gpu);
+  const auto known = [](std::int64_t number) {
+    return number < 0 ? std::nullopt : std::optional(static_cast<int>(number));
+  };
+  DeviceInfo device;
+  device.index = known(identity.index);
+  device.mig_index = known(identity.mig_index);
+  device.cuda_index = known(identity.cuda_index);
+  device.uuid = text_of(identity.uuid);
+  device.name = text_of(identity.name);
+  return device;
+}
+
+std::optional<double> LatestReadings::value(size_t gpu, std::string_view metric,
+                                            SteadyTime now) const {
+  const auto column = columns_.find(metric);
+  if (gpu >= size() || column == columns_.end()) return std::nullopt;
+  const std::uint64_t shown = cell_at(memory_, gpu, column->second).shown_column;
+  if (shown == 0) return std::nullopt;
+  const Cell& cell = cell_at(memory_, gpu, shown - 1);
+  if (nanos_of(now) >= cell.expires_ns.load(std::memory_order_acquire)) return std::nullopt;
+  return static_cast<double>(cell.value.load(std::memory_order_relaxed)) /
+         metric_at(memory_, shown - 1).per_unit;
+}
+
+}  // namespace gputape

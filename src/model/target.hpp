@@ -1,0 +1,27 @@
+#pragma once
+
+#include "model/facts.hpp"
+
+namespace gputape {
+
+// What is recorded. Wrapping a command, recording oneself and recording the machine differ only in
+// how they come by one.
+struct Target {
+  enum class Kind : std::uint8_t {
+    machine,  // no job; the environment only chooses the GPUs
+    child,    // the job that the root is about to start, with the orphans that the root adopts
+    process,  // the root itself, which is under way, and its children
+  };
+
+  Kind kind = Kind::machine;
+  int root_pid = 0;
+  std::vector<std::string> command;
+  Environment environment;  // only the variables that a tape keeps
+  std::string cgroup;       // as /proc has it
+  std::optional<int> rank;  // if it is not the environment's
+
+  bool has_job() const { return kind != Kind::machine; }
+  bool is_under_way() const { return kind == Kind::process; }
+};
+
+}  // namespace gputape

@@ -1,0 +1,13 @@
+#include "sources/backends.hpp"
+
+#include "sources/nvidia/backend.hpp"
+
+namespace gputape::sources {
+
+std::vector<std::unique_ptr<Backend>> all_backends() {
+  std::vector<std::unique_ptr<Backend>> backends;
+  backends.push_back(nvml::make_backend());
+  return backends;
+}
+
+}  // namespace gputape::sources

@@ -1,0 +1,58 @@
+#include "sources/host/target.hpp"
+
+#include "base/text.hpp"
+#include "model/cuda_variables.hpp"
+#include "model/placement.hpp"
+#include "os/files/fd.hpp"
+#include "os/process/self.hpp"
+#include "os/system/environment.hpp"
+#include "sources/host/secrets.hpp"
+
+namespace gputape::sources {
+namespace {
+
+Target rooted_here(Target::Kind kind, std::vector<std::string> command) {
+  return {kind,
+          own_pid(),
+          std::move(command),
+          own_environment(),
+          read_file("/proc/self/cgroup").value_or(""),
+          std::nullopt};
+}
+
+}  // namespace
+
+Environment own_environment() {
+  // Besides those that place a rank, these are kept for whoever reads the tape.
+  std::vector<const char*> names = placement_variables();
+  names.insert(names.end(), {kVisibleDevicesVariable, kDeviceOrderVariable, "GROUP_RANK",
+                             "SLURM_NTASKS", "SLURM_NNODES"});
+  Environment environment;
+  for (const char* name : names) {
+    if (const auto value = environment_value(name)) environment[name] = *value;
+  }
+  return environment;
+}
+
+Target machine_target() { return rooted_here(Target::Kind::machine, {}); }
+
+Target child_target(std::vector<std::string> command) {
+  return rooted_here(Target::Kind::child, std::move(command));
+}
+
+Target own_target() {
+  const std::string words = read_file("/proc/self/cmdline").value_or("");
+  auto parts = split(words, '\0');
+  if (parts.size() > 1) parts.pop_back();
+  return rooted_here(Target::Kind::process, {parts.begin(), parts.end()});
+}
+
+Job job_of(const Target& target) {
+  Job job;
+  job.environment = target.environment;
+  job.rank = target.rank ? target.rank : placement_of(job).rank;
+  job.command = mask_secrets(target.command);
+  return job;
+}
+
+}  // namespace gputape::sources

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "model/target.hpp"
+
+namespace gputape::sources {
+
+// Those of this process's variables that a tape keeps. They are as they are now, which /proc does
+// not show.
+Environment own_environment();
+
+Target machine_target();
+
+// For a command that this process is about to start.
+Target child_target(std::vector<std::string> command);
+
+// This process.
+Target own_target();
+
+// As a tape may keep it: with secrets masked, and with its rank.
+Job job_of(const Target& target);
+
+}  // namespace gputape::sources

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <span>
+
+#include "sources/nvidia/discovery.hpp"
+
+namespace gputape::sources::nvml {
+
+// Which of two ways of asking works here. One that has worked is kept through later failures, since
+// the two may not measure the same thing.
+enum class Way : std::uint8_t { untried, newer, older };
+
+// The device-wide metrics of one GPU.
+class Sensors {
+ public:
+  Sensors(Library& library, const Gpu& gpu);
+
+  static std::span<const Probe> probes();
+
+  // Valid until the next call.
+  std::span<const Reading> read(size_t probe);
+
+  // "instant" or "usual"; empty until power has been read.
+  std::string_view power_reading() const;
+
+ private:
+  struct Sensor {
+    Probe probe;
+    void (*read)(Sensors&);
+  };
+
+  static const std::vector<Sensor>& table();
+
+  void put(Metric metric, Status status, double value);
+  void read_number(Metric metric, Library::OfDevice<unsigned*>& ask, double scale);
+  void read_clock(Metric metric, int clock);
+  void read_utilization();
+  void read_memory_temperature();
+  void read_clock_reasons();
+  void read_memory();
+  void read_power();
+  void read_temperature();
+  void read_gpm();
+  Status prepare_gpm();
+
+  Library& library_;
+  Handle own_;
+  Handle board_;
+  unsigned gpu_instance_;
+  Way memory_way_ = Way::untried;
+  Way power_way_ = Way::untried;
+  Way energy_way_ = Way::untried;
+  Way temperature_way_ = Way::untried;
+  GpmSample gpm_earlier_ = nullptr;
+  GpmSample gpm_later_ = nullptr;
+  std::optional<SteadyTime> gpm_sampled_at_;
+  bool has_nvlink_ = false;
+  std::vector<Reading> readings_;
+};
+
+// Rounded up, as nvidia-smi does.
+constexpr std::int64_t to_mib(std::uint64_t bytes) {
+  return static_cast<std::int64_t>((bytes >> 20) + ((bytes & 0xFFFFF) != 0 ? 1 : 0));
+}
+
+}  // namespace gputape::sources::nvml
