@@ -36,8 +36,7 @@ function(gputape_find_uplot)
   endif()
 endfunction()
 
-# Appends a C++ constant to `code` that holds the files one after another. Modules become one
-# script, so each must come after those that it imports.
+# Appends a C++ constant to `code` that holds the files one after another.
 function(gputape_embed name)
   set(all "")
   foreach(path ${ARGN})
@@ -47,8 +46,6 @@ function(gputape_embed name)
     if(path MATCHES "LICENSE$")
       set(text "/* uPlot\n${text}*/\n")
     endif()
-    string(REGEX REPLACE "\nimport [^;]*;" "" text "\n${text}")
-    string(REGEX REPLACE "\nexport (const|function|class) " "\n\\1 " text "${text}")
     string(APPEND all "${text}")
   endforeach()
   set(code "${code}const std::string_view ${name} = R\"gputape(${all})gputape\";\n" PARENT_SCOPE)
@@ -56,10 +53,9 @@ endfunction()
 
 gputape_find_uplot()
 set(code "#include \"views/page/assets.hpp\"\nnamespace gputape {\n")
-gputape_embed(kChartScript ${uplot_dir}/LICENSE ${uplot_dir}/dist/uPlot.iife.min.js
-  dom.js format.js coarsen.js paint.js readout.js panel.js charts.js)
-gputape_embed(kPageScript report.js server.js page.js)
-gputape_embed(kWidgetScript widget.js)
+gputape_embed(kChartScript ${uplot_dir}/LICENSE ${uplot_dir}/dist/uPlot.iife.min.js)
+gputape_embed(kPageScript bundles/page.js)
+gputape_embed(kWidgetScript bundles/widget.js)
 gputape_embed(kChartStyle ${uplot_dir}/dist/uPlot.min.css charts.css)
 gputape_embed(kPageStyle page.css)
 file(WRITE ${PROJECT_BINARY_DIR}/web/assets.new "${code}}\n")

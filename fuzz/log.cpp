@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "checks.hpp"
 #include "importers/import_log.hpp"
+#include "importers/input/named_zone.hpp"
 #include "os/process/subprocess.hpp"
 #include "target.hpp"
 
@@ -38,7 +39,7 @@ class ReadingChecker : public TapeVisitor {
 void check_import(std::string_view log) {
   ImportOptions options;
   options.interval_ms = 1000;
-  options.timezone = log.size() % 2 == 0 ? "UTC" : "Europe/Berlin";
+  options.timezone = named_zone(log.size() % 2 == 0 ? "UTC" : "Europe/Berlin");
   options.columns = take_option(log, "--columns=");
   options.gpu_count = parse_number<int>(take_option(log, "--gpu-count=").value_or(""));
   std::string bytes;

@@ -5,7 +5,7 @@ function(gputape_layer name)
   target_link_libraries(gputape_${name} PUBLIC ${ARGN})
 endfunction()
 
-gputape_layer(base fmt::fmt-header-only Threads::Threads)
+gputape_layer(base fmt::fmt-header-only gputape_utf8proc Threads::Threads)
 target_include_directories(gputape_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(gputape_base PUBLIC GPUTAPE_VERSION="${PROJECT_VERSION}")
 
@@ -14,7 +14,9 @@ target_include_directories(gputape_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${P
 gputape_layer(os gputape_base)
 gputape_layer(model gputape_os)
 gputape_layer(tape gputape_model gputape_zlib nlohmann_json::nlohmann_json)
-gputape_layer(importers gputape_tape Threads::Threads)
+gputape_layer(importers gputape_tape gputape_zones Threads::Threads)
+# Shared libraries must be able to leave it out.
+set_source_files_properties(importers/input/named_zone.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 gputape_layer(sources gputape_model ${CMAKE_DL_LIBS})
 gputape_layer(link gputape_model)
 gputape_layer(analysis gputape_tape)

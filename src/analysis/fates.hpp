@@ -6,8 +6,6 @@
 
 namespace gputape {
 
-class TapeSet;
-
 // Clocks may disagree by this much, and not be moved.
 inline constexpr Millis kClockBlurMs = 2000;
 
@@ -26,10 +24,13 @@ constexpr bool is_exit_unknown(Fate fate) {
   return fate == Fate::unknown || fate == Fate::vanished;
 }
 
-// By tape. The set needs its runs and its time line.
-std::vector<Fate> fates_of(const TapeSet& tapes);
+struct PlacedTape {
+  const TapeFacts& facts;
+  TimeRange span;  // on the time line of them all
+  bool is_nested = false;
+};
 
-// That of the first job to fail, or else the first that was cut off.
-std::optional<size_t> failed_tape(const TapeSet& tapes);
+// By tape.
+std::vector<Fate> fates_of(const std::vector<PlacedTape>& tapes, const std::vector<Run>& runs);
 
 }  // namespace gputape

@@ -67,7 +67,11 @@ void TapeSet::arrange() {
   for (Run& run : runs_) renumber(run.tapes, positions);
   started_unix_ms_ = tapes_.front().true_start_ms();
   for (size_t tape = 0; tape < size(); ++tape) length_ms_ = std::max(length_ms_, span(tape).to_ms);
-  const std::vector<Fate> fates = fates_of(*this);
+  std::vector<PlacedTape> placed;
+  placed.reserve(size());
+  for (size_t tape = 0; tape < size(); ++tape)
+    placed.push_back({facts(tape), span(tape), !tapes_[tape].outer.empty()});
+  const std::vector<Fate> fates = fates_of(placed, runs_);
   for (size_t tape = 0; tape < size(); ++tape) tapes_[tape].fate = fates[tape];
   for (const Run& run : runs_) {
     Millis end_ms = 0;
@@ -174,6 +178,25 @@ Millis TapeSet::memory_interval_ms() const {
   for (size_t tape = 0; tape < size(); ++tape)
     longest_ms = std::max(longest_ms, facts(tape).memory_interval_ms);
   return longest_ms;
+}
+
+std::optional<size_t> failed_tape(const TapeSet& tapes) {
+  // A launcher answers a crash by stopping and killing the healthy ranks, so in a near tie the
+  // crash came first.
+  const auto order = [&](size_t tape) {
+    const Fate fate = tapes.fate(tape);
+    const Millis doubt_ms = fate == Fate::stopped    ? kClockBlurMs
+                            : fate == Fate::vanished ? kClockBlurMs / 2
+                                                     : 0;
+    return std::pair(tapes.is_cut_off(tape), tapes.span(tape).to_ms + doubt_ms);
+  };
+  std::optional<size_t> first;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const Fate fate = tapes.fate(tape);
+    const bool is_bad = is_failure(fate) || (fate == Fate::unfinished && tapes.is_cut_off(tape));
+    if (is_bad && (!first || order(tape) < order(*first))) first = tape;
+  }
+  return first;
 }
 
 }  // namespace gputape

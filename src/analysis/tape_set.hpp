@@ -108,4 +108,7 @@ class TapeSet {
   bool is_noted_whole_ = false;
 };
 
+// That of the first job to fail, or else the first that was cut off.
+std::optional<size_t> failed_tape(const TapeSet& tapes);
+
 }  // namespace gputape

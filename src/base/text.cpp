@@ -1,46 +1,38 @@
 #include "base/text.hpp"
 
 #include <fmt/format.h>
+#include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
 
 namespace gputape {
 namespace {
 
 struct Character {
-  char32_t code = 0;
+  std::int32_t code = 0xFFFD;
   size_t bytes = 1;
   bool valid = false;
 };
 
 Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1, true};
-  const size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < bytes) return {};
-  char32_t code = lead & (0x7FU >> bytes);
-  for (size_t i = 1; i < bytes; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0) != 0x80) return {};
-    code = (code << 6) | (next & 0x3FU);
-  }
-  const bool overlong = (bytes == 3 && code < 0x800) || (bytes == 4 && code < 0x10000);
-  if (overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
-  return {code, bytes, true};
+  utf8proc_int32_t code = 0;
+  const auto bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                      std::ssize(text), &code);
+  return bytes > 0 ? Character{code, static_cast<size_t>(bytes), true} : Character{};
 }
 
 // C0 and C1 controls, line separators and the marks that reorder text.
-bool commands_terminal(char32_t code) {
+bool commands_terminal(std::int32_t code) {
   return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
 }
 
-// wcwidth needs a UTF-8 locale, which batch jobs often lack. Erring wide never overflows a line.
-size_t columns_of(char32_t code) {
-  const bool wide = (code >= 0x1100 && code <= 0x115F) || (code >= 0x2E80 && code <= 0xD7A3) ||
-                    (code >= 0xF900 && code <= 0xFF60) || code >= 0x1F000;
-  return wide ? 2 : 1;
-}
+// wcwidth would need a UTF-8 locale, which batch jobs often lack.
+size_t columns_of(std::int32_t code) { return static_cast<size_t>(utf8proc_charwidth(code)); }
 
 }  // namespace
 
@@ -80,6 +72,25 @@ std::string valid_utf8(std::string_view bytes) {
     text += next.valid ? bytes.substr(0, next.bytes) : "\uFFFD";
     bytes.remove_prefix(next.bytes);
   }
+  return text;
+}
+
+std::string to_utf8(std::string bytes, const char* encoding) {
+  const iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw Error(
+        fmt::format("this system's iconv cannot read {}; save the file as UTF-8", encoding));
+  }
+  std::string text(3 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  // It may stop early after it has passed over what is no character.
+  for (size_t before = 0; unread > 0 && std::exchange(before, unread) != unread;)
+    iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
   return text;
 }
 

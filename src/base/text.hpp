@@ -32,6 +32,9 @@ std::optional<Number> parse_number(std::string_view text) {
 // Any bytes as valid UTF-8: each byte that is not part of a character becomes U+FFFD.
 std::string valid_utf8(std::string_view bytes);
 
+// From an encoding as iconv names it. What is no character there is left out.
+std::string to_utf8(std::string bytes, const char* encoding);
+
 // Text that cannot command a terminal: controls and invalid bytes are spelt as \xNN.
 std::string printable(std::string_view bytes);
 

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/progress_bar.hpp"
+#include "importers/input/named_zone.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -38,7 +39,7 @@ ImportOptions LogOptions::checked() const {
   ImportOptions options;
   options.interval_ms = interval_ms_;
   options.gpu_count = count;
-  options.timezone = timezone_;
+  if (timezone_) options.timezone = named_zone(*timezone_);
   options.columns = columns_;
   options.progress = [bar = std::make_shared<ProgressBar>()](const ImportProgress& now) {
     show_import(*bar, now);

@@ -55,10 +55,8 @@ class Importer {
   void fill(RowBatch& batch) {
     batch.rows.resize(RowBatch::kMostCarried + RowBatch::kMostFresh);
     const std::span<LogRow> fresh = std::span(batch.rows).last(RowBatch::kMostFresh);
-    for (batch.fresh = 0; batch.fresh < fresh.size() && reader_.next(fresh[batch.fresh]);
-         ++batch.fresh) {
-      LogRow::fetch_ahead(fresh, batch.fresh);
-    }
+    batch.fresh = 0;
+    while (batch.fresh < fresh.size() && reader_.next(fresh[batch.fresh])) ++batch.fresh;
   }
 
   void send(RowBatch& batch, bool is_due) {

@@ -52,16 +52,6 @@ struct LogRow {
   std::optional<Millis> unix_ms;
   std::optional<size_t> gpu;
 
-  // Rows pass between two threads, so they are seldom in the cache of the one whose turn it is.
-  static void fetch_ahead(std::span<const LogRow> rows, size_t present) {
-    constexpr size_t kAhead = 8;
-    if (present + 2 * kAhead >= rows.size()) return;
-    __builtin_prefetch(&rows[present + 2 * kAhead].line);
-    __builtin_prefetch(&rows[present + 2 * kAhead].readings);
-    const std::vector<Reading>& next = rows[present + kAhead].readings;
-    for (size_t i = 0; i < next.size(); i += 2) __builtin_prefetch(&next[i]);
-  }
-
   // Readings are in the metric table's order, which ends with the host's.
   bool is_of_gpu() const { return readings.empty() ? is_stand_in : !readings.front().is_of_host(); }
   bool is_of_host() const { return !readings.empty() && readings.back().is_of_host(); }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "importers/formats/header.hpp"
 #include "importers/formats/monitor_formats.hpp"
 #include "importers/formats/own_header.hpp"
 #include "importers/input/cells.hpp"

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "importers/formats/foreign_formats.hpp"
+#include "importers/formats/header.hpp"
 #include "importers/input/cells.hpp"
 #include "importers/limits.hpp"
 

@@ -60,10 +60,7 @@ void TapeMaker::take(RowBatch& batch) {
       throw LogError("has no row with both a time and a reading");
     }
     if (tape_) write_driver(batch.driver);
-    for (size_t i = 0; i < ready.size(); ++i) {
-      LogRow::fetch_ahead(ready, i);
-      write_row(ready[i]);
-    }
+    for (LogRow& row : ready) write_row(row);
     if (tape_ && batch.is_due) series_->catch_up();
   }
   carried_.resize(carried);

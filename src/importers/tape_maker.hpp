@@ -1,12 +1,13 @@
 #pragma once
 
 #include "importers/cell_ledger.hpp"
-#include "importers/import_log.hpp"
 #include "importers/inference/gpu_roster.hpp"
 #include "importers/inference/log_clock.hpp"
 #include "importers/inference/row_timer.hpp"
 #include "importers/inference/stray_times.hpp"
+#include "importers/input/options.hpp"
 #include "importers/series_writer.hpp"
+#include "tape/writer.hpp"
 
 namespace gputape {
 

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "importers/import_log.hpp"
+#include "importers/input/named_zone.hpp"
 #include "os/system/clock.hpp"
 #include "tape/fixtures.hpp"
 
@@ -59,7 +60,7 @@ struct Imported : Contents {
 };
 
 inline Imported imported_from(int fd, ImportOptions options = {}) {
-  if (!options.timezone) options.timezone = "UTC";
+  if (options.timezone.target<Millis (*)(Millis)>()) options.timezone = named_zone("UTC");
   std::string tape;
   ImportReport report = import_log(fd, "gpu.csv", options, appending_to(tape));
   return {tape, std::move(report)};
@@ -84,10 +85,10 @@ inline std::string refusal(std::string_view log, ImportOptions options = {}) {
   }
 }
 
-inline ImportOptions every(Millis interval_ms) { return {interval_ms, {}, {}}; }
-inline ImportOptions of_gpus(int count) { return {{}, count, {}}; }
-inline ImportOptions in_zone(const std::string& zone) { return {{}, {}, zone}; }
-inline ImportOptions with_columns(const std::string& list) { return {{}, {}, {}, list}; }
+inline ImportOptions every(Millis interval_ms) { return {interval_ms}; }
+inline ImportOptions of_gpus(int count) { return {{}, count}; }
+inline ImportOptions in_zone(const std::string& zone) { return {{}, {}, named_zone(zone)}; }
+inline ImportOptions with_columns(const std::string& list) { return {.columns = list}; }
 
 // nvidia-smi's timestamp, that long after 2024-03-14 00:00.
 inline std::string at(Millis ms) {

@@ -48,8 +48,7 @@ TEST(Refusal, QuotesNoControlCharacters) {
 }
 
 TEST(Refusal, BadOptionsAreUsageErrors) {
-  for (const ImportOptions& options :
-       {every(0), of_gpus(0), of_gpus(5000), in_zone("Mars/Olympus"), in_zone("")}) {
+  for (const ImportOptions& options : {every(0), of_gpus(0), of_gpus(5000)}) {
     EXPECT_THROW(imported("power.draw\n50\n", options), UsageError);
   }
 }

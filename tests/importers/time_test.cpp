@@ -75,6 +75,11 @@ TEST(Time, AClockThatGoesBackRunsOn) {
   EXPECT_THAT(log.notes, HasSubstr("The clock went back once (line 4"));
 }
 
+TEST(Time, AnUnknownZoneIsRefused) {
+  for (const char* name : {"Mars/Olympus", "", "Europe", "../../../etc/passwd"})
+    EXPECT_THROW(named_zone(name), UsageError) << name;
+}
+
 TEST(Time, ANamedZoneKnowsItsChanges) {
   if (!std::filesystem::exists("/usr/share/zoneinfo/Europe/Berlin")) GTEST_SKIP() << "no tzdata";
   const std::optional<std::string> own_zone = environment_value("TZ");

@@ -6,7 +6,8 @@
 
 namespace gputape {
 
-Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size_t most_buckets)
+Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size_t most_buckets,
+           HangFinder find_hang)
     : tapes(of_tapes),
       activity(of_activity),
       steps(joint_steps(of_activity)),
@@ -16,12 +17,12 @@ Case::Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size
       doubts(find_spinning(timeline, team, steps)) {
   find_spinning_in_turn(tapes, timeline, team, steps);
   for (GpuTimeline& gpu : timeline.gpus) can_tell_throttling |= infer_throttling(gpu, timeline);
-  find_hangs();
+  note_hang(find_hang(*this));
   find_phases();
 }
 
-void Case::find_hangs() {
-  hang = find_hang(*this);
+void Case::note_hang(std::optional<Hang> found) {
+  hang = std::move(found);
   if (hang && !hang->is_sure()) possible_hang = std::exchange(hang, std::nullopt)->finding;
   if (!hang) return;
   for (const size_t position : hang->spinning) {

@@ -19,7 +19,11 @@ struct Hang {
 };
 
 struct Case {
-  Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size_t most_buckets);
+  // Is called before there are phases, which depend on what it finds.
+  using HangFinder = std::optional<Hang> (*)(const Case& run);
+
+  Case(TapeSet& of_tapes, const Activity& of_activity, TimeRange range, size_t most_buckets,
+       HangFinder find_hang);
 
   const Phases& phases_on(const GpuTimeline& gpu) const { return phases[gpu.position]; }
 
@@ -49,7 +53,7 @@ struct Case {
   std::vector<Phases> phases;            // for each GPU
 
  private:
-  void find_hangs();
+  void note_hang(std::optional<Hang> found);
   void find_phases();
 
   mutable std::optional<Holders> holders_;

@@ -6,44 +6,13 @@
 #include "analysis/diagnosis/noise.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/rules/table.hpp"
 #include "analysis/diagnosis/spinning/spinning.hpp"
 
 namespace gputape {
 namespace {
 
 constexpr Millis kShortestRunMs = 10'000;
-
-std::vector<Finding> findings_of(const Case& run) {
-  std::vector<Finding> findings;
-  const auto add = [&](std::optional<Finding> finding) {
-    if (finding) findings.push_back(std::move(*finding));
-    return finding.has_value();
-  };
-  if (run.hang) add(run.hang->finding);
-  add(run.possible_hang);
-  if (!add(find_memory_growth(run))) add(find_memory_headroom(run));
-  for (const auto rule : {find_slow_start, find_periodic_stall, find_gpu_unused, find_throttled,
-                          find_shared_gpu, find_stray_context, find_low_sm_activity}) {
-    add(rule(run));
-  }
-  bool has_straggler = add(find_marked_straggler(run));
-  const auto waiting = waiting_of(run, has_straggler);
-  const bool waits_for_data = waiting && add(find_input_bound(run, *waiting));
-  // A rank that is late is why the other GPUs have less to do, and why they idle inside steps.
-  if (!has_straggler && (!waits_for_data || waiting->late_ranks.empty())) {
-    has_straggler = add(find_spun_for_straggler(run, findings));
-    if (!has_straggler) add(find_imbalance(run));
-    if (!has_straggler && waiting) add(find_host_bound(run, *waiting));
-  }
-  add(find_gpu_waiting(run, findings));
-  // Of a machine that runs many jobs, nobody knows which idleness was meant.
-  for (Finding& finding : findings) {
-    for (const char* kind : {"gpu_waiting", "periodic_stall", "imbalance", "straggler"}) {
-      if (!run.team.is_one_job && finding.kind == kind) finding.severity = Severity::hint;
-    }
-  }
-  return findings;
-}
 
 // From the GPUs of a case, which may be a survey's, to those of the whole summary.
 struct Extrapolation {
@@ -130,7 +99,7 @@ SpareGpus spare_of(const Extrapolation& from, const Summary& summary) {
 void diagnose(TapeSet& all, Survey* survey, const Activity& activity, Summary& summary) {
   constexpr size_t kBuckets = 2048;
   TapeSet& tapes = survey != nullptr ? survey->tapes : all;
-  const Case run(tapes, activity, summary.range, kBuckets);
+  const Case run(tapes, activity, summary.range, kBuckets, find_hang);
   const Extrapolation from{run, survey};
   for (const FrozenSensor& sensor : run.frozen) {
     GpuSummary& gpu = summary.gpus[from.position_of(sensor.gpu)];
@@ -174,7 +143,7 @@ std::vector<Finding> urgent_findings(TapeSet& tapes, TimeRange range) {
   constexpr size_t kBuckets = 400;
   range = range.within(tapes.span());
   const Activity activity = read_activity(tapes, {range}, true);
-  const Case run(tapes, activity, range, kBuckets);
+  const Case run(tapes, activity, range, kBuckets, find_hang);
   std::vector<Finding> findings;
   if (run.hang && !run.hang->has_passed) findings.push_back(run.hang->finding);
   const auto growth = find_memory_growth(run);

@@ -70,6 +70,7 @@ struct Layout {
   bool has_times() const { return prefixed || timestamp || elapsed; }
   std::optional<size_t> place_of(Label label) const { return labels[static_cast<size_t>(label)]; }
   bool has(Label label) const { return place_of(label).has_value(); }
+  bool has_labels() const;
   bool numbers_gpus() const { return !metrics.empty() && metrics.front().gpu; }
   bool names_gpus() const {
     return has(Label::index) || has(Label::uuid) || has(Label::bus_id) || numbers_gpus();
@@ -85,20 +86,10 @@ struct Layout {
 // By nvidia-smi's and gputape's own names alone. Throws LogError if they are too many.
 Layout layout_of_fields(std::span<const std::string_view> names, Dialect dialect);
 
-// By home-made names too.
-Layout layout_of(std::span<const std::string_view> names, Dialect dialect);
+bool has_any_field(std::span<const std::string_view> names,
+                   std::initializer_list<std::string_view> fields);
 
 // What is read from a mask of clock event reasons.
 std::array<MetricColumn, 3> columns_of_reasons();
-
-// Nothing if the line is not a header, as each line of JSON is. A header of some other query has no
-// metrics.
-std::optional<Layout> parse_header(std::string_view line);
-
-// Where in a header's line the first known field's name begins, even in the middle of a cell.
-size_t first_field_at(std::string_view line, char separator);
-
-// What is inside the quotes of a wrapped line.
-std::string_view unwrapped(std::string_view line);
 
 }  // namespace gputape

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "importers/formats/header.hpp"
 #include "importers/formats/monitor_formats.hpp"
 #include "importers/input/cells.hpp"
 #include "importers/limits.hpp"

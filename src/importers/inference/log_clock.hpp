@@ -8,7 +8,7 @@ namespace gputape {
 // Turns the timestamps of a log, taken in order, into Unix time.
 class LogClock {
  public:
-  explicit LogClock(const std::optional<std::string>& zone) : zone_(zone) {}
+  explicit LogClock(ZoneOffsets zone) : zone_(std::move(zone)) {}
 
   // Settles whether there are dates, and whether they open with the day or the month, from the
   // log's first rows.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "importers/formats/foreign_formats.hpp"
 #include "importers/limits.hpp"
 
@@ -12,22 +13,6 @@ namespace {
 
 constexpr size_t kMagicBytes = 8;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-// Surrogates are replaced: no cell that is read needs them.
-void append_utf8(std::string& text, unsigned unit) {
-  if (unit >= 0xD800 && unit <= 0xDFFF) unit = 0xFFFD;
-  if (unit < 0x80) {
-    text += static_cast<char>(unit);
-    return;
-  }
-  if (unit < 0x800) {
-    text += static_cast<char>(0xC0 | unit >> 6);
-  } else {
-    text += static_cast<char>(0xE0 | unit >> 12);
-    text += static_cast<char>(0x80 | (unit >> 6 & 0x3F));
-  }
-  text += static_cast<char>(0x80 | (unit & 0x3F));
-}
 
 // Whether the text opens as ASCII in UTF-16 does, with the zero byte at that place of each pair.
 bool has_zeros_at(std::string_view bytes, size_t place) {
@@ -157,21 +142,27 @@ bool LineReader::draw_more() {
 }
 
 void LineReader::decode() {
-  const auto byte = [this](size_t i) { return unsigned{static_cast<unsigned char>(raw_[i])}; };
+  size_t done = 0;
+  const auto transcode_to = [&](size_t end) {
+    if (end == done) return;
+    text_ += to_utf8(raw_.substr(done, end - done),
+                     encoding_ == Encoding::utf16_little ? "UTF-16LE" : "UTF-16BE");
+    done = end;
+  };
   size_t at = 0;
   for (; encoding_ != Encoding::utf8 && at + 1 < raw_.size(); at += 2) {
     if (opens_line_) {
       const std::string_view start = std::string_view(raw_).substr(at, kMagicBytes);
       const std::optional<Encoding> found = encoding_of(start);
       if (!found && start.size() < kMagicBytes && !input_.ended()) break;
+      if (found && found != encoding_) transcode_to(at);
       encoding_ = found.value_or(encoding_);
       if (encoding_ == Encoding::utf8) break;
     }
     const size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
-    const unsigned unit = byte(at + high) << 8 | byte(at + 1 - high);
-    append_utf8(text_, unit);
-    opens_line_ = unit == '\n';
+    opens_line_ = raw_[at + high] == '\0' && raw_[at + 1 - high] == '\n';
   }
+  transcode_to(at);
   raw_.erase(0, at);
   if (encoding_ != Encoding::utf8) return;
   text_ += raw_;

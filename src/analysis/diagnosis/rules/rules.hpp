@@ -6,11 +6,6 @@
 
 namespace gputape {
 
-inline constexpr auto kFindingKinds = std::to_array<std::string_view>(
-    {"gpu_waiting", "input_bound", "host_bound", "gpu_unused", "imbalance", "straggler",
-     "slow_start", "periodic_stall", "throttled", "shared_gpu", "stray_context", "low_sm_activity",
-     "memory_growth", "memory_headroom", "hang"});
-
 // Those that take `found` are about what the findings in it leave unexplained.
 std::optional<Finding> find_gpu_waiting(const Case& run, const std::vector<Finding>& found);
 std::optional<Finding> find_input_bound(const Case& run, const Waiting& waiting);
@@ -33,9 +28,6 @@ std::optional<Finding> find_memory_headroom(const Case& run);
 
 // Comes before the phases, and does not use them.
 std::optional<Hang> find_hang(const Case& run);
-
-std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Finding>& found,
-                                       bool is_judged);
 
 // GPUs that the job was given and was not seen on, and that nobody else used.
 Gpus spare_gpus(const Case& run);

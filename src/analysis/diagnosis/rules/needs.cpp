@@ -1,0 +1,64 @@
+#include "analysis/diagnosis/rules/needs.hpp"
+
+#include <algorithm>
+
+namespace gputape {
+namespace {
+
+Gpus judged_gpus(const Case& run) {
+  Gpus gpus = run.gpus_at(run.used_gpus());
+  if (!gpus.empty()) return gpus;
+  for (const GpuTimeline& gpu : run.timeline.gpus) gpus.push_back(&gpu);
+  return gpus;
+}
+
+}  // namespace
+
+std::vector<Lack> lacks_of(const Case& run) {
+  const Gpus gpus = judged_gpus(run);
+  const auto any = [&](auto test) { return std::any_of(gpus.begin(), gpus.end(), test); };
+  const auto has = [&](Metric metric) {
+    return any(
+        [&](const GpuTimeline* gpu) { return gpu->mean(metric, gpu->recorded).has_value(); });
+  };
+  const auto is_listed = [](const GpuTimeline* gpu) {
+    return gpu->device.job_memory_method == JobMemoryMethod::process;
+  };
+  const auto has_few_readings = [](const GpuTimeline* gpu) {
+    return gpu->recorded.length_ms() < 12 * gpu->curves[Metric::memory_used_mib].interval_ms();
+  };
+  const bool has_steps = !run.activity.ranks.empty();
+  const std::string source = run.tapes.facts(0).header.is_imported() ? "the log" : "the tape";
+
+  std::vector<Lack> lacks;
+  const auto check = [&](Need need, bool is_met, std::string reason) {
+    if (!is_met) lacks.push_back({need, std::move(reason)});
+  };
+  check(Need::job, !run.timeline.jobs.empty(), source + " does not show a job");
+  check(Need::utilization, has(Metric::utilization_pct), source + " has no utilization");
+  check(Need::dense_readings, !any([](const GpuTimeline* gpu) { return is_sparse(*gpu); }),
+        "the readings are too far apart");
+  check(Need::steps, has_steps, "the job marks no steps");
+  check(Need::steps_or_utilization, has_steps || has(Metric::utilization_pct),
+        source + " has no utilization");
+  check(Need::steps_or_power, has_steps || has(Metric::power_w), source + " has no power");
+  check(Need::steps_or_spinning,
+        has_steps || any([&](auto* gpu) { return run.doubts[gpu->position].can_tell; }),
+        source + " has no power");
+  check(Need::clocks, run.can_tell_throttling,
+        source + (has(Metric::sm_clock_mhz) ? " has no power" : " has no clocks"));
+  check(Need::sm_activity, has(Metric::sm_active_pct), source + " has no SM activity");
+  check(Need::process_list, any(is_listed), "the job's processes cannot be told from others");
+  check(Need::memory, has(Metric::memory_used_mib) || has(Metric::job_memory_mib),
+        source + " has no memory");
+  check(Need::many_readings, !any(has_few_readings), source + " has too few readings");
+  check(Need::memory_size, has(Metric::memory_total_mib) || has(Metric::memory_free_mib),
+        source + " has no size of the memory");
+  return lacks;
+}
+
+bool has_peers(const Case& run) {
+  return judged_gpus(run).size() > 1 || run.activity.ranks.size() > 1;
+}
+
+}  // namespace gputape

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "analysis/diagnosis/case.hpp"
+
+namespace gputape {
+
+// What a rule goes by.
+enum class Need : std::uint8_t {
+  job,
+  utilization,
+  dense_readings,
+  steps,
+  steps_or_utilization,
+  steps_or_power,
+  steps_or_spinning,
+  clocks,
+  sm_activity,
+  process_list,
+  memory,
+  many_readings,
+  memory_size,
+};
+
+struct Lack {
+  Need need{};
+  std::string reason;
+};
+
+// The most basic comes first.
+std::vector<Lack> lacks_of(const Case& run);
+
+// Whether there are several GPUs or ranks to compare.
+bool has_peers(const Case& run);
+
+}  // namespace gputape
