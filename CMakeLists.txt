@@ -1,10 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(gputape VERSION 0.1.0 LANGUAGES CXX)
+project(gputape VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GPUTAPE_BUILD_TESTS "Build the tests" OFF)
 option(GPUTAPE_BUILD_BENCH "Build the benchmarks" OFF)
 option(GPUTAPE_BUILD_PYTHON "Build the Python extension, as pip does; needs nanobind" OFF)
 option(GPUTAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(GPUTAPE_UNITY "Compile each folder as one file, which is quicker for a single build" ON)
 
 # `gputape demo` looks for the simulator in ../lib/gputape, from the executable.
 if(SKBUILD)
@@ -23,11 +24,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-# Most of a file's compile time goes to its libraries' headers, so each target is compiled as one.
-option(CMAKE_UNITY_BUILD "Compile each target as one file" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-
 include(cmake/Dependencies.cmake)
+include(cmake/CompileTime.cmake)
 
 include(CheckLinkerFlag)
 check_linker_flag(CXX -static-libstdc++ GPUTAPE_HAS_STATIC_LIBSTDCXX)

@@ -1,14 +1,16 @@
 add_executable(mark-cost mark_cost.cpp)
 target_link_libraries(mark-cost PRIVATE gputape_shared)
 
-# Built here too, so that it is linted. A test builds it against an installed copy.
+# Built here too, so that they are linted. Tests build them against an installed copy.
 add_executable(example-train ${PROJECT_SOURCE_DIR}/examples/cpp/train.cpp)
 target_link_libraries(example-train PRIVATE gputape_shared)
 
-add_executable(make-tape long_run/main.cpp long_run/training.cpp)
-target_link_libraries(make-tape PRIVATE gputape_tape)
+add_executable(example-train-c ${PROJECT_SOURCE_DIR}/examples/c/train.c)
+target_link_libraries(example-train-c PRIVATE gputape_marks)
 
-enable_language(C)
+add_executable(make-tape long_run/main.cpp long_run/training.cpp)
+target_link_libraries(make-tape PRIVATE gputape_tape fmt::fmt-header-only)
+
 add_executable(floor monitors/floor.c)
 # As a library, CMake would make -lnvidia-ml of it, and there is only libnvidia-ml.so.1.
 target_link_options(floor PRIVATE LINKER:--no-as-needed $<TARGET_FILE:sim_nvml>)

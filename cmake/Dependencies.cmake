@@ -43,6 +43,12 @@ gputape_require(fmt 8.1 fmt::fmt-header-only fmtlib/fmt 10.2.1)
 gputape_require(nlohmann_json 3.10 nlohmann_json::nlohmann_json nlohmann/json v3.11.3)
 find_package(Threads REQUIRED)
 
+# Its headers alone: see src/base/fmt_library.cpp.
+add_library(gputape_fmt INTERFACE)
+target_include_directories(gputape_fmt SYSTEM INTERFACE
+  $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_options(gputape_fmt INTERFACE "-DFMT_ASSERT(condition,message)=void()")
+
 # gputape_archives(TARGET HEADER NAME...) makes TARGET of the system's static libraries, if they are
 # all there. The executable is to need only the C runtime.
 function(gputape_archives target header)
@@ -58,8 +64,6 @@ function(gputape_archives target header)
     target_include_directories(${target} SYSTEM INTERFACE ${GPUTAPE_${target}_INCLUDE_DIR})
   endif()
 endfunction()
-
-enable_language(C)
 
 gputape_archives(gputape_utf8proc utf8proc.h utf8proc)
 if(NOT TARGET gputape_utf8proc)

@@ -5,6 +5,6 @@
 namespace gputape::fuzz {
 
 // Whatever is on a tape that opens, its summaries can be made and are safe to show.
-void check_summaries(TapeReader tape);
+void check_summaries(tape::TapeReader tape);
 
 }  // namespace gputape::fuzz

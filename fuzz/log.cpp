@@ -19,7 +19,7 @@ std::optional<std::string> take_option(std::string_view& log, std::string_view s
   return value;
 }
 
-class ReadingChecker : public TapeVisitor {
+class ReadingChecker : public tape::TapeVisitor {
  public:
   void take_column(const Column& column) override {
     const Metric metric = column.key.metric;
@@ -37,21 +37,22 @@ class ReadingChecker : public TapeVisitor {
 };
 
 void check_import(std::string_view log) {
-  ImportOptions options;
+  importers::ImportOptions options;
   options.interval_ms = 1000;
-  options.timezone = named_zone(log.size() % 2 == 0 ? "UTC" : "Europe/Berlin");
+  options.timezone = importers::named_zone(log.size() % 2 == 0 ? "UTC" : "Europe/Berlin");
   options.columns = take_option(log, "--columns=");
   options.gpu_count = parse_number<int>(take_option(log, "--gpu-count=").value_or(""));
   std::string bytes;
   try {
-    import_log(memory_file(log).get(), "fuzz.csv", options, [&](std::string_view more, RecordType) {
-      bytes += more;
-      return true;
-    });
+    importers::import_log(os::memory_file(log).get(), "fuzz.csv", options,
+                          [&](std::string_view more, tape::RecordType) {
+                            bytes += more;
+                            return true;
+                          });
   } catch (const Error&) {
     return;
   }
-  TapeReader tape(memory_file(bytes), "fuzz.tape");
+  tape::TapeReader tape(os::memory_file(bytes), "fuzz.tape");
   require(tape.facts().ending.has_value(), "the tape is finished");
   for (const Event& event : tape.facts().events) {
     require(event.kind != "damaged", "the tape is undamaged");

@@ -19,26 +19,26 @@ class TapeMutator {
   explicit TapeMutator(unsigned seed) : random_(seed) {}
 
   std::string changed(const std::string& tape) {
-    RecordFile file(memory_file(tape), "");
-    std::vector<Offset> begins;
-    for (Offset from = 0; const auto record = file.next_record(from, tape.size());) {
+    tape::RecordFile file(os::memory_file(tape), "");
+    std::vector<tape::Offset> begins;
+    for (tape::Offset from = 0; const auto record = file.next_record(from, tape.size());) {
       begins.push_back(record->begin);
       from = record->end;
     }
     const size_t way = below(16);
     if (begins.empty() || way == 0) return with_bytes_changed(tape);
-    if (way == 1) return tape + frame_record(RecordType::job, encode(made_job()));
+    if (way == 1) return tape + tape::frame_record(tape::RecordType::job, tape::encode(made_job()));
     if (way <= 3) return tape + made_stretch(length_ms(tape));
 
-    const Record record = *file.record_at(begins[below(begins.size())]);
+    const tape::Record record = *file.record_at(begins[below(begins.size())]);
     const std::string before = tape.substr(0, record.begin);
     const std::string after = tape.substr(record.end);
     if (way == 4) return before + after;
-    if (way == 5) return tape + frame_record(record.type, record.payload);
+    if (way == 5) return tape + tape::frame_record(record.type, record.payload);
     std::string payload(record.payload);
     if (way <= 10) {
       payload = with_bytes_changed(payload);
-    } else if (is_fact(record.type)) {
+    } else if (tape::is_fact(record.type)) {
       put_json_extreme(payload);
     } else {
       put_varint_extreme(payload);
@@ -46,8 +46,8 @@ class TapeMutator {
     // Rollups are void once they move. Readers skip this padding, and a last record moves nothing.
     if (payload.size() < record.payload.size()) payload.resize(record.payload.size(), ' ');
     const bool is_last =
-        record.type == RecordType::rollup && payload.size() > record.payload.size();
-    return before + frame_record(record.type, payload) + (is_last ? "" : after);
+        record.type == tape::RecordType::rollup && payload.size() > record.payload.size();
+    return before + tape::frame_record(record.type, payload) + (is_last ? "" : after);
   }
 
  private:
@@ -79,16 +79,17 @@ class TapeMutator {
     const size_t begin = below(payload.size() + 1);
     size_t end = begin;
     while (end < payload.size() && (payload[end] & 0x80) != 0) ++end;
-    ByteWriter out;
-    out.varint(one_of<std::uint64_t>({0, 1, 4096, 1U << 31, kLongestTime, kLongestTime * 2000,
-                                      std::uint64_t{1} << 63, UINT64_MAX}) -
-               below(2));
+    tape::ByteWriter out;
+    out.varint(
+        one_of<std::uint64_t>({0, 1, 4096, 1U << 31, tape::kLongestTime, tape::kLongestTime * 2000,
+                               std::uint64_t{1} << 63, UINT64_MAX}) -
+        below(2));
     payload.replace(begin, end + 1 - begin, out.bytes);
   }
 
   static Millis length_ms(const std::string& tape) {
     try {
-      return TapeReader(memory_file(tape), "").facts().length_ms;
+      return tape::TapeReader(os::memory_file(tape), "").facts().length_ms;
     } catch (const Error&) {
       return 0;
     }
@@ -113,7 +114,8 @@ class TapeMutator {
     const auto interval_ms = one_of<Millis>({1, 100, 100, 1000, 1000, 60'000, Millis{1} << 36});
     std::vector<Millis> times_ms(one_of<size_t>({1, 2, 12, 40, 120}));
     for (Millis& time_ms : times_ms) time_ms = from_ms += interval_ms;
-    if (below(3) == 0) return frame_record(RecordType::marks, encode(made_marks(times_ms)));
+    if (below(3) == 0)
+      return tape::frame_record(tape::RecordType::marks, tape::encode(made_marks(times_ms)));
 
     std::vector<std::vector<Stored>> values;
     std::vector<Column> columns;
@@ -124,7 +126,7 @@ class TapeMutator {
         columns.push_back({{source, metric}, interval_ms, times_ms, values.back()});
       }
     }
-    return frame_record(RecordType::samples, encode_samples(columns));
+    return tape::frame_record(tape::RecordType::samples, tape::encode_samples(columns));
   }
 
   std::vector<Stored> made_values(Metric metric, size_t count) {
@@ -149,10 +151,10 @@ class TapeMutator {
     MarkBatch batch{static_cast<std::uint32_t>(100 + rank), rank, 0, {}};
     const size_t kinds = one_of<size_t>({3, 3, 5});
     for (const Millis time_ms : times_ms) {
-      const auto kind = static_cast<MarkKind>(1 + batch.marks.size() % kinds);
+      const auto kind = static_cast<client::MarkKind>(1 + batch.marks.size() % kinds);
       const Millis late_ms = below(30) == 0 ? 5000 : 0;
-      batch.marks.push_back({std::min(time_ms + late_ms, kLongestTime) * 1000, kind, 1,
-                             kind == MarkKind::span_begin ? "epoch" : ""});
+      batch.marks.push_back({std::min(time_ms + late_ms, tape::kLongestTime) * 1000, kind, 1,
+                             kind == client::MarkKind::span_begin ? "epoch" : ""});
     }
     return batch;
   }

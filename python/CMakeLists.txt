@@ -3,11 +3,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-# nanobind's own sources are not ours to warn about, nor made to be compiled as one.
-set(CMAKE_UNITY_BUILD OFF)
+# nanobind's own sources are not ours to warn about.
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS core.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
-target_link_libraries(_core PRIVATE gputape_library)
+target_link_libraries(_core PRIVATE gputape_api)
 # Nothing but the module's entry is exported, so no other library's fmt or JSON can be mixed in.
 target_link_options(_core PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL)
 
@@ -18,7 +17,8 @@ else()
   set(package ${PROJECT_BINARY_DIR}/python/gputape)
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   file(MAKE_DIRECTORY ${package})
-  file(GLOB modules CONFIGURE_DEPENDS gputape/*.py gputape/*.pyi gputape/py.typed)
+  file(GLOB modules CONFIGURE_DEPENDS gputape/*)
+  list(FILTER modules EXCLUDE REGEX __pycache__)
   foreach(module IN LISTS modules)
     cmake_path(GET module FILENAME name)
     file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)

@@ -10,21 +10,21 @@
 #include <unistd.h>
 
 #include "analysis/summarize.hpp"
+#include "api/links.hpp"
+#include "api/live_charts.hpp"
+#include "api/live_tape.hpp"
+#include "api/marked_span.hpp"
+#include "api/reading.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "client/handshake.hpp"
 #include "gputape/gputape.hpp"
-#include "library/links.hpp"
-#include "library/live_charts.hpp"
-#include "library/live_tape.hpp"
-#include "library/marked_span.hpp"
-#include "library/reading.hpp"
 #include "link/recorder_process.hpp"
 #include "model/placement.hpp"
 #include "os/system/environment.hpp"
 #include "sources/host/target.hpp"
 #include "sources/nvidia/visibility.hpp"
-#include "views/number_table.hpp"
+#include "views/export/number_table.hpp"
 #include "views/page/assets.hpp"
 
 namespace nb = nanobind;
@@ -105,8 +105,8 @@ nb::list list_of(const std::vector<GpuReadings>& gpus) {
 
 std::vector<std::optional<double>> readings(size_t position,
                                             const std::vector<std::string_view>& names) {
-  const auto [link, newest] = live_link();
-  const SteadyTime now = steady_now();
+  const auto [link, newest] = api::live_link();
+  const SteadyTime now = os::steady_now();
   std::vector<std::optional<double>> values(names.size());
   for (size_t i = 0; newest != nullptr && i < names.size(); ++i)
     values[i] = newest->value(position, names[i], now);
@@ -138,10 +138,11 @@ auto read_tapes(const Tape& tape, Read read) {
 }
 
 nb::bytes tick_table(const Tape& tape, Millis from_unix_ms, Millis to_unix_ms) {
-  return bytes_of(read_tapes(tape, [&](TapeSet& tapes) {
+  return bytes_of(read_tapes(tape, [&](analysis::TapeSet& tapes) {
     std::string table;
-    write_tick_table(tapes, TimeRange{from_unix_ms, to_unix_ms}.shifted(-tapes.started_unix_ms()),
-                     [&](std::string_view bytes) { table += bytes; });
+    views::write_tick_table(tapes,
+                            TimeRange{from_unix_ms, to_unix_ms}.shifted(-tapes.started_unix_ms()),
+                            [&](std::string_view bytes) { table += bytes; });
     return table;
   }));
 }
@@ -172,12 +173,13 @@ void bind_tape(nb::module_& module) {
            })
       .def("plot_data",
            [](const Tape& tape) {
-             return read_tapes(tape, [](TapeSet& tapes) { return plot_data(tapes, {}); });
+             return read_tapes(tape, [](analysis::TapeSet& tapes) { return plot_data(tapes, {}); });
            })
       .def("html",
            [](const Tape& tape) {
-             return read_tapes(tape,
-                               [](TapeSet& tapes) { return report_html(tapes, summarize(tapes)); });
+             return read_tapes(tape, [](analysis::TapeSet& tapes) {
+               return views::report_html(tapes, analysis::summarize(tapes));
+             });
            })
       .def("tick_table", &tick_table)
       .def("csv",
@@ -187,26 +189,27 @@ void bind_tape(nb::module_& module) {
 // One thread at a time may use it.
 void bind_watch(nb::module_& module) {
   struct Held {
-    std::unique_ptr<Watch> watch;
+    std::unique_ptr<api::Watch> watch;
     Millis length_ms;
   };
   nb::class_<Held>(module, "Watch")
       .def("__init__",
            [](Held* self, const std::vector<nb::bytes>& paths, Millis length_ms,
               const std::string& gpus) {
-             new (self) Held{watch_for_notebook(texts_of(paths), length_ms, gpus), length_ms};
+             new (self) Held{api::watch_for_notebook(texts_of(paths), length_ms, gpus), length_ms};
            })
       .def(
           "look",
           [](Held& held) {
             if (!held.watch) throw Error("it has been closed");
-            std::string charts = recent_charts_json(*held.watch, held.length_ms);
+            std::string charts = api::recent_charts_json(*held.watch, held.length_ms);
             return std::pair(std::move(charts), printable(held.watch->trouble()));
           },
           WithoutGil())
       .def("close", [](Held& held) { held.watch.reset(); }, WithoutGil());
   module.def("widget_assets", [] {
-    return std::pair(std::string(kChartScript).append(kWidgetScript), std::string(kChartStyle));
+    return std::pair(std::string(views::kChartScript).append(views::kWidgetScript),
+                     std::string(views::kChartStyle));
   });
 }
 
@@ -263,13 +266,13 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_watch(module);
   bind_recording(module);
   bind_variables(module);
-  nb::class_<MarkedSpan>(module, "Span")
+  nb::class_<api::MarkedSpan>(module, "Span")
       .def("__init__",
-           [](MarkedSpan* self, const nb::bytes& name) {
-             new (self) MarkedSpan({name.c_str(), name.size()});
+           [](api::MarkedSpan* self, const nb::bytes& name) {
+             new (self) api::MarkedSpan({name.c_str(), name.size()});
            })
-      .def("end", &MarkedSpan::end);
-  module.def("joint_summary_json", &joint_summary_json, WithoutGil());
+      .def("end", &api::MarkedSpan::end);
+  module.def("joint_summary_json", &api::joint_summary_json, WithoutGil());
   module.def("wait_begin", &wait_begin);
   module.def("step_begin", &step_begin, "Begins a step of this thread.");
   module.def("step_end", &step_end, "Ends this thread's step.");
@@ -280,8 +283,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
       "status", [] { return list_of(without_gil(status)); },
       "One look at the GPUs, a dict for each.");
   module.def("status_of_all", [] { return list_of(without_gil([] { return status_of("all"); })); });
-  module.def("executable", [] { return bytes_of(find_gputape_executable()); });
+  module.def("executable", [] { return bytes_of(link::find_gputape_executable()); });
   module.def("readings", &readings);
   module.def("set_rank", &gputape_set_rank);
-  module.def("recorder_variable", [] { return environment_value(client::kRecorderVariable); });
+  module.def("recorder_variable", [] { return os::environment_value(client::kRecorderVariable); });
 }

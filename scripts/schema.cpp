@@ -16,19 +16,19 @@ using Json = nlohmann::ordered_json;
 class Schema {
  public:
   Json whole() {
-    const Summary blank;
+    const analysis::Summary blank;
     Json schema{{"$schema", "https://json-schema.org/draft/2020-12/schema"},
                 {"title", "The summary of gputape"},
                 {"description",
                  "summary.md says what each key means. Later releases may add keys, and values "
                  "beside the examples."}};
-    schema.update(shape_of(summary_field(blank)));
+    schema.update(shape_of(analysis::summary_field(blank)));
     schema["$defs"] = definitions_;
     return schema;
   }
 
  private:
-  Json reference_to(const Field& field) {
+  Json reference_to(const analysis::Field& field) {
     Json shape = shape_of(field);
     if (field.definition.empty()) return shape;
     const std::string name(field.definition);
@@ -38,11 +38,11 @@ class Schema {
     return {{"$ref", "#/$defs/" + name}};
   }
 
-  Json shape_of(const Field& field) {
-    using enum Field::Type;
+  Json shape_of(const analysis::Field& field) {
+    using enum analysis::Field::Type;
     if (field.type == version) return {{"const", static_cast<int>(std::get<double>(field.value))}};
     if (field.type == scalar) return {{"type", {"number", "string", "null"}}};
-    static const std::map<Field::Type, std::string> kNames{
+    static const std::map<analysis::Field::Type, std::string> kNames{
         {boolean, "boolean"}, {integer, "integer"}, {number, "number"}, {text, "string"},
         {time, "string"},     {object, "object"},   {map, "object"},    {list, "array"}};
     const std::string& name = kNames.at(field.type);
@@ -54,7 +54,7 @@ class Schema {
       shape[field.type == list ? "items" : "additionalProperties"] = reference_to(field.blank());
     if (field.type != object) return shape;
     shape["required"] = Json::array();
-    for (const Field& member : field.members()) {
+    for (const analysis::Field& member : field.members()) {
       if (!member.is_optional) shape["required"].push_back(member.key);
       shape["properties"][std::string(member.key)] = reference_to(member);
     }
@@ -84,5 +84,5 @@ std::string laid_out(const Json& value, const std::string& indent, bool is_open)
 
 int main() {
   using namespace gputape;
-  write_output("-", laid_out(Schema().whole(), "", true) + "\n");
+  os::write_output("-", laid_out(Schema().whole(), "", true) + "\n");
 }

@@ -86,3 +86,7 @@ endforeach()
 
 install(TARGETS sim_nvml sim_job_library gputape-sim DESTINATION ${GPUTAPE_PRIVATE_DIR}/sim)
 install(FILES ${scenarios} DESTINATION ${GPUTAPE_PRIVATE_DIR}/sim/scenarios)
+
+foreach(target sim_model sim_nvml_common sim_nvml_since_430 gputape-sim)
+  gputape_compile_quickly(${target})
+endforeach()

@@ -19,21 +19,19 @@ add_custom_target(test_programs)
 
 # One program for each folder of tests, which mirror the layers of src.
 foreach(layer base os model tape sources link recorder importers analysis views)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  if(NOT sources)
-    continue()
-  endif()
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   add_executable(${layer}_test ${sources})
   target_link_libraries(${layer}_test PRIVATE gputape_${layer} GTest::gmock_main rapidcheck)
   target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${layer}_test PRIVATE GPUTAPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  gputape_compile_quickly(${layer}_test <gmock/gmock.h>)
   add_dependencies(test_programs ${layer}_test)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
   set_tests_properties(${layer} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()
 
 add_executable(marking-job races/marking_job.cpp)
-target_link_libraries(marking-job PRIVATE gputape_library)
+target_link_libraries(marking-job PRIVATE gputape_api)
 
 add_executable(make-schema ${PROJECT_SOURCE_DIR}/scripts/schema.cpp)
 target_link_libraries(make-schema PRIVATE gputape_analysis nlohmann_json::nlohmann_json)
@@ -44,7 +42,7 @@ find_path(GPUTAPE_NVML_INCLUDE_DIR nvml.h HINTS ${nvml_folders} PATHS /usr/local
 if(GPUTAPE_NVML_INCLUDE_DIR)
   target_include_directories(sources_test SYSTEM PRIVATE ${GPUTAPE_NVML_INCLUDE_DIR})
 endif()
-set_source_files_properties(sources/abi_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(sources/nvidia/abi_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # A sanitized build is not optimised, to compile quickly, except where the tests spend their time.
 if(GPUTAPE_SANITIZE MATCHES address AND NOT GPUTAPE_LIBFUZZER)

@@ -47,9 +47,9 @@ Stored value_on(int node, SeriesKey key, Stored value) {
 }
 
 // Copies readings, and has a rank on each GPU make a step in every second in which that works.
-class NodeCopy : public TapeVisitor {
+class NodeCopy : public tape::TapeVisitor {
  public:
-  NodeCopy(TapeWriter& tape, int node, size_t gpus) : tape_(tape), node_(node), gpus_(gpus) {}
+  NodeCopy(tape::TapeWriter& tape, int node, size_t gpus) : tape_(tape), node_(node), gpus_(gpus) {}
 
   void take_column(const Column& column) override {
     for (size_t i = 0; i < column.size(); ++i) {
@@ -67,30 +67,30 @@ class NodeCopy : public TapeVisitor {
     tape_.write(MarkBatch{1000 + gpu,
                           rank,
                           0,
-                          {{begin_us, MarkKind::wait_begin, 1, ""},
-                           {begin_us + wait_us, MarkKind::step_begin, 1, ""},
-                           {end_us, MarkKind::step_end, 1, ""}}});
+                          {{begin_us, client::MarkKind::wait_begin, 1, ""},
+                           {begin_us + wait_us, client::MarkKind::step_begin, 1, ""},
+                           {end_us, client::MarkKind::step_end, 1, ""}}});
   }
 
   void end_block() override { tape_.flush(); }
 
  private:
-  TapeWriter& tape_;
+  tape::TapeWriter& tape_;
   int node_;
   size_t gpus_;
 };
 
-void write_node(TapeReader& model, int node, int nodes, const std::string& folder) {
-  const TapeFacts& facts = model.facts();
-  OutputFile out(fmt::format("{}/train.rank{}.tape", folder, node));
+void write_node(tape::TapeReader& model, int node, int nodes, const std::string& folder) {
+  const tape::TapeFacts& facts = model.facts();
+  os::OutputFile out(fmt::format("{}/train.rank{}.tape", folder, node));
   const Millis start_ms =
       facts.header.started_unix_ms + node * 37 % 400 + (node == kSkewedNode ? kSkewMs : 0);
-  TapeWriter tape(
-      [&](std::string_view bytes, RecordType) {
+  tape::TapeWriter tape(
+      [&](std::string_view bytes, tape::RecordType) {
         out.write(bytes);
         return true;
       },
-      new_header("nvml", node_name(node), start_ms));
+      tape::new_header("nvml", node_name(node), start_ms));
   tape.write(Driver{"", "make-cluster", true});
   tape.write(job_on(node, nodes, facts.job.value_or(Job())));
   for (auto [source, device] : facts.devices) {
@@ -111,7 +111,7 @@ int main(int count, char** words) {
   const int nodes = count == 4 ? parse_number<int>(words[2]).value_or(0) : 0;
   try {
     if (nodes < 1) throw Error("usage: make-cluster MODEL.tape NODES FOLDER");
-    TapeReader model(words[1]);
+    tape::TapeReader model(words[1]);
     for (int node = 0; node < nodes; ++node) {
       if (node != bench::kMissingNode) bench::write_node(model, node, nodes, words[3]);
     }

@@ -11,6 +11,7 @@ add_executable(findings-scenarios
   waiting_troubles.cpp)
 target_link_libraries(findings-scenarios PRIVATE gputape_recorder sim_job_library sim_model)
 target_compile_definitions(findings-scenarios PRIVATE GPUTAPE_SIM_NVML="$<TARGET_FILE:sim_nvml>")
+gputape_compile_quickly(findings-scenarios)
 add_dependencies(findings-scenarios sim_nvml)
 # Fused multiplications round differently, and a seed must mean the same on every processor.
 target_compile_options(findings-scenarios PRIVATE -ffp-contract=off)

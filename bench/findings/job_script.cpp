@@ -54,36 +54,38 @@ class Playwright {
 
   void wait_for_peers(size_t rank, double time_s) { set_load(rank, time_s, 0, 1, plan_.spins); }
 
-  void mark(size_t rank, double time_s, MarkKind kind, std::uint64_t id = 0,
+  void mark(size_t rank, double time_s, client::MarkKind kind, std::uint64_t id = 0,
             const char* name = "") {
-    if (!plan_.is_marked || (kind == MarkKind::wait_begin && !plan_.marks_waits)) return;
-    if (kind <= MarkKind::step_end) {
-      const bool is_wait = kind == MarkKind::wait_begin;
+    if (!plan_.is_marked || (kind == client::MarkKind::wait_begin && !plan_.marks_waits)) return;
+    if (kind <= client::MarkKind::step_end) {
+      const bool is_wait = kind == client::MarkKind::wait_begin;
       if (std::exchange(states_[rank].is_waiting, is_wait) && is_wait) return;
     }
     script_.marks[rank].push_back({std::llround(time_s * 1e6), kind, id, name});
   }
 
-  void mark_all(MarkKind kind, std::uint64_t id = 0, const char* name = "") {
+  void mark_all(client::MarkKind kind, std::uint64_t id = 0, const char* name = "") {
     for (size_t rank = 0; rank < ranks(); ++rank) mark(rank, now_s_, kind, id, name);
   }
 
   void open_span(const char* name) {
-    if (plan_.has_spans) mark_all(MarkKind::span_begin, open_spans_[name] = ++last_span_, name);
+    if (plan_.has_spans)
+      mark_all(client::MarkKind::span_begin, open_spans_[name] = ++last_span_, name);
   }
 
   void close_span(const char* name) {
-    if (const auto span = open_spans_.extract(name)) mark_all(MarkKind::span_end, span.mapped());
+    if (const auto span = open_spans_.extract(name))
+      mark_all(client::MarkKind::span_end, span.mapped());
   }
 
   // Around time that is no training. A wait lasts until the next step.
   void enter(Place place) {
-    if (place != Place::between) mark_all(MarkKind::wait_begin);
-    if (place == Place::step) mark_all(MarkKind::step_begin);
+    if (place != Place::between) mark_all(client::MarkKind::wait_begin);
+    if (place == Place::step) mark_all(client::MarkKind::step_begin);
   }
 
   void leave(Place place) {
-    if (place == Place::step) mark_all(MarkKind::step_end);
+    if (place == Place::step) mark_all(client::MarkKind::step_end);
   }
 
   void pass(double length_s, const HostLoad& load) {
@@ -183,19 +185,19 @@ class Playwright {
       set_load(rank, launch_s, busy * left, effort);
       if (!has_marks) continue;
       if (plan_.syncs_in_wait) {
-        mark(rank, fed_s, MarkKind::step_begin);
-        mark(rank, launch_s, MarkKind::wait_begin);
+        mark(rank, fed_s, client::MarkKind::step_begin);
+        mark(rank, launch_s, client::MarkKind::wait_begin);
         continue;
       }
-      mark(rank, now_s_, MarkKind::wait_begin);
-      mark(rank, fed_s + plan_.hidden_wait * step_s, MarkKind::step_begin);
+      mark(rank, now_s_, client::MarkKind::wait_begin);
+      mark(rank, fed_s + plan_.hidden_wait * step_s, client::MarkKind::step_begin);
     }
     const double end_s = *std::max_element(done_s.begin(), done_s.end());
     for (size_t rank = 0; rank < ranks(); ++rank) {
       if (done_s[rank] < end_s) wait_for_peers(rank, done_s[rank]);
       if (!has_marks || plan_.syncs_in_wait) continue;
-      mark(rank, plan_.peer_wait == Place::step ? end_s : done_s[rank], MarkKind::step_end);
-      if (plan_.peer_wait == Place::wait) mark(rank, done_s[rank], MarkKind::wait_begin);
+      mark(rank, plan_.peer_wait == Place::step ? end_s : done_s[rank], client::MarkKind::step_end);
+      if (plan_.peer_wait == Place::wait) mark(rank, done_s[rank], client::MarkKind::wait_begin);
     }
     HostLoad load = plan_.train_load;
     load.cores *= random_.jitter(0.03);
@@ -236,8 +238,9 @@ class Playwright {
       const bool spins = how.spins && how.idle_rank != plan_.ranks[rank].gpu;
       set_load(rank, now_s_, 0, 1, spins);
       load.cores += spins ? 1 : 0;  // CUDA polls while it waits
-      mark(rank, now_s_, MarkKind::wait_begin);
-      if (spins || how.place == Place::step) mark(rank, now_s_ + 0.001, MarkKind::step_begin);
+      mark(rank, now_s_, client::MarkKind::wait_begin);
+      if (spins || how.place == Place::step)
+        mark(rank, now_s_ + 0.001, client::MarkKind::step_begin);
     }
     pass(how.length_s, load);
   }

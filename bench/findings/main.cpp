@@ -40,7 +40,7 @@ void generate(std::uint64_t seed, const std::string& tape) {
   add_troubles(plan, random);
   add_distractors(plan, random);
   const JobScript script = write_job_script(plan, random);
-  write_output(tape, record(plan, script));
+  os::write_output(tape, record(plan, script));
   for (const auto& [kind, shown] : plan.relabelled) {
     plan.labels.erase(kind);
     plan.labels.insert(shown);

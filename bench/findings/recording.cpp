@@ -12,7 +12,7 @@
 #include "bench/findings/machine_script.hpp"
 #include "bench/findings/virtual_clock.hpp"
 #include "os/files/fd.hpp"
-#include "recorder/sampler.hpp"
+#include "recorder/sampling/sampler.hpp"
 #include "sources/backends.hpp"
 #include "sources/nvidia/xid.hpp"
 
@@ -32,7 +32,7 @@ constexpr std::uint32_t kFirstRankPid = 4'000'000;
 // A file in memory leaves nothing behind, however the process ends. It stays open until then.
 void offer_file(const char* variable, std::string_view contents) {
   const int file = ::memfd_create(variable, 0);
-  if (file < 0 || write_all(file, contents) != 0) {
+  if (file < 0 || os::write_all(file, contents) != 0) {
     throw Error(fmt::format("cannot make a file in memory: {}", errno_text(errno)));
   }
   ::setenv(variable, fmt::format("/proc/self/fd/{}", file).c_str(), 1);
@@ -45,7 +45,8 @@ Job job_of(const Plan& plan) {
     job.command = {"torchrun", fmt::format("--nproc-per-node={}", plan.rank_count()), "train.py"};
   }
   if (!plan.visible.empty()) {
-    job.environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(plan.visible, ","));
+    std::string& list = job.environment["CUDA_VISIBLE_DEVICES"];
+    for (const auto gpu : plan.visible) list += fmt::format("{}{}", list.empty() ? "" : ",", gpu);
   }
   return job;
 }
@@ -63,7 +64,7 @@ class ScenarioRecorder {
     sample({0});
     sampler_.describe_devices(false);
     tree_.begin(::getpid());
-    journal_.write(job_);
+    recording_.write(job_);
     write_second();
 
     const auto end_ms = static_cast<Millis>(script_.end_s * 1000);
@@ -98,15 +99,15 @@ class ScenarioRecorder {
   }
 
   // With an interval of its own, so that nothing depends on the machine that this runs on.
-  RecordingRequest request() const {
-    RecordingRequest made;
+  link::RecordingRequest request() const {
+    link::RecordingRequest made;
     made.target.environment = job_.environment;
     made.interval_ms = plan_.interval_ms;
     return made;
   }
 
-  BackendSampler& backend() { return sampler_.backends().front(); }
-  void sample(Tick tick) { sampler_.sample(backend(), shift_, tick); }
+  recorder::BackendSampler& backend() { return sampler_.backends().front(); }
+  void sample(recorder::Tick tick) { sampler_.sample(backend(), shift_, tick); }
 
   void write_marks(Millis until_ms) {
     for (size_t rank = 0; rank < script_.marks.size(); ++rank) {
@@ -117,12 +118,12 @@ class ScenarioRecorder {
       while (next < marks.size() && marks[next].time_us <= until_ms * 1000) {
         batch.marks.push_back(marks[next++]);
       }
-      if (!batch.marks.empty()) journal_.write(batch);
+      if (!batch.marks.empty()) recording_.write(batch);
     }
   }
 
   void write_host() {
-    const Millis time_ms = journal_.now_ms();
+    const Millis time_ms = recording_.now_ms();
     for (; static_cast<Millis>(seconds_counted_) * kSecondMs < time_ms; ++seconds_counted_) {
       const HostLoad& second = script_.host.at(seconds_counted_);
       used_.cpu_s += second.cores;
@@ -134,7 +135,7 @@ class ScenarioRecorder {
     const double grown = std::min(1.0, to_seconds(time_ms) / plan_.start_s);
     used_.rss_mib = 10 + 2500 * grown * plan_.rank_count();
     const auto put = [&](Metric metric, double value) {
-      journal_.add({kHost, metric}, value, time_ms, kSecondMs);
+      recording_.add({kHost, metric}, value, time_ms, kSecondMs);
     };
     put(Metric::job_cpu_s, used_.cpu_s);
     put(Metric::job_cpu_wait_s, used_.cpu_wait_s);
@@ -146,19 +147,19 @@ class ScenarioRecorder {
   }
 
   void write_second() {
-    write_marks(journal_.now_ms());
+    write_marks(recording_.now_ms());
     write_host();
     write_xid();
     sampler_.describe_devices(false);
-    journal_.flush();
+    recording_.flush();
   }
 
   void write_xid() {
     const auto& xid = plan_.xid;
-    if (!xid || to_seconds(journal_.now_ms()) < script_.end_s - xid->before_end_s) return;
+    if (!xid || to_seconds(recording_.now_ms()) < script_.end_s - xid->before_end_s) return;
     if (std::exchange(has_written_xid_, true)) return;
-    journal_.write(Event{journal_.now_ms(), "xid", static_cast<SourceId>(xid->gpu + 1),
-                         sources::nvml::describe_xid(xid->code), xid->code});
+    recording_.write(Event{recording_.now_ms(), "xid", static_cast<SourceId>(xid->gpu + 1),
+                           sources::nvml::describe_xid(xid->code), xid->code});
   }
 
   void finish(Millis end_ms) {
@@ -175,10 +176,10 @@ class ScenarioRecorder {
     job_.exit_code = plan_.exit_code;
     job_.signal = plan_.signal;
     job_.stop_signal = plan_.stop_signal;
-    journal_.write(job_);
+    recording_.write(job_);
     sample({end_ms - end_ms % plan_.interval_ms, true});
     sampler_.describe_devices(true);
-    journal_.finish({0, sampler_.costs(), plan_.interval_ms});
+    recording_.finish({0, sampler_.costs(), plan_.interval_ms});
   }
 
   struct HostTotals {
@@ -200,16 +201,16 @@ class ScenarioRecorder {
   bool has_written_xid_ = false;
 
   std::string tape_;
-  Journal journal_{[this](std::string_view bytes, RecordType) {
+  recorder::Recording recording_{[this](std::string_view bytes, tape::RecordType) {
     tape_ += bytes;
     return true;
   }};
   sources::JobTree tree_{0};
-  const RecordingRequest request_ = request();
-  Sampler sampler_{sources::all_backends(), request_, &tree_, journal_,
-                   [](const Message& /*to_owner*/) {}};
+  const link::RecordingRequest request_ = request();
+  recorder::Sampler sampler_{sources::all_backends(), request_, &tree_, recording_,
+                             [](const link::Message& /*to_owner*/) {}};
   std::mutex mutex_;
-  Shift shift_{kMachineClock};
+  recorder::SamplerThread shift_{os::kMachineClock};
 };
 
 }  // namespace

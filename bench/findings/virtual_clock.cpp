@@ -19,7 +19,7 @@ std::int64_t virtual_ns = 0;
 
 void set_virtual_time(double time_s) {
   virtual_ns = std::llround(time_s * 1e6) * 1000;
-  if (nanos_of(steady_now()) != virtual_ns) {
+  if (nanos_of(os::steady_now()) != virtual_ns) {
     throw Error("the C++ library bypasses clock_gettime, so time cannot be simulated here");
   }
 }

@@ -48,7 +48,7 @@ Request parse_request(std::span<char*> words) {
   return request;
 }
 
-void write_log(std::vector<Training>& gpus, Millis length_ms, OutputFile& out) {
+void write_log(std::vector<Training>& gpus, Millis length_ms, os::OutputFile& out) {
   out.write(
       "timestamp, index, utilization.gpu [%], utilization.memory [%], memory.used [MiB], "
       "power.draw [W], temperature.gpu\n");
@@ -56,7 +56,7 @@ void write_log(std::vector<Training>& gpus, Millis length_ms, OutputFile& out) {
   std::string line;
   for (Millis tick_ms = 0; tick_ms < length_ms; tick_ms += kTickMs) {
     if (tick_ms % kSecondMs == 0) {
-      second = iso_utc(kStartUnixMs + tick_ms).substr(0, 19);
+      second = os::iso_utc(kStartUnixMs + tick_ms).substr(0, 19);
       std::replace(second.begin(), second.end(), '-', '/');
       std::replace(second.begin(), second.end(), 'T', ' ');
     }
@@ -72,7 +72,7 @@ void write_log(std::vector<Training>& gpus, Millis length_ms, OutputFile& out) {
   }
 }
 
-void write_facts(TapeWriter& tape, int gpus) {
+void write_facts(tape::TapeWriter& tape, int gpus) {
   tape.write(Driver{"590.48.01", "make-tape", true});
   for (int gpu = 0; gpu < gpus; ++gpu) {
     DeviceInfo device;
@@ -88,7 +88,7 @@ void write_facts(TapeWriter& tape, int gpus) {
   }
 }
 
-void add_fast_readings(TapeWriter& tape, SourceId source, const GpuState& now) {
+void add_fast_readings(tape::TapeWriter& tape, SourceId source, const GpuState& now) {
   using enum Metric;
   const auto add = [&](Metric metric, Stored value) {
     tape.add({source, metric}, {now.time_ms, value, kTickMs});
@@ -101,7 +101,8 @@ void add_fast_readings(TapeWriter& tape, SourceId source, const GpuState& now) {
   add(power_w, now.power_cw);
 }
 
-void add_slow_readings(TapeWriter& tape, SourceId source, const GpuState& now, Stored energy_mj) {
+void add_slow_readings(tape::TapeWriter& tape, SourceId source, const GpuState& now,
+                       Stored energy_mj) {
   using enum Metric;
   const auto add = [&](Metric metric, Stored value) {
     tape.add({source, metric}, {now.time_ms, value, kSecondMs});
@@ -127,12 +128,12 @@ void add_slow_readings(TapeWriter& tape, SourceId source, const GpuState& now, S
   add(other_processes, 0);
 }
 
-void write_tape(std::vector<Training>& gpus, Millis length_ms, OutputFile& out) {
-  const auto sink = [&](std::string_view bytes, RecordType /*type*/) {
+void write_tape(std::vector<Training>& gpus, Millis length_ms, os::OutputFile& out) {
+  const auto sink = [&](std::string_view bytes, tape::RecordType /*type*/) {
     out.write(bytes);
     return true;
   };
-  TapeWriter tape(sink, new_header("nvml", "node1", kStartUnixMs));
+  tape::TapeWriter tape(sink, tape::new_header("nvml", "node1", kStartUnixMs));
   write_facts(tape, static_cast<int>(gpus.size()));
   Job job;
   job.command = {"python", "train.py"};
@@ -168,7 +169,7 @@ void make(const Request& request) {
   std::vector<Training> gpus;
   gpus.reserve(static_cast<size_t>(request.gpus));
   for (int gpu = 0; gpu < request.gpus; ++gpu) gpus.emplace_back(gpu, request.is_starved);
-  OutputFile out(request.path);
+  os::OutputFile out(request.path);
   (request.path.ends_with(".csv") ? write_log : write_tape)(gpus, request.length_ms(), out);
   out.commit();
 }

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from gputape._guard import guarded, warn_once
-from gputape._lightning_base import Callback, log
 from gputape._marks import Steps
-from gputape._monitor import DEFAULT_METRICS, Monitor, Place
+from gputape.frameworks._lightning_base import Callback, log
+from gputape.frameworks._monitor import DEFAULT_METRICS, Monitor, Place
 
 __all__ = ["GpuMonitor"]
 

@@ -10,8 +10,8 @@ from transformers import Trainer
 from transformers.trainer_callback import CallbackHandler, DefaultFlowCallback, TrainerCallback
 
 from gputape._guard import guarded
-from gputape._hook import caller_of_type
-from gputape._monitor import DEFAULT_METRICS, Monitor, Place
+from gputape.frameworks._hook import caller_of_type
+from gputape.frameworks._monitor import DEFAULT_METRICS, Monitor, Place
 
 __all__ = ["GpuMonitor"]
 

@@ -4,21 +4,21 @@
 
 #include <cmath>
 
+#include "analysis/cluster/nodes.hpp"
 #include "analysis/diagnosis/diagnosis.hpp"
-#include "analysis/gpu_figures.hpp"
-#include "analysis/measurement.hpp"
-#include "analysis/nodes.hpp"
+#include "analysis/measurement/gpu_figures.hpp"
+#include "analysis/measurement/measurement.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // A job that names each span anew must not make its report take minutes.
 constexpr size_t kMostMeasuredSpans = 100;
 
 void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
-  const TapeFacts& facts = tapes.facts(tape);
+  const tape::TapeFacts& facts = tapes.facts(tape);
   summary.complete &= facts.ending.has_value();
   summary.may_be_cut_off |= tapes.is_cut_off(tape);
   if (facts.header.is_imported()) {
@@ -50,9 +50,9 @@ void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   }
 }
 
-StepSummary steps_of(const Activity& activity) {
-  StepSummary steps{activity.step_count, activity.dropped_marks, {}, {}, {}, activity.ranks};
-  for (const RankSteps& rank : activity.ranks) {
+StepSummary steps_of(const MarkSummary& marks) {
+  StepSummary steps{marks.step_count, marks.dropped_marks, {}, {}, {}, marks.ranks};
+  for (const RankSteps& rank : marks.ranks) {
     steps.durations.add(rank.steps);
     steps.waits.add(rank.waits);
   }
@@ -60,30 +60,30 @@ StepSummary steps_of(const Activity& activity) {
 }
 
 // The job's, times the share that the survey's nodes spent in that scope.
-std::optional<Measurement> estimate_job_energy(const Summary& summary, Survey& survey,
+std::optional<Measurement> estimate_job_energy(const Summary& summary, NodeSample& sampled,
                                                const Scope& scope) {
   const auto weighted_j = [&](const std::vector<NodeSummary>& nodes) {
     double sum_j = 0;
     for (const NodeSummary& node : nodes) {
-      const auto weight = survey.weights.find(node.host);
-      if (weight == survey.weights.end() || node.gpu_count == 0) continue;
+      const auto weight = sampled.weights.find(node.host);
+      if (weight == sampled.weights.end() || node.gpu_count == 0) continue;
       sum_j += node.total.job_energy_j ? weight->second * node.total.job_energy_j->value : NAN;
     }
     return sum_j;
   };
   if (!summary.total.job_energy_j) return std::nullopt;
   const double share =
-      weighted_j(measure(survey.tapes, {scope}).front().nodes) / weighted_j(summary.nodes);
+      weighted_j(measure(sampled.tapes, {scope}).front().nodes) / weighted_j(summary.nodes);
   if (!std::isfinite(share)) return std::nullopt;
   return Measurement{share * summary.total.job_energy_j->value, kByExaminedNodes};
 }
 
 // Comes after the summary's own figures, which tell how far apart the readings are.
-void add_activity(Summary& summary, TapeSet& tapes, Survey* survey, Activity activity) {
+void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummary marks) {
   std::deque<Periods> periods;
   std::vector<Scope> scopes;
   std::vector<size_t> measured_spans;
-  for (SpanGroup& group : activity.spans) {
+  for (SpanGroup& group : marks.spans) {
     Periods marked = periods_of(group.instances);
     const bool is_too_short = are_too_short(marked, kept_interval_ms(summary).value_or(0));
     SpanSummary& span = summary.spans.emplace_back();
@@ -98,11 +98,11 @@ void add_activity(Summary& summary, TapeSet& tapes, Survey* survey, Activity act
       measured_spans.push_back(summary.spans.size() - 1);
     }
   }
-  if (!activity.ranks.empty() || activity.dropped_marks > 0) summary.steps = steps_of(activity);
+  if (!marks.ranks.empty() || marks.dropped_marks > 0) summary.steps = steps_of(marks);
   // The time of steps that were lost would be put down to the others.
-  const bool has_energy = activity.step_count > 0 && activity.dropped_marks == 0;
-  const Scope stepping{summary.range, &activity.step_periods};
-  if (has_energy && survey == nullptr) scopes.push_back(stepping);
+  const bool has_energy = marks.step_count > 0 && marks.dropped_marks == 0;
+  const Scope stepping{summary.range, &marks.step_periods};
+  if (has_energy && sampled == nullptr) scopes.push_back(stepping);
 
   std::vector<Measured> measured = measure(tapes, scopes);
   for (size_t i = 0; i < measured_spans.size(); ++i) {
@@ -111,9 +111,9 @@ void add_activity(Summary& summary, TapeSet& tapes, Survey* survey, Activity act
   }
   if (!has_energy) return;
   auto& energy = summary.steps->energy_j_per_step =
-      survey != nullptr ? estimate_job_energy(summary, *survey, stepping)
-                        : measured.back().total.job_energy_j;
-  if (energy) energy->value /= static_cast<double>(activity.step_count);
+      sampled != nullptr ? estimate_job_energy(summary, *sampled, stepping)
+                         : measured.back().total.job_energy_j;
+  if (energy) energy->value /= static_cast<double>(marks.step_count);
 }
 
 Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t curve_buckets, bool is_brief) {
@@ -130,14 +130,14 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t curve_buckets
   summary.gpus = std::move(measured.gpus);
   summary.total = measured.total;
   summary.nodes = std::move(measured.nodes);
-  Activity activity = read_activity(tapes, scope, is_brief);
-  describe_cluster(tapes, activity, summary);
-  auto chosen = scope.periods == nullptr ? survey_of(tapes, summary) : std::nullopt;
-  Survey* survey = chosen ? &*chosen : nullptr;
+  MarkSummary marks = summarize_marks(tapes, scope, is_brief);
+  describe_cluster(tapes, marks, summary);
+  auto chosen = scope.periods == nullptr ? sample_nodes(tapes, summary) : std::nullopt;
+  NodeSample* sampled = chosen ? &*chosen : nullptr;
   for (NodeSummary& node : summary.nodes)
     node.is_examined = !chosen || chosen->weights.contains(node.host);
-  if (scope.periods == nullptr) diagnose(tapes, survey, activity, summary);
-  add_activity(summary, tapes, survey, std::move(activity));
+  if (scope.periods == nullptr) diagnose(tapes, sampled, marks, summary);
+  add_marks(summary, tapes, sampled, std::move(marks));
 
   // After the readings, among which damage can come to light.
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
@@ -163,7 +163,7 @@ Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods) {
 Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<std::int64_t> nth,
                        size_t curve_buckets) {
   std::vector<std::string> names;
-  for (SpanGroup& group : read_activity(tapes, {tapes.span()}).spans) {
+  for (SpanGroup& group : summarize_marks(tapes, {tapes.span()}).spans) {
     if (names.size() < 10) names.push_back(group.name);
     if (group.name != name) continue;
     std::int64_t last = 0;
@@ -184,4 +184,4 @@ Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<st
                   names.empty() ? "the job marked none" : "the job marked " + join(names, ", ")));
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

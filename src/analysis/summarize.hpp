@@ -2,7 +2,7 @@
 
 #include "analysis/summary/summary.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 Summary summarize(TapeSet& tapes, TimeRange range = {}, size_t curve_buckets = 0);
 
@@ -13,4 +13,4 @@ Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<st
 // Of spans whose times are known. It reads little of a long tape, so `spans` may lack outer ones.
 Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

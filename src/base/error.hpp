@@ -4,7 +4,7 @@
 #include <string>
 #include <system_error>
 
-namespace gputape {
+namespace gputape::inline base {
 
 // A failure the user can act on. The message names the cause and, where there is one, the cure.
 class Error : public std::runtime_error {
@@ -20,4 +20,4 @@ class UsageError : public Error {
 
 inline std::string errno_text(int code) { return std::generic_category().message(code); }
 
-}  // namespace gputape
+}  // namespace gputape::inline base

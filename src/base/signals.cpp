@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-namespace gputape {
+namespace gputape::inline base {
 
 std::string signal_name(int number) {
   // glibc's sigabbrev_np is newer than the systems that clusters run.
@@ -39,4 +39,4 @@ bool asks_to_stop(int signal) {
   return false;
 }
 
-}  // namespace gputape
+}  // namespace gputape::inline base

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <string>
 
-namespace gputape {
+namespace gputape::inline base {
 
 // "SIGKILL"
 std::string signal_name(int number);
@@ -11,4 +11,4 @@ std::string signal_name(int number);
 // Whether a person or a scheduler sends it to have a job end.
 bool asks_to_stop(int signal);
 
-}  // namespace gputape
+}  // namespace gputape::inline base

@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 
-namespace gputape {
+namespace gputape::inline base {
 namespace {
 
 struct Character {
@@ -54,7 +54,9 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  return fmt::to_string(fmt::join(parts, separator));
+  std::string text;
+  for (size_t i = 0; i < parts.size(); ++i) text.append(i > 0 ? separator : "").append(parts[i]);
+  return text;
 }
 
 std::string ascii_lower(std::string_view text) {
@@ -151,4 +153,4 @@ std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : plural);
 }
 
-}  // namespace gputape
+}  // namespace gputape::inline base

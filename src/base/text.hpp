@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputape {
+namespace gputape::inline base {
 
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
@@ -50,4 +50,4 @@ std::string shell_words(const std::vector<std::string>& arguments);
 // "1 GPU", "2 GPUs"
 std::string counted(size_t count, std::string_view noun);
 
-}  // namespace gputape
+}  // namespace gputape::inline base

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-namespace gputape {
+namespace gputape::inline base {
 
 // Milliseconds: a length of time, or an instant counted from a tape's start or the Unix epoch.
 using Millis = std::int64_t;
@@ -21,4 +21,4 @@ inline std::int64_t nanos_of(SteadyTime time) {
 
 inline double to_seconds(Millis length) { return static_cast<double>(length) / 1000; }
 
-}  // namespace gputape
+}  // namespace gputape::inline base

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::inline base {
 namespace {
 
 struct Scale {
@@ -148,4 +148,4 @@ std::string format_amount(std::string_view unit, double value) {
                      unit == "%" ? "" : " ", unit);
 }
 
-}  // namespace gputape
+}  // namespace gputape::inline base

@@ -7,7 +7,7 @@
 
 #include "base/time.hpp"
 
-namespace gputape {
+namespace gputape::inline base {
 
 // "100ms", "1.5s", "10m", "2h", "7d" or a run of them ("1h30m"). A bare number is seconds.
 std::optional<Millis> parse_duration(std::string_view text);
@@ -31,4 +31,4 @@ std::string grouped_digits(double value);
 // In any unit, or none: "1.88 kJ" for 1880 of "J".
 std::string format_amount(std::string_view unit, double value);
 
-}  // namespace gputape
+}  // namespace gputape::inline base

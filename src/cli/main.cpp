@@ -2,13 +2,13 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/command_table.hpp"
-#include "cli/commands.hpp"
+#include "cli/commands/command_table.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/server/job_server.hpp"
 #include "link/recorder_process.hpp"
 #include "os/files/output_file.hpp"
 #include "os/files/tell.hpp"
-#include "recorder/lookout.hpp"
+#include "recorder/live_alerts.hpp"
 #include "recorder/recorder.hpp"
 
 namespace gputape::cli {
@@ -24,7 +24,7 @@ std::string overview() {
 
 int perform(std::string_view name, Arguments arguments) {
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
-    write_output("-", name == "--version" ? "gputape " GPUTAPE_VERSION "\n" : overview());
+    os::write_output("-", name == "--version" ? "gputape " GPUTAPE_VERSION "\n" : overview());
     return 0;
   }
   if (const Command* command = command_named(name)) {
@@ -34,7 +34,7 @@ int perform(std::string_view name, Arguments arguments) {
       std::string text = help.text + "Examples:\n";
       for (const std::string_view line : split(command->examples, '\n'))
         text += fmt::format("  {}\n", line);
-      write_output("-", text);
+      os::write_output("-", text);
       return 0;
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}; see `gputape {} --help`", error.what(), name));
@@ -50,23 +50,23 @@ int perform(std::string_view name, Arguments arguments) {
 
 int main(int argc, char** argv) {
   using namespace gputape;
-  is_gputape_executable = true;
+  link::is_gputape_executable = true;
   const std::string_view name = argc > 1 ? argv[1] : "";
   // The codes below 125 are the job's.
   const bool is_wrapper = name == "run";
   try {
-    if (name == kRecorderCommand) run_recorder();
+    if (name == link::kRecorderCommand) recorder::run_recorder();
     if (name == cli::kServerCommand) return cli::run_job_server();
-    if (name == kAlertsCommand) return cli::alerts({argv + 2, argv + argc});
+    if (name == recorder::kAlertsCommand) return cli::alerts({argv + 2, argv + argc});
     if (name == "--complete") return cli::complete({argv + 2, argv + argc});
     if (argc > 1) return cli::perform(name, {argv + 2, argv + argc});
-    write_all(kStandardError, cli::overview());
+    os::write_all(os::kStandardError, cli::overview());
     return 2;
   } catch (const UsageError& error) {
-    tell(error.what());
+    os::tell(error.what());
     return is_wrapper ? 125 : 2;
   } catch (const std::exception& error) {
-    tell(error.what());
+    os::tell(error.what());
     return is_wrapper ? 125 : name == "check" ? cli::kCannotCheck : 1;
   }
 }

@@ -1,8 +1,7 @@
-#include "gputape/marks.h"
-
 #include <atomic>
 
 #include "client/recorders.hpp"
+#include "gputape/marks.h"
 
 namespace gputape::client {
 namespace {
@@ -16,8 +15,9 @@ std::uint64_t thread_number() {
 }
 
 }  // namespace
+}  // namespace gputape::client
 
-extern "C" {
+using namespace gputape::client;
 
 // Inlined whole, a mark is spared the code for names and kinds that it does not have.
 [[gnu::flatten]] void gputape_wait_begin() { put_mark(MarkKind::wait_begin, thread_number()); }
@@ -28,6 +28,3 @@ uint64_t gputape_span_begin(const char* name) { return begin_span(name != nullpt
 void gputape_span_end(uint64_t span) { put_mark(MarkKind::span_end, span); }
 
 void gputape_set_rank(int rank) { choose_rank(rank); }
-}
-
-}  // namespace gputape::client

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "importers/conveyor.hpp"
-#include "importers/limits.hpp"
-#include "importers/row_reader.hpp"
-#include "importers/tape_maker.hpp"
+#include "importers/batch_queue.hpp"
+#include "importers/input/limits.hpp"
+#include "importers/output/tape_maker.hpp"
+#include "importers/rows/row_reader.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 // Rows from a pipe reach the tape this often, be it busy or idle.
@@ -16,7 +16,7 @@ constexpr std::chrono::milliseconds kWriteEvery{500};
 
 class Importer {
  public:
-  Importer(int fd, const ImportOptions& options, const TapeSink& sink)
+  Importer(int fd, const ImportOptions& options, const tape::TapeSink& sink)
       : options_(options),
         maker_(options, sink),
         stated_columns_(options.columns ? std::optional(StatedColumns(*options.columns))
@@ -24,27 +24,27 @@ class Importer {
         input_(fd),
         lines_(input_),
         reader_(lines_, stated_columns_),
-        conveyor_([this](RowBatch& batch) { maker_.take(batch); }) {}
+        queue_([this](RowBatch& batch) { maker_.take(batch); }) {}
   Importer(const Importer&) = delete;
   Importer& operator=(const Importer&) = delete;
   ~Importer() { show_progress(true); }
 
   ImportReport run() {
-    input_.set_deadline(steady_now() + kWriteEvery);
+    input_.set_deadline(os::steady_now() + kWriteEvery);
     while (!reader_.ended()) {
-      RowBatch& batch = conveyor_.take_free();
+      RowBatch& batch = queue_.take_free();
       try {
         fill(batch);
       } catch (const LogError&) {
         // A short log that is refused leaves nothing; of a long one, the rows so far are kept.
         if (rows_ > 0) send(batch, true);
-        conveyor_.finish();
+        queue_.finish();
         throw;
       }
       send(batch, input_.is_overdue());
       show_progress(false);
     }
-    conveyor_.finish();
+    queue_.finish();
     Notes notes;
     input_.add_notes(notes);
     reader_.add_notes(notes);
@@ -65,8 +65,8 @@ class Importer {
     batch.driver = reader_.parser().driver();
     batch.unreadable_timestamp = reader_.parser().unreadable_timestamp();
     rows_ += static_cast<std::int64_t>(batch.fresh);
-    if (is_due) input_.set_deadline(steady_now() + kWriteEvery);
-    conveyor_.send();
+    if (is_due) input_.set_deadline(os::steady_now() + kWriteEvery);
+    queue_.send();
   }
 
   void show_progress(bool is_over) const {
@@ -81,13 +81,13 @@ class Importer {
   LineReader lines_;
   RowReader reader_;
   std::int64_t rows_ = 0;
-  Conveyor<RowBatch> conveyor_;  // last, as its thread uses the others
+  BatchQueue<RowBatch> queue_;  // last, as its thread uses the others
 };
 
 }  // namespace
 
 ImportReport import_log(int fd, const std::string& name, const ImportOptions& options,
-                        const TapeSink& sink) {
+                        const tape::TapeSink& sink) {
   if (options.interval_ms && (*options.interval_ms < 1 || *options.interval_ms > 7 * kDayMs)) {
     throw UsageError("--interval must be from 1ms to 7d");
   }
@@ -98,4 +98,4 @@ ImportReport import_log(int fd, const std::string& name, const ImportOptions& op
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -4,11 +4,11 @@
 #include "os/system/clock.hpp"
 #include "os/system/environment.hpp"
 
-namespace gputape {
+namespace gputape::link {
 namespace {
 
 std::vector<std::string> offered_addresses() {
-  const std::string list = environment_value(client::kRecorderVariable).value_or("");
+  const std::string list = os::environment_value(client::kRecorderVariable).value_or("");
   std::vector<std::string> addresses;
   for (const std::string_view address : split(list, ':')) {
     if (address.starts_with(client::kAddressPrefix)) addresses.emplace_back(address);
@@ -25,7 +25,7 @@ void Connection::open() {
 
 void Connection::connect_once() {
   if (std::exchange(has_connected_, true)) return;
-  channel_ = Channel::connect_to(address_);
+  channel_ = os::Channel::connect_to(address_);
   channel_.send(Message("readings"));
 }
 
@@ -57,17 +57,18 @@ std::string Connection::known_path() {
 // Looks at least once, which also shows whether the recorder is still there.
 void Connection::wait_for(const std::function<bool()>& condition) {
   constexpr Millis kPatienceMs = 1000;
-  const SteadyTime started = steady_now();
+  const SteadyTime started = os::steady_now();
   while (channel_.is_open()) {
-    const Millis left_ms = condition() ? 0 : kPatienceMs - millis_between(started, steady_now());
-    Fd attached;
+    const Millis left_ms =
+        condition() ? 0 : kPatienceMs - millis_between(started, os::steady_now());
+    os::Fd attached;
     const auto message = channel_.receive(left_ms, &attached);
     if (message) take(Message(*message), attached);
     if (!message && left_ms <= 0) return;
   }
 }
 
-void Connection::take(const Message& message, const Fd& attached) {
+void Connection::take(const Message& message, const os::Fd& attached) {
   if (message.verb() == "readings" && !readings_) {
     readings_ = LatestReadings::map(attached);
   } else if (message.verb() == "synced") {
@@ -84,26 +85,26 @@ std::optional<SteadyTime> Connection::origin() {
 void Connection::close(const std::string& path) {
   readings();
   const std::lock_guard lock(mutex_);
-  channel_ = Channel();
+  channel_ = os::Channel();
   path_ = path;
 }
 
 void Connection::abandon() {
-  channel_ = Channel();
+  channel_ = os::Channel();
   is_abandoned_ = true;
 }
 
 void offer_recorder(const std::string& address) {
   std::vector<std::string> addresses = offered_addresses();
   addresses.push_back(address);
-  set_environment_value(client::kRecorderVariable, join(addresses, ":"));
+  os::set_environment_value(client::kRecorderVariable, join(addresses, ":"));
 }
 
 void withdraw_recorder(const std::string& address) {
   std::vector<std::string> addresses = offered_addresses();
   std::erase(addresses, address);
-  set_environment_value(client::kRecorderVariable,
-                        addresses.empty() ? std::nullopt : std::optional(join(addresses, ":")));
+  os::set_environment_value(client::kRecorderVariable,
+                            addresses.empty() ? std::nullopt : std::optional(join(addresses, ":")));
 }
 
-}  // namespace gputape
+}  // namespace gputape::link

@@ -6,7 +6,7 @@
 #include "link/latest_readings.hpp"
 #include "link/message.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 // A process's way to ask one recorder for its readings and its tape. Thread-safe.
 class Connection {
@@ -37,12 +37,12 @@ class Connection {
 
  private:
   void connect_once();
-  void take(const Message& message, const Fd& attached);
+  void take(const Message& message, const os::Fd& attached);
   void wait_for(const std::function<bool()>& condition);
 
   std::string address_;
   std::mutex mutex_;
-  Channel channel_;
+  os::Channel channel_;
   std::optional<LatestReadings> readings_;
   bool has_connected_ = false;
   bool is_abandoned_ = false;
@@ -56,4 +56,4 @@ class Connection {
 void offer_recorder(const std::string& address);
 void withdraw_recorder(const std::string& address);
 
-}  // namespace gputape
+}  // namespace gputape::link

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::link {
 namespace {
 
 constexpr std::uint64_t kMagic = 0x3153'474E'4944'5247;
@@ -54,23 +54,23 @@ struct Cell {
 };
 
 template <class Part>
-Part& part_at(const SharedMemory& memory, size_t offset) {
+Part& part_at(const os::SharedMemory& memory, size_t offset) {
   return *reinterpret_cast<Part*>(memory.as<char>() + offset);
 }
 
-Heading& heading_of(const SharedMemory& memory) { return part_at<Heading>(memory, 0); }
+Heading& heading_of(const os::SharedMemory& memory) { return part_at<Heading>(memory, 0); }
 
-MetricEntry& metric_at(const SharedMemory& memory, size_t column) {
+MetricEntry& metric_at(const os::SharedMemory& memory, size_t column) {
   return part_at<MetricEntry>(memory,
                               heading_of(memory).shape.first_metric + column * sizeof(MetricEntry));
 }
 
-Identity& identity_at(const SharedMemory& memory, size_t gpu) {
+Identity& identity_at(const os::SharedMemory& memory, size_t gpu) {
   const Shape& shape = heading_of(memory).shape;
   return part_at<Identity>(memory, shape.first_gpu + gpu * shape.each_gpu);
 }
 
-Cell& cell_at(const SharedMemory& memory, size_t gpu, size_t column) {
+Cell& cell_at(const os::SharedMemory& memory, size_t gpu, size_t column) {
   const Shape& shape = heading_of(memory).shape;
   return part_at<Cell>(
       memory, shape.first_gpu + gpu * shape.each_gpu + shape.first_cell + column * sizeof(Cell));
@@ -92,7 +92,7 @@ ReadingsWriter::ReadingsWriter(std::span<const MetricInfo> metrics) {
                     sizeof(Heading) + metrics.size() * sizeof(MetricEntry),
                     sizeof(Identity) + metrics.size() * sizeof(Cell),
                     sizeof(Identity)};
-  memory_ = SharedMemory::create(shape.bytes());
+  memory_ = os::SharedMemory::create(shape.bytes());
   if (!memory_) return;
   heading_of(memory_).shape = shape;
   for (size_t column = 0; column < metrics.size(); ++column) {
@@ -139,9 +139,9 @@ void ReadingsWriter::put(SeriesKey key, const Sample& sample) {
                         std::memory_order_release);
 }
 
-std::optional<LatestReadings> LatestReadings::map(const Fd& file) {
+std::optional<LatestReadings> LatestReadings::map(const os::Fd& file) {
   LatestReadings readings;
-  const SharedMemory& memory = readings.memory_ = SharedMemory::map(file, false);
+  const os::SharedMemory& memory = readings.memory_ = os::SharedMemory::map(file, false);
   if (memory.size() < sizeof(Heading)) return std::nullopt;
   const Shape& shape = heading_of(memory).shape;
   if (shape.magic != kMagic || shape.bytes() != memory.size()) return std::nullopt;
@@ -186,4 +186,4 @@ std::optional<double> LatestReadings::value(size_t gpu, std::string_view metric,
          metric_at(memory_, shown - 1).per_unit;
 }
 
-}  // namespace gputape
+}  // namespace gputape::link

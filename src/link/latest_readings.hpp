@@ -7,7 +7,7 @@
 #include "model/samples.hpp"
 #include "os/ipc/shared_memory.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 // Not thread-safe. Without shared memory it does nothing.
 class ReadingsWriter {
@@ -23,13 +23,13 @@ class ReadingsWriter {
   void put(SeriesKey key, const Sample& sample);
 
  private:
-  SharedMemory memory_;
+  os::SharedMemory memory_;
 };
 
 class LatestReadings {
  public:
   // Nothing if the file is not of this kind.
-  static std::optional<LatestReadings> map(const Fd& file);
+  static std::optional<LatestReadings> map(const os::Fd& file);
 
   // When the tape began; nothing until it has.
   std::optional<SteadyTime> origin() const;
@@ -43,8 +43,8 @@ class LatestReadings {
   std::optional<double> value(size_t gpu, std::string_view metric, SteadyTime now) const;
 
  private:
-  SharedMemory memory_;
+  os::SharedMemory memory_;
   std::map<std::string, size_t, std::less<>> columns_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::link

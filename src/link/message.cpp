@@ -1,6 +1,6 @@
 #include "link/message.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 Message& Message::with(std::string_view key, std::string_view text) {
   packet_.push_back(std::string(key).append("=").append(text));
@@ -21,4 +21,4 @@ std::optional<std::string> Message::text(std::string_view key) const {
   return all.empty() ? std::nullopt : std::optional(std::move(all.front()));
 }
 
-}  // namespace gputape
+}  // namespace gputape::link

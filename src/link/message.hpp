@@ -3,14 +3,14 @@
 #include "base/text.hpp"
 #include "os/ipc/channel.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 // A verb with values by their keys. Keys that a reader does not know are passed over, so either
 // end can gain some without the other.
 class Message {
  public:
   explicit Message(std::string_view verb) : packet_{std::string(verb)} {}
-  explicit Message(Packet packet) : packet_(std::move(packet)) {}
+  explicit Message(os::Packet packet) : packet_(std::move(packet)) {}
 
   // A key may be repeated.
   Message& with(std::string_view key, std::string_view text);
@@ -33,10 +33,10 @@ class Message {
   }
 
   // For Channel::send().
-  operator const Packet&() const { return packet_; }
+  operator const os::Packet&() const { return packet_; }
 
  private:
-  Packet packet_;
+  os::Packet packet_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::link

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace gputape {
+namespace gputape::link {
 namespace {
 
 // To be raised only when a key changes its meaning.
@@ -83,4 +83,4 @@ std::optional<JobOutcome> read_finish(const Message& message) {
 
 Message warning_message(std::string_view text) { return Message("warn").with("text", text); }
 
-}  // namespace gputape
+}  // namespace gputape::link

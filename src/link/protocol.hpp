@@ -16,7 +16,7 @@
 #include "model/target.hpp"
 #include "os/job/job_process.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 // The hidden command that turns the executable into a recorder, and what it finds open.
 inline constexpr const char* kRecorderCommand = "--recorder";
@@ -46,7 +46,7 @@ struct RecordingRequest {
   bool has_segments() const { return storage == Storage::history || storage == Storage::live_view; }
 };
 
-struct JobOutcome : ChildExit {
+struct JobOutcome : os::ChildExit {
   Millis owner_cpu_ms = 0;
   std::optional<int> stop_signal = std::nullopt;
 };
@@ -59,4 +59,4 @@ Message warning_message(std::string_view text);
 std::optional<RecordingRequest> read_begin(const Message& message);
 std::optional<JobOutcome> read_finish(const Message& message);
 
-}  // namespace gputape
+}  // namespace gputape::link

@@ -18,19 +18,19 @@
 #include "os/system/clock.hpp"
 #include "os/system/random.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 pid_t spawn_hidden(const std::string& command, int control, int tape, int listener) {
   pid_t pid = 0;
   if (const int failure =
-          spawn_apart({find_gputape_executable(), command}, {control, tape, listener}, pid))
+          os::spawn_apart({find_gputape_executable(), command}, {control, tape, listener}, pid))
     throw Error("cannot start the " + command.substr(2) + ": " + errno_text(failure));
   return pid;
 }
 
 std::string find_gputape_executable() {
   namespace fs = std::filesystem;
-  if (is_gputape_executable) return own_executable();
+  if (is_gputape_executable) return os::own_executable();
   Dl_info library{};
   ::dladdr(&is_gputape_executable, &library);
   std::error_code absent;
@@ -39,20 +39,20 @@ std::string find_gputape_executable() {
   for (int level = 0; level < 6 && folder.has_relative_path(); ++level) {
     folder = folder.parent_path();
     const fs::path candidate = folder / "bin/gputape";
-    if (may_run(candidate)) return candidate;
+    if (os::may_run(candidate)) return candidate;
   }
-  if (const auto on_path = find_on_path("gputape")) return *on_path;
+  if (const auto on_path = os::find_on_path("gputape")) return *on_path;
   throw Error("cannot start the recorder: the gputape command is not on PATH");
 }
 
 RecorderProcess::RecorderProcess(RecordingRequest request, Millis wait_ms, Warn warn, int tape)
     : warn_(std::move(warn)) {
-  const SteadyTime started = steady_now();
+  const SteadyTime started = os::steady_now();
   while (true) {
     spawn(request, tape);
-    wait_for(ready_, wait_ms - millis_between(started, steady_now()));
+    wait_for(ready_, wait_ms - millis_between(started, os::steady_now()));
     if (ready_ || channel_.is_open()) return;
-    reap_if_ending(std::exchange(pid_, 0));
+    os::reap_if_ending(std::exchange(pid_, 0));
     if (is_refused_)
       throw Error("the gputape command is of another version than the library (" GPUTAPE_VERSION
                   "); install the same one");
@@ -62,17 +62,17 @@ RecorderProcess::RecorderProcess(RecordingRequest request, Millis wait_ms, Warn 
 }
 
 void RecorderProcess::let_go() {
-  channel_ = Channel();
+  channel_ = os::Channel();
   done_ = true;
-  reap_if_ending(std::exchange(pid_, 0));
+  os::reap_if_ending(std::exchange(pid_, 0));
 }
 
 void RecorderProcess::spawn(const RecordingRequest& request, int tape) {
-  auto [ours, theirs] = Channel::open_pair();
-  const Fd high_tape = tape >= 0 ? duplicate_high(tape) : Fd();
+  auto [ours, theirs] = os::Channel::open_pair();
+  const os::Fd high_tape = tape >= 0 ? os::duplicate_high(tape) : os::Fd();
   ours.send(begin_message(request));
-  address_ = std::string(client::kAddressPrefix) + random_hex(24);
-  const Fd listener = request.target.has_job() ? Channel::listen_at(address_) : Fd();
+  address_ = std::string(client::kAddressPrefix) + os::random_hex(24);
+  const os::Fd listener = request.target.has_job() ? os::Channel::listen_at(address_) : os::Fd();
   pid_ = spawn_hidden(kRecorderCommand, theirs.descriptor(), high_tape.get(), listener.get());
   channel_ = std::move(ours);
 }
@@ -82,7 +82,7 @@ void RecorderProcess::job_started(pid_t pid) const {
 }
 
 void RecorderProcess::abandon() {
-  channel_ = Channel();
+  channel_ = os::Channel();
   pid_ = 0;
   done_ = true;
 }
@@ -102,11 +102,11 @@ bool RecorderProcess::finish(const JobOutcome& outcome) {
 }
 
 void RecorderProcess::wait_for(const bool& condition, Millis wait_ms) {
-  const SteadyTime started = steady_now();
+  const SteadyTime started = os::steady_now();
   Millis left_ms = wait_ms;
   while (!condition && channel_.is_open() && left_ms > 0) {
     if (const auto message = channel_.receive(left_ms)) take(Message(*message));
-    left_ms = wait_ms - millis_between(started, steady_now());
+    left_ms = wait_ms - millis_between(started, os::steady_now());
   }
 }
 
@@ -123,4 +123,4 @@ void RecorderProcess::take(const Message& message) {
   if (verb == "started") std::erase(starting_vendors_, message.text("vendor"));
 }
 
-}  // namespace gputape
+}  // namespace gputape::link

@@ -6,7 +6,7 @@
 
 #include "link/protocol.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 // A recorder, as its owner sees it. No method waits longer than it is told to or says.
 class RecorderProcess {
@@ -52,7 +52,7 @@ class RecorderProcess {
 
   Warn warn_;
   std::string address_;
-  Channel channel_;
+  os::Channel channel_;
   pid_t pid_ = 0;
   bool ready_ = false;
   bool has_no_gpu_ = false;
@@ -75,4 +75,4 @@ inline bool is_gputape_executable = false;
 // above this library, or one on PATH. Throws Error.
 std::string find_gputape_executable();
 
-}  // namespace gputape
+}  // namespace gputape::link

@@ -5,15 +5,15 @@
 #include "base/text.hpp"
 #include "os/system/clock.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 using client::Ring;
 
 std::string RingReader::name_at(std::uint64_t position, size_t bytes) const {
   std::string name;
   while (name.size() < bytes) {
-    name.append(reinterpret_cast<const char*>(&ring_.slots[position++ % Ring::kSlots]),
-                sizeof(Ring::Slot));
+    name.append(reinterpret_cast<const char*>(&ring_.slots[position++ % client::Ring::kSlots]),
+                sizeof(client::Ring::Slot));
   }
   name.resize(bytes);
   return valid_utf8(name);
@@ -23,7 +23,7 @@ std::string RingReader::name_at(std::uint64_t position, size_t bytes) const {
 bool RingReader::take_rank() {
   const std::uint64_t word = ring_.rank_word;
   const auto rank_plus_one = static_cast<std::uint32_t>(word);
-  if (word != Ring::word_for(rank_plus_one)) {
+  if (word != client::Ring::word_for(rank_plus_one)) {
     ring_.set_rank(rank_);
     return false;
   }
@@ -36,22 +36,23 @@ MarkBatch RingReader::take(SteadyTime origin) {
   const bool has_sound_header = take_rank() && ring_.tail == tail_;
   batch.rank = rank_;
   const std::uint64_t head = ring_.head.load(std::memory_order_acquire);
-  const std::int64_t now_ns = nanos_of(steady_now());
+  const std::int64_t now_ns = nanos_of(os::steady_now());
   std::uint64_t position = tail_;
-  while (position != head && head - position <= Ring::kSlots) {
-    const Ring::Slot slot = ring_.slots[position % Ring::kSlots];
-    const auto kind = static_cast<MarkKind>(slot.word & 0xFF);
+  while (position != head && head - position <= client::Ring::kSlots) {
+    const client::Ring::Slot slot = ring_.slots[position % client::Ring::kSlots];
+    const auto kind = static_cast<client::MarkKind>(slot.word & 0xFF);
     const size_t name_bytes = slot.word >> 8 & 0xFF;
-    const bool is_sound = kind >= MarkKind::wait_begin && kind <= MarkKind::span_end &&
-                          slot.steady_ns >= last_ns_ && slot.steady_ns <= now_ns &&
-                          Ring::slots_for(name_bytes) <= head - position;
+    const bool is_sound = kind >= client::MarkKind::wait_begin &&
+                          kind <= client::MarkKind::span_end && slot.steady_ns >= last_ns_ &&
+                          slot.steady_ns <= now_ns &&
+                          client::Ring::slots_for(name_bytes) <= head - position;
     if (!is_sound) break;
     last_ns_ = slot.steady_ns;
     const std::int64_t time_us =
         std::max<std::int64_t>(0, slot.steady_ns - nanos_of(origin)) / 1000;
     batch.marks.push_back(
         {time_us, kind, id_base_ | slot.word >> 16, name_at(position + 1, name_bytes)});
-    position += Ring::slots_for(name_bytes);
+    position += client::Ring::slots_for(name_bytes);
   }
   tail_ = head;
   ring_.tail.store(head, std::memory_order_release);
@@ -65,4 +66,4 @@ MarkBatch RingReader::take(SteadyTime origin) {
   return batch;
 }
 
-}  // namespace gputape
+}  // namespace gputape::link

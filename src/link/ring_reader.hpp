@@ -3,7 +3,7 @@
 #include "client/ring.hpp"
 #include "model/samples.hpp"
 
-namespace gputape {
+namespace gputape::link {
 
 // The recorder's end of a ring. It keeps its own position, since the ring is in the job's memory
 // and may be overwritten.
@@ -32,4 +32,4 @@ class RingReader {
   bool was_overwritten_ = false;
 };
 
-}  // namespace gputape
+}  // namespace gputape::link

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace gputape {
+namespace gputape::inline model {
 
 // Which clock event reasons count as throttling: the software cap and the power brake; software
 // and hardware thermal slowdown. Idle, application and display clocks are not faults.
@@ -17,4 +17,4 @@ constexpr bool is_among(std::uint64_t reasons, std::uint64_t wanted) {
   return ((reasons | (is_unnamed_brake ? 0x80 : 0)) & wanted) != 0;
 }
 
-}  // namespace gputape
+}  // namespace gputape::inline model

@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 namespace {
 
 // As strtoul would read it.
@@ -32,4 +32,4 @@ CudaVariables::CudaVariables(const Environment& environment) {
 
 bool is_uuid(std::string_view text) { return text.starts_with("GPU-") || text.starts_with("MIG-"); }
 
-}  // namespace gputape
+}  // namespace gputape::inline model

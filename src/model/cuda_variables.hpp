@@ -2,7 +2,7 @@
 
 #include "model/facts.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 
 inline constexpr const char* kVisibleDevicesVariable = "CUDA_VISIBLE_DEVICES";
 inline constexpr const char* kDeviceOrderVariable = "CUDA_DEVICE_ORDER";
@@ -26,4 +26,4 @@ struct CudaVariables {
 // Whether it begins as a UUID of a GPU or a MIG instance does.
 bool is_uuid(std::string_view text);
 
-}  // namespace gputape
+}  // namespace gputape::inline model

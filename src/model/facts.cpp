@@ -3,7 +3,7 @@
 #include "base/signals.hpp"
 #include "model/figure.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 
 std::optional<int> fatal_signal(const Job& job) {
   if (job.exit_code > 128 && job.exit_code < 128 + SIGSYS) return *job.exit_code - 128;
@@ -44,4 +44,4 @@ std::string_view method_name(JobMemoryMethod method) {
   return kNames[static_cast<size_t>(method)];
 }
 
-}  // namespace gputape
+}  // namespace gputape::inline model

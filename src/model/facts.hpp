@@ -11,7 +11,7 @@
 #include "base/time.hpp"
 #include "model/metric.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 
 // What a series describes, within one tape: the host, or a GPU numbered from 1.
 using SourceId = std::uint32_t;
@@ -137,4 +137,4 @@ std::string index_label(const DeviceInfo& device);
 // Empty for unknown.
 std::string_view method_name(JobMemoryMethod method);
 
-}  // namespace gputape
+}  // namespace gputape::inline model

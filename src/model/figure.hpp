@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputape {
+namespace gputape::inline model {
 
 // A value that there is more than one way to come by.
 struct Measurement {
@@ -51,4 +51,4 @@ struct Figure {
   std::optional<double> trusted_value() const { return doubts.empty() ? value : std::nullopt; }
 };
 
-}  // namespace gputape
+}  // namespace gputape::inline model

@@ -2,21 +2,21 @@
 
 #include <utility>
 
-namespace gputape {
+namespace gputape::inline model {
 
 void MarkDecoder::take(const Mark& mark, std::int64_t time_us, MarkListener& listener) {
   latest_us_ = time_us;
   listener.take_mark(mark.kind, time_us);
   switch (mark.kind) {
-    case MarkKind::wait_begin:
-    case MarkKind::step_begin:
-    case MarkKind::step_end:
+    case client::MarkKind::wait_begin:
+    case client::MarkKind::step_begin:
+    case client::MarkKind::step_end:
       take_step_mark(mark, time_us, listener);
       break;
-    case MarkKind::span_begin:
+    case client::MarkKind::span_begin:
       open_spans_[mark.id] = {mark.name, spans_begun_[mark.name]++, time_us};
       break;
-    case MarkKind::span_end:
+    case client::MarkKind::span_end:
       if (auto span = open_spans_.extract(mark.id)) {
         span.mapped().end_us = std::max(time_us, span.mapped().begin_us);
         listener.take_span(span.mapped());
@@ -33,11 +33,12 @@ void MarkDecoder::take_step_mark(const Mark& mark, std::int64_t time_us, MarkLis
     if (time_us >= *ended.begin_us)
       listener.take_step({mark.id, ended.number, ended.wait_us, *ended.begin_us, time_us});
   }
-  if (mark.kind == MarkKind::step_begin) {
+  if (mark.kind == client::MarkKind::step_begin) {
     thread.begin_us = time_us;
     thread.number = steps_begun_++;
   } else {
-    thread.wait_us = mark.kind == MarkKind::wait_begin ? std::optional(time_us) : std::nullopt;
+    thread.wait_us =
+        mark.kind == client::MarkKind::wait_begin ? std::optional(time_us) : std::nullopt;
   }
 }
 
@@ -59,4 +60,4 @@ void MarkDecoder::finish(std::int64_t end_us, MarkListener& listener) const {
     listener.take_span({span.name, span.nth, span.begin_us, std::max(end_us, span.begin_us), true});
 }
 
-}  // namespace gputape
+}  // namespace gputape::inline model

@@ -2,7 +2,7 @@
 
 #include "model/samples.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 
 struct DecodedStep {
   std::uint64_t thread = 0;
@@ -31,7 +31,7 @@ class MarkListener {
   virtual ~MarkListener() = default;
 
   // Every mark, before what it ends.
-  virtual void take_mark(MarkKind /*kind*/, std::int64_t /*time_us*/) {}
+  virtual void take_mark(client::MarkKind /*kind*/, std::int64_t /*time_us*/) {}
   virtual void take_step(const DecodedStep& /*step*/) {}
   virtual void take_span(const DecodedSpan& /*span*/) {}
   virtual void take_loss(std::uint64_t /*marks*/, std::int64_t /*after_us*/) {}
@@ -68,4 +68,4 @@ class MarkDecoder {
   std::int64_t latest_us_ = 0;
 };
 
-}  // namespace gputape
+}  // namespace gputape::inline model

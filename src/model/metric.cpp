@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace gputape {
+namespace gputape::inline model {
 namespace {
 
 double scale_of(Metric metric) {
@@ -33,4 +33,4 @@ std::optional<Stored> to_stored(Metric metric, double value) {
 
 double from_stored(Metric metric, double stored) { return stored / scale_of(metric); }
 
-}  // namespace gputape
+}  // namespace gputape::inline model

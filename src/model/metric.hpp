@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace gputape {
+namespace gputape::inline model {
 
 // The metrics, each with the members of MetricInfo in their order. The host's come last.
 // clang-format off
@@ -121,4 +121,4 @@ std::string_view kind_name(MetricKind kind);
 std::optional<Stored> to_stored(Metric metric, double value);
 double from_stored(Metric metric, double stored);
 
-}  // namespace gputape
+}  // namespace gputape::inline model

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "client/launchers.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 namespace {
 
 using client::kMostMembers;
@@ -17,7 +17,7 @@ std::string variable_of(const Job& job, const char* name) {
 }
 
 std::optional<int> number_of(const Job& job, const char* name) {
-  return small_number(variable_of(job, name));
+  return client::small_number(variable_of(job, name));
 }
 
 // torchrun takes "--a-b V", "--a-b=V" and "--a_b V". Its options come before the script's.
@@ -52,7 +52,7 @@ void read_rank(const Job& job, Placement& place) {
 std::optional<int> torchrun_nodes(const Job& job) {
   if (const auto nodes = number_of(job, "GROUP_WORLD_SIZE")) return nodes;
   const std::string nodes = torchrun_option(job, "--nnodes");
-  return small_number(nodes.substr(0, nodes.find(':')));
+  return client::small_number(nodes.substr(0, nodes.find(':')));
 }
 
 // Whether srun started the whole run. mpirun uses it only for helpers, on the other nodes.
@@ -104,7 +104,8 @@ std::vector<std::string> with_numbers(const std::vector<std::string>& names,
       const std::string_view first = range.substr(0, dash);
       const auto from = parse_number<std::uint32_t>(first);
       const auto to = parse_number<std::uint32_t>(range.substr(dash + 1));
-      if (!from || !to || *to < *from || longer.size() + (*to - *from) > kMostMembers) return {};
+      if (!from || !to || *to < *from || longer.size() + (*to - *from) > client::kMostMembers)
+        return {};
       for (std::uint64_t number = *from; number <= *to; ++number) {
         const std::string digits = std::to_string(number);
         longer.push_back(name);
@@ -140,8 +141,8 @@ std::vector<const char*> placement_variables() {
 std::optional<int> any_local_rank(const Environment& environment) {
   for (const client::Launcher& launcher : client::kLaunchers) {
     const auto found = environment.find(launcher.local_rank);
-    if (found != environment.end() && small_number(found->second))
-      return small_number(found->second);
+    if (found != environment.end() && client::small_number(found->second))
+      return client::small_number(found->second);
   }
   return std::nullopt;
 }
@@ -192,7 +193,7 @@ std::vector<std::string> expand_node_list(std::string_view list) {
       const size_t close = list.find(']');
       if (close == std::string_view::npos) return {};
       names = with_numbers(names, list.substr(1, close - 1));
-      if (names.empty() || nodes.size() + names.size() > kMostMembers) return {};
+      if (names.empty() || nodes.size() + names.size() > client::kMostMembers) return {};
       list.remove_prefix(close + 1);
     }
     if (!list.empty() && list.front() != ',') continue;
@@ -203,4 +204,4 @@ std::vector<std::string> expand_node_list(std::string_view list) {
   return nodes;
 }
 
-}  // namespace gputape
+}  // namespace gputape::inline model

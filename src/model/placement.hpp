@@ -4,7 +4,7 @@
 
 #include "model/facts.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 
 struct Placement {
   std::string job_id;         // as its user knows it; empty if it has none
@@ -38,4 +38,4 @@ Placement placement_of(const Job& job);
 // "a[08-10],b" is a08, a09, a10 and b. Empty if it is malformed or beyond any cluster's size.
 std::vector<std::string> expand_node_list(std::string_view list);
 
-}  // namespace gputape
+}  // namespace gputape::inline model

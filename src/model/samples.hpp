@@ -7,7 +7,7 @@
 #include "client/mark_kind.hpp"
 #include "model/facts.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 
 struct SeriesKey {
   SourceId source = kHost;
@@ -84,7 +84,7 @@ using client::MarkKind;
 
 struct Mark {
   std::int64_t time_us = 0;
-  MarkKind kind{};
+  client::MarkKind kind{};
   std::uint64_t id = 0;  // pairs a span's end with its beginning
   std::string name;
 
@@ -107,4 +107,4 @@ struct MarkBatch {
   bool operator==(const MarkBatch&) const = default;
 };
 
-}  // namespace gputape
+}  // namespace gputape::inline model

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace gputape {
+namespace gputape::inline model {
 namespace {
 
 constexpr int kKeptBits = 7;
@@ -200,4 +200,4 @@ void TallyBuilder::note(const Sample& sample) {
   tally_.last = sample;
 }
 
-}  // namespace gputape
+}  // namespace gputape::inline model

@@ -4,7 +4,7 @@
 
 #include "model/samples.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 
 // Time spent at each level, in fixed bins: exact below 128, and 1 part in 64 wide at most above.
 class Histogram {
@@ -82,4 +82,4 @@ class TallyBuilder {
   Tally tally_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::inline model

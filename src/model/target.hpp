@@ -2,7 +2,7 @@
 
 #include "model/facts.hpp"
 
-namespace gputape {
+namespace gputape::inline model {
 
 // What is recorded. Wrapping a command, recording oneself and recording the machine differ only in
 // how they come by one.
@@ -24,4 +24,4 @@ struct Target {
   bool is_under_way() const { return kind == Kind::process; }
 };
 
-}  // namespace gputape
+}  // namespace gputape::inline model

@@ -6,16 +6,16 @@
 #include "base/units.hpp"
 #include "os/process/proc.hpp"
 #include "os/process/self.hpp"
-#include "recorder/disk_writer.hpp"
-#include "recorder/host_meter.hpp"
-#include "recorder/lookout.hpp"
-#include "recorder/mark_desk.hpp"
-#include "recorder/retention.hpp"
-#include "recorder/scheduler.hpp"
+#include "recorder/live_alerts.hpp"
+#include "recorder/mark_server.hpp"
+#include "recorder/sampling/host_meter.hpp"
+#include "recorder/sampling/scheduler.hpp"
+#include "recorder/storage/disk_writer.hpp"
+#include "recorder/storage/retention.hpp"
 #include "sources/backends.hpp"
 #include "sources/host/target.hpp"
 
-namespace gputape {
+namespace gputape::recorder {
 namespace {
 
 constexpr Millis kCheckEveryMs = 500;
@@ -28,7 +28,7 @@ constexpr Millis kLastWriteWaitMs = 1100;
 // Nobody waits for this: it gives a file server the time to come back.
 constexpr Millis kStalledDiskWaitMs = 300'000;
 
-std::filesystem::path next_tape_path(const RecordingRequest& request) {
+std::filesystem::path next_tape_path(const link::RecordingRequest& request) {
   if (!request.has_segments())
     return choose_tape_path(request.output, request.target.command,
                             sources::job_of(request.target).rank);
@@ -37,50 +37,52 @@ std::filesystem::path next_tape_path(const RecordingRequest& request) {
 }
 
 // A live view reads the newest segment again and again, so its segments are short.
-std::optional<Millis> segment_length_ms(const RecordingRequest& request) {
+std::optional<Millis> segment_length_ms(const link::RecordingRequest& request) {
   constexpr Millis kDayMs = 86'400'000;
   if (!request.has_segments()) return std::nullopt;
   return std::clamp<Millis>(request.keep_ms / 24, 1000,
-                            request.storage == Storage::live_view ? 40'000 : kDayMs);
+                            request.storage == link::Storage::live_view ? 40'000 : kDayMs);
 }
 
 class Recorder {
  public:
-  Recorder(Channel& owner, const RecordingRequest& request)
+  Recorder(os::Channel& owner, const link::RecordingRequest& request)
       : owner_(owner),
         request_(request),
         target_(request.target),
         disk_(
-            request.storage == Storage::descriptor ? Fd(kTapeDescriptor) : Fd(),
+            request.storage == link::Storage::descriptor ? os::Fd(link::kTapeDescriptor) : os::Fd(),
             [&request] { return next_tape_path(request); }, owner, request.storage),
-        journal_(
-            [this](std::string_view bytes, RecordType type) { return disk_.take(bytes, type); },
-            kMachineClock, segment_length_ms(request), [this] { after_tick(); }),
-        marks_(Channel::is_listener(kListenerDescriptor) ? Fd(kListenerDescriptor) : Fd(), journal_,
-               owner, [this] { return sync(); }),
+        recording_([this](std::string_view bytes,
+                          tape::RecordType type) { return disk_.take(bytes, type); },
+                   os::kMachineClock, segment_length_ms(request), [this] { after_tick(); }),
+        marks_(os::Channel::is_listener(link::kListenerDescriptor)
+                   ? os::Fd(link::kListenerDescriptor)
+                   : os::Fd(),
+               recording_, owner, [this] { return sync(); }),
         tree_(target_.kind == Target::Kind::child ? target_.root_pid : 0),
-        host_(target_, tree_, journal_),
-        sampler_(sources::all_backends(), request, tree_for_sampler(), journal_,
-                 [&owner](const Message& message) { owner.send(message); }),
-        scheduler_(sampler_, journal_),
+        host_(target_, tree_, recording_),
+        sampler_(sources::all_backends(), request, tree_for_sampler(), recording_,
+                 [&owner](const link::Message& message) { owner.send(message); }),
+        scheduler_(sampler_, recording_),
         // By this name it is still there when an upgrade has replaced it.
         alerts_(
             {"/proc/self/exe", kAlertsCommand},
-            [this] { return disk_.write_now(kAlertWriteWaitMs); }, journal_, owner) {}
+            [this] { return disk_.write_now(kAlertWriteWaitMs); }, recording_, owner) {}
 
   void record() {
-    SteadyTime checked_at = steady_now();
+    SteadyTime checked_at = os::steady_now();
     for (int checks = 0; !outcome_ && is_wanted();) {
       std::vector<int> waiting = marks_.descriptors();
       waiting.push_back(owner_.descriptor());
-      const Millis wait_ms = kCheckEveryMs - millis_between(checked_at, steady_now());
-      const std::vector<bool> readable = wait_readable(waiting, std::max<Millis>(wait_ms, 0));
+      const Millis wait_ms = kCheckEveryMs - millis_between(checked_at, os::steady_now());
+      const std::vector<bool> readable = os::wait_readable(waiting, std::max<Millis>(wait_ms, 0));
       if (std::count(readable.begin(), readable.end(), true) > 0) {
-        if (const auto packet = owner_.receive(0)) take(Message(*packet));
+        if (const auto packet = owner_.receive(0)) take(link::Message(*packet));
         marks_.serve();
       }
-      if (millis_between(checked_at, steady_now()) < kCheckEveryMs) continue;
-      const SteadyTime before = std::exchange(checked_at, steady_now());
+      if (millis_between(checked_at, os::steady_now()) < kCheckEveryMs) continue;
+      const SteadyTime before = std::exchange(checked_at, os::steady_now());
       note_pause(millis_between(before, checked_at) - kCheckEveryMs);
       scheduler_.check();
       marks_.drain();
@@ -92,26 +94,26 @@ class Recorder {
     alerts_.stop();
     marks_.serve();
     marks_.drain();
-    journal_.stop_clock();
+    recording_.stop_clock();
     if (job_) {
       host_.finish(outcome_, *job_);
-      journal_.write(*job_);
+      recording_.write(*job_);
     }
     Overhead overhead;
     overhead.calls = scheduler_.finish(kLastSampleWaitMs);
-    overhead.interval_ms = request_.interval_ms.value_or(kDefaultIntervalMs);
-    overhead.cpu_s =
-        process_cpu_s() + children_cpu_s() + (outcome_ ? to_seconds(outcome_->owner_cpu_ms) : 0);
-    journal_.finish(overhead);
+    overhead.interval_ms = request_.interval_ms.value_or(link::kDefaultIntervalMs);
+    overhead.cpu_s = os::process_cpu_s() + os::children_cpu_s() +
+                     (outcome_ ? to_seconds(outcome_->owner_cpu_ms) : 0);
+    recording_.finish(overhead);
     const bool is_written = disk_.close(kLastWriteWaitMs);
     std::error_code ignored;
     if (is_live_view()) std::filesystem::remove_all(request_.output, ignored);
-    owner_.send(Message(is_written ? "done" : "stalled"));
+    owner_.send(link::Message(is_written ? "done" : "stalled"));
     if (!is_written && !is_live_view()) disk_.close(kStalledDiskWaitMs);
   }
 
  private:
-  bool is_live_view() const { return request_.storage == Storage::live_view; }
+  bool is_live_view() const { return request_.storage == link::Storage::live_view; }
 
   // An owner's children can hold its socket open after it has gone.
   bool is_wanted() const {
@@ -125,14 +127,14 @@ class Recorder {
     return target_.has_job() ? &tree_ : nullptr;
   }
 
-  void take(const Message& message) {
-    outcome_ = read_finish(message);
+  void take(const link::Message& message) {
+    outcome_ = link::read_finish(message);
     if (message.verb() != "job") return;
     tree_.begin(message.number<pid_t>("pid").value_or(0));
     job_ = sources::job_of(target_);
-    job_->lineage = lineage_of(target_.root_pid);
+    job_->lineage = os::lineage_of(target_.root_pid);
     host_.begin(*job_);
-    journal_.write(*job_);
+    recording_.write(*job_);
     write_second();
     if (target_.kind == Target::Kind::child) alerts_.start();
   }
@@ -145,14 +147,14 @@ class Recorder {
     const std::string message =
         fmt::format("the recorder was suspended for about {}, and has no readings of that time",
                     format_duration(to_seconds(late_ms)));
-    journal_.event("warning", kHost, message);
-    if (pauses_ == 1) owner_.send(warning_message(message));
+    recording_.event("warning", kHost, message);
+    if (pauses_ == 1) owner_.send(link::warning_message(message));
   }
 
   void write_second() {
     if (job_) host_.sample();
     scheduler_.describe_devices();
-    journal_.flush();
+    recording_.flush();
     disk_.wake();
   }
 
@@ -161,7 +163,7 @@ class Recorder {
     constexpr Millis kShortestFrameMs = 100;
     const bool is_each_shown = is_live_view() && request_.interval_ms >= kShortestFrameMs;
     if (target_.has_job() || (std::exchange(has_ticked_, true) && !is_each_shown)) return;
-    journal_.flush();
+    recording_.flush();
     disk_.wake();
   }
 
@@ -169,48 +171,48 @@ class Recorder {
   std::string sync() {
     scheduler_.sample_now(200);
     scheduler_.describe_devices();
-    journal_.flush();
+    recording_.flush();
     return disk_.write_now(500);
   }
 
-  Channel& owner_;
-  const RecordingRequest& request_;
+  os::Channel& owner_;
+  const link::RecordingRequest& request_;
   const Target& target_;
   bool has_ticked_ = false;
   int pauses_ = 0;
   DiskWriter disk_;
-  Journal journal_;
-  MarkDesk marks_;
+  Recording recording_;
+  MarkServer marks_;
   sources::JobTree tree_;
   HostMeter host_;
   Sampler sampler_;
   Scheduler scheduler_;
-  Lookout alerts_;
+  LiveAlerts alerts_;
   std::optional<Job> job_;
-  std::optional<JobOutcome> outcome_;
+  std::optional<link::JobOutcome> outcome_;
 };
 
 }  // namespace
 
 void run_recorder() {
-  close_descriptors(kListenerDescriptor + 1);
-  name_process("gputape-record");
+  os::close_descriptors(link::kListenerDescriptor + 1);
+  os::name_process("gputape-record");
   // A crash in the driver must not leave a core file among the job's.
-  forbid_core_files();
-  use_one_heap();
-  Channel owner{Fd(kControlDescriptor)};
-  const auto request = read_begin(Message(owner.receive(0).value_or(Packet())));
+  os::forbid_core_files();
+  os::use_one_heap();
+  os::Channel owner{os::Fd(link::kControlDescriptor)};
+  const auto request = link::read_begin(link::Message(owner.receive(0).value_or(os::Packet())));
   if (!request) {
     // A library of the first release prints the last field.
     owner.send(
         {"refused",
          "the gputape command is of another version than the library; install the same one"});
-    exit_now(2);
+    os::exit_now(2);
   }
   Recorder recorder(owner, *request);
   recorder.record();
   recorder.finish();
-  exit_now(0);
+  os::exit_now(0);
 }
 
-}  // namespace gputape
+}  // namespace gputape::recorder

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "tape/bytes.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 namespace {
 
 constexpr std::int64_t kLatestUs = kLongestTime * 1000;
@@ -156,14 +156,14 @@ MarkBatch decode_marks(std::string_view payload) {
     const std::uint64_t kind = in.varint();
     const std::uint64_t id = in.varint();
     const size_t name = in.varint(names.size());
-    if (kind == 0 || kind > static_cast<std::uint64_t>(MarkKind::span_end)) continue;
+    if (kind == 0 || kind > static_cast<std::uint64_t>(client::MarkKind::span_end)) continue;
     Mark& mark = batch.marks.emplace_back();
     mark.time_us = time_us;
-    mark.kind = static_cast<MarkKind>(kind);
+    mark.kind = static_cast<client::MarkKind>(kind);
     mark.id = id;
     if (name > 0) mark.name = names[name - 1];
   }
   return batch;
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

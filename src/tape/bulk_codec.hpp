@@ -6,7 +6,7 @@
 #include "tape/bytes.hpp"
 #include "tape/facts_codec.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 inline constexpr size_t kLongestColumn = 65536;
 
@@ -52,4 +52,4 @@ ProcessList decode_processes(std::string_view payload);
 
 std::string encode(const MarkBatch& batch);
 MarkBatch decode_marks(std::string_view payload);
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstring>
 
-namespace gputape {
+namespace gputape::tape {
 namespace {
 
 // Differences wrap, so that any two values have one.
@@ -164,4 +164,4 @@ std::uint32_t crc32(std::string_view bytes) {
   return static_cast<std::uint32_t>(crc32_z(0, begin, bytes.size()));
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputape {
+namespace gputape::tape {
 
 // A payload that passed its checksum but breaks the format.
 class MalformedRecord : public std::runtime_error {
@@ -100,4 +100,4 @@ class ByteReader {
 // The CRC-32 of zlib and PNG.
 std::uint32_t crc32(std::string_view bytes);
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -1,12 +1,13 @@
 #include "tape/facts_codec.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "tape/bytes.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 namespace {
 
 using nlohmann::json;
@@ -276,4 +277,4 @@ Ending decode_ending(std::string_view payload) {
   });
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

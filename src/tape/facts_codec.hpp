@@ -7,7 +7,7 @@
 
 #include "model/facts.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 // A tape's own metric numbers, for those of its metrics that this version knows.
 struct MetricNumbers {
@@ -32,4 +32,4 @@ Job decode_job(std::string_view payload);
 Event decode_event(std::string_view payload);
 Ending decode_ending(std::string_view payload);
 
-}  // namespace gputape
+}  // namespace gputape::tape

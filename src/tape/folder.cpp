@@ -6,12 +6,12 @@
 #include "os/system/environment.hpp"
 #include "tape/record.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 namespace fs = std::filesystem;
 
 fs::path usual_tape_folder() {
-  const std::string chosen = environment_value("GPUTAPE_DIR").value_or("");
+  const std::string chosen = os::environment_value("GPUTAPE_DIR").value_or("");
   return chosen.empty() ? "gputape-runs" : chosen;
 }
 
@@ -31,4 +31,4 @@ std::vector<fs::path> tapes_in(const fs::path& folder) {
   return tapes;
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace gputape {
+namespace gputape::tape {
 
 // $GPUTAPE_DIR, else ./gputape-runs.
 std::filesystem::path usual_tape_folder();
@@ -12,4 +12,4 @@ std::filesystem::path usual_tape_folder();
 // written last at the end. Throws Error.
 std::vector<std::filesystem::path> tapes_in(const std::filesystem::path& folder);
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -9,11 +9,11 @@
 #include "os/files/files.hpp"
 #include "tape/bytes.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 namespace {
 
-Fd open_for_reading(const std::string& path) {
-  Fd file = open_without_waiting(path);
+os::Fd open_for_reading(const std::string& path) {
+  os::Fd file = os::open_without_waiting(path);
   if (!file) throw Error(fmt::format("cannot read {}: {}", path, errno_text(errno)));
   return file;
 }
@@ -74,7 +74,7 @@ Event damage_event(Millis time_ms, const std::string& name, Offset bytes) {
 TapeReader::TapeReader(const std::string& path, Offset read_whole_bytes)
     : TapeReader(open_for_reading(path), path, read_whole_bytes) {}
 
-TapeReader::TapeReader(Fd file, std::string name, Offset read_whole_bytes)
+TapeReader::TapeReader(os::Fd file, std::string name, Offset read_whole_bytes)
     : file_(std::move(file), std::move(name)), end_(file_.size()) {
   read_header();
   // Below this, rollups would save only moments, at the price of detail.
@@ -286,4 +286,4 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
     facts_.events.push_back(damage_event(sound_until_ms, name(), damaged_bytes_));
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -6,7 +6,7 @@
 #include "tape/bulk_codec.hpp"
 #include "tape/rollup.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 struct TapeFacts {
   Header header;
@@ -52,7 +52,7 @@ class TapeReader {
   static constexpr Offset kReadWholeBytes = Offset{32} << 20;
 
   explicit TapeReader(const std::string& path, Offset read_whole_bytes = kReadWholeBytes);
-  TapeReader(Fd file, std::string name, Offset read_whole_bytes = kReadWholeBytes);
+  TapeReader(os::Fd file, std::string name, Offset read_whole_bytes = kReadWholeBytes);
 
   const std::string& name() const { return file_.name(); }
   const TapeFacts& facts() const { return facts_; }
@@ -100,4 +100,4 @@ class TapeReader {
   Millis first_damage_ms_ = 0;
 };
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -8,7 +8,7 @@
 #include "os/files/files.hpp"
 #include "tape/bytes.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 namespace {
 
 // 0xFF never occurs in UTF-8, so no text on a tape can imitate a record.
@@ -35,8 +35,9 @@ std::string frame_record(RecordType type, std::string_view payload) {
   return out.bytes;
 }
 
-RecordFile::RecordFile(Fd file, std::string name) : file_(std::move(file)), name_(std::move(name)) {
-  const auto status = file_status(file_.get());
+RecordFile::RecordFile(os::Fd file, std::string name)
+    : file_(std::move(file)), name_(std::move(name)) {
+  const auto status = os::file_status(file_.get());
   if (!status || !status->is_regular) {
     throw Error(fmt::format("cannot read {}: a tape must be a regular file", name_));
   }
@@ -49,7 +50,7 @@ std::string_view RecordFile::bytes_at(Offset offset, size_t count) {
   if (offset < window_begin_ || offset + count > window_begin_ + window_.size()) {
     window_begin_ = offset;
     window_.resize(std::min<Offset>(std::max(count, kWindowBytes), size_ - offset));
-    const std::ptrdiff_t got = read_at(file_.get(), window_, offset);
+    const std::ptrdiff_t got = os::read_at(file_.get(), window_, offset);
     if (got < 0) throw Error(fmt::format("cannot read {}: {}", name_, errno_text(errno)));
     if (got < std::ssize(window_)) {
       window_.resize(static_cast<size_t>(got));
@@ -103,11 +104,11 @@ bool RecordFile::is_torn_tail(Offset offset) {
 }
 
 bool is_tape_file(const std::string& path) {
-  if (const auto status = file_status(path); !status || !status->is_regular) return false;
+  if (const auto status = os::file_status(path); !status || !status->is_regular) return false;
   std::string start(kPreambleBytes + kSync.size(), '\0');
-  if (read_at(open_to_read(path).get(), start, 0) < 0) return false;
+  if (os::read_at(os::open_to_read(path).get(), start, 0) < 0) return false;
   // Either sign is enough, so that one damaged byte does not disown a tape.
   return start.starts_with(kTapeMagic) || start.ends_with(kSync);
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -9,7 +9,7 @@
 
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 using Offset = std::uint64_t;
 
@@ -36,7 +36,7 @@ struct Record {
 // Finds the sound records of a file, as long as it was when opened. I/O errors throw Error.
 class RecordFile {
  public:
-  RecordFile(Fd file, std::string name);
+  RecordFile(os::Fd file, std::string name);
 
   Offset size() const { return size_; }
   const std::string& name() const { return name_; }
@@ -56,7 +56,7 @@ class RecordFile {
  private:
   std::optional<size_t> framed_size_at(Offset offset);
 
-  Fd file_;
+  os::Fd file_;
   std::string name_;
   Offset size_ = 0;
   std::string window_;
@@ -66,4 +66,4 @@ class RecordFile {
 // Whether the path is a regular file that begins like a tape.
 bool is_tape_file(const std::string& path);
 
-}  // namespace gputape
+}  // namespace gputape::tape

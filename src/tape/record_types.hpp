@@ -6,7 +6,7 @@
 #include "tape/facts_codec.hpp"
 #include "tape/record.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 enum class RecordType : std::uint8_t {
   header = 1,
@@ -54,4 +54,4 @@ void decode_item(const Record& record, Take take) {
   std::apply([&](const auto&... codecs) { (decode_by(codecs), ...); }, kCodecs);
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

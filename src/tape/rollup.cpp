@@ -5,7 +5,7 @@
 
 #include "tape/bytes.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 namespace {
 
 void write_sample(ByteWriter& out, const Sample& sample) {
@@ -159,4 +159,4 @@ Rollup decode_rollup(const Record& record, const MetricNumbers& numbers,
   return rollup;
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -6,7 +6,7 @@
 #include "model/tally.hpp"
 #include "tape/record_types.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 // Stands in for the records in bytes [begin, end) of a tape, and is itself written at `end`.
 struct Rollup {
@@ -31,4 +31,4 @@ using SeriesFilter = std::function<bool(SeriesKey)>;
 Rollup decode_rollup(const Record& record, const MetricNumbers& numbers,
                      const SeriesFilter& wants_histogram = {});
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -4,10 +4,10 @@
 #include "tape/bulk_codec.hpp"
 #include "tape/bytes.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 Header new_header(std::string origin, std::string host, Millis started_unix_ms) {
-  return {random_hex(32), "gputape " GPUTAPE_VERSION, std::move(origin), std::move(host),
+  return {os::random_hex(32), "gputape " GPUTAPE_VERSION, std::move(origin), std::move(host),
           started_unix_ms};
 }
 
@@ -135,4 +135,4 @@ void TapeWriter::write_due_rollups() {
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::tape

@@ -5,7 +5,7 @@
 
 #include "tape/rollup.hpp"
 
-namespace gputape {
+namespace gputape::tape {
 
 // Takes whole records, in order. Returning false refuses one: the tape goes on without it.
 using TapeSink = std::function<bool(std::string_view bytes, RecordType type)>;
@@ -72,4 +72,4 @@ class TapeWriter {
   std::vector<Level> levels_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::tape

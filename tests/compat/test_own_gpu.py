@@ -6,7 +6,7 @@ VALUES = """
     import os
     from types import SimpleNamespace
     import gputape
-    from gputape._monitor import Monitor, Place
+    from gputape.frameworks._monitor import Monitor, Place
 
     gputape.record()
     {change}

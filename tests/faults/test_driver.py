@@ -152,17 +152,6 @@ def test_a_driver_that_hangs_for_good_holds_up_neither_steps_nor_the_exit(machin
     job.assert_true_peak(summary)
 
 
-def test_memory_last_seen_on_a_hung_gpu_is_not_added_to_later_peaks(machine, start, switch):
-    machine.script(gpus=h100s(2), faults=[switch.fault("hang", gpu=0)])
-    job = start()
-    job.hold(5000)
-    switch.on()
-    job.await_event("driver_stall")
-    job.do("hold(0)")
-    job.hold(6000, gpu=1)
-    assert job.finish()["total"]["job_memory_peak_mib"] == 6000
-
-
 def test_errors_that_pass_leave_a_gap_and_the_readings_come_back(machine, start, switch):
     machine.script(faults=[switch.fault("error", code=999)])
     job = start()

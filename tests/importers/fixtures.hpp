@@ -11,16 +11,18 @@
 #include "os/system/clock.hpp"
 #include "tape/fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::importers {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using Values = std::vector<double>;
 
-struct Imported : Contents {
+struct Imported : tape::Contents {
   Imported(std::string_view tape, ImportReport made)
-      : Contents(open_bytes(tape)), report(std::move(made)), notes(join(report.notes, "\n")) {}
+      : tape::Contents(tape::open_bytes(tape)),
+        report(std::move(made)),
+        notes(join(report.notes, "\n")) {}
 
   // GPUs are numbered from 1, as they appear.
   Values values(Metric metric, SourceId source = 1) const {
@@ -52,7 +54,7 @@ struct Imported : Contents {
     return found == series.end() ? std::vector<Sample>{} : found->second;
   }
 
-  std::string start() const { return iso_utc(facts.header.started_unix_ms); }
+  std::string start() const { return os::iso_utc(facts.header.started_unix_ms); }
   const DeviceInfo& gpu(SourceId source = 1) const { return facts.devices.at(source); }
 
   ImportReport report;
@@ -62,13 +64,13 @@ struct Imported : Contents {
 inline Imported imported_from(int fd, ImportOptions options = {}) {
   if (options.timezone.target<Millis (*)(Millis)>()) options.timezone = named_zone("UTC");
   std::string tape;
-  ImportReport report = import_log(fd, "gpu.csv", options, appending_to(tape));
+  ImportReport report = import_log(fd, "gpu.csv", options, tape::appending_to(tape));
   return {tape, std::move(report)};
 }
 
-inline Fd file_of(std::string_view log) {
-  Fd file(::memfd_create("log", MFD_CLOEXEC));
-  EXPECT_EQ(write_all(file.get(), log), 0);
+inline os::Fd file_of(std::string_view log) {
+  os::Fd file(::memfd_create("log", MFD_CLOEXEC));
+  EXPECT_EQ(os::write_all(file.get(), log), 0);
   ::lseek(file.get(), 0, SEEK_SET);
   return file;
 }
@@ -103,4 +105,4 @@ inline std::string replaced(std::string text, std::string_view from, std::string
   return text;
 }
 
-}  // namespace gputape::fixtures
+}  // namespace gputape::importers

@@ -6,7 +6,7 @@
 
 #include "importers/fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::importers {
 namespace {
 
 // Three GPUs that take turns, at 10 Hz with an hour's gap.
@@ -38,10 +38,10 @@ TEST(LongLog, LosesNoRowBetweenBatches) {
 }
 
 TEST(LongLog, AFailureToWriteComesBack) {
-  const Fd file = file_of(rows_in_turn(10'000));
+  const os::Fd file = file_of(rows_in_turn(10'000));
   size_t blocks = 0;
-  const TapeSink fills_up = [&](std::string_view /*bytes*/, RecordType type) {
-    if (type == RecordType::samples && ++blocks == 40) throw Error("the disk is full");
+  const tape::TapeSink fills_up = [&](std::string_view /*bytes*/, tape::RecordType type) {
+    if (type == tape::RecordType::samples && ++blocks == 40) throw Error("the disk is full");
     return true;
   };
   EXPECT_THAT([&] { import_log(file.get(), "gpu.csv", {}, fills_up); },
@@ -96,12 +96,12 @@ TEST(LongLog, PausesInAPipeChangeNothing) {
   const std::string text = rows_in_turn(80);
   std::array<int, 2> ends{};
   ASSERT_EQ(::pipe(ends.data()), 0);
-  const Fd reading(ends[0]);
-  Fd writing(ends[1]);
+  const os::Fd reading(ends[0]);
+  os::Fd writing(ends[1]);
   std::string_view rest = text;
   const auto send = [&](size_t bytes) {
     if (rest.empty()) writing.reset();
-    if (writing) write_all(writing.get(), rest.substr(0, bytes));
+    if (writing) os::write_all(writing.get(), rest.substr(0, bytes));
     rest.remove_prefix(std::min(bytes, rest.size()));
   };
   send(100);
@@ -111,4 +111,4 @@ TEST(LongLog, PausesInAPipeChangeNothing) {
 }
 
 }  // namespace
-}  // namespace gputape::fixtures
+}  // namespace gputape::importers

@@ -4,7 +4,7 @@
 
 #include "importers/fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::importers {
 namespace {
 
 using enum Metric;
@@ -41,7 +41,7 @@ TEST_F(RealLogs, Captures) {
   for (const auto& file : std::filesystem::directory_iterator(std::string(kFolder) + "captures")) {
     if (file.path().extension() != ".txt") continue;
     SCOPED_TRACE(file.path().filename());
-    const std::string text = read_file(file.path()).value();
+    const std::string text = os::read_file(file.path()).value();
     const std::vector<std::string_view> lines = split(text, '\n');
     std::map<Metric, Values> expected;
     for (size_t i = 0; i + 1 < lines.size(); ++i) {
@@ -71,7 +71,7 @@ TEST_F(RealLogs, TablesOfCaptures) {
   for (const auto& file : std::filesystem::directory_iterator(std::string(kFolder) + "captures")) {
     if (file.path().extension() != ".txt") continue;
     SCOPED_TRACE(file.path().filename());
-    const std::string text = read_file(file.path()).value();
+    const std::string text = os::read_file(file.path()).value();
     constexpr std::string_view kCommand = "# $ nvidia-smi \n";
     std::string tables;
     for (size_t at = text.find(kCommand); at != std::string::npos;
@@ -95,7 +95,7 @@ TEST_F(RealLogs, TablesOfCaptures) {
 TEST_F(RealLogs, HomeMadeHeadersOfDcgm) {
   for (const char* name : {"dcgm-h100-ddp-small.csv.gz", "dcgm-h100-fsdp-offload.csv.gz"}) {
     SCOPED_TRACE(name);
-    const auto bytes = read_file(fmt::format("{}labelled-logs/{}", kFolder, name));
+    const auto bytes = os::read_file(fmt::format("{}labelled-logs/{}", kFolder, name));
     if (!bytes) GTEST_SKIP() << "the labelled logs are not in ../shared";
     const Imported got = imported(*bytes);
     EXPECT_EQ(got.report.gpus, 8U);
@@ -114,4 +114,4 @@ TEST_F(RealLogs, HomeMadeHeadersOfDcgm) {
 }
 
 }  // namespace
-}  // namespace gputape::fixtures
+}  // namespace gputape::importers

@@ -1,9 +1,9 @@
 #include <random>
 
 #include "importers/fixtures.hpp"
-#include "importers/limits.hpp"
+#include "importers/input/limits.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::importers {
 namespace {
 
 TEST(Refusal, NamesTheLogAndTheCause) {
@@ -86,4 +86,4 @@ TEST(Refusal, ADamagedLogIsRefusedOrGivesASoundTape) {
 }
 
 }  // namespace
-}  // namespace gputape::fixtures
+}  // namespace gputape::importers

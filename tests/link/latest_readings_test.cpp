@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace gputape {
+namespace gputape::link {
 namespace {
 
 const SteadyTime kOrigin{std::chrono::hours(1)};
@@ -16,7 +16,7 @@ DeviceInfo first_gpu(JobMemoryMethod method) {
 }
 
 LatestReadings seen_by_job(const ReadingsWriter& writer) {
-  return LatestReadings::map(duplicate_high(writer.descriptor())).value();
+  return LatestReadings::map(os::duplicate_high(writer.descriptor())).value();
 }
 
 TEST(LatestReadings, AreFoundByNameWhateverMetricsTheRecorderHas) {
@@ -51,9 +51,9 @@ TEST(LatestReadings, ShowTheJobsMemoryByItsMethodUntilItExpires) {
 }
 
 TEST(LatestReadings, AreNotTakenFromOtherMemory) {
-  const SharedMemory other = SharedMemory::create(4096);
-  EXPECT_FALSE(LatestReadings::map(duplicate_high(other.descriptor())));
+  const os::SharedMemory other = os::SharedMemory::create(4096);
+  EXPECT_FALSE(LatestReadings::map(os::duplicate_high(other.descriptor())));
 }
 
 }  // namespace
-}  // namespace gputape
+}  // namespace gputape::link

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace gputape {
+namespace gputape::link {
 namespace {
 
 TEST(Protocol, CarriesAnyBytesAndPassesOverKeysThatItDoesNotKnow) {
@@ -25,10 +25,10 @@ TEST(Protocol, CarriesAnyBytesAndPassesOverKeysThatItDoesNotKnow) {
 TEST(Protocol, AnyCommandFitsASocket) {
   RecordingRequest request;
   request.target.command.resize(100'000);
-  auto [owner, recorder] = Channel::open_pair();
+  auto [owner, recorder] = os::Channel::open_pair();
   owner.send(begin_message(request));
   EXPECT_EQ(read_begin(Message(recorder.receive(0).value())).value().target.command.back(), "...");
 }
 
 }  // namespace
-}  // namespace gputape
+}  // namespace gputape::link

@@ -8,26 +8,26 @@
 #include "os/ipc/shared_memory.hpp"
 #include "os/system/clock.hpp"
 
-namespace gputape {
+namespace gputape::link {
 namespace {
 
 class Ring : public testing::Test {
  protected:
-  void put(MarkKind kind, std::uint64_t id, std::string_view name = {}) {
-    ring.put(nanos_of(steady_now()), kind, id, name);
+  void put(client::MarkKind kind, std::uint64_t id, std::string_view name = {}) {
+    ring.put(nanos_of(os::steady_now()), kind, id, name);
   }
   MarkBatch take() { return reader.take(origin); }
 
-  SharedMemory memory = SharedMemory::create(sizeof(client::Ring));
+  os::SharedMemory memory = os::SharedMemory::create(sizeof(client::Ring));
   client::Ring& ring = *memory.as<client::Ring>();
   RingReader reader{ring, 0};
-  SteadyTime origin = steady_now();
+  SteadyTime origin = os::steady_now();
 };
 
 TEST_F(Ring, NamesOfAnyLengthSurviveWrappingAround) {
   for (std::uint64_t id = 0; id < 30'000; ++id) {
     const std::string name(id % 256, static_cast<char>('a' + id % 26));
-    put(MarkKind::span_begin, id, name);
+    put(client::MarkKind::span_begin, id, name);
     const MarkBatch batch = take();
     ASSERT_EQ(batch.marks.size(), 1);
     ASSERT_EQ(batch.marks[0].name, name);
@@ -36,7 +36,7 @@ TEST_F(Ring, NamesOfAnyLengthSurviveWrappingAround) {
 }
 
 TEST_F(Ring, OfASecondCopyOfTheLibraryHasIdsOfItsOwn) {
-  put(MarkKind::span_begin, 1, "a");
+  put(client::MarkKind::span_begin, 1, "a");
   EXPECT_EQ(RingReader(ring, 1).take(origin).marks.at(0).id, (std::uint64_t{1} << 48) + 1);
 }
 
@@ -47,13 +47,13 @@ TEST_F(Ring, KeepsTheLayoutOfTheFirstRelease) {
 }
 
 TEST_F(Ring, WhenFullItDropsAndCounts) {
-  for (int i = 0; i < 200'000; ++i) put(MarkKind::step_begin, 1);
-  put(MarkKind::span_end, 1);
+  for (int i = 0; i < 200'000; ++i) put(client::MarkKind::step_begin, 1);
+  put(client::MarkKind::span_end, 1);
   const MarkBatch full = take();
   EXPECT_GE(full.marks.size(), 65'536);
   EXPECT_EQ(full.marks.size() + full.dropped, 200'001);
-  EXPECT_EQ(full.marks.back().kind, MarkKind::span_end);
-  put(MarkKind::step_end, 1);
+  EXPECT_EQ(full.marks.back().kind, client::MarkKind::span_end);
+  put(client::MarkKind::step_end, 1);
   const MarkBatch next = take();
   EXPECT_EQ(next.marks.size(), 1);
   EXPECT_EQ(next.dropped, 0);
@@ -66,7 +66,8 @@ TEST_F(Ring, LosesNothingUncountedWhileBothEndsWork) {
     return std::string(id % 256, static_cast<char>('a' + id % 26));
   };
   std::thread job([&] {
-    for (std::uint64_t id = 0; id < kMarks; ++id) put(MarkKind::span_begin, id, name_of(id));
+    for (std::uint64_t id = 0; id < kMarks; ++id)
+      put(client::MarkKind::span_begin, id, name_of(id));
   });
   std::uint64_t accounted = 0;
   std::uint64_t wrong = 0;
@@ -86,7 +87,7 @@ TEST_F(Ring, LosesNothingUncountedWhileBothEndsWork) {
 TEST_F(Ring, ScribblingLosesMarksButInventsNone) {
   std::mt19937 random(1);
   for (int round = 0; round < 50; ++round) {
-    put(MarkKind::step_begin, 1);
+    put(client::MarkKind::step_begin, 1);
     std::generate_n(memory.as<char>(), 4096, [&] { return static_cast<char>(random()); });
     const MarkBatch batch = take();
     EXPECT_TRUE(batch.marks.empty());
@@ -95,4 +96,4 @@ TEST_F(Ring, ScribblingLosesMarksButInventsNone) {
 }
 
 }  // namespace
-}  // namespace gputape
+}  // namespace gputape::link

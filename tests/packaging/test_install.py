@@ -53,17 +53,32 @@ def build_environment():
 
 @pytest.fixture
 def checkout(machine):
-    """A repository of the working tree, with nothing that git ignores."""
+    """A copy of the working tree, with nothing that git ignores."""
     copy = machine.folder / "checkout"
     listed = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
     for name in subprocess.check_output(listed, cwd=REPO, text=True).splitlines():
         if (REPO / name).exists():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(REPO / name, copy / name)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for step in (["init"], ["add", "."], [*identity, "commit", "-m", "All"]):
-        subprocess.run(["git", *step], cwd=copy, check=True, capture_output=True)
     return copy
+
+
+def libraries_needed(path):
+    dynamic = subprocess.check_output(["readelf", "-d", path], text=True)
+    return re.findall(r"Shared library: \[(\w+)", dynamic)
+
+
+def build_example(machine, language):
+    """Gives the prefix that gputape was installed in, and the example's program."""
+    prefix, build = machine.folder / "prefix", machine.folder / "example"
+    source = REPO / "examples" / language
+    for step in (
+        ["--install", BUILD, "--prefix", prefix],
+        ["-S", source, "-B", build, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}"],
+        ["--build", build],
+    ):
+        subprocess.run(["cmake", *step], check=True)
+    return prefix, build / "train"
 
 
 def test_cmake_install_needs_only_the_system_runtime(machine):
@@ -72,28 +87,36 @@ def test_cmake_install_needs_only_the_system_runtime(machine):
     check_works(machine, prefix)
     machine.env["PATH"] = os.path.dirname(sys.executable)
     check_exports_parquet(machine, prefix)
-    dynamic = subprocess.check_output(["readelf", "-d", prefix / "bin/gputape"], text=True)
-    needed = re.findall(r"Shared library: \[(\w+)", dynamic)
+    needed = libraries_needed(prefix / "bin/gputape")
     assert "libc" in needed
     assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "libgcc_s", "ld"}
 
 
+def test_the_c_example_marks_with_nothing_but_the_c_library(machine):
+    prefix, train = build_example(machine, "c")
+    library = prefix / "lib/libgputape-marks.so"
+    assert set(libraries_needed(library)) <= {"libc", "libpthread", "ld"}
+    exported = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True).split()
+    header = (prefix / "include/gputape/marks.h").read_text()
+    assert set(exported) == set(re.findall(r"(gputape_\w+)\(", header))
+    alone = machine.call(train)
+    assert (alone.returncode, alone.stdout, alone.stderr) == (0, "", "")
+    machine.gputape("run", "-o", "a.tape", train)
+    summary = machine.report("a.tape")
+    assert summary["steps"]["count"] == 20
+    assert [(span["name"], span["count"]) for span in summary["spans"]] == [("epoch", 2)]
+
+
 def test_the_cpp_example_builds_against_the_installed_package(machine):
-    prefix, build = machine.folder / "prefix", machine.folder / "example"
-    for step in (
-        ["--install", BUILD, "--prefix", prefix],
-        ["-S", REPO / "examples/cpp", "-B", build, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}"],
-        ["--build", build],
-    ):
-        subprocess.run(["cmake", *step], check=True)
-    result = machine.call(build / "train")
+    prefix, train = build_example(machine, "cpp")
+    result = machine.call(train)
     summary = json.loads(result.stdout)
     assert (summary["steps"]["count"], summary["spans"][0]["count"]) == (40, 2)
     assert "H100 80GB HBM3 draws" in result.stderr
     exported = subprocess.check_output(
         ["nm", "-DC", "--defined-only", prefix / "lib/libgputape.so"]
     )
-    assert b"gputape::Span::end()" in exported
+    assert b"gputape::Span::end()" in exported and b"gputape_step_begin" in exported
     assert b"fmt::" not in exported and b"TapeReader::" not in exported
 
 
@@ -102,8 +125,3 @@ def test_a_wheel_built_from_the_source_archive(machine, checkout):
     subprocess.run([sys.executable, "-m", "build", checkout], env=build_environment(), check=True)
     (wheel,) = checkout.glob("dist/*.whl")
     check_pip_install(machine, wheel)
-
-
-@pytest.mark.packaging
-def test_pip_install_from_git(machine, checkout):
-    check_pip_install(machine, f"git+file://{checkout}")

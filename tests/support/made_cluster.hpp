@@ -31,14 +31,14 @@ struct MadeNode {
   int unused_gpus = 0;  // after the others, and idle
   int last_step_s = 0;  // of one more step, after those in which it works
 
-  TapeReader reader() const {
+  tape::TapeReader reader() const {
     std::string bytes;
-    const auto sink = [&](std::string_view more, RecordType /*type*/) {
+    const auto sink = [&](std::string_view more, tape::RecordType /*type*/) {
       bytes += more;
       return true;
     };
     const Millis start_ms = 1'700'000'000'000 + Millis{1000} * (from_s + clock_ahead_s);
-    TapeWriter tape(sink, new_header("nvml", host, start_ms), {8, 4});
+    tape::TapeWriter tape(sink, tape::new_header("nvml", host, start_ms), {8, 4});
     Job job;
     job.command = command;
     job.environment = environment;
@@ -57,11 +57,11 @@ struct MadeNode {
     }
     for (int second = from_s; second <= to_s; ++second) write_second(tape, job.rank, second);
     if (!is_cut_off) tape.finish({second_ms * (to_s - from_s)});
-    return {memory_file(bytes), host + ".tape", 0};
+    return {os::memory_file(bytes), host + ".tape", 0};
   }
 
  private:
-  void write_second(TapeWriter& tape, std::optional<int> rank, int second) const {
+  void write_second(tape::TapeWriter& tape, std::optional<int> rank, int second) const {
     const Millis at_ms = second_ms * (second - from_s);
     const bool has_worked = working_s.holds(second) && working_s.holds(second - 1);
     const double fed = wait_ms > 100 ? 1 - to_seconds(wait_ms) : 1;  // a queue hides a short wait
@@ -79,19 +79,21 @@ struct MadeNode {
     for (int index = gpus; index < gpus + unused_gpus; ++index)
       tape.add({static_cast<SourceId>(index + 1), Metric::utilization_pct}, {at_ms, 0, second_ms});
     if (last_step_s > 0 && second == working_s.to_ms + last_step_s) {
-      tape.write(MarkBatch{7,
-                           rank,
-                           0,
-                           {{(at_ms - last_step_s * second_ms) * 1000, MarkKind::step_begin, 1, ""},
-                            {at_ms * 1000, MarkKind::step_end, 1, ""}}});
+      tape.write(MarkBatch{
+          7,
+          rank,
+          0,
+          {{(at_ms - last_step_s * second_ms) * 1000, client::MarkKind::step_begin, 1, ""},
+           {at_ms * 1000, client::MarkKind::step_end, 1, ""}}});
     }
     if (has_worked && marks_steps && second > from_s) {
-      tape.write(MarkBatch{7,
-                           rank,
-                           0,
-                           {{(at_ms - second_ms) * 1000, MarkKind::wait_begin, 1, ""},
-                            {(at_ms - second_ms + wait_ms) * 1000, MarkKind::step_begin, 1, ""},
-                            {at_ms * 1000, MarkKind::step_end, 1, ""}}});
+      tape.write(
+          MarkBatch{7,
+                    rank,
+                    0,
+                    {{(at_ms - second_ms) * 1000, client::MarkKind::wait_begin, 1, ""},
+                     {(at_ms - second_ms + wait_ms) * 1000, client::MarkKind::step_begin, 1, ""},
+                     {at_ms * 1000, client::MarkKind::step_end, 1, ""}}});
     }
     tape.flush();
   }
@@ -133,29 +135,29 @@ inline MadeNodes followed_by(MadeNodes nodes, const MadeNodes& more, int later_s
   return nodes;
 }
 
-inline TapeSet set_of_nodes(const MadeNodes& nodes) {
-  std::vector<TapeReader> tapes;
+inline analysis::TapeSet set_of_nodes(const MadeNodes& nodes) {
+  std::vector<tape::TapeReader> tapes;
   tapes.reserve(nodes.size());
   for (const MadeNode& node : nodes) tapes.push_back(node.reader());
-  return TapeSet(std::move(tapes));
+  return analysis::TapeSet(std::move(tapes));
 }
 
-inline Summary summary_of_nodes(const MadeNodes& nodes) {
-  TapeSet tapes = set_of_nodes(nodes);
-  return summarize(tapes);
+inline analysis::Summary summary_of_nodes(const MadeNodes& nodes) {
+  analysis::TapeSet tapes = set_of_nodes(nodes);
+  return analysis::summarize(tapes);
 }
 
 inline std::vector<size_t> run_sizes(const MadeNodes& nodes) {
-  const TapeSet tapes = set_of_nodes(nodes);
+  const analysis::TapeSet tapes = set_of_nodes(nodes);
   std::vector<size_t> sizes;
-  for (const gputape::Run& run : tapes.runs()) sizes.push_back(run.tapes.size());
+  for (const analysis::Run& run : tapes.runs()) sizes.push_back(run.tapes.size());
   return sizes;
 }
 
-inline std::vector<std::string_view> kinds_in(const Summary& summary) {
+inline std::vector<std::string_view> kinds_in(const analysis::Summary& summary) {
   std::vector<std::string_view> kinds;
   kinds.reserve(summary.verdict.findings.size());
-  for (const Finding& finding : summary.verdict.findings) kinds.push_back(finding.kind);
+  for (const analysis::Finding& finding : summary.verdict.findings) kinds.push_back(finding.kind);
   return kinds;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/buckets.hpp"
+#include "analysis/series/buckets.hpp"
 #include "analysis/summarize.hpp"
 #include "analysis/summary/summary.hpp"
 #include "support/made_tape.hpp"
@@ -58,27 +58,28 @@ class MadeRun : public MadeTape {
   void steps(TimeRange when, Millis wait_ms, Millis step_ms, int rank = 0) {
     MarkBatch batch{static_cast<std::uint32_t>(100 + rank), rank, 0, {}};
     for (Millis at_ms = when.from_ms; at_ms + wait_ms + step_ms <= when.to_ms;) {
-      batch.marks.push_back({at_ms * 1000, MarkKind::wait_begin, 1, ""});
-      batch.marks.push_back({(at_ms += wait_ms) * 1000, MarkKind::step_begin, 1, ""});
-      batch.marks.push_back({(at_ms += step_ms) * 1000, MarkKind::step_end, 1, ""});
+      batch.marks.push_back({at_ms * 1000, client::MarkKind::wait_begin, 1, ""});
+      batch.marks.push_back({(at_ms += wait_ms) * 1000, client::MarkKind::step_begin, 1, ""});
+      batch.marks.push_back({(at_ms += step_ms) * 1000, client::MarkKind::step_end, 1, ""});
     }
     writer.write(batch);
   }
 
-  void mark(Millis time_ms, MarkKind kind, const std::string& name = "", int rank = 0) {
+  void mark(Millis time_ms, client::MarkKind kind, const std::string& name = "", int rank = 0) {
     writer.write(MarkBatch{
         static_cast<std::uint32_t>(100 + rank), rank, 0, {{time_ms * 1000, kind, 1, name}}});
   }
 
-  Summary summary(TimeRange range = {}, bool through_rollups = false) {
+  analysis::Summary summary(TimeRange range = {}, bool through_rollups = false) {
     if (!std::exchange(has_ended_, true)) writer.write(job);
-    TapeSet tapes = tape_set(reader(through_rollups));
-    return summarize(tapes, range);
+    analysis::TapeSet tapes = tape_set(reader(through_rollups));
+    return analysis::summarize(tapes, range);
   }
 
   std::vector<std::string> kinds() {
     std::vector<std::string> found;
-    for (const Finding& finding : summary().verdict.findings) found.emplace_back(finding.kind);
+    for (const analysis::Finding& finding : summary().verdict.findings)
+      found.emplace_back(finding.kind);
     return found;
   }
 

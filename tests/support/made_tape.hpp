@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "analysis/tape_set.hpp"
+#include "analysis/tapes/tape_set.hpp"
 #include "os/process/subprocess.hpp"
 #include "tape/writer.hpp"
 
@@ -16,11 +16,11 @@ class MadeTape {
   explicit MadeTape(Millis length_ms, Millis starts_ms = 0, std::vector<std::string> lineage = {})
       : length_ms_(length_ms),
         writer(
-            [this](std::string_view bytes, RecordType /*type*/) {
+            [this](std::string_view bytes, tape::RecordType /*type*/) {
               bytes_ += bytes;
               return true;
             },
-            new_header("nvml", "node1", 1'700'000'000'000 + starts_ms), {4, 3}) {
+            tape::new_header("nvml", "node1", 1'700'000'000'000 + starts_ms), {4, 3}) {
     Job job;
     job.command = {"python", "train.py"};
     job.exit_code = 0;
@@ -47,9 +47,10 @@ class MadeTape {
     series(source, metric, [value](Millis /*time_ms*/) { return value; });
   }
 
-  TapeReader reader(bool through_rollups = false) {
+  tape::TapeReader reader(bool through_rollups = false) {
     if (!std::exchange(is_finished_, true)) finish();
-    return {memory_file(bytes_), "made.tape", through_rollups ? 0 : TapeReader::kReadWholeBytes};
+    return {os::memory_file(bytes_), "made.tape",
+            through_rollups ? 0 : tape::TapeReader::kReadWholeBytes};
   }
 
  private:
@@ -72,14 +73,14 @@ class MadeTape {
   bool is_finished_ = false;
 
  public:
-  TapeWriter writer;
+  tape::TapeWriter writer;
 };
 
 template <class... Readers>
-TapeSet tape_set(Readers... readers) {
-  std::vector<TapeReader> tapes;
+analysis::TapeSet tape_set(Readers... readers) {
+  std::vector<tape::TapeReader> tapes;
   (tapes.push_back(std::move(readers)), ...);
-  return TapeSet(std::move(tapes));
+  return analysis::TapeSet(std::move(tapes));
 }
 
 }  // namespace gputape

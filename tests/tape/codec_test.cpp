@@ -6,7 +6,7 @@
 
 #include "fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::tape {
 namespace {
 
 std::vector<std::int64_t> repacked(const std::vector<std::int64_t>& values) {
@@ -117,16 +117,19 @@ TEST(Bulk, ExtremesComeBack) {
   const MarkBatch batch{UINT32_MAX,
                         INT_MAX,
                         UINT64_MAX,
-                        {{kLongestTime * 1000, MarkKind::span_begin, UINT64_MAX, "z"},
-                         {0, MarkKind::span_begin, 1, "a"},
-                         {5, MarkKind::span_begin, 2, "z"}}};
+                        {{kLongestTime * 1000, client::MarkKind::span_begin, UINT64_MAX, "z"},
+                         {0, client::MarkKind::span_begin, 1, "a"},
+                         {5, client::MarkKind::span_begin, 2, "z"}}};
   EXPECT_EQ(decode_marks(encode(batch)), batch);
 }
 
 TEST(Bulk, AnOddMarkDoesNotLoseItsBatch) {
   const MarkBatch odd{
-      1, -2, 0, {{-5, MarkKind::span_begin, 1, "\xFF"}, {9, MarkKind::span_end, 1, ""}}};
-  const MarkBatch mended{1, {}, 0, {{0, MarkKind::span_begin, 1, "\uFFFD"}, odd.marks[1]}};
+      1,
+      -2,
+      0,
+      {{-5, client::MarkKind::span_begin, 1, "\xFF"}, {9, client::MarkKind::span_end, 1, ""}}};
+  const MarkBatch mended{1, {}, 0, {{0, client::MarkKind::span_begin, 1, "\uFFFD"}, odd.marks[1]}};
   EXPECT_EQ(decode_marks(encode(odd)), mended);
 }
 
@@ -173,4 +176,4 @@ TEST(Facts, AreWrittenAsOnTheGoldenTape) {
 
 }  // namespace
 
-}  // namespace gputape::fixtures
+}  // namespace gputape::tape

@@ -6,7 +6,7 @@
 
 #include "fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::tape {
 namespace {
 
 TEST(Columns, AreTalliedAndWrittenAsTheirReadingsAre) {
@@ -66,4 +66,4 @@ TEST(MiddlingTape, IsReadThroughRollupsUnlessItIsDamaged) {
 }
 
 }  // namespace
-}  // namespace gputape::fixtures
+}  // namespace gputape::tape

@@ -4,7 +4,7 @@
 
 #include "fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::tape {
 namespace {
 
 using testing::HasSubstr;
@@ -210,9 +210,9 @@ TEST(CutOffTape, LastsUntilItsLastProcessListOrMark) {
   TapeWriter writer(appending_to(bytes), {});
   writer.write(ProcessList{1500, 1, {}});
   EXPECT_EQ(open_bytes(bytes).facts().length_ms, 1500);
-  writer.write(MarkBatch{1, {}, 0, {{2'000'000, MarkKind::step_end, 0, ""}}});
+  writer.write(MarkBatch{1, {}, 0, {{2'000'000, client::MarkKind::step_end, 0, ""}}});
   EXPECT_EQ(open_bytes(bytes).facts().length_ms, 2000);
 }
 
 }  // namespace
-}  // namespace gputape::fixtures
+}  // namespace gputape::tape

@@ -9,20 +9,21 @@
 #include "tape/reader.hpp"
 #include "tape/writer.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::tape {
 
 inline constexpr SeriesKey kPower{1, Metric::power_w};
 inline constexpr Offset kThroughRollups = 0;
 inline constexpr std::array<Offset, 2> kBothWays{TapeReader::kReadWholeBytes, kThroughRollups};
 
 inline std::string golden(const std::string& name) {
-  return read_file(GPUTAPE_SOURCE_DIR "/tests/golden/" + name + ".tape").value();
+  return os::read_file(GPUTAPE_SOURCE_DIR "/tests/golden/" + name + ".tape").value();
 }
 
 inline TapeReader open_bytes(std::string_view bytes,
                              Offset read_whole_bytes = TapeReader::kReadWholeBytes) {
-  Fd file(::memfd_create("tape", MFD_CLOEXEC));
-  if (const int error = write_all(file.get(), bytes)) throw std::runtime_error(errno_text(error));
+  os::Fd file(::memfd_create("tape", MFD_CLOEXEC));
+  if (const int error = os::write_all(file.get(), bytes))
+    throw std::runtime_error(errno_text(error));
   return {std::move(file), "test.tape", read_whole_bytes};
 }
 
@@ -111,4 +112,4 @@ inline std::vector<RawRecord> records_of(std::string_view bytes) {
   return records;
 }
 
-}  // namespace gputape::fixtures
+}  // namespace gputape::tape

@@ -4,11 +4,11 @@
 
 #include "fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::tape {
 namespace {
 
 using enum Metric;
-using enum MarkKind;
+using enum client::MarkKind;
 
 std::map<SeriesKey, std::vector<Sample>> known_series(Stored ticks) {
   std::map<SeriesKey, std::vector<Sample>> series;
@@ -122,4 +122,4 @@ TEST(GoldenHeader, EveryMetricKeepsItsNameAndDecimals) {
 }
 
 }  // namespace
-}  // namespace gputape::fixtures
+}  // namespace gputape::tape

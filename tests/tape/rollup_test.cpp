@@ -5,7 +5,7 @@
 
 #include "fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::tape {
 namespace {
 
 struct RandomTape {
@@ -163,4 +163,4 @@ TEST(RollupShape, OneChildIsTakenAsTwo) {
 }
 
 }  // namespace
-}  // namespace gputape::fixtures
+}  // namespace gputape::tape

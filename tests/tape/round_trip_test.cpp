@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "fixtures.hpp"
 
-namespace gputape::fixtures {
+namespace gputape::tape {
 namespace {
 
 // RapidCheck's own numbers stay small in the early rounds, and here the large ones matter.
@@ -52,7 +52,8 @@ RC_GTEST_PROP(RoundTrip, Marks, (std::uint32_t pid, std::uint64_t dropped)) {
   MarkBatch batch{pid, any_or_none<int>(), dropped, {}};
   const std::vector<std::string> names{"", any_text(), any_text()};
   for (auto count = any_up_to(12); count > 0; --count) {
-    batch.marks.push_back({any_up_to(kLongestTime * 1000), static_cast<MarkKind>(1 + any_up_to(4)),
+    batch.marks.push_back({any_up_to(kLongestTime * 1000),
+                           static_cast<client::MarkKind>(1 + any_up_to(4)),
                            *rc::gen::arbitrary<std::uint64_t>(), names[any_up_to(2)]});
   }
   RC_ASSERT(decode_marks(encode(batch)) == batch);
@@ -76,4 +77,4 @@ RC_GTEST_PROP(RoundTrip, Devices, ()) {
 }
 
 }  // namespace
-}  // namespace gputape::fixtures
+}  // namespace gputape::tape

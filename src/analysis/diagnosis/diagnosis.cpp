@@ -3,25 +3,25 @@
 #include <cmath>
 #include <tuple>
 
-#include "analysis/diagnosis/noise.hpp"
+#include "analysis/diagnosis/input/noise.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "analysis/diagnosis/rules/table.hpp"
 #include "analysis/diagnosis/spinning/spinning.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 constexpr Millis kShortestRunMs = 10'000;
 
 // From the GPUs of a case, which may be a survey's, to those of the whole summary.
 struct Extrapolation {
-  const Case& run;
-  const Survey* survey;
+  const DiagnosisInput& run;
+  const NodeSample* sampled;
 
   size_t position_of(size_t gpu) const { return run.tapes.gpus()[gpu].position; }
   double weight_of(size_t gpu) const {
-    return survey != nullptr ? survey->weights.at(run.tapes.gpus()[gpu].host) : 1;
+    return sampled != nullptr ? sampled->weights.at(run.tapes.gpus()[gpu].host) : 1;
   }
 
   void extend(Culprits& culprits) const {
@@ -41,7 +41,7 @@ struct Extrapolation {
 // Energy is scaled to the summary's, so that the parts add up to it.
 std::optional<Breakdown> breakdown_of(const Extrapolation& from, const TapeSet& all,
                                       const Summary& summary) {
-  const Case& run = from.run;
+  const DiagnosisInput& run = from.run;
   Breakdown breakdown;
   ByPhase energy_j;
   Spinning spinning;
@@ -96,11 +96,11 @@ SpareGpus spare_of(const Extrapolation& from, const Summary& summary) {
 
 }  // namespace
 
-void diagnose(TapeSet& all, Survey* survey, const Activity& activity, Summary& summary) {
+void diagnose(TapeSet& all, NodeSample* sampled, const MarkSummary& marks, Summary& summary) {
   constexpr size_t kBuckets = 2048;
-  TapeSet& tapes = survey != nullptr ? survey->tapes : all;
-  const Case run(tapes, activity, summary.range, kBuckets, find_hang);
-  const Extrapolation from{run, survey};
+  TapeSet& tapes = sampled != nullptr ? sampled->tapes : all;
+  const DiagnosisInput run(tapes, marks, summary.range, kBuckets, find_hang);
+  const Extrapolation from{run, sampled};
   for (const FrozenSensor& sensor : run.frozen) {
     GpuSummary& gpu = summary.gpus[from.position_of(sensor.gpu)];
     gpu.is_frozen[sensor.metric] = true;
@@ -142,8 +142,8 @@ void diagnose(TapeSet& all, Survey* survey, const Activity& activity, Summary& s
 std::vector<Finding> urgent_findings(TapeSet& tapes, TimeRange range) {
   constexpr size_t kBuckets = 400;
   range = range.within(tapes.span());
-  const Activity activity = read_activity(tapes, {range}, true);
-  const Case run(tapes, activity, range, kBuckets, find_hang);
+  const MarkSummary marks = summarize_marks(tapes, {range}, true);
+  const DiagnosisInput run(tapes, marks, range, kBuckets, find_hang);
   std::vector<Finding> findings;
   if (run.hang && !run.hang->has_passed) findings.push_back(run.hang->finding);
   const auto growth = find_memory_growth(run);
@@ -151,4 +151,4 @@ std::vector<Finding> urgent_findings(TapeSet& tapes, TimeRange range) {
   return findings;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -1,6 +1,8 @@
 #include "analysis/figures/field.hpp"
 
-namespace gputape {
+#include <cmath>
+
+namespace gputape::analysis {
 
 Field numeric_field(std::string_view key, Field::Type type, std::optional<double> value,
                     bool may_be_null, std::string_view unit) {
@@ -62,4 +64,4 @@ Fields joined(std::initializer_list<Fields> parts) {
   return all;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -10,7 +10,7 @@
 
 #include "model/metric.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // What a number rests on, besides a whole recording.
 struct Basis {
@@ -146,4 +146,4 @@ Field integers_field(std::string_view key, const std::vector<size_t>& integers);
 
 Fields joined(std::initializer_list<Fields> parts);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

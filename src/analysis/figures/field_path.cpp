@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 bool is_numeric(const Field& field) {
@@ -141,4 +141,4 @@ FieldPath follow(Field summary, std::string_view name) {
   return Walk(std::move(summary), name).finish();
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

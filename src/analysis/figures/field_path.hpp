@@ -2,7 +2,7 @@
 
 #include "analysis/figures/field.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // Where a name such as steps.duration_ms.p95 leads.
 struct FieldPath {
@@ -14,4 +14,4 @@ struct FieldPath {
 // Throws UsageError, with the names that there are, if no summary has a number of that name.
 FieldPath follow(Field summary, std::string_view name);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

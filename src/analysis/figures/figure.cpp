@@ -5,7 +5,7 @@
 #include "analysis/figures/field_path.hpp"
 #include "analysis/figures/table.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 using enum Doubt::Kind;
@@ -91,4 +91,4 @@ Figure figure_of(const Summary& summary, std::string_view name) {
   return figure;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

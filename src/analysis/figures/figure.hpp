@@ -3,11 +3,11 @@
 #include "analysis/summary/summary.hpp"
 #include "model/figure.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // By its name in the summary's JSON, in which "total" and "metrics" may be left out; or "findings",
 // the number of those of trouble. This is the one place that says how far a figure can be trusted.
 // Throws UsageError if no summary has that name.
 Figure figure_of(const Summary& summary, std::string_view name);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -3,7 +3,7 @@
 #include "analysis/figures/verdict_table.hpp"
 #include "os/system/clock.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 constexpr Basis kOfMarks{.marks = true};
@@ -243,7 +243,7 @@ Field overhead_field(const Summary& summary) {
 
 Fields summary_fields(const Summary& summary) {
   const std::string started_at =
-      summary.is_dated ? iso_utc(summary.started_unix_ms + summary.range.from_ms) : "";
+      summary.is_dated ? os::iso_utc(summary.started_unix_ms + summary.range.from_ms) : "";
   return joined(
       {{integer_field("schema", 1).with(&Field::type, Field::Type::version),
         text_field("source", summary.source).such_as("nvml import none"),
@@ -296,4 +296,4 @@ Field summary_field(const Summary& summary) {
   return object_field({}, {}, summary, summary_fields);
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -6,7 +6,7 @@
 #include "analysis/figures/field.hpp"
 #include "analysis/summary/summary.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 Field summary_field(const Summary& summary);
 
@@ -15,4 +15,4 @@ Fields identity_fields(const GpuSummary& gpu);
 Field missing_field(const GpuSummary& gpu);
 Field events_field(const Summary& summary);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

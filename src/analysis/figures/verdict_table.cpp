@@ -1,6 +1,6 @@
 #include "analysis/figures/verdict_table.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // Some of a breakdown's time and energy. `is_of_phases` says that telling it takes utilization.
@@ -177,4 +177,4 @@ Fields verdict_fields(const Summary& summary) {
               .with(&Field::has_figures, false)};
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -5,9 +5,9 @@
 #include "analysis/figures/field.hpp"
 #include "analysis/summary/summary.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 Fields verdict_fields(const Summary& summary);
 Field findings_field(const std::vector<Finding>& findings);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

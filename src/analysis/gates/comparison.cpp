@@ -5,9 +5,10 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/figures/figure.hpp"
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // With about ten batches in each run, chance passes three standard errors once in a hundred.
@@ -56,11 +57,11 @@ Spread energy_spread(const Summary& run) {
 
 Spread wait_spread(const Summary& run) {
   return {run.verdict.noise.wait,
-          kLeastNoise * figure_of(run, "steps.duration_ms.mean").value.value_or(0)};
+          kLeastNoise * analysis::figure_of(run, "steps.duration_ms.mean").value.value_or(0)};
 }
 
 Spread step_energy_spread(const Summary& run) {
-  const double steps = std::max(figure_of(run, "steps.count").value.value_or(0), 1.0);
+  const double steps = std::max(analysis::figure_of(run, "steps.count").value.value_or(0), 1.0);
   return {together(run.verdict.noise.cycle, run.verdict.noise.power), edges_j(run) / steps};
 }
 
@@ -77,7 +78,7 @@ constexpr auto kMainFigures = std::to_array<MainFigure>({
 
 // A run must not come out better for what its tapes lack, or for work that it never did.
 Figure comparable(const Summary& run, const MainFigure& main) {
-  Figure figure = figure_of(run, main.name);
+  Figure figure = analysis::figure_of(run, main.name);
   if (figure.has(Doubt::Kind::frozen) || (main.is_only_without_job && !run.jobs.empty()))
     figure.value.reset();
   if (main.is_total && run.verdict.post_mortem)
@@ -86,8 +87,9 @@ Figure comparable(const Summary& run, const MainFigure& main) {
 }
 
 bool has_doubt(const Summary& run, Doubt::Kind kind) {
-  return std::any_of(kMainFigures.begin(), kMainFigures.end(),
-                     [&](const MainFigure& main) { return figure_of(run, main.name).has(kind); });
+  return std::any_of(kMainFigures.begin(), kMainFigures.end(), [&](const MainFigure& main) {
+    return analysis::figure_of(run, main.name).has(kind);
+  });
 }
 
 std::string gpus_in_words(const Summary& run) {
@@ -165,4 +167,4 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b) 
   return caveats;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -2,7 +2,7 @@
 
 #include "analysis/summary/summary.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // One figure in two runs.
 struct Difference {
@@ -26,4 +26,4 @@ std::vector<Difference> differences_between(const Summary& a, const Summary& b);
 // What makes the figures less comparable than they seem.
 std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

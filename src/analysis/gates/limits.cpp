@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 using Result = Ruling::Result;
@@ -83,4 +83,4 @@ Ruling::Result overall(const std::vector<Ruling>& rulings) {
   return Result::pass;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

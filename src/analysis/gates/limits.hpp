@@ -4,7 +4,7 @@
 
 #include "analysis/figures/figure.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 struct Limit {
   std::string name;
@@ -37,4 +37,4 @@ std::vector<Ruling> rule_on(const Summary& summary, std::vector<Limit> limits,
 // A failure outweighs what is unknown, as it is sure.
 Ruling::Result overall(const std::vector<Ruling>& rulings);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

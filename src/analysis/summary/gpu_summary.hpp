@@ -1,11 +1,11 @@
 #pragma once
 
-#include "analysis/buckets.hpp"
-#include "analysis/fates.hpp"
+#include "analysis/series/buckets.hpp"
 #include "analysis/summary/statistics.hpp"
+#include "analysis/tapes/job_end.hpp"
 #include "model/figure.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // The metrics that a summary has curves of.
 inline constexpr std::array kChartedMetrics{Metric::utilization_pct,     Metric::memory_used_mib,
@@ -46,7 +46,7 @@ struct JobSummary {
   std::optional<double> disk_written_mib;
   bool has_ended = false;
   bool is_nested = false;  // its processes are also another job's
-  Fate fate = Fate::well;
+  JobEnd job_end = JobEnd::succeeded;
 };
 
 struct TotalSummary {
@@ -56,4 +56,4 @@ struct TotalSummary {
   PerMetric<std::optional<Statistics>> metrics;
 };
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -2,7 +2,7 @@
 
 #include "analysis/summary/gpu_summary.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 struct NodeSummary {
   std::string host;
@@ -49,4 +49,4 @@ struct RunSummary {
   std::optional<SlowestRank> slowest_rank;
 };
 
-}  // namespace gputape
+}  // namespace gputape::analysis

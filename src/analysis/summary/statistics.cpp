@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace gputape {
+namespace gputape::analysis {
 
 std::optional<Statistics> statistics_of(Metric metric, const Tally& tally) {
   if (tally.empty()) return std::nullopt;
@@ -34,4 +34,4 @@ std::optional<Statistics> statistics_of(Metric metric, const Tally& tally) {
   return statistics;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

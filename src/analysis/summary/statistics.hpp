@@ -2,7 +2,7 @@
 
 #include "model/tally.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 struct Statistics {
   double mean = 0;
@@ -20,4 +20,4 @@ struct Statistics {
 // Nothing if the tally is empty.
 std::optional<Statistics> statistics_of(Metric metric, const Tally& tally);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

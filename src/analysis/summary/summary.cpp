@@ -1,6 +1,6 @@
 #include "analysis/summary/summary.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 std::optional<Millis> kept_interval_ms(const Summary& summary) {
   Millis longest_ms = 0;
@@ -19,4 +19,4 @@ CallCost total_cost(const Overhead& overhead) {
   return total;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

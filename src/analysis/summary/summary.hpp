@@ -2,11 +2,11 @@
 
 // Every figure that a view shows. docs/summary.md defines them.
 
-#include "analysis/activity.hpp"
+#include "analysis/marks/mark_summary.hpp"
 #include "analysis/summary/run_summary.hpp"
 #include "analysis/summary/verdict.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 struct EventSummary {
   Event event;  // its time counts from the start of the first tape
@@ -82,4 +82,4 @@ std::optional<Millis> kept_interval_ms(const Summary& summary);
 // The sum over all driver functions.
 CallCost total_cost(const Overhead& overhead);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

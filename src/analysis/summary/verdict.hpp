@@ -6,9 +6,9 @@
 #include <utility>
 #include <variant>
 
-#include "analysis/scope.hpp"
+#include "analysis/tapes/scope.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 enum class Phase : std::uint8_t { startup, working, throttled, waiting, idle, tail, unknown };
 
@@ -177,4 +177,4 @@ struct Verdict {
   Noise noise;
 };
 
-}  // namespace gputape
+}  // namespace gputape::analysis

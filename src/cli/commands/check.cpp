@@ -1,14 +1,14 @@
-#include "analysis/cost.hpp"
 #include "analysis/summarize.hpp"
+#include "analysis/summary/cost.hpp"
+#include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "cli/commands.hpp"
-#include "cli/log_options.hpp"
-#include "cli/outputs.hpp"
-#include "cli/rate_options.hpp"
-#include "library/inputs.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/options/log_options.hpp"
+#include "cli/options/outputs.hpp"
+#include "cli/options/rate_options.hpp"
 #include "os/files/output_file.hpp"
-#include "views/limits.hpp"
+#include "views/reports/limits.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -24,11 +24,12 @@ double tolerance_from(const std::optional<std::string>& text) {
   return *percent / 100;
 }
 
-void check_needs(const std::vector<Limit>& limits, bool has_baseline, bool has_tolerance) {
+void check_needs(const std::vector<analysis::Limit>& limits, bool has_baseline,
+                 bool has_tolerance) {
   if (has_tolerance && !has_baseline) throw UsageError("--tolerance needs --baseline");
   if (limits.empty() && !has_baseline)
     throw UsageError("give a limit such as --max job_memory_peak_mib=20GiB, or --baseline");
-  const auto is_open = [](const Limit& limit) { return !limit.bound; };
+  const auto is_open = [](const analysis::Limit& limit) { return !limit.bound; };
   const auto open = std::find_if(limits.begin(), limits.end(), is_open);
   if (open != limits.end() && !has_baseline)
     throw UsageError(open->name + " needs =LIMIT after it, or --baseline");
@@ -43,16 +44,18 @@ int check(Arguments arguments) {
       "energy_j, utilization_pct.mean, steps.duration_ms.p95. LIMIT may have a unit: 20GiB, 2kWh. "
       "Exits with 1 if a limit is broken, and else with 3 if a figure is unknown.");
   std::vector<std::string> paths;
-  std::vector<Limit> limits;
+  std::vector<analysis::Limit> limits;
   std::optional<std::string> baseline_path;
   std::optional<std::string> tolerance;
   Outputs outputs;
-  Rates rates;
+  analysis::Rates rates;
   options.operands(paths);
-  options.each("--max", "NAME=LIMIT", "the most that it may be; may be repeated",
-               [&](const std::string& text) { limits.push_back(Limit::parse(text, true)); });
-  options.each("--min", "NAME=LIMIT", "the least that it may be",
-               [&](const std::string& text) { limits.push_back(Limit::parse(text, false)); });
+  options.each(
+      "--max", "NAME=LIMIT", "the most that it may be; may be repeated",
+      [&](const std::string& text) { limits.push_back(analysis::Limit::parse(text, true)); });
+  options.each("--min", "NAME=LIMIT", "the least that it may be", [&](const std::string& text) {
+    limits.push_back(analysis::Limit::parse(text, false));
+  });
   options.value("--baseline", "TAPE", baseline_path,
                 "the run that gives the limit to each NAME without one; if there is no such "
                 "NAME, to time, utilization, memory, energy and steps");
@@ -63,26 +66,29 @@ int check(Arguments arguments) {
   const LogOptions log_options(options);
   options.parse(arguments);
   check_needs(limits, baseline_path.has_value(), tolerance.has_value());
-  Baseline baseline{nullptr, tolerance_from(tolerance)};
+  analysis::Baseline baseline{nullptr, tolerance_from(tolerance)};
   std::vector<std::string> inputs = paths;
   if (baseline_path) inputs.push_back(*baseline_path);
   for (const std::string& reason : outputs.drop_impossible(inputs)) throw UsageError(reason);
 
   const auto summary_of = [&](const std::vector<std::string>& run) {
-    TapeSet tapes = open_inputs(run, log_options.checked());
-    Summary summary = summarize(tapes);
-    summary.cost = cost_of(summary, rates);
+    analysis::TapeSet tapes = api::open_inputs(run, log_options.checked());
+    analysis::Summary summary = analysis::summarize(tapes);
+    summary.cost = analysis::cost_of(summary, rates);
     return summary;
   };
-  const Summary summary = summary_of(paths);
-  std::optional<Summary> before;
+  const analysis::Summary summary = summary_of(paths);
+  std::optional<analysis::Summary> before;
   if (baseline_path) baseline.summary = &before.emplace(summary_of({*baseline_path}));
-  const std::vector<Ruling> rulings = rule_on(summary, limits, baseline);
+  const std::vector<analysis::Ruling> rulings = analysis::rule_on(summary, limits, baseline);
   if (!outputs.uses_standard_output())
-    write_output("-", rulings_text(summary, rulings, TextStyle::of(kStandardOutput)));
-  if (outputs.json) write_output(*outputs.json, rulings_json(summary, rulings));
-  const Ruling::Result result = overall(rulings);
-  return result == Ruling::Result::pass ? 0 : result == Ruling::Result::fail ? 1 : kCannotCheck;
+    os::write_output(
+        "-", views::rulings_text(summary, rulings, views::TextStyle::of(os::kStandardOutput)));
+  if (outputs.json) os::write_output(*outputs.json, views::rulings_json(summary, rulings));
+  const analysis::Ruling::Result result = analysis::overall(rulings);
+  return result == analysis::Ruling::Result::pass   ? 0
+         : result == analysis::Ruling::Result::fail ? 1
+                                                    : kCannotCheck;
 }
 
 }  // namespace gputape::cli

@@ -1,11 +1,11 @@
 #include "analysis/summarize.hpp"
+#include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
-#include "cli/commands.hpp"
-#include "cli/log_options.hpp"
-#include "cli/outputs.hpp"
-#include "library/inputs.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/options/log_options.hpp"
+#include "cli/options/outputs.hpp"
 #include "os/files/output_file.hpp"
-#include "views/comparison_view.hpp"
+#include "views/reports/comparison.hpp"
 
 namespace gputape::cli {
 
@@ -25,14 +25,14 @@ int compare(Arguments arguments) {
     throw UsageError("name two runs, as in `gputape compare old.tape new.tape`");
 
   const auto summary_of = [&](const std::string& path) {
-    TapeSet tapes = open_inputs({path}, log_options.checked());
-    return summarize(tapes);
+    analysis::TapeSet tapes = api::open_inputs({path}, log_options.checked());
+    return analysis::summarize(tapes);
   };
-  const Summary a = summary_of(paths[0]);
-  const Summary b = summary_of(paths[1]);
+  const analysis::Summary a = summary_of(paths[0]);
+  const analysis::Summary b = summary_of(paths[1]);
   if (!outputs.uses_standard_output())
-    write_output("-", comparison_text(a, b, TextStyle::of(kStandardOutput)));
-  if (outputs.json) write_output(*outputs.json, comparison_json(a, b));
+    os::write_output("-", views::comparison_text(a, b, views::TextStyle::of(os::kStandardOutput)));
+  if (outputs.json) os::write_output(*outputs.json, views::comparison_json(a, b));
   return 0;
 }
 

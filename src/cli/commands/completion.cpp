@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/command_table.hpp"
-#include "cli/commands.hpp"
+#include "cli/commands/command_table.hpp"
+#include "cli/commands/commands.hpp"
 #include "os/files/output_file.hpp"
 
 namespace gputape::cli {
@@ -104,9 +104,9 @@ int complete(Arguments words) {
   if (words.size() == 1) {
     std::vector<std::string> names{"--help", "--version"};
     for (const Command& command : commands()) names.emplace_back(command.name);
-    write_output("-", words_reply(names, words.back()));
+    os::write_output("-", words_reply(names, words.back()));
   } else if (const Command* command = command_named(words.front())) {
-    write_output("-", reply_within(*command, words.subspan(1, words.size() - 2), words.back()));
+    os::write_output("-", reply_within(*command, words.subspan(1, words.size() - 2), words.back()));
   }
   return 0;
 }
@@ -121,7 +121,7 @@ int completion(Arguments arguments) {
   const std::string shell = join(shells, " ");
   if (shell != "bash" && shell != "zsh" && shell != "fish")
     throw UsageError("name one of the shells bash, zsh and fish");
-  write_output("-", shell == "bash" ? kBashScript : shell == "zsh" ? kZshScript : kFishScript);
+  os::write_output("-", shell == "bash" ? kBashScript : shell == "zsh" ? kZshScript : kFishScript);
   return 0;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/wrapper/recorded_run.hpp"
 #include "model/cuda_variables.hpp"
 #include "os/process/self.hpp"
@@ -28,7 +28,7 @@ std::vector<std::string> scenario_names(const fs::path& simulator) {
 }  // namespace
 
 int demo(Arguments arguments) {
-  const fs::path simulator = own_executable().parent_path().parent_path() / "lib/gputape/sim";
+  const fs::path simulator = os::own_executable().parent_path().parent_path() / "lib/gputape/sim";
   Options options("demo [OPTIONS] [SCENARIO]",
                   "Record a small job on simulated GPUs. SCENARIO is a JSON file, or one of: " +
                       join(scenario_names(simulator), ", ") + ".");
@@ -39,27 +39,29 @@ int demo(Arguments arguments) {
   options.parse(arguments);
   if (scenarios.size() > 1) throw UsageError("name one scenario");
   settings.check();
-  if (!may_run(simulator / "gputape-sim")) {
+  if (!os::may_run(simulator / "gputape-sim")) {
     throw Error("the simulator is not in " + simulator.string() + "; install gputape again");
   }
 
-  set_environment_value("GPUTAPE_NVML_LIBRARY", simulator / "libnvidia-ml.so.1");
-  set_environment_value("GPUTAPE_SIM_SCENARIO", scenarios.empty() ? "default" : scenarios[0]);
-  set_environment_value("PATH", simulator.string() + ":" + environment_value("PATH").value_or(""));
-  set_environment_value(kVisibleDevicesVariable, std::nullopt);
-  set_environment_value("GPUTAPE_SIM_STATE", std::nullopt);
-  if (const auto trial = run_program({simulator / "gputape-sim", "truth"}, ""); !trial.succeeded) {
+  os::set_environment_value("GPUTAPE_NVML_LIBRARY", simulator / "libnvidia-ml.so.1");
+  os::set_environment_value("GPUTAPE_SIM_SCENARIO", scenarios.empty() ? "default" : scenarios[0]);
+  os::set_environment_value("PATH",
+                            simulator.string() + ":" + os::environment_value("PATH").value_or(""));
+  os::set_environment_value(kVisibleDevicesVariable, std::nullopt);
+  os::set_environment_value("GPUTAPE_SIM_STATE", std::nullopt);
+  if (const auto trial = os::run_program({simulator / "gputape-sim", "truth"}, "");
+      !trial.succeeded) {
     throw UsageError(std::string(trim(trial.errors)));
   }
 
   const fs::path folder = fs::temp_directory_path();
-  const auto state = make_temporary_file(folder / "gputape-demo-");
+  const auto state = os::make_temporary_file(folder / "gputape-demo-");
   if (!state) throw Error("cannot write in " + folder.string() + ": " + errno_text(errno));
-  set_environment_value("GPUTAPE_SIM_STATE", state);
-  const JobOutcome outcome = run_recorded(settings, {"gputape-sim", "job"}, nullptr);
+  os::set_environment_value("GPUTAPE_SIM_STATE", state);
+  const link::JobOutcome outcome = run_recorded(settings, {"gputape-sim", "job"}, nullptr);
   std::error_code gone;
   fs::remove(*state, gone);
-  return end_like(outcome);
+  return os::end_like(outcome);
 }
 
 }  // namespace gputape::cli

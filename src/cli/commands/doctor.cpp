@@ -1,15 +1,15 @@
-#include "views/doctor.hpp"
+#include "views/reports/doctor.hpp"
 
 #include <thread>
 
 #include "analysis/summarize.hpp"
+#include "api/inputs/inputs.hpp"
+#include "api/inputs/snapshot.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/commands.hpp"
-#include "cli/helper.hpp"
-#include "cli/outputs.hpp"
-#include "library/glance.hpp"
-#include "library/inputs.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/options/outputs.hpp"
+#include "cli/output/helper.hpp"
 #include "model/cuda_variables.hpp"
 #include "os/files/output_file.hpp"
 #include "os/process/proc.hpp"
@@ -25,9 +25,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // Returns what to say about nvidia-smi.
-std::string ask_smi(std::optional<Summary>& answer) {
+std::string ask_smi(std::optional<analysis::Summary>& answer) {
   constexpr Millis kPatienceMs = 10'000;
-  const auto program = find_on_path("nvidia-smi");
+  const auto program = os::find_on_path("nvidia-smi");
   if (!program) return "not on PATH, so there is nothing to compare with";
   std::string query = "--query-gpu=timestamp,index,uuid";
   for (const MetricInfo& metric : kMetrics) {
@@ -35,10 +35,12 @@ std::string ask_smi(std::optional<Summary>& answer) {
     query.append(",").append(metric.smi_name);
   }
   try {
-    const ProgramResult result = run_program({*program, query, "--format=csv"}, "", kPatienceMs);
+    const os::ProgramResult result =
+        os::run_program({*program, query, "--format=csv"}, "", kPatienceMs);
     if (result.timed_out) return "did not answer within 10 s";
-    TapeSet tapes = set_of(read_log(memory_file(result.output).get(), "its answer", {}));
-    answer = summarize(tapes);
+    analysis::TapeSet tapes =
+        api::set_of(api::read_log(os::memory_file(result.output).get(), "its answer", {}));
+    answer = analysis::summarize(tapes);
     return *program;
   } catch (const Error& error) {
     return error.what();
@@ -46,9 +48,10 @@ std::string ask_smi(std::optional<Summary>& answer) {
 }
 
 std::string about_pids(const std::string& driver_version) {
-  if (!proc_is_ours()) return "/proc is missing or another namespace's: no figures of the job";
-  const bool in_container = in_nested_pid_namespace();
-  const sources::PidRules rules = sources::nvml::pid_rules(driver_version, in_container, on_wsl());
+  if (!os::proc_is_ours()) return "/proc is missing or another namespace's: no figures of the job";
+  const bool in_container = os::in_nested_pid_namespace();
+  const sources::PidRules rules =
+      sources::nvml::pid_rules(driver_version, in_container, os::on_wsl());
   if (driver_version.empty()) return in_container ? "in a container" : "the host's";
   if (rules.are_foreign || rules.may_be_foreign) {
     return "this driver may not name a container's or WSL's processes, so a job's memory may be an "
@@ -59,18 +62,19 @@ std::string about_pids(const std::string& driver_version) {
 
 std::string about_tapes() {
   std::error_code absent;
-  const fs::path folder = fs::absolute(usual_tape_folder(), absent);
+  const fs::path folder = fs::absolute(tape::usual_tape_folder(), absent);
   fs::path nearest = folder;
   while (nearest.has_relative_path() && !fs::exists(nearest, absent))
     nearest = nearest.parent_path();
-  return may_write(nearest) ? folder.string()
-                            : folder.string() + " cannot be written; set GPUTAPE_DIR, or give -o";
+  return os::may_write(nearest)
+             ? folder.string()
+             : folder.string() + " cannot be written; set GPUTAPE_DIR, or give -o";
 }
 
 std::string about_helper(const char* name) {
   try {
-    const ProgramResult result = run_program({find_helper(name), "--version"}, "", 30'000);
-    return last_line(result.succeeded ? result.output : result.errors);
+    const os::ProgramResult result = os::run_program({find_helper(name), "--version"}, "", 30'000);
+    return os::last_line(result.succeeded ? result.output : result.errors);
   } catch (const Error& error) {
     return error.what();
   }
@@ -88,15 +92,15 @@ int doctor(Arguments arguments) {
   options.parse(arguments);
   for (const std::string& reason : outputs.drop_impossible({})) throw UsageError(reason);
 
-  Checkup checkup;
+  views::Checkup checkup;
   std::string about_smi;
-  TapeSet tapes = glance("all", [&] {
+  analysis::TapeSet tapes = api::snapshot("all", [&] {
     // Long enough for two readings of the metrics that are asked for once a second.
-    const SteadyTime enough = steady_now() + std::chrono::milliseconds(1200);
+    const SteadyTime enough = os::steady_now() + std::chrono::milliseconds(1200);
     about_smi = ask_smi(checkup.smi);
     std::this_thread::sleep_until(enough);
   });
-  checkup.own = summarize(tapes);
+  checkup.own = analysis::summarize(tapes);
   const auto& drivers = tapes.facts(0).drivers;
   const Driver driver = drivers.contains(kNvidia) ? drivers.at(kNvidia) : Driver();
   checkup.machine = {
@@ -104,16 +108,17 @@ int doctor(Arguments arguments) {
       {"library", "Library", driver.library.empty() ? "none" : driver.library},
       {"nvidia_smi", "nvidia-smi", about_smi},
       {"visible", "Visible",
-       "CUDA_VISIBLE_DEVICES is " + environment_value(kVisibleDevicesVariable).value_or("not set")},
+       "CUDA_VISIBLE_DEVICES is " +
+           os::environment_value(kVisibleDevicesVariable).value_or("not set")},
       {"pids", "PIDs", about_pids(driver.version)},
       {"tapes", "Tapes", about_tapes()},
       {"plots", "Plots", about_helper(kPlotHelper)},
       {"exports", "Exports", about_helper(kTableHelper)},
   };
   if (!outputs.uses_standard_output()) {
-    write_output("-", doctor_text(checkup, TextStyle::of(kStandardOutput)));
+    os::write_output("-", views::doctor_text(checkup, views::TextStyle::of(os::kStandardOutput)));
   }
-  if (outputs.json) write_output(*outputs.json, doctor_json(checkup));
+  if (outputs.json) os::write_output(*outputs.json, views::doctor_json(checkup));
   return 0;
 }
 

@@ -1,26 +1,26 @@
 #include <tuple>
 
-#include "analysis/nodes.hpp"
+#include "analysis/cluster/nodes.hpp"
+#include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/commands.hpp"
-#include "cli/export_format.hpp"
-#include "cli/helper.hpp"
-#include "cli/log_options.hpp"
-#include "cli/progress_bar.hpp"
-#include "library/inputs.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/options/log_options.hpp"
+#include "cli/output/export_format.hpp"
+#include "cli/output/helper.hpp"
+#include "cli/output/progress_bar.hpp"
 #include "os/files/tell.hpp"
 #include "os/process/signals.hpp"
 #include "os/terminal/terminal.hpp"
-#include "views/nodes_text.hpp"
-#include "views/phrases.hpp"
+#include "views/text/nodes_text.hpp"
+#include "views/text/phrases.hpp"
 
 namespace gputape::cli {
 namespace {
 
 void refuse_to_overwrite(const std::string& path, const std::vector<std::string>& inputs) {
   if (is_stream(path)) return;
-  if (is_tape_file(path))
+  if (tape::is_tape_file(path))
     throw UsageError("-o would overwrite the tape " + path + "; give it a file of its own");
   for (const std::string& input : inputs) {
     std::error_code absent;
@@ -30,29 +30,31 @@ void refuse_to_overwrite(const std::string& path, const std::vector<std::string>
 }
 
 // An export has no place for these, and would look whole.
-void tell_of_faults(TapeSet& tapes) {
+void tell_of_faults(analysis::TapeSet& tapes) {
   std::vector<std::string> unfinished;
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     if (!tapes.facts(tape).ending) unfinished.push_back(printable(tapes.reader(tape).name()));
     const std::string where = tapes.size() > 1 ? tapes.reader(tape).name() + ": " : "";
     for (const Event& event : tapes.facts(tape).events) {
-      if (event.kind == "damaged") tell(event.message);
-      if (event.kind == "import") tell(printable(where + event.message));
+      if (event.kind == "damaged") os::tell(event.message);
+      if (event.kind == "import") os::tell(printable(where + event.message));
     }
   }
-  if (!unfinished.empty()) tell("cut off, or still being written: " + first_few(unfinished, 3));
-  if (const Missing missing = missing_tapes(tapes); missing.any_tape())
-    tell("there is " + missing_tapes_text(missing) + ", so the export is not of the whole job");
+  if (!unfinished.empty())
+    os::tell("cut off, or still being written: " + views::first_few(unfinished, 3));
+  if (const analysis::Missing missing = analysis::missing_tapes(tapes); missing.any_tape())
+    os::tell("there is " + views::missing_tapes_text(missing) +
+             ", so the export is not of the whole job");
 }
 
-void tell_of_namesakes(const TapeSet& tapes) {
+void tell_of_namesakes(const analysis::TapeSet& tapes) {
   std::set<std::tuple<std::string, std::string, std::string>> identities;
-  for (const SetGpu& gpu : tapes.gpus()) {
+  for (const analysis::SetGpu& gpu : tapes.gpus()) {
     const DeviceInfo& device = tapes.device(gpu.appearances.front());
     identities.emplace(device.host_or(gpu.host), index_label(device), device.uuid);
   }
   if (identities.size() == tapes.gpus().size()) return;
-  tell(
+  os::tell(
       "some GPUs have the same host, index and uuid, so their rows cannot be told apart; export "
       "each log by itself, or as .h5, which has a group for each GPU");
 }
@@ -84,11 +86,11 @@ int export_command(Arguments arguments) {
   const ExportFormat& format = choose_export_format(*output, format_name, layout);
   for (const std::string& path : files_beside_export(format, *output))
     refuse_to_overwrite(path, paths);
-  if (format.is_binary && *output == "-" && is_terminal(kStandardOutput))
+  if (format.is_binary && *output == "-" && os::is_terminal(os::kStandardOutput))
     throw UsageError("this format is not for a terminal; give -o a file, or redirect it");
 
-  TapeSet tapes = open_inputs(paths, log_options.checked(), job);
-  const DeferredEnd end(!is_stream(*output));
+  analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);
+  const os::DeferredEnd end(!is_stream(*output));
   ProgressBar bar;
   // Rows that go to the terminal are their own progress.
   const bool has_bar = !is_stream(*output);

@@ -2,14 +2,14 @@
 
 #include <atomic>
 
+#include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/commands.hpp"
-#include "cli/log_options.hpp"
-#include "library/inputs.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/options/log_options.hpp"
 #include "os/files/tell.hpp"
 #include "os/process/signals.hpp"
-#include "recorder/tape_place.hpp"
+#include "recorder/storage/tape_place.hpp"
 
 namespace gputape::cli {
 
@@ -26,34 +26,35 @@ int import_command(Arguments arguments) {
   options.parse(arguments);
   if (logs.size() != 1) throw UsageError("name one log, or - for standard input");
   if (!output || output == "-") throw UsageError("name the tape to write, with -o TAPE");
-  const ImportOptions import_options = log_options.checked();
+  const importers::ImportOptions import_options = log_options.checked();
 
-  const Fd log = open_log(logs[0]);
+  const os::Fd log = api::open_log(logs[0]);
   // Made at the first bytes, so that a log that is refused leaves nothing behind.
-  TapeFile tape{{}, choose_tape_path(*output, logs, std::nullopt)};
-  const auto write = [&](std::string_view bytes, RecordType /*type*/) {
+  recorder::TapeFile tape{{}, recorder::choose_tape_path(*output, logs, std::nullopt)};
+  const auto write = [&](std::string_view bytes, tape::RecordType /*type*/) {
     try {
-      if (!tape.file) tape = create_tape(tape.path);
-      if (const int failure = write_all(tape.file.get(), bytes)) throw Error(errno_text(failure));
+      if (!tape.file) tape = recorder::create_tape(tape.path);
+      if (const int failure = os::write_all(tape.file.get(), bytes))
+        throw Error(errno_text(failure));
     } catch (const Error& error) {
       throw Error(fmt::format("cannot write {}: {}", tape.path.string(), error.what()));
     }
     return true;
   };
-  const EndInputOnSignal interruption(log.get());
-  ImportReport imported;
+  const os::EndInputOnSignal interruption(log.get());
+  importers::ImportReport imported;
   try {
-    imported = import_log(log.get(), log_name(logs[0]), import_options, write);
+    imported = importers::import_log(log.get(), api::log_name(logs[0]), import_options, write);
   } catch (const Error& error) {
     if (!tape.file) throw;
     throw Error(
         fmt::format("{}. The rows before that are in {}", error.what(), tape.path.string()));
   }
-  if (!tape.note.empty()) tell(tape.note);
-  for (const std::string& note : imported.notes) tell(note);
-  tell(fmt::format("wrote {} of {} to {}", counted(static_cast<size_t>(imported.rows), "row"),
-                   counted(imported.gpus, "GPU"), tape.path.string()));
-  EndInputOnSignal::pass_on();
+  if (!tape.note.empty()) os::tell(tape.note);
+  for (const std::string& note : imported.notes) os::tell(note);
+  os::tell(fmt::format("wrote {} of {} to {}", counted(static_cast<size_t>(imported.rows), "row"),
+                       counted(imported.gpus, "GPU"), tape.path.string()));
+  os::EndInputOnSignal::pass_on();
   return 0;
 }
 

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "link/recorder_process.hpp"
 #include "model/samples.hpp"
 #include "os/files/files.hpp"
@@ -27,19 +27,19 @@ void prepare_place(const std::string& output) {
   std::error_code failure;
   const bool is_folder = output.ends_with('/') || fs::is_directory(output, failure);
   const fs::path folder = is_folder ? fs::path(output) : fs::absolute(output).parent_path();
-  if (!is_folder && fs::exists(output, failure) && !is_tape_file(output) &&
+  if (!is_folder && fs::exists(output, failure) && !tape::is_tape_file(output) &&
       fs::file_size(output, failure) != 0) {
     throw Error(output + " is not a tape, and is left alone; give -o another name");
   }
   fs::create_directories(folder, failure);
-  if (!failure && may_write(folder)) return;
+  if (!failure && os::may_write(folder)) return;
   throw Error(fmt::format("cannot write in {}: {}; give -o another place", folder.string(),
                           failure ? failure.message() : errno_text(errno)));
 }
 
 std::string place_to_record(const std::optional<std::string>& output, bool is_rolling) {
   if (output == "-") throw UsageError("a tape cannot go to standard output; give -o a file");
-  if (!output) return usual_tape_folder() / (is_rolling ? "history/" : "");
+  if (!output) return tape::usual_tape_folder() / (is_rolling ? "history/" : "");
   if (!is_rolling) return *output;
   if (output->ends_with(".tape")) {
     throw UsageError("--keep writes many tapes, so -o takes a folder, such as history/");
@@ -55,15 +55,16 @@ Millis term_of(const std::string& keep) {
 }
 
 // False if the recorder ended by itself.
-bool record_until_stopped(RecorderProcess& recorder, const StopSignals& signals,
+bool record_until_stopped(link::RecorderProcess& recorder, const os::StopSignals& signals,
                           std::optional<Millis> duration_ms, const std::function<void()>& on_news) {
-  const SteadyTime started = steady_now();
+  const SteadyTime started = os::steady_now();
   while (recorder.descriptor() >= 0 && !recorder.has_no_gpu()) {
     on_news();
     const Millis left_ms =
-        duration_ms.value_or(TimeRange::kForever) - millis_between(started, steady_now());
+        duration_ms.value_or(TimeRange::kForever) - millis_between(started, os::steady_now());
     if (left_ms <= 0 || signals.take()) return true;
-    wait_readable({signals.descriptor(), recorder.descriptor()}, std::min<Millis>(left_ms, 60'000));
+    os::wait_readable({signals.descriptor(), recorder.descriptor()},
+                      std::min<Millis>(left_ms, 60'000));
     recorder.take_messages();
   }
   return false;
@@ -75,7 +76,7 @@ int record(Arguments arguments) {
   Options options("record [OPTIONS]",
                   "Record this machine's GPUs, and each process's memory on them, until Ctrl-C. "
                   "`top`, `serve` and `report` can read the tape meanwhile.");
-  RecordingRequest request{sources::machine_target()};
+  link::RecordingRequest request{sources::machine_target()};
   std::optional<std::string> output;
   std::optional<Millis> duration_ms;
   options.value("-o,--output", "TAPE", output,
@@ -89,7 +90,7 @@ int record(Arguments arguments) {
                 "keep only this much, such as 24h, in a folder of tapes that it rotates");
   options.parse(arguments);
   if (keep) {
-    request.storage = Storage::history;
+    request.storage = link::Storage::history;
     request.keep_ms = term_of(*keep);
   }
   check_interval_option(request.interval_ms);
@@ -101,16 +102,16 @@ int record(Arguments arguments) {
   prepare_place(request.output);
 
   // A closed terminal or log must not end a recording.
-  ignore_broken_pipes();
-  const StopSignals signals;
-  RecorderProcess recorder(request, 1000, tell);
+  os::ignore_broken_pipes();
+  const os::StopSignals signals;
+  link::RecorderProcess recorder(request, 1000, os::tell);
   const auto place = [&] { return keep ? request.output : recorder.tape_path(); };
   bool has_told_place = false;
   const auto tell_place = [&] {
     if (recorder.tape_path().empty() || std::exchange(has_told_place, true)) return;
-    tell(fmt::format("recording to {}; {}", place(),
-                     duration_ms ? "it stops after " + format_duration(to_seconds(*duration_ms))
-                                 : "Ctrl-C stops it"));
+    os::tell(fmt::format("recording to {}; {}", place(),
+                         duration_ms ? "it stops after " + format_duration(to_seconds(*duration_ms))
+                                     : "Ctrl-C stops it"));
   };
   const bool was_stopped = record_until_stopped(recorder, signals, duration_ms, tell_place);
   if (!recorder.finish({})) throw Error("the disk does not answer, so the tape may lack its end");
@@ -119,7 +120,7 @@ int record(Arguments arguments) {
   if (!was_stopped || recorder.has_no_gpu() || recorder.tape_path().empty()) return 1;
   // A short recording can be over before its file is there.
   tell_place();
-  tell("stopped; see `gputape report " + shell_words({place()}) + "`");
+  os::tell("stopped; see `gputape report " + shell_words({place()}) + "`");
   return 0;
 }
 

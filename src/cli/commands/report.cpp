@@ -1,26 +1,27 @@
 #include <fmt/format.h>
 
-#include "analysis/cost.hpp"
 #include "analysis/summarize.hpp"
+#include "analysis/summary/cost.hpp"
+#include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "cli/commands.hpp"
-#include "cli/log_options.hpp"
-#include "cli/outputs.hpp"
-#include "cli/rate_options.hpp"
-#include "library/inputs.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/options/log_options.hpp"
+#include "cli/options/outputs.hpp"
+#include "cli/options/rate_options.hpp"
 #include "os/files/output_file.hpp"
-#include "views/summary_text.hpp"
+#include "views/text/summary_text.hpp"
 
 namespace gputape::cli {
 namespace {
 
-Summary summarize_named(TapeSet& tapes, const std::string& span) {
+analysis::Summary summarize_named(analysis::TapeSet& tapes, const std::string& span) {
   const size_t colon = span.rfind(':');
   const auto nth = colon == std::string::npos ? std::nullopt
                                               : parse_number<std::int64_t>(span.substr(colon + 1));
-  return summarize_span(tapes, nth ? span.substr(0, colon) : span, nth, sparkline_buckets(tapes));
+  return analysis::summarize_span(tapes, nth ? span.substr(0, colon) : span, nth,
+                                  views::sparkline_buckets(tapes));
 }
 
 }  // namespace
@@ -45,7 +46,7 @@ int report(Arguments arguments) {
   options.value("--span", "NAME[:N]", span, "only the spans of this name, or the Nth from 0");
   std::optional<std::string> job;
   options.value("--job", "ID", job, "which run of a folder: its job id, or the name of a tape");
-  Rates rates;
+  analysis::Rates rates;
   add_rate_options(options, rates);
   const LogOptions log_options(options);
   options.parse(arguments);
@@ -56,7 +57,7 @@ int report(Arguments arguments) {
   if (to_ms && *to_ms <= from_ms.value_or(0)) throw UsageError("--to must be later than --from");
   for (const std::string& reason : outputs.drop_impossible(paths)) throw UsageError(reason);
 
-  TapeSet tapes = open_inputs(paths, log_options.checked(), job);
+  analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);
   TimeRange range = tapes.span();
   if (from_ms > range.to_ms) {
     throw Error(fmt::format("--from is past the end: the recording is {} long",
@@ -65,11 +66,12 @@ int report(Arguments arguments) {
   if (last_ms) from_ms = range.to_ms - *last_ms;
   range = range.within({from_ms.value_or(0), to_ms.value_or(range.to_ms)});
 
-  Summary summary =
-      span ? summarize_named(tapes, *span) : summarize(tapes, range, sparkline_buckets(tapes));
-  summary.cost = cost_of(summary, rates);
+  analysis::Summary summary =
+      span ? summarize_named(tapes, *span)
+           : analysis::summarize(tapes, range, views::sparkline_buckets(tapes));
+  summary.cost = analysis::cost_of(summary, rates);
   if (!outputs.uses_standard_output()) {
-    write_output("-", summary_text(summary, TextStyle::of(kStandardOutput)));
+    os::write_output("-", views::summary_text(summary, views::TextStyle::of(os::kStandardOutput)));
   }
   return outputs.write(tapes, summary) ? 0 : 1;
 }

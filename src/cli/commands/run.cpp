@@ -1,6 +1,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/wrapper/recorded_run.hpp"
 
 namespace gputape::cli {
@@ -40,7 +40,7 @@ int run(Arguments arguments) {
   settings.check();
 
   const Arguments command = arguments.subspan(command_at);
-  return end_like(run_recorded(settings, {command.begin(), command.end()}, command.front()));
+  return os::end_like(run_recorded(settings, {command.begin(), command.end()}, command.front()));
 }
 
 }  // namespace gputape::cli

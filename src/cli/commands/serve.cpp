@@ -1,8 +1,8 @@
 #include "base/error.hpp"
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/options/watch_options.hpp"
 #include "cli/server/listener.hpp"
 #include "cli/server/site.hpp"
-#include "cli/watch_options.hpp"
 #include "os/files/tell.hpp"
 #include "os/process/self.hpp"
 #include "os/process/signals.hpp"
@@ -23,17 +23,17 @@ int serve(Arguments arguments) {
   listen_options.check();
 
   Listener listener = listen_options.listen();
-  std::unique_ptr<Watch> watch = watch_options.open(std::nullopt);
+  std::unique_ptr<api::Watch> watch = watch_options.open(std::nullopt);
   if (watch->has_no_gpu()) throw Error(watch->trouble());
-  const StopSignals signals;
+  const os::StopSignals signals;
   Site site(std::move(watch), listener.token, listen_options.has_dcgm_names());
   HttpServer server(std::move(listener.socket), site.routes());
   listener.tell_address();
   server.serve(signals.descriptor(), [&] { return !signals.take() && site.failure().empty(); });
   const std::string failure = site.failure();
-  if (!failure.empty()) tell(failure);
+  if (!failure.empty()) os::tell(failure);
   // Its threads may be waiting for a disk.
-  exit_now(failure.empty() ? 0 : 1);
+  os::exit_now(failure.empty() ? 0 : 1);
 }
 
 }  // namespace gputape::cli

@@ -1,10 +1,10 @@
-#include "views/status.hpp"
+#include "views/reports/status.hpp"
 
-#include "analysis/rows.hpp"
+#include "analysis/series/rows.hpp"
 #include "analysis/summarize.hpp"
+#include "api/inputs/snapshot.hpp"
 #include "base/error.hpp"
-#include "cli/commands.hpp"
-#include "library/glance.hpp"
+#include "cli/commands/commands.hpp"
 #include "os/files/output_file.hpp"
 #include "os/files/tell.hpp"
 
@@ -22,14 +22,15 @@ int status(Arguments arguments) {
   if (as_json && as_csv) throw UsageError("give either --json or --csv");
   check_gpus_option(gpus);
 
-  TapeSet tapes = glance(gpus, [] {});
-  const Summary summary = summarize(tapes);
-  for (const EventSummary& of : summary.events) tell(of.event.message);
+  analysis::TapeSet tapes = api::snapshot(gpus, [] {});
+  const analysis::Summary summary = analysis::summarize(tapes);
+  for (const analysis::EventSummary& of : summary.events) os::tell(of.event.message);
   if (summary.gpus.empty()) return 1;
-  const ProcessesBySource processes = latest_processes(tapes.reader(0));
-  write_output("-", as_json  ? status_json(summary, processes)
-                    : as_csv ? status_csv(summary)
-                             : status_text(summary, processes, TextStyle::of(kStandardOutput)));
+  const views::ProcessesBySource processes = analysis::latest_processes(tapes.reader(0));
+  os::write_output(
+      "-", as_json  ? views::status_json(summary, processes)
+           : as_csv ? views::status_csv(summary)
+                    : status_text(summary, processes, views::TextStyle::of(os::kStandardOutput)));
   return 0;
 }
 

@@ -1,7 +1,7 @@
 #include "base/error.hpp"
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/options/watch_options.hpp"
 #include "cli/top/player.hpp"
-#include "cli/watch_options.hpp"
 #include "os/process/signals.hpp"
 #include "os/system/environment.hpp"
 #include "os/terminal/screen.hpp"
@@ -10,7 +10,7 @@ namespace gputape::cli {
 namespace {
 
 // False if a signal asks it to end.
-bool obey_signals(const StopSignals& signals, FullScreen& screen) {
+bool obey_signals(const os::StopSignals& signals, os::FullScreen& screen) {
   while (const auto number = signals.take()) {
     if (number == SIGTSTP) {
       screen.suspend();
@@ -23,18 +23,19 @@ bool obey_signals(const StopSignals& signals, FullScreen& screen) {
   return true;
 }
 
-void show_until_quit(Watch& watch) {
-  const StopSignals signals({SIGWINCH, SIGTSTP, SIGCONT});
-  FullScreen screen;
+void show_until_quit(api::Watch& watch) {
+  const os::StopSignals signals({SIGWINCH, SIGTSTP, SIGCONT});
+  os::FullScreen screen;
   Player player(watch);
-  TextStyle style = TextStyle::of(kStandardOutput);
+  views::TextStyle style = views::TextStyle::of(os::kStandardOutput);
   while (obey_signals(signals, screen) && !watch.has_no_gpu()) {
     style.columns = screen.size().columns;
     screen.show(player.frame(screen.size().rows, style));
     // Its own recorder says when there is more, so there the time is only for a stuck driver.
     const int wait_ms = player.is_replaying() ? 250 : watch.is_machine() ? 1200 : 1000;
     if (watch.has_no_gpu() ||
-        !wait_readable({screen.keyboard(), signals.descriptor(), watch.descriptor()}, wait_ms)[0])
+        !os::wait_readable({screen.keyboard(), signals.descriptor(), watch.descriptor()},
+                           wait_ms)[0])
       continue;
     for (const std::string& key : screen.read_keys()) {
       if (key == "q" || key == "Q") return;
@@ -54,12 +55,13 @@ int top(Arguments arguments) {
                   "processes.");
   WatchOptions watch_options(options, "time between readings and frames (default: 1s)");
   options.parse(arguments);
-  if (!is_terminal(kStandardOutput) || environment_value("TERM").value_or("dumb") == "dumb") {
+  if (!os::is_terminal(os::kStandardOutput) ||
+      os::environment_value("TERM").value_or("dumb") == "dumb") {
     throw UsageError(
         "top needs a terminal that can move its cursor; for a script, use `gputape status`");
   }
 
-  const std::unique_ptr<Watch> watch = watch_options.open(1000);
+  const std::unique_ptr<api::Watch> watch = watch_options.open(1000);
   show_until_quit(*watch);
   if (watch->has_no_gpu()) throw Error(watch->trouble());
   return 0;

@@ -76,7 +76,7 @@ struct HttpServer::Loop {
   std::vector<bufferevent*> accepted;  // that have yet to be given their sockets
   const std::function<bool()>* goes_on = nullptr;
 
-  Wakeup done_signal;
+  os::Wakeup done_signal;
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<Task> waiting;
@@ -109,7 +109,7 @@ struct HttpServer::Loop {
   void adopt_accepted() {
     for (bufferevent* stream : std::exchange(accepted, {})) {
       const int socket = bufferevent_getfd(stream);
-      send_without_delay(socket);
+      os::send_without_delay(socket);
       connections.note_accepted(socket);
       bufferevent_decref(stream);
     }
@@ -162,8 +162,8 @@ struct HttpServer::Loop {
   }
 };
 
-HttpServer::HttpServer(Fd listening, Routes routes) : loop_(std::make_unique<Loop>()) {
-  ignore_broken_pipes();
+HttpServer::HttpServer(os::Fd listening, Routes routes) : loop_(std::make_unique<Loop>()) {
+  os::ignore_broken_pipes();
   event_set_log_callback([](int /*severity*/, const char* /*message*/) {});
   loop_->routes = std::move(routes);
   evhttp* http = loop_->base != nullptr ? evhttp_new(loop_->base) : nullptr;

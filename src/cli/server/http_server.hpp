@@ -35,7 +35,7 @@ class HttpServer {
   };
 
   // Its threads can be stuck on a disk, so it must live until the process ends. Throws Error.
-  HttpServer(Fd listening, Routes routes);
+  HttpServer(os::Fd listening, Routes routes);
   ~HttpServer();
 
   // Until `goes_on` says no, which is asked each second and whenever `descriptor` is readable.

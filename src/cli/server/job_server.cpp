@@ -11,37 +11,38 @@ JobServer::JobServer(const ListenOptions& options) {
   if (!options.address) return;
   try {
     const Listener listener = options.listen();
-    auto [ours, theirs] = Channel::open_pair();
-    ours.send(
-        Message("serve").with("token", listener.token).with("metric_names", options.metric_names));
-    spawn_hidden(kServerCommand, theirs.descriptor(), -1, listener.socket.get());
+    auto [ours, theirs] = os::Channel::open_pair();
+    ours.send(link::Message("serve")
+                  .with("token", listener.token)
+                  .with("metric_names", options.metric_names));
+    link::spawn_hidden(kServerCommand, theirs.descriptor(), -1, listener.socket.get());
     channel_ = std::move(ours);
     listener.tell_address();
   } catch (const Error& error) {
-    tell(std::string(error.what()) + "; the job goes on without a server");
+    os::tell(std::string(error.what()) + "; the job goes on without a server");
   }
 }
 
 void JobServer::show(const std::string& tape) {
   if (channel_.is_open() && !tape.empty() && std::exchange(shown_, tape) != tape)
-    channel_.send(Message("tape").with("path", tape));
+    channel_.send(link::Message("tape").with("path", tape));
 }
 
 int run_job_server() {
-  close_descriptors(kListenerDescriptor + 1);
-  name_process("gputape-serve");
-  Channel wrapper{Fd(kControlDescriptor)};
-  const Message settings(wrapper.receive(0).value_or(Packet()));
+  os::close_descriptors(link::kListenerDescriptor + 1);
+  os::name_process("gputape-serve");
+  os::Channel wrapper{os::Fd(link::kControlDescriptor)};
+  const link::Message settings(wrapper.receive(0).value_or(os::Packet()));
   const auto token = settings.text("token");
   if (!token) return 2;
-  Site site(std::make_unique<Watch>(), *token, settings.text("metric_names") == "dcgm");
-  HttpServer server(Fd(kListenerDescriptor), site.routes());
+  Site site(std::make_unique<api::Watch>(), *token, settings.text("metric_names") == "dcgm");
+  HttpServer server(os::Fd(link::kListenerDescriptor), site.routes());
   server.serve(wrapper.descriptor(), [&] {
     while (const auto message = wrapper.receive(0))
-      site.turn_to(Message(*message).text("path").value_or(""));
+      site.turn_to(link::Message(*message).text("path").value_or(""));
     return wrapper.is_open();
   });
-  exit_now(0);
+  os::exit_now(0);
 }
 
 }  // namespace gputape::cli

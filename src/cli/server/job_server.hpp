@@ -19,7 +19,7 @@ class JobServer {
   void show(const std::string& tape);
 
  private:
-  Channel channel_;
+  os::Channel channel_;
   std::string shown_;
 };
 

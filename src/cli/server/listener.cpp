@@ -15,7 +15,7 @@ namespace {
 constexpr int kUsualPort = 9488;
 constexpr int kPortsToTry = 50;
 
-TcpAddress parse_address(const std::string& text) {
+os::TcpAddress parse_address(const std::string& text) {
   const size_t colon = text.rfind(':');
   std::string host = colon == std::string::npos ? "127.0.0.1" : text.substr(0, colon);
   const auto port = parse_number<std::uint16_t>(std::string_view(text).substr(colon + 1));
@@ -29,12 +29,12 @@ TcpAddress parse_address(const std::string& text) {
   return {host.empty() ? "0.0.0.0" : host, *port};
 }
 
-Listener listener_at(Fd socket) {
-  auto [host, port] = address_of(socket.get());
+Listener listener_at(os::Fd socket) {
+  auto [host, port] = os::address_of(socket.get());
   const bool is_loopback = host.starts_with("127.") || host == "::1";
-  if (host == "0.0.0.0" || host == "::") host = host_name();
+  if (host == "0.0.0.0" || host == "::") host = os::host_name();
   if (contains(host, ":")) host = "[" + host + "]";
-  const std::string token = secret_hex();
+  const std::string token = os::secret_hex();
   return {std::move(socket), token, fmt::format("http://{}:{}/?token={}", host, port, token),
           is_loopback};
 }
@@ -42,8 +42,8 @@ Listener listener_at(Fd socket) {
 }  // namespace
 
 void Listener::tell_address() const {
-  tell("watch at " + url);
-  if (!is_loopback) tell("other machines can reach it, unencrypted; /metrics needs no token");
+  os::tell("watch at " + url);
+  if (!is_loopback) os::tell("other machines can reach it, unencrypted; /metrics needs no token");
 }
 
 void ListenOptions::add_to(Options& options, const std::string& listen_help) {
@@ -59,9 +59,10 @@ void ListenOptions::check() const {
 }
 
 Listener ListenOptions::listen() const {
-  TcpAddress place = address ? parse_address(*address) : TcpAddress{"127.0.0.1", kUsualPort};
+  os::TcpAddress place =
+      address ? parse_address(*address) : os::TcpAddress{"127.0.0.1", kUsualPort};
   for (;; ++place.port) {
-    if (Fd socket = listen_on(place)) return listener_at(std::move(socket));
+    if (os::Fd socket = os::listen_on(place)) return listener_at(std::move(socket));
     if (!address && errno == EADDRINUSE && place.port < kUsualPort + kPortsToTry) continue;
     throw Error(fmt::format("cannot listen on {}:{}: {}; give --listen another port, or 0 for any",
                             place.host, place.port, errno_text(errno)));

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "cli/options.hpp"
+#include "cli/options/options.hpp"
 #include "os/files/fd.hpp"
 
 namespace gputape::cli {
 
 // A socket that listens, and the secret without which it shows only /metrics.
 struct Listener {
-  Fd socket;
+  os::Fd socket;
   std::string token;
   std::string url;  // of the page
   bool is_loopback = true;

@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "analysis/summarize.hpp"
+#include "api/live_charts.hpp"
 #include "base/text.hpp"
-#include "library/live_charts.hpp"
-#include "views/prometheus.hpp"
+#include "views/prometheus/prometheus.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -36,11 +36,11 @@ HttpResponse json_response(std::string json) {
 // Follows what a Watch has, from one look to the next.
 class MetricsKeeper {
  public:
-  void look(Watch& watch) {
+  void look(api::Watch& watch) {
     if (watch.span().empty()) return;
     // Those of a recorder that was killed must go stale, however long ago that was.
     const Millis now_ms = watch.span().to_ms + watch.silent_ms();
-    const TimeRange range{now_ms - kPeakWindowMs, now_ms};
+    const TimeRange range{now_ms - views::kPeakWindowMs, now_ms};
     if (!history_) history_.emplace(range, shape());
     // What has yet to be read is read in its time, so that the integrals lack nothing.
     history_->slide_to({0, std::min(now_ms, history_->range().to_ms + kLongestCatchUpMs)});
@@ -54,27 +54,29 @@ class MetricsKeeper {
       steps_.read(*tapes);
     }
     if (history_) history_->slide_to(range_);
-    if (history_) return prometheus_text(*history_, steps_, has_dcgm_names);
-    return prometheus_text(History({0, 0}, shape()), {}, false);
+    if (history_) return views::prometheus_text(*history_, steps_, has_dcgm_names);
+    return views::prometheus_text(analysis::History({0, 0}, shape()), {}, false);
   }
 
  private:
   static constexpr Millis kLongestCatchUpMs = 3'600'000;
 
-  static History::Shape shape() { return {1000, {kPeakedMetrics.begin(), kPeakedMetrics.end()}}; }
+  static analysis::History::Shape shape() {
+    return {1000, {views::kPeakedMetrics.begin(), views::kPeakedMetrics.end()}};
+  }
 
-  std::optional<History> history_;
-  StepCounter steps_;
-  std::optional<TapeSet> tapes_;
+  std::optional<analysis::History> history_;
+  analysis::StepCounter steps_;
+  std::optional<analysis::TapeSet> tapes_;
   TimeRange range_;
 };
 
 }  // namespace
 
-Site::Site(std::unique_ptr<Watch> watch, std::string token, bool has_dcgm_names)
+Site::Site(std::unique_ptr<api::Watch> watch, std::string token, bool has_dcgm_names)
     : token_(std::move(token)),
       has_dcgm_names_(has_dcgm_names),
-      page_{200, "text/html; charset=utf-8", std::make_shared<std::string>(served_html())},
+      page_{200, "text/html; charset=utf-8", std::make_shared<std::string>(views::served_html())},
       watch_(std::move(watch)) {
   std::thread([this] { keep_metrics(); }).detach();
 }
@@ -98,7 +100,7 @@ std::string Site::failure() {
 std::optional<HttpResponse> Site::answer_quickly(const HttpRequest& request) {
   if (request.path == "/metrics") {
     const std::lock_guard lock(mutex_);
-    if (!metrics_ || millis_between(metrics_made_at_, steady_now()) > kOldestMetricsMs)
+    if (!metrics_ || millis_between(metrics_made_at_, os::steady_now()) > kOldestMetricsMs)
       return HttpResponse::text(503,
                                 "The tapes have not been read yet, or their disk does not answer.");
     return HttpResponse{200, "text/plain; version=0.0.4; charset=utf-8", metrics_};
@@ -118,14 +120,14 @@ HttpResponse Site::answer_slowly(const HttpRequest& request) {
   const auto to_ms = number_in(request, "to");
   std::unique_lock lock(watch_mutex_);
   watch_->refresh();
-  const ChartRequest charts = chart_request(
+  const views::ChartRequest charts = api::chart_request(
       *watch_, from_ms && to_ms ? std::optional(TimeRange{*from_ms, *to_ms}) : std::nullopt,
       number_in(request, "last"));
-  std::optional<TapeSet> tapes = watch_->open(charts.range);
+  std::optional<analysis::TapeSet> tapes = watch_->open(charts.range);
   lock.unlock();
   if (request.path == "/_charts")
-    return json_response(charts_json(tapes ? &*tapes : nullptr, charts));
-  return json_response(tapes ? report_json(summarize(*tapes)) : "null");
+    return json_response(views::charts_json(tapes ? &*tapes : nullptr, charts));
+  return json_response(tapes ? views::report_json(analysis::summarize(*tapes)) : "null");
 }
 
 void Site::keep_metrics() {
@@ -152,7 +154,7 @@ void Site::keep_metrics() {
     failure_ = failure;
     if (metrics) {
       metrics_ = metrics;
-      metrics_made_at_ = steady_now();
+      metrics_made_at_ = os::steady_now();
     }
     lock.unlock();
     std::this_thread::sleep_for(std::chrono::milliseconds(kMetricsEveryMs));

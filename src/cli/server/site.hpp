@@ -2,8 +2,8 @@
 
 #include <mutex>
 
+#include "api/inputs/watch.hpp"
 #include "cli/server/http_server.hpp"
-#include "library/watch.hpp"
 
 namespace gputape::cli {
 
@@ -11,7 +11,7 @@ namespace gputape::cli {
 // the metrics ready, so it must live until the process ends.
 class Site {
  public:
-  Site(std::unique_ptr<Watch> watch, std::string token, bool has_dcgm_names);
+  Site(std::unique_ptr<api::Watch> watch, std::string token, bool has_dcgm_names);
 
   HttpServer::Routes routes();
 
@@ -30,7 +30,7 @@ class Site {
   const HttpResponse page_;
 
   std::mutex watch_mutex_;  // may be held for as long as a disk takes
-  std::unique_ptr<Watch> watch_;
+  std::unique_ptr<api::Watch> watch_;
 
   std::mutex mutex_;
   std::optional<std::string> next_tape_;

@@ -18,7 +18,7 @@ std::string clock_text(Millis length_ms) {
 
 }  // namespace
 
-Player::Player(Watch& watch)
+Player::Player(api::Watch& watch)
     : watch_(watch), is_following_(watch.is_live() || watch.span().empty()) {
   // A tape's first instant has no reading yet.
   constexpr Millis kFirstReadingMs = 200;
@@ -64,7 +64,7 @@ void Player::seek_to(Millis time_ms) {
 }
 
 void Player::advance() {
-  const SteadyTime before = std::exchange(advanced_at_, steady_now());
+  const SteadyTime before = std::exchange(advanced_at_, os::steady_now());
   if (is_paused_) return;
   state_.now_ms += millis_between(before, advanced_at_) * speed_;
   is_following_ |= state_.now_ms >= watch_.now_ms();
@@ -82,7 +82,7 @@ std::string Player::position() const {
                      clock_text(watch_.now_ms() - span.from_ms));
 }
 
-std::vector<std::string> Player::frame(size_t rows, const TextStyle& style) {
+std::vector<std::string> Player::frame(size_t rows, const views::TextStyle& style) {
   constexpr Millis kBuckets = 400;
   // Up to this long after the newest reading, the charts end with it and not with a gap.
   constexpr Millis kUsualDelayMs = 2500;
@@ -98,7 +98,7 @@ std::vector<std::string> Player::frame(size_t rows, const TextStyle& style) {
   if (goes_on && !has_read_past) {
     history_->slide_to(range);
   } else {
-    history_.emplace(range, History::Shape{window_ms / kBuckets, top_curves()});
+    history_.emplace(range, analysis::History::Shape{window_ms / kBuckets, views::top_curves()});
   }
   if (auto tapes = watch_.open(history_->unread())) {
     history_->read(*tapes);
@@ -109,7 +109,7 @@ std::vector<std::string> Player::frame(size_t rows, const TextStyle& style) {
   state_.charted = {end_ms - window_ms, end_ms};
   state_.position = position();
   state_.notice = printable(watch_.trouble());
-  return top_frame(*history_, state_, rows, style);
+  return views::top_frame(*history_, state_, rows, style);
 }
 
 }  // namespace gputape::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "library/watch.hpp"
+#include "api/inputs/watch.hpp"
 #include "os/system/clock.hpp"
 #include "views/top/frame.hpp"
 
@@ -10,12 +10,12 @@ namespace gputape::cli {
 // replays what is not.
 class Player {
  public:
-  explicit Player(Watch& watch);
+  explicit Player(api::Watch& watch);
 
   void press(const std::string& key);
 
   // Reads up to the present position.
-  std::vector<std::string> frame(size_t rows, const TextStyle& style);
+  std::vector<std::string> frame(size_t rows, const views::TextStyle& style);
 
   bool is_replaying() const { return !is_following_ && !is_paused_; }
 
@@ -24,14 +24,14 @@ class Player {
   void seek_to(Millis time_ms);
   std::string position() const;
 
-  Watch& watch_;
-  std::optional<History> history_;
-  TopState state_;
+  api::Watch& watch_;
+  std::optional<analysis::History> history_;
+  views::TopState state_;
   bool is_following_;
   bool is_paused_ = false;
   size_t zoom_ = 1;
   int speed_ = 1;
-  SteadyTime advanced_at_ = steady_now();
+  SteadyTime advanced_at_ = os::steady_now();
 };
 
 }  // namespace gputape::cli

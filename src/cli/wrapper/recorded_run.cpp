@@ -3,14 +3,14 @@
 #include <filesystem>
 #include <set>
 
-#include "analysis/cost.hpp"
 #include "analysis/summarize.hpp"
+#include "analysis/summary/cost.hpp"
+#include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
-#include "cli/rate_options.hpp"
+#include "cli/options/rate_options.hpp"
 #include "cli/server/job_server.hpp"
-#include "library/inputs.hpp"
 #include "link/connection.hpp"
 #include "link/recorder_process.hpp"
 #include "os/files/tell.hpp"
@@ -18,7 +18,7 @@
 #include "os/process/self.hpp"
 #include "os/system/clock.hpp"
 #include "sources/host/target.hpp"
-#include "views/summary_text.hpp"
+#include "views/text/summary_text.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -30,25 +30,25 @@ void let_go_of_streams(const std::vector<int>& inherited, const Outputs& outputs
   }
   for (const int fd : inherited) {
     const bool is_needed =
-        fd == kStandardError || (fd == kStandardOutput && outputs.uses_standard_output());
-    if (!is_needed) let_go_of(fd);
+        fd == os::kStandardError || (fd == os::kStandardOutput && outputs.uses_standard_output());
+    if (!is_needed) os::let_go_of(fd);
   }
 }
 
-void supervise(JobProcess& job, SignalRelay& signals, std::optional<RecorderProcess>& recorder,
-               JobServer& server) {
+void supervise(os::JobProcess& job, os::SignalRelay& signals,
+               std::optional<link::RecorderProcess>& recorder, JobServer& server) {
   while (!job.has_ended()) {
     if (recorder) server.show(recorder->tape_path());
     const auto readable =
-        wait_readable({signals.descriptor(), recorder ? recorder->descriptor() : -1},
-                      signals.descriptor() >= 0 ? -1 : 100);
+        os::wait_readable({signals.descriptor(), recorder ? recorder->descriptor() : -1},
+                          signals.descriptor() >= 0 ? -1 : 100);
     if (readable[1]) recorder->take_messages();
     signals.pass_on_to(job.pid());
     if (const auto stopped_by = job.collect()) signals.stop_like(job.pid(), *stopped_by);
   }
 }
 
-std::string whereabouts(const std::string& path, const TapeSet& tapes) {
+std::string whereabouts(const std::string& path, const analysis::TapeSet& tapes) {
   std::string line = "Tape: " + printable(path);
   const auto& job = tapes.facts(0).job;
   if (!job || !placement_of(*job).is_one_of_several()) return line;
@@ -58,7 +58,7 @@ std::string whereabouts(const std::string& path, const TapeSet& tapes) {
 }
 
 // The tape does not have it.
-std::string late_ending(const JobOutcome& outcome) {
+std::string late_ending(const link::JobOutcome& outcome) {
   const std::string lead = "The job outlived its recorder, and ";
   if (outcome.signal) return lead + "was killed by " + signal_name(*outcome.signal) + ".\n";
   if (outcome.exit_code)
@@ -66,23 +66,23 @@ std::string late_ending(const JobOutcome& outcome) {
   return "";
 }
 
-void report_on(const std::string& path, const RunSettings& settings, const JobOutcome& outcome,
-               const std::set<std::string>& already_told) {
-  TapeSet tapes = set_of(TapeReader(path));
-  Summary summary = summarize(tapes, {}, kSparklineBuckets);
-  summary.cost = cost_of(summary, settings.rates);
+void report_on(const std::string& path, const RunSettings& settings,
+               const link::JobOutcome& outcome, const std::set<std::string>& already_told) {
+  analysis::TapeSet tapes = api::set_of(tape::TapeReader(path));
+  analysis::Summary summary = analysis::summarize(tapes, {}, views::kSparklineBuckets);
+  summary.cost = analysis::cost_of(summary, settings.rates);
   if (!settings.quiet) {
-    Summary news = summary;
-    std::erase_if(news.events, [&](const EventSummary& of) {
+    analysis::Summary news = summary;
+    std::erase_if(news.events, [&](const analysis::EventSummary& of) {
       // What befell a GPU may have been told days ago, and belongs beside its figures.
       if (of.event.source != kHost) return false;
       const auto told = already_told.lower_bound(of.event.message);
       return told != already_told.end() && told->starts_with(of.event.message);
     });
-    const TextStyle style = TextStyle::of(kStandardError);
-    write_all(kStandardError, "\n" + summary_text(news, style) +
-                                  (summary.complete ? "" : late_ending(outcome)) +
-                                  style.dim(whereabouts(path, tapes)) + "\n");
+    const views::TextStyle style = views::TextStyle::of(os::kStandardError);
+    os::write_all(os::kStandardError, "\n" + views::summary_text(news, style) +
+                                          (summary.complete ? "" : late_ending(outcome)) +
+                                          style.dim(whereabouts(path, tapes)) + "\n");
   }
   settings.outputs.write(tapes, summary);
 }
@@ -108,15 +108,15 @@ void RunSettings::check() const {
   check_gpus_option(gpus);
 }
 
-JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
-                        const char* command_in_argv) {
-  reserve_standard_streams();
-  const std::vector<int> inherited = open_descriptors();
-  SignalRelay signals(command_in_argv);
+link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
+                              const char* command_in_argv) {
+  os::reserve_standard_streams();
+  const std::vector<int> inherited = os::open_descriptors();
+  os::SignalRelay signals(command_in_argv);
   const Target target = sources::child_target(command);
   const Placement place = placement_of(sources::job_of(target));
   settings.outputs.name_for_rank(place.rank);
-  for (const std::string& reason : settings.outputs.drop_impossible({})) tell(reason);
+  for (const std::string& reason : settings.outputs.drop_impossible({})) os::tell(reason);
 
   // Many wrappers cannot mean one file.
   if (auto& output = settings.output; output && !output->empty() && place.is_one_of_several()) {
@@ -127,45 +127,47 @@ JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
 
   JobServer server(settings.listening);
   std::set<std::string> told;
-  std::optional<RecorderProcess> recorder;
+  std::optional<link::RecorderProcess> recorder;
   try {
-    recorder.emplace(RecordingRequest{target, Storage::tape, settings.output.value_or(""),
-                                      settings.interval_ms, settings.gpus},
-                     1000, [&told](const std::string& text) {
-                       if (told.insert(text).second) tell(text);
-                     });
+    recorder.emplace(
+        link::RecordingRequest{target, link::Storage::tape, settings.output.value_or(""),
+                               settings.interval_ms, settings.gpus},
+        1000, [&told](const std::string& text) {
+          if (told.insert(text).second) os::tell(text);
+        });
   } catch (const Error& error) {
-    tell(std::string(error.what()) + "; the job runs unrecorded");
+    os::tell(std::string(error.what()) + "; the job runs unrecorded");
   }
 
-  if (recorder) offer_recorder(recorder->address());
+  if (recorder) link::offer_recorder(recorder->address());
   signals.begin();
-  JobProcess job(std::move(command), [&] {
+  os::JobProcess job(std::move(command), [&] {
     // From the job itself, so that no kill of the wrapper can come between its start and this.
-    if (recorder) recorder->job_started(own_pid());
+    if (recorder) recorder->job_started(os::own_pid());
     signals.restore_in_child();
   });
   let_go_of_streams(inherited, settings.outputs);
   supervise(job, signals, recorder, server);
 
-  JobOutcome outcome{job.outcome()};
+  link::JobOutcome outcome{job.outcome()};
   if (!recorder) return outcome;
   outcome.stop_signal = signals.stop_signal();
-  outcome.owner_cpu_ms = static_cast<Millis>(process_cpu_s() * 1000);
+  outcome.owner_cpu_ms = static_cast<Millis>(os::process_cpu_s() * 1000);
   const bool is_readable = recorder->finish(outcome);
   signals.end();
   const std::string& path = recorder->tape_path();
   settings.quiet |= !job.has_started() || place.local_rank > 0;
   try {
     if (!is_readable) {
-      tell("no summary, as the disk or the recorder does not answer; try `gputape report` later");
+      os::tell(
+          "no summary, as the disk or the recorder does not answer; try `gputape report` later");
     } else if (!path.empty()) {
       // The tape itself may have been given the name of an output.
-      for (const std::string& reason : settings.outputs.drop_impossible({path})) tell(reason);
+      for (const std::string& reason : settings.outputs.drop_impossible({path})) os::tell(reason);
       report_on(path, settings, outcome, told);
     }
   } catch (const std::exception& error) {
-    tell(std::string("no summary: ") + error.what());
+    os::tell(std::string("no summary: ") + error.what());
   }
   return outcome;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/outputs.hpp"
+#include "cli/options/outputs.hpp"
 #include "cli/server/listener.hpp"
 #include "link/protocol.hpp"
 #include "os/job/job_process.hpp"
@@ -13,7 +13,7 @@ struct RunSettings {
   std::optional<std::string> gpus;
   bool quiet = false;
   Outputs outputs;
-  Rates rates;
+  analysis::Rates rates;
   ListenOptions listening;
 
   void add_options(Options& options);
@@ -24,7 +24,7 @@ struct RunSettings {
 
 // Runs the job under a recorder, then reports on it. Nothing that fails here stops the job.
 // `command_in_argv` is where the command begins among this process's own arguments, if it does.
-JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
-                        const char* command_in_argv);
+link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
+                              const char* command_in_argv);
 
 }  // namespace gputape::cli

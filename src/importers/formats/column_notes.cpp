@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 constexpr int kMostUsualGpus = 16;  // of one machine
@@ -100,4 +100,4 @@ void ColumnNotes::add_notes(Notes& notes) const {
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

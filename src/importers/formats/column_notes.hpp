@@ -3,9 +3,9 @@
 #include <set>
 
 #include "importers/formats/columns.hpp"
-#include "importers/notes.hpp"
+#include "importers/input/notes.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // Accounts for the columns of a log's headers: which were left out, and what was assumed.
 class ColumnNotes {
@@ -49,4 +49,4 @@ class ColumnNotes {
   PerMetric<Percentages> percentages_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

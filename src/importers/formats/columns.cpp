@@ -7,10 +7,10 @@
 
 #include "base/text.hpp"
 #include "importers/input/cells.hpp"
-#include "importers/limits.hpp"
+#include "importers/input/limits.hpp"
 #include "model/clock_reasons.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 // One spelling for all of a field's: people change case and punctuation, and drivers renamed one.
@@ -204,4 +204,4 @@ bool has_any_field(std::span<const std::string_view> names,
   return Headings(names).place_of(fields).has_value();
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -10,7 +10,7 @@
 
 #include "model/metric.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 enum class CellForm : std::uint8_t {
   quantity,
@@ -92,4 +92,4 @@ bool has_any_field(std::span<const std::string_view> names,
 // What is read from a mask of clock event reasons.
 std::array<MetricColumn, 3> columns_of_reasons();
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -9,7 +9,7 @@
 #include "importers/input/cells.hpp"
 #include "importers/input/timestamp.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 bool is_letter(char letter) { return (letter | 0x20) >= 'a' && (letter | 0x20) <= 'z'; }
@@ -94,4 +94,4 @@ size_t first_field_at(std::string_view line, char separator) {
   return 0;
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -4,7 +4,7 @@
 
 #include "importers/formats/columns.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // By home-made names too.
 Layout layout_of(std::span<const std::string_view> names, Dialect dialect);
@@ -19,4 +19,4 @@ std::string_view unwrapped(std::string_view line);
 // Where in a header's line the first known field's name begins, even in the middle of a cell.
 size_t first_field_at(std::string_view line, char separator);
 
-}  // namespace gputape
+}  // namespace gputape::importers

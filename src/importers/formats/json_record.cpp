@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 // Fills in a record without building a document, and reuses its strings.
@@ -88,4 +88,4 @@ bool JsonRecord::read(std::string_view line) {
          (line.starts_with('{') && fill_record(*this, with_nulls(std::string(line))));
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputape {
+namespace gputape::importers {
 
 // One line of JSON Lines, as the header and the cells that a CSV file would have.
 struct JsonRecord {
@@ -15,4 +15,4 @@ struct JsonRecord {
   bool read(std::string_view line);
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

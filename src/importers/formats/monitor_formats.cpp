@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "importers/input/cells.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 struct MonitorColumn {
@@ -187,4 +187,4 @@ bool split_monitor_row(const Layout& layout, std::string_view line,
   return starts_with_digit(cells[0]) || is_dcgmi_instance(cells[0]);
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -4,7 +4,7 @@
 
 #include "importers/formats/columns.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // Takes a line from its "#" on. Nothing if it is no such header; pmon's has no metrics.
 std::optional<Layout> parse_monitor_header(std::string_view line);
@@ -17,4 +17,4 @@ bool split_monitor_row(const Layout& layout, std::string_view line,
 // Whether an index is dcgmi's name for a part of a GPU under MIG: "GPU-I 2".
 inline bool is_dcgmi_instance(std::string_view index) { return index.starts_with("GPU-"); }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 struct Word {
@@ -157,4 +157,4 @@ NameWords words_of(std::string_view name) {
   return words;
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -8,7 +8,7 @@
 
 #include "importers/input/cells.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // What a name speaks of, a bit for each. Several words may share one.
 using Terms = std::uint64_t;
@@ -71,4 +71,4 @@ struct NameWords {
 // Words come in any case and order, and may be joined, as in "memUsedMB".
 NameWords words_of(std::string_view name);
 
-}  // namespace gputape
+}  // namespace gputape::importers

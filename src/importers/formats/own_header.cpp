@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "importers/formats/name_words.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 // What a name must state besides its terms.
@@ -338,4 +338,4 @@ std::pair<Label, std::string_view> own_gpu_label(std::string_view cell) {
   return {Label::name, cell};
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -6,7 +6,7 @@
 
 #include "importers/formats/columns.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // Adds to a layout those of its unread columns whose names are plain, and marks the ambiguous.
 // Returns whether the names could hardly be anything but a GPU log's header.
@@ -18,4 +18,4 @@ bool is_plain_name(std::string_view name);
 // What a cell under a name such as "gpu" or "device" holds: "0", "cuda:0", a UUID or a model.
 std::pair<Label, std::string_view> own_gpu_label(std::string_view cell);
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -7,9 +7,9 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "importers/limits.hpp"
+#include "importers/input/limits.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 using Rows = std::span<const LogRow* const>;
@@ -188,12 +188,12 @@ std::vector<Millis> steps_between(Rows rows) {
 
 // With its milliseconds lost, one GPU that is read ten times a second looks like ten.
 bool may_hide_fast_gpu(Rows rows, std::vector<Millis> steps) {
-  const auto is_blunt = [](const LogRow* row) {
+  const auto has_whole_seconds = [](const LogRow* row) {
     return row->unix_ms && *row->unix_ms % 1000 == 0 &&
            row->stamp->origin != Timestamp::Origin::line_above;
   };
   std::erase(steps, 0);
-  return std::all_of(rows.begin(), rows.end(), is_blunt) && median(steps) == 1000;
+  return std::all_of(rows.begin(), rows.end(), has_whole_seconds) && median(steps) == 1000;
 }
 
 // The user's number holds, with a warning if the rows speak for another.
@@ -268,4 +268,4 @@ TickShape find_tick_shape(Rows rows, std::optional<size_t> stated_gpus) {
   return step_ms > 2 * kUsualRowMs ? TickShape{} : assumed(1, std::nullopt, "");
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

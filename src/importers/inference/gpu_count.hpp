@@ -1,8 +1,8 @@
 #pragma once
 
-#include "importers/row.hpp"
+#include "importers/rows/row.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // How rows that do not name their GPU fall into ticks, of one row for each GPU.
 struct TickShape {
@@ -20,4 +20,4 @@ TickShape find_tick_shape(std::span<const LogRow* const> rows, std::optional<siz
 // Whether rows that all name one GPU look like those of several that take turns.
 bool seem_of_several_gpus(std::span<const LogRow* const> rows);
 
-}  // namespace gputape
+}  // namespace gputape::importers

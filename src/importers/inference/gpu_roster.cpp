@@ -7,9 +7,9 @@
 
 #include "base/text.hpp"
 #include "importers/formats/monitor_formats.hpp"
-#include "importers/limits.hpp"
+#include "importers/input/limits.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 enum class Likeness : std::uint8_t { different, unknown, same };
@@ -208,4 +208,4 @@ void GpuRoster::add_notes(Notes& notes) const {
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

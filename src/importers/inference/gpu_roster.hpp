@@ -3,7 +3,7 @@
 #include "importers/inference/tick_walker.hpp"
 #include "model/facts.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // Tells the GPUs of a log apart, and numbers them from 0 as they appear.
 class GpuRoster {
@@ -46,4 +46,4 @@ class GpuRoster {
   std::optional<TickWalker> ticks_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace gputape {
+namespace gputape::importers {
 
 // Only one order gives a date, or only one gives the day after the previous row's.
 std::optional<bool> LogClock::day_first_shown(const Timestamp& stamp) const {
@@ -92,4 +92,4 @@ void LogClock::add_notes(Notes& notes) const {
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "importers/input/time_zone.hpp"
-#include "importers/row.hpp"
+#include "importers/rows/row.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // Turns the timestamps of a log, taken in order, into Unix time.
 class LogClock {
@@ -42,4 +42,4 @@ class LogClock {
   std::optional<Millis> previous_unix_ms_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

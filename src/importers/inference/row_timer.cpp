@@ -6,9 +6,9 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "importers/limits.hpp"
+#include "importers/input/limits.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 // How far a clock was put back, given that it fell by `fall_ms` where it should have made a step.
@@ -73,4 +73,4 @@ void RowTimer::add_notes(Notes& notes) const {
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "importers/row.hpp"
+#include "importers/rows/row.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // Gives each row a time that never goes back for its GPU: by its timestamp, or else by counting
 // ticks of a stated interval.
@@ -34,4 +34,4 @@ class RowTimer {
   Millis first_back_ms_ = 0;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

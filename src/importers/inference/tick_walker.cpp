@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 // Takes from `rows` those up to the next pause or header, and counts the GPUs' among them.
@@ -120,4 +120,4 @@ void TickWalker::add_notes(Notes& notes) const {
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -2,7 +2,7 @@
 
 #include "importers/inference/gpu_count.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // Gives rows that do not name their GPU their place within a tick.
 class TickWalker {
@@ -33,4 +33,4 @@ class TickWalker {
   Occurrences after_strays_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 // The bytes of the space that opens the text, be it a no-break or a narrow one.
@@ -190,4 +190,4 @@ std::string placeholder_reason(std::string_view cell) {
   return printable(ascii_lower(inside.substr(0, kLongestReason)));
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

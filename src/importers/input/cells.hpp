@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputape {
+namespace gputape::importers {
 
 inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 inline bool starts_with_digit(std::string_view text) { return !text.empty() && is_digit(text[0]); }
@@ -51,4 +51,4 @@ bool is_placeholder(std::string_view cell);
 // "not supported" for "[Not Supported]".
 std::string placeholder_reason(std::string_view cell);
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "importers/formats/foreign_formats.hpp"
-#include "importers/limits.hpp"
+#include "importers/input/foreign_formats.hpp"
+#include "importers/input/limits.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 constexpr size_t kMagicBytes = 8;
@@ -169,4 +169,4 @@ void LineReader::decode() {
   raw_.clear();
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

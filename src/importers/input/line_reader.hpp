@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "importers/formats/screen.hpp"
 #include "importers/input/log_input.hpp"
+#include "importers/input/screen.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 struct Line {
   std::string_view text;
@@ -53,4 +53,4 @@ class LineReader {
   bool after_return_ = false;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

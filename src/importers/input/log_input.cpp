@@ -7,11 +7,11 @@
 #include <cerrno>
 #include <span>
 
-#include "importers/limits.hpp"
+#include "importers/input/limits.hpp"
 #include "os/files/fd.hpp"
 #include "os/files/files.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 constexpr size_t kChunkBytes = size_t{64} << 10;
@@ -34,8 +34,9 @@ struct LogInput::Inflater {
 };
 
 LogInput::LogInput(int fd) : fd_(fd) {
-  if (const auto status = file_status(fd); status && status->is_regular) {
-    size_ = std::max<std::int64_t>(0, static_cast<std::int64_t>(status->size) - file_position(fd));
+  if (const auto status = os::file_status(fd); status && status->is_regular) {
+    size_ =
+        std::max<std::int64_t>(0, static_cast<std::int64_t>(status->size) - os::file_position(fd));
   }
   while (!drained_ && stored_.size() < kGzipMagic.size()) read_stored(stored_);
   if (stored_.starts_with(kGzipMagic)) inflater_ = std::make_unique<Inflater>();
@@ -61,12 +62,12 @@ bool LogInput::read_stored(std::string& bytes) {
   for (bool is_readable = size_.has_value(); !is_readable;) {
     if (is_overdue()) return false;
     const Millis left_ms =
-        deadline_ ? std::max<Millis>(0, millis_between(steady_now(), *deadline_)) + 1 : -1;
-    is_readable = wait_readable({fd_}, left_ms)[0];
+        deadline_ ? std::max<Millis>(0, millis_between(os::steady_now(), *deadline_)) + 1 : -1;
+    is_readable = os::wait_readable({fd_}, left_ms)[0];
   }
   const size_t had = bytes.size();
   bytes.resize(had + kChunkBytes);
-  const std::ptrdiff_t got = read_some(fd_, std::span(bytes).subspan(had));
+  const std::ptrdiff_t got = os::read_some(fd_, std::span(bytes).subspan(had));
   if (got < 0 && errno != EINTR && errno != EAGAIN) {
     throw LogError("cannot be read: " + errno_text(errno));
   }
@@ -97,7 +98,7 @@ void LogInput::unpack(std::string& bytes) {
   stream.avail_out = kChunkBytes;
   const int status = inflate(&stream, Z_SYNC_FLUSH);
   stored_.erase(0, stored_.size() - stream.avail_in);
-  bytes.resize(bytes.size() - stream.avail_out);
+  bytes.erase(bytes.size() - stream.avail_out);
   if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
     throw LogError(fmt::format(
         "is damaged gzip ({}); copy it again, or save what is left: zcat LOG | gputape import - "
@@ -116,4 +117,4 @@ void LogInput::add_notes(Notes& notes) const {
   if (!note_.empty()) notes.push_back(note_);
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "base/time.hpp"
-#include "importers/notes.hpp"
+#include "importers/input/notes.hpp"
 #include "os/system/clock.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // The bytes of a log from a file or a pipe, unpacked if they are gzip's.
 class LogInput {
@@ -27,7 +27,7 @@ class LogInput {
 
   // A file has no deadline: it never keeps its reader waiting.
   void set_deadline(SteadyTime deadline) { deadline_ = deadline; }
-  bool is_overdue() const { return !size_ && deadline_ && steady_now() >= *deadline_; }
+  bool is_overdue() const { return !size_ && deadline_ && os::steady_now() >= *deadline_; }
 
   // As they are stored. A pipe has no size.
   std::uint64_t bytes_read() const { return bytes_read_; }
@@ -52,4 +52,4 @@ class LogInput {
   std::string note_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

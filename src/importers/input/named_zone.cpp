@@ -5,10 +5,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "importers/input/notes.hpp"
 #include "importers/input/timestamp.hpp"
-#include "importers/notes.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 ZoneOffsets named_zone(const std::string& name) {
   if (const auto fixed_ms = ascii_lower(name) == "utc" ? 0 : parse_utc_offset(name)) {
@@ -26,4 +26,4 @@ ZoneOffsets named_zone(const std::string& name) {
   };
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

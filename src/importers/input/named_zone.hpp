@@ -6,9 +6,9 @@
 
 #include "importers/input/time_zone.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // "Europe/Berlin", "UTC" or "+02:00". Throws UsageError if it is unknown.
 ZoneOffsets named_zone(const std::string& name);
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -8,7 +8,7 @@
 #include "importers/input/time_zone.hpp"
 #include "os/system/clock.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 struct ImportProgress {
   std::int64_t rows = 0;
@@ -22,7 +22,7 @@ struct ImportOptions {
   std::optional<Millis> interval_ms =
       std::nullopt;  // between readings of one GPU, for a log without timestamps
   std::optional<int> gpu_count = std::nullopt;  // for a log whose rows do not name their GPU
-  ZoneOffsets timezone = local_offset_ms;       // of its timestamps
+  ZoneOffsets timezone = os::local_offset_ms;   // of its timestamps
   std::optional<std::string> columns =
       std::nullopt;  // "timestamp,power.draw", for a log without a header
   std::function<void(const ImportProgress&)> progress = nullptr;  // must not throw
@@ -35,4 +35,4 @@ struct ImportReport {
   std::vector<std::string> notes;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -4,7 +4,7 @@
 
 #include "importers/input/timestamp.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 Millis TimeZone::to_unix_ms(Millis wall_ms, const std::optional<Millis>& previous_unix_ms) {
   const Millis quarter = wall_ms / (15 * kMinuteMs);
@@ -25,4 +25,4 @@ void TimeZone::look_up(Millis wall_ms) {
   second_offset_ms_ = after_fits ? after : before;
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

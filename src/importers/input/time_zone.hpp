@@ -5,7 +5,7 @@
 
 #include "base/time.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 // How far a zone's clocks are ahead of UTC at an instant.
 using ZoneOffsets = std::function<Millis(Millis unix_ms)>;
@@ -27,4 +27,4 @@ class TimeZone {
   Millis second_offset_ms_ = 0;
 };
 
-}  // namespace gputape
+}  // namespace gputape::importers

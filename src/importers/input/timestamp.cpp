@@ -9,7 +9,7 @@
 #include "importers/input/cells.hpp"
 #include "os/system/clock.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 namespace {
 
 constexpr double kYear2000Ms = 946684800e3;
@@ -156,7 +156,7 @@ bool take_time(Scanner& in, Timestamp& stamp) {
 // The latest year in which that date has come, give or take a zone.
 void assume_year(Timestamp& stamp) {
   constexpr int kYearsToLeapDay = 8;
-  const Millis tomorrow_ms = unix_now_ms() + kDayMs;
+  const Millis tomorrow_ms = os::unix_now_ms() + kDayMs;
   const std::chrono::sys_days tomorrow{std::chrono::days{tomorrow_ms / kDayMs}};
   const int latest = static_cast<int>(std::chrono::year_month_day{tomorrow}.year());
   stamp.year_assumed = true;
@@ -310,4 +310,4 @@ std::optional<Millis> parse_utc_offset(std::string_view text) {
   return in.rest.empty() ? offset : std::nullopt;
 }
 
-}  // namespace gputape
+}  // namespace gputape::importers

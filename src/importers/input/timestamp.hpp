@@ -6,7 +6,7 @@
 
 #include "base/time.hpp"
 
-namespace gputape {
+namespace gputape::importers {
 
 inline constexpr Millis kMinuteMs = 60'000;
 inline constexpr Millis kHourMs = 60 * kMinuteMs;
@@ -63,4 +63,4 @@ std::optional<Timestamp> take_timestamp_prefix(std::string_view& line);
 // "Z", "UTC", "+02:00", "-0530"
 std::optional<Millis> parse_utc_offset(std::string_view text);
 
-}  // namespace gputape
+}  // namespace gputape::importers

@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <filesystem>
 
-namespace gputape {
+namespace gputape::os {
 
 void Fd::reset(int fd) {
   if (fd_ >= 0) ::close(fd_);
@@ -100,4 +100,4 @@ void let_go_of(int fd) {
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

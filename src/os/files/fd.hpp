@@ -9,7 +9,7 @@
 
 #include "base/time.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 inline constexpr int kStandardInput = 0;
 inline constexpr int kStandardOutput = 1;
@@ -67,4 +67,4 @@ void reserve_standard_streams();
 // Lets whoever is at the other end see it close. A standard stream keeps its number taken.
 void let_go_of(int fd);
 
-}  // namespace gputape
+}  // namespace gputape::os

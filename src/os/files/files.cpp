@@ -10,7 +10,7 @@
 
 #include "base/error.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 template <class Ask, class File>
@@ -98,4 +98,4 @@ int read_pieces(int fd, const std::function<void(std::string_view)>& take) {
 
 int sync_data(int fd) { return ::fdatasync(fd) == 0 || errno == EINVAL ? 0 : errno; }
 
-}  // namespace gputape
+}  // namespace gputape::os

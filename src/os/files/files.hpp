@@ -13,7 +13,7 @@
 #include "base/time.hpp"
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 Fd open_to_read(const std::string& path);
 // The same, but that a pipe with no writer does not hold it up.
@@ -59,4 +59,4 @@ int read_pieces(int fd, const std::function<void(std::string_view)>& take);
 // Waits for the disk. Gives 0 or an errno.
 int sync_data(int fd);
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "os/system/random.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 namespace fs = std::filesystem;
 
@@ -67,4 +67,4 @@ void write_output(const std::string& path, std::string_view bytes) {
   file.commit();
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

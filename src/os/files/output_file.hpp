@@ -6,7 +6,7 @@
 
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // A result file that appears whole or not at all: it is written under a temporary name and renamed
 // by commit(). Missing folders are created. "-" is standard output; a pipe or device is written in
@@ -34,4 +34,4 @@ class OutputFile {
 
 void write_output(const std::string& path, std::string_view bytes);
 
-}  // namespace gputape
+}  // namespace gputape::os

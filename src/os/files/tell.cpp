@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 // If standard error is closed, the next file that the job opens gets its number. An inherited or
@@ -38,4 +38,4 @@ void tell_in_job(const std::string& text) {
   ::pthread_sigmask(SIG_SETMASK, &mask_before, nullptr);
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

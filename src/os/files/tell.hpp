@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace gputape {
+namespace gputape::os {
 
 // One line on standard error, safe for a terminal whatever `text` holds.
 void tell(const std::string& text);
@@ -11,4 +11,4 @@ void tell(const std::string& text);
 // a size limit would.
 void tell_in_job(const std::string& text);
 
-}  // namespace gputape
+}  // namespace gputape::os

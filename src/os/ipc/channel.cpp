@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 // A message's bytes, with room for one descriptor.
@@ -123,4 +123,4 @@ std::optional<Packet> Channel::receive(Millis wait_ms, Fd* attached) {
   return Packet(fields.begin(), fields.end());
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -7,7 +7,7 @@
 #include "base/time.hpp"
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // The fields of one message. None holds a NUL.
 using Packet = std::vector<std::string>;
@@ -46,4 +46,4 @@ class Channel {
   bool peer_gone_ = false;
 };
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace gputape {
+namespace gputape::os {
 
 SharedMemory& SharedMemory::operator=(SharedMemory&& other) noexcept {
   std::swap(file_, other.file_);
@@ -44,4 +44,4 @@ SharedMemory SharedMemory::map(const Fd& file, bool writable) {
   return memory;
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

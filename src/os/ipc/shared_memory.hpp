@@ -2,7 +2,7 @@
 
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // A mapped file in memory that has no name, so that nothing is left after a kill, and is sealed,
 // so that no process can shrink it under another.
@@ -32,4 +32,4 @@ class SharedMemory {
   size_t size_ = 0;
 };
 
-}  // namespace gputape
+}  // namespace gputape::os

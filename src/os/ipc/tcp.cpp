@@ -13,7 +13,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 Fd listen_on(const TcpAddress& address) {
   addrinfo hints{};
@@ -57,4 +57,4 @@ void send_without_delay(int socket) {
 
 void shut_down(int socket) { ::shutdown(socket, SHUT_RDWR); }
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -5,7 +5,7 @@
 
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 struct TcpAddress {
   std::string host;
@@ -26,4 +26,4 @@ void send_without_delay(int socket);
 // Whoever owns the socket then sees its end.
 void shut_down(int socket);
 
-}  // namespace gputape
+}  // namespace gputape::os

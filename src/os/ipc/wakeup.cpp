@@ -2,7 +2,7 @@
 
 #include <sys/eventfd.h>
 
-namespace gputape {
+namespace gputape::os {
 
 Wakeup::Wakeup() : counter_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
@@ -13,4 +13,4 @@ void Wakeup::clear() const {
   ::eventfd_read(counter_.get(), &count);
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

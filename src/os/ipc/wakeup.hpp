@@ -2,7 +2,7 @@
 
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // Lets one thread wake another that waits on descriptors.
 class Wakeup {
@@ -19,4 +19,4 @@ class Wakeup {
   Fd counter_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -14,7 +14,7 @@
 #include "os/process/signals.hpp"
 #include "os/process/subprocess.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 Millis millis_in(timeval time) { return time.tv_sec * 1000 + time.tv_usec / 1000; }
@@ -89,4 +89,4 @@ int end_like(const ChildExit& outcome) {
   return 128 + *outcome.signal;
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

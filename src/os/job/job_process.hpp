@@ -10,7 +10,7 @@
 
 #include "base/time.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // What only a process's parent can know.
 struct ChildExit {
@@ -45,4 +45,4 @@ class JobProcess {
 // Dies of the job's signal, or returns the code to exit with.
 int end_like(const ChildExit& outcome);
 
-}  // namespace gputape
+}  // namespace gputape::os

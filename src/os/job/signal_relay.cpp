@@ -7,7 +7,7 @@
 #include "os/process/signals.hpp"
 #include "os/system/clock.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 // A closed pipe or a size limit is to fail a write of gputape's, not to end it.
@@ -87,4 +87,4 @@ void SignalRelay::end() {
   ::sigprocmask(SIG_SETMASK, &mask, nullptr);
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

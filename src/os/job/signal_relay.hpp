@@ -6,7 +6,7 @@
 
 #include "os/job/witness.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // Makes each signal reach the job once, whether it was sent to the wrapper or to its whole group.
 // Signals are blocked and read, never handled, so the job inherits the dispositions unchanged.
@@ -42,4 +42,4 @@ class SignalRelay {
   std::optional<std::pair<int, SteadyTime>> last_stop_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "os/process/proc.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 // Slurm and systemd signal a job's processes one after another, not as a group.
@@ -106,4 +106,4 @@ void Witness::dismiss() {
   pid_ = -1;
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

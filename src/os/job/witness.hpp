@@ -4,7 +4,7 @@
 
 #include "os/ipc/channel.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // A second process in the wrapper's process group, which does nothing but receive signals. The
 // kernel does not say whether a signal was sent to one process or to its group; if the witness got
@@ -33,4 +33,4 @@ class Witness {
   int questions_ = 0;
 };
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 // The number on the line that begins with `key`, which is not the first line.
@@ -140,4 +140,4 @@ bool on_wsl() {
   return ::uname(&system) == 0 && contains(ascii_lower(system.release), "microsoft");
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-namespace gputape {
+namespace gputape::os {
 
 struct ProcessStat {
   pid_t parent = 0;
@@ -53,4 +53,4 @@ bool proc_is_ours();
 bool in_nested_pid_namespace();
 bool on_wsl();
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -8,7 +8,7 @@
 
 #include <csignal>
 
-namespace gputape {
+namespace gputape::os {
 
 pid_t own_pid() { return ::getpid(); }
 
@@ -45,4 +45,4 @@ void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   ::pthread_atfork(before, in_parent, in_child);
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -6,7 +6,7 @@
 
 #include <filesystem>
 
-namespace gputape {
+namespace gputape::os {
 
 pid_t own_pid();
 std::filesystem::path own_executable();
@@ -30,4 +30,4 @@ void raise_open_file_limit();
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
-}  // namespace gputape
+}  // namespace gputape::os

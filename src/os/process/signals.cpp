@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "os/files/files.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP};
@@ -100,4 +100,4 @@ void raise_with_default_action(int number) {
   if (handler != SIG_ERR) std::signal(number, handler);
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

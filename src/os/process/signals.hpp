@@ -6,7 +6,7 @@
 
 #include "os/files/fd.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // Turns the signals that ask a command to end, and any others named, into a descriptor to poll.
 // SIGHUP stays ignored under nohup.
@@ -59,4 +59,4 @@ void ignore_broken_pipes();
 // Takes a signal's default action now, however this process treats it otherwise.
 void raise_with_default_action(int number);
 
-}  // namespace gputape
+}  // namespace gputape::os

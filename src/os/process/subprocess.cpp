@@ -16,7 +16,7 @@
 #include "os/system/clock.hpp"
 #include "os/system/environment.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 std::string contents_of(const Fd& file) {
@@ -176,4 +176,4 @@ void reap_if_ending(pid_t pid) {
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -12,7 +12,7 @@
 #include "os/files/fd.hpp"
 #include "os/files/files.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // The first executable file of that name on PATH.
 std::optional<std::filesystem::path> find_on_path(const std::string& name);
@@ -69,4 +69,4 @@ int spawn_apart(std::vector<std::string> arguments, const std::vector<int>& desc
 // Waits some hundredths of a second for a child's end, as one that is stuck may never end.
 void reap_if_ending(pid_t pid);
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -6,7 +6,7 @@
 #include <array>
 #include <ctime>
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 double seconds_on(clockid_t clock) {
@@ -59,4 +59,4 @@ Millis local_offset_ms(Millis unix_ms) {
   return Millis{fields.tm_gmtoff} * 1000;
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

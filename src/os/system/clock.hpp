@@ -7,7 +7,7 @@
 
 #include "base/time.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 inline SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
 Millis unix_now_ms();
@@ -43,4 +43,4 @@ std::string local_time(Millis unix_ms, const char* pattern);
 // How far the local zone's clocks are ahead of UTC at that instant.
 Millis local_offset_ms(Millis unix_ms);
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdlib>
 
-namespace gputape {
+namespace gputape::os {
 
 std::optional<std::string> environment_value(const char* name) {
   const char* value = std::getenv(name);
@@ -27,4 +27,4 @@ void set_environment_value(const char* name, const std::optional<std::string>& v
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

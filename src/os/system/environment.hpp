@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-namespace gputape {
+namespace gputape::os {
 
 std::optional<std::string> environment_value(const char* name);
 
@@ -12,4 +12,4 @@ void set_environment_value(const char* name, const std::optional<std::string>& v
 
 std::string host_name();
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-namespace gputape {
+namespace gputape::os {
 
 void in_parallel(size_t count, const std::function<void(size_t)>& work) {
   // A cluster's login node has many cores, and many users.
@@ -26,4 +26,4 @@ void in_parallel(size_t count, const std::function<void(size_t)>& work) {
   for (std::future<void>& helper : helpers) helper.get();
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "os/system/clock.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 std::string random_hex(size_t digits) {
   // std::random_device would tie the executable to glibc 2.36.
@@ -29,7 +29,9 @@ std::string secret_hex() {
   std::array<unsigned char, 16> secret{};
   if (::getrandom(secret.data(), secret.size(), 0) != std::ssize(secret))
     throw Error("cannot make a token: " + errno_text(errno));
-  return fmt::format("{:02x}", fmt::join(secret, ""));
+  std::string digits;
+  for (const auto byte : secret) digits += fmt::format("{:02x}", byte);
+  return digits;
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

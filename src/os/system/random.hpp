@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace gputape {
+namespace gputape::os {
 
 // For names that must not meet. It never waits or fails.
 std::string random_hex(size_t digits);
@@ -10,4 +10,4 @@ std::string random_hex(size_t digits);
 // 32 digits that nobody can guess. Throws Error.
 std::string secret_hex();
 
-}  // namespace gputape
+}  // namespace gputape::os

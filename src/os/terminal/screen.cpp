@@ -13,7 +13,7 @@
 #include "base/error.hpp"
 #include "os/process/signals.hpp"
 
-namespace gputape {
+namespace gputape::os {
 namespace {
 
 // The alternate screen, no cursor, and no wrapping at the last column.
@@ -109,4 +109,4 @@ std::vector<std::string> FullScreen::read_keys() const {
   return keys;
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

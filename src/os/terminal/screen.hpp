@@ -6,7 +6,7 @@
 #include "os/files/fd.hpp"
 #include "os/terminal/terminal.hpp"
 
-namespace gputape {
+namespace gputape::os {
 
 // The whole terminal, taken over until this is destroyed or the process crashes. Only one may
 // exist.
@@ -39,4 +39,4 @@ class FullScreen {
   std::vector<std::string> shown_;
 };
 
-}  // namespace gputape
+}  // namespace gputape::os

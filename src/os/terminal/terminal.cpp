@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-namespace gputape {
+namespace gputape::os {
 
 bool is_terminal(int fd) { return ::isatty(fd) != 0; }
 
@@ -18,4 +18,4 @@ std::optional<TerminalSize> terminal_size(int fd) {
   return TerminalSize{size.ws_row > 0 ? size.ws_row : TerminalSize().rows, size.ws_col};
 }
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-namespace gputape {
+namespace gputape::os {
 
 bool is_terminal(int fd);
 
@@ -16,4 +16,4 @@ struct TerminalSize {
 
 std::optional<TerminalSize> terminal_size(int fd);
 
-}  // namespace gputape
+}  // namespace gputape::os

@@ -52,14 +52,14 @@ std::vector<Path> folders_of(const Path& root, std::string_view groups, std::str
 }
 
 std::optional<double> word_in(const Path& file, size_t position) {
-  const std::string text = read_file(file).value_or("");
+  const std::string text = os::read_file(file).value_or("");
   const auto words = split(trim(text), ' ');
   return position < words.size() ? parse_number<double>(words[position]) : std::nullopt;
 }
 
 std::optional<std::int64_t> oom_kills_in(const Path& file) {
   constexpr std::string_view kKey = "oom_kill ";
-  const std::string text = read_file(file).value_or("");
+  const std::string text = os::read_file(file).value_or("");
   for (const std::string_view line : split(text, '\n')) {
     if (line.starts_with(kKey)) return parse_number<std::int64_t>(line.substr(kKey.size()));
   }
@@ -73,7 +73,7 @@ void keep_least(std::optional<double>& least, double value) {
 }  // namespace
 
 Cgroups::Cgroups(std::string_view groups, const Path& root) {
-  const std::string mounts = read_file(root / "proc/self/mountinfo").value_or("");
+  const std::string mounts = os::read_file(root / "proc/self/mountinfo").value_or("");
   memory_ = folders_of(root, groups, mounts, "memory");
   cpu_ = folders_of(root, groups, mounts, "cpu");
   // In version 2, a group without the memory controller is counted in the nearest that has it.

@@ -7,7 +7,8 @@
 namespace gputape::sources {
 namespace {
 
-void add_io(std::optional<ProcessIo>& sum, const std::optional<ProcessIo>& more, double sign = 1) {
+void add_io(std::optional<os::ProcessIo>& sum, const std::optional<os::ProcessIo>& more,
+            double sign = 1) {
   if (!more) return;
   if (!sum) sum.emplace();
   sum->read += sign * more->read;
@@ -16,7 +17,8 @@ void add_io(std::optional<ProcessIo>& sum, const std::optional<ProcessIo>& more,
   sum->disk_written += sign * more->disk_written;
 }
 
-bool is_member(const std::map<pid_t, std::uint64_t>& members, pid_t pid, const ProcessStat& stat) {
+bool is_member(const std::map<pid_t, std::uint64_t>& members, pid_t pid,
+               const os::ProcessStat& stat) {
   const auto member = members.find(pid);
   return member != members.end() && member->second == stat.start_ticks;
 }
@@ -24,15 +26,15 @@ bool is_member(const std::map<pid_t, std::uint64_t>& members, pid_t pid, const P
 }  // namespace
 
 JobTree::JobTree(pid_t wrapper)
-    : usable_(proc_is_ours()),
+    : usable_(os::proc_is_ours()),
       wrapper_(wrapper),
-      wrapper_before_(read_stat(wrapper)),
-      wrapper_io_before_(read_io(wrapper)) {
-  for (const pid_t child : children_of(wrapper)) bystanders_.insert(child);
+      wrapper_before_(os::read_stat(wrapper)),
+      wrapper_io_before_(os::read_io(wrapper)) {
+  for (const pid_t child : os::children_of(wrapper)) bystanders_.insert(child);
 }
 
 void JobTree::begin(pid_t first_process) {
-  const auto stat = read_stat(first_process);
+  const auto stat = os::read_stat(first_process);
   const std::lock_guard lock(mutex_);
   state_.first = first_process;
   if (stat) state_.members[first_process] = stat->start_ticks;
@@ -50,13 +52,13 @@ bool JobTree::has_begun() const {
 
 bool JobTree::is_running() const {
   const State now = state();
-  if (!usable_) return process_exists(now.first);
-  const auto stat = read_stat(now.first);
+  if (!usable_) return os::process_exists(now.first);
+  const auto stat = os::read_stat(now.first);
   return stat && !stat->ended && is_member(now.members, now.first, *stat);
 }
 
-std::optional<ProcessStat> JobTree::wrapper_stat() const {
-  auto stat = read_stat(wrapper_);
+std::optional<os::ProcessStat> JobTree::wrapper_stat() const {
+  auto stat = os::read_stat(wrapper_);
   if (!stat || !wrapper_before_ || stat->start_ticks != wrapper_before_->start_ticks) return {};
   return stat;
 }
@@ -65,7 +67,7 @@ bool JobTree::contains(pid_t pid) const {
   constexpr int kDeepest = 256;
   const State now = state();
   for (int depth = 0; usable_ && pid > 0 && depth < kDeepest; ++depth) {
-    const auto stat = read_stat(pid);
+    const auto stat = os::read_stat(pid);
     if (!stat) break;
     if (is_member(now.members, pid, *stat)) return true;
     if (stat->parent == wrapper_) return !bystanders_.contains(pid) && wrapper_stat();
@@ -85,27 +87,28 @@ std::optional<JobUsage> JobTree::measure() {
     for (std::vector<pid_t> pending{root}; !pending.empty();) {
       const pid_t pid = pending.back();
       pending.pop_back();
-      const auto stat = members.contains(pid) || pid == ::getpid() ? std::nullopt : read_stat(pid);
+      const auto stat =
+          members.contains(pid) || pid == ::getpid() ? std::nullopt : os::read_stat(pid);
       if (!stat) continue;
       members[pid] = stat->start_ticks;
       usage.cpu_s += stat->own_cpu_s + stat->reaped_cpu_s;
       usage.rss_mib += stat->rss_mib;
-      add_io(usage.io, read_io(pid));
-      if (const auto wait_s = read_cpu_wait_s(pid)) cpu_waits_s[pid] = *wait_s;
-      for (const pid_t child : children_of(pid)) pending.push_back(child);
+      add_io(usage.io, os::read_io(pid));
+      if (const auto wait_s = os::read_cpu_wait_s(pid)) cpu_waits_s[pid] = *wait_s;
+      for (const pid_t child : os::children_of(pid)) pending.push_back(child);
     }
   };
 
   if (const auto wrapper = wrapper_stat()) {
     usage.cpu_s = wrapper->reaped_cpu_s - wrapper_before_->reaped_cpu_s;
-    add_io(usage.io, read_io(wrapper_));
+    add_io(usage.io, os::read_io(wrapper_));
     if (usage.io) add_io(usage.io, wrapper_io_before_, -1);
-    for (const pid_t child : children_of(wrapper_)) {
+    for (const pid_t child : os::children_of(wrapper_)) {
       if (!bystanders_.contains(child)) walk(child);
     }
   }
   for (const auto& [pid, start_ticks] : state().members) {
-    const auto stat = members.contains(pid) ? std::nullopt : read_stat(pid);
+    const auto stat = members.contains(pid) ? std::nullopt : os::read_stat(pid);
     if (stat && stat->start_ticks == start_ticks) walk(pid);
   }
   const std::lock_guard lock(mutex_);

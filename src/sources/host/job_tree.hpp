@@ -11,7 +11,7 @@ namespace gputape::sources {
 struct JobUsage {
   double cpu_s = 0;  // since the job began, its ended processes included
   double rss_mib = 0;
-  std::optional<ProcessIo> io;
+  std::optional<os::ProcessIo> io;
   std::optional<double> cpu_wait_s;  // of the first thread of each process, as far as it was seen
 };
 
@@ -41,13 +41,13 @@ class JobTree {
     std::map<pid_t, std::uint64_t> members;
   };
 
-  std::optional<ProcessStat> wrapper_stat() const;
+  std::optional<os::ProcessStat> wrapper_stat() const;
   State state() const;
 
   const bool usable_;
   const pid_t wrapper_;
-  const std::optional<ProcessStat> wrapper_before_;
-  const std::optional<ProcessIo> wrapper_io_before_;
+  const std::optional<os::ProcessStat> wrapper_before_;
+  const std::optional<os::ProcessIo> wrapper_io_before_;
   std::set<pid_t> bystanders_;
   mutable std::mutex mutex_;
   State state_;

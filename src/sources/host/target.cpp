@@ -13,10 +13,10 @@ namespace {
 
 Target rooted_here(Target::Kind kind, std::vector<std::string> command) {
   return {kind,
-          own_pid(),
+          os::own_pid(),
           std::move(command),
           own_environment(),
-          read_file("/proc/self/cgroup").value_or(""),
+          os::read_file("/proc/self/cgroup").value_or(""),
           std::nullopt};
 }
 
@@ -29,7 +29,7 @@ Environment own_environment() {
                              "SLURM_NTASKS", "SLURM_NNODES"});
   Environment environment;
   for (const char* name : names) {
-    if (const auto value = environment_value(name)) environment[name] = *value;
+    if (const auto value = os::environment_value(name)) environment[name] = *value;
   }
   return environment;
 }
@@ -41,7 +41,7 @@ Target child_target(std::vector<std::string> command) {
 }
 
 Target own_target() {
-  const std::string words = read_file("/proc/self/cmdline").value_or("");
+  const std::string words = os::read_file("/proc/self/cmdline").value_or("");
   auto parts = split(words, '\0');
   if (parts.size() > 1) parts.pop_back();
   return rooted_here(Target::Kind::process, {parts.begin(), parts.end()});

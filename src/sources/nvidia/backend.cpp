@@ -75,7 +75,7 @@ class NvmlBackend : public Backend {
   }
 
   PidRules pid_rules() const override {
-    return nvml::pid_rules(library_->driver().version, in_nested_pid_namespace(), on_wsl());
+    return nvml::pid_rules(library_->driver().version, os::in_nested_pid_namespace(), os::on_wsl());
   }
 
   std::vector<DeviceEvent> poll_events(std::span<const WatchedDevice> devices) override {

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape::sources::nvml {
 namespace {
@@ -12,7 +13,8 @@ namespace {
 void* open_library() {
   // Lazy, as the library refers to symbols that some installations lack.
   constexpr int kFlags = RTLD_LAZY | RTLD_LOCAL;
-  if (const auto chosen = environment_value("GPUTAPE_NVML_LIBRARY"); chosen && !chosen->empty()) {
+  if (const auto chosen = os::environment_value("GPUTAPE_NVML_LIBRARY");
+      chosen && !chosen->empty()) {
     if (void* library = ::dlopen(chosen->c_str(), kFlags)) return library;
     throw Error(fmt::format("GPUTAPE_NVML_LIBRARY cannot be loaded ({}); correct or unset it",
                             ::dlerror()));
@@ -59,7 +61,7 @@ Symbol::Symbol(void* library, std::vector<const Symbol*>& all,
 }
 
 void Symbol::charge(SteadyTime started) {
-  const std::int64_t spent_ns = std::chrono::nanoseconds(steady_now() - started).count();
+  const std::int64_t spent_ns = std::chrono::nanoseconds(os::steady_now() - started).count();
   ++count_;
   total_ns_ += spent_ns;
   if (spent_ns > longest_ns_) longest_ns_ = spent_ns;
@@ -74,9 +76,10 @@ Library::Library() : dl_(open_library()) {
   driver_.api = "nvml";
   driver_.simulated = exports("gputapeSimulated");
   Dl_info place{};
-  driver_.library = ::dladdr(::dlsym(dl_, "nvmlInit_v2"), &place) != 0
-                        ? place.dli_fname
-                        : environment_value("GPUTAPE_NVML_LIBRARY").value_or("libnvidia-ml.so.1");
+  driver_.library =
+      ::dladdr(::dlsym(dl_, "nvmlInit_v2"), &place) != 0
+          ? place.dli_fname
+          : os::environment_value("GPUTAPE_NVML_LIBRARY").value_or("libnvidia-ml.so.1");
 }
 
 void Library::initialize() {

@@ -38,7 +38,7 @@ class Function : public Symbol {
 
   Status operator()(Arguments... arguments) {
     if (address_ == nullptr) return Status::function_not_found;
-    const SteadyTime started = steady_now();
+    const SteadyTime started = os::steady_now();
     const Status status = reinterpret_cast<Status (*)(Arguments...)>(address_)(arguments...);
     charge(started);
     return status;

@@ -69,7 +69,7 @@ Processes::Processes(Library& library, Handle gpu)
     : library_(library),
       gpu_(gpu),
       strides_{kProcessStrideV2, kProcessStrideV2, kProcessStrideV1},
-      loads_since_unix_ms_(unix_now_ms() - 1000) {
+      loads_since_unix_ms_(os::unix_now_ms() - 1000) {
   if (library.exports("nvmlDeviceGetConfComputeMemSizeInfo") &&
       !library.exports("nvmlDeviceGetRunningProcessDetailList")) {
     strides_[1] = kProcessStrideEarly535;
@@ -122,7 +122,7 @@ Listing Processes::list(std::optional<std::int64_t> used_mib) {
       remainder_mib > kMemoryNoiseMib &&
       (!remainder_at_full_list_mib_ ||
        std::abs(remainder_mib - *remainder_at_full_list_mib_) > kMemoryNoiseMib ||
-       millis_between(full_list_at_, steady_now()) > kFullListEveryMs);
+       millis_between(full_list_at_, os::steady_now()) > kFullListEveryMs);
   if (mps_in_use_ || worth_asking) {
     const size_t before = listing.processes.size();
     append(library_.mps_processes, mps_version_, true, listing.processes);
@@ -134,7 +134,7 @@ Listing Processes::list(std::optional<std::int64_t> used_mib) {
   }
   if (worth_asking) {
     append(library_.graphics_processes, graphics_version_, false, drawing_);
-    full_list_at_ = steady_now();
+    full_list_at_ = os::steady_now();
   }
   for (const ListedProcess& process : drawing_) {
     if (!lists(listing.processes, process.pid)) listing.processes.push_back(process);
@@ -148,7 +148,7 @@ Listing Processes::list(std::optional<std::int64_t> used_mib) {
 
 ProcessLoads Processes::loads(bool gpu_was_busy) {
   const auto since_us = static_cast<std::uint64_t>(loads_since_unix_ms_) * 1000;
-  loads_since_unix_ms_ = unix_now_ms();
+  loads_since_unix_ms_ = os::unix_now_ms();
   const auto is_silent = [&](const Loads& loads) {
     return loads.status == Status::success && loads.utilization_pct.empty() && gpu_was_busy;
   };

@@ -11,15 +11,15 @@ namespace gputape::sources::nvml {
 namespace {
 
 template <class Newer, class Older>
-Status ask(Way& way, Newer newer, Older older) {
-  if (way == Way::older) return older();
+Status ask(ApiVariant& variant, Newer newer, Older older) {
+  if (variant == ApiVariant::older) return older();
   Status status = newer();
-  if (way == Way::newer) return status;
+  if (variant == ApiVariant::newer) return status;
   if (status == Status::success) {
-    way = Way::newer;
+    variant = ApiVariant::newer;
   } else if (is_unsupported(status)) {
     status = older();
-    if (status == Status::success) way = Way::older;
+    if (status == Status::success) variant = ApiVariant::older;
   }
   return status;
 }
@@ -79,7 +79,9 @@ Sensors::Sensors(Library& library, const Gpu& gpu)
     : library_(library), own_(gpu.own), board_(gpu.board), gpu_instance_(gpu.gpu_instance) {}
 
 std::string_view Sensors::power_reading() const {
-  return power_way_ == Way::newer ? "instant" : power_way_ == Way::older ? "usual" : "";
+  return power_api_ == ApiVariant::newer   ? "instant"
+         : power_api_ == ApiVariant::older ? "usual"
+                                           : "";
 }
 
 void Sensors::put(Metric metric, Status status, double value) {
@@ -168,7 +170,7 @@ void Sensors::read_memory() {
   MemoryV2 memory{};
   memory.version = version_word<MemoryV2>(2);
   Status status = ask(
-      memory_way_, [&] { return library_.memory_v2(own_, &memory); },
+      memory_api_, [&] { return library_.memory_v2(own_, &memory); },
       [&] {
         MemoryV1 old{};
         const Status answer = library_.memory_v1(own_, &old);
@@ -188,13 +190,13 @@ void Sensors::read_memory() {
 // Where the driver has them as fields, power and energy cost one call together.
 void Sensors::read_power() {
   std::array fields{field_request(kFieldInstantPower), field_request(kFieldEnergy)};
-  const bool by_field = power_way_ != Way::older || energy_way_ != Way::older;
+  const bool by_field = power_api_ != ApiVariant::older || energy_api_ != ApiVariant::older;
   const Status call =
       by_field ? library_.field_values(board_, static_cast<int>(fields.size()), fields.data())
                : Status::not_supported;
   double milliwatts = value_of(fields[0]);
   const Status power = ask(
-      power_way_, [&] { return field_status(call, fields[0]); },
+      power_api_, [&] { return field_status(call, fields[0]); },
       [&] {
         unsigned usual = 0;
         const Status answer = library_.power_usage(board_, &usual);
@@ -205,7 +207,7 @@ void Sensors::read_power() {
 
   double millijoules = value_of(fields[1]);
   const Status energy = ask(
-      energy_way_, [&] { return field_status(call, fields[1]); },
+      energy_api_, [&] { return field_status(call, fields[1]); },
       [&] {
         std::uint64_t total = 0;
         const Status answer = library_.total_energy(board_, &total);
@@ -218,7 +220,7 @@ void Sensors::read_power() {
 void Sensors::read_temperature() {
   Temperature sensor{version_word<Temperature>(1), kSensorGpu, 0};
   const Status status = ask(
-      temperature_way_, [&] { return library_.temperature_v(board_, &sensor); },
+      temperature_api_, [&] { return library_.temperature_v(board_, &sensor); },
       [&] {
         unsigned celsius = 0;
         const Status answer = library_.temperature(board_, kSensorGpu, &celsius);
@@ -250,7 +252,8 @@ Status Sensors::prepare_gpm() {
 // Each sample ends one window and begins the next, so the windows leave no time out.
 void Sensors::read_gpm() {
   constexpr Millis kShortestWindowMs = 150;
-  if (gpm_sampled_at_ && millis_between(*gpm_sampled_at_, steady_now()) < kShortestWindowMs) return;
+  if (gpm_sampled_at_ && millis_between(*gpm_sampled_at_, os::steady_now()) < kShortestWindowMs)
+    return;
   Status status = prepare_gpm();
   if (status == Status::success) {
     status = gpu_instance_ == kNoInstance
@@ -278,7 +281,7 @@ void Sensors::read_gpm() {
     }
   }
   std::swap(gpm_earlier_, gpm_later_);
-  gpm_sampled_at_ = steady_now();
+  gpm_sampled_at_ = os::steady_now();
 }
 
 }  // namespace gputape::sources::nvml

@@ -8,7 +8,7 @@ namespace gputape::sources::nvml {
 
 // Which of two ways of asking works here. One that has worked is kept through later failures, since
 // the two may not measure the same thing.
-enum class Way : std::uint8_t { untried, newer, older };
+enum class ApiVariant : std::uint8_t { untried, newer, older };
 
 // The device-wide metrics of one GPU.
 class Sensors {
@@ -47,10 +47,10 @@ class Sensors {
   Handle own_;
   Handle board_;
   unsigned gpu_instance_;
-  Way memory_way_ = Way::untried;
-  Way power_way_ = Way::untried;
-  Way energy_way_ = Way::untried;
-  Way temperature_way_ = Way::untried;
+  ApiVariant memory_api_ = ApiVariant::untried;
+  ApiVariant power_api_ = ApiVariant::untried;
+  ApiVariant energy_api_ = ApiVariant::untried;
+  ApiVariant temperature_api_ = ApiVariant::untried;
   GpmSample gpm_earlier_ = nullptr;
   GpmSample gpm_later_ = nullptr;
   std::optional<SteadyTime> gpm_sampled_at_;

@@ -4,6 +4,7 @@
 
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "sources/selection.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace gputape {
+namespace gputape::views {
 
 extern const std::string_view kChartScript;  // uPlot, which must come before either of the next two
 extern const std::string_view kPageScript;
@@ -12,4 +12,4 @@ extern const std::string_view kWidgetScript;
 extern const std::string_view kChartStyle;
 extern const std::string_view kPageStyle;
 
-}  // namespace gputape
+}  // namespace gputape::views

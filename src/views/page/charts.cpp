@@ -2,16 +2,16 @@
 
 #include <cmath>
 
-#include "analysis/history.hpp"
-#include "analysis/step_curves.hpp"
+#include "analysis/marks/step_curves.hpp"
+#include "analysis/series/history.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/system/clock.hpp"
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
-#include "views/phrases.hpp"
+#include "views/text/phrases.hpp"
 
-namespace gputape {
+namespace gputape::views {
 namespace {
 
 // More lines than this cannot be told apart, so they become one.
@@ -45,9 +45,9 @@ constexpr auto kPanelKinds = std::to_array<PanelKind>({
     {Metric::nvlink_rx_mib_per_s, "NVLink received", false},
 });
 
-History history_for(const TapeSet* tapes, const ChartRequest& request) {
+analysis::History history_for(const analysis::TapeSet* tapes, const ChartRequest& request) {
   const size_t gpus = tapes != nullptr ? tapes->gpus().size() : 0;
-  History::Shape shape{
+  analysis::History::Shape shape{
       1, {}, gpus > kMostLines, std::vector{Metric::memory_total_mib, Metric::power_limit_w}};
   for (const PanelKind& kind : kPanelKinds) {
     if (kind.is_main || !request.is_brief) shape.curves.push_back(kind.metric);
@@ -56,20 +56,20 @@ History history_for(const TapeSet* tapes, const ChartRequest& request) {
   // A few buckets for each reading show it as the plateau that it is.
   const Millis finest_ms =
       tapes != nullptr ? std::min<Millis>(tapes->memory_interval_ms() / 4, 250) : 0;
-  shape.step_ms = std::max(
-      finest_ms,
-      round_step_ms(request.range.length_ms(), std::min(request.buckets, kMostCells / curves)));
+  shape.step_ms =
+      std::max(finest_ms, analysis::round_step_ms(request.range.length_ms(),
+                                                  std::min(request.buckets, kMostCells / curves)));
   // The last readings in the range reach up to those after it.
   const Millis margin_ms = std::min<Millis>(2000, 200 * shape.step_ms);
   return {{request.range.from_ms, std::min(request.range.to_ms + margin_ms, request.whole.to_ms)},
           std::move(shape)};
 }
 
-OrderedJson curve_json(const Buckets& curve, size_t line) {
+OrderedJson curve_json(const analysis::Buckets& curve, size_t line) {
   OrderedJson means = OrderedJson::array();
   OrderedJson below = OrderedJson::array();
   OrderedJson above = OrderedJson::array();
-  for (const Buckets::Cell& bucket : curve.cells()) {
+  for (const analysis::Buckets::Cell& bucket : curve.cells()) {
     const Stored mean = bucket.empty() ? 0 : std::llround(bucket.mean());
     means.push_back(bucket.empty() ? OrderedJson() : OrderedJson(mean));
     below.push_back(mean - bucket.lowest);
@@ -81,19 +81,19 @@ OrderedJson curve_json(const Buckets& curve, size_t line) {
           {"above", std::move(above)}};
 }
 
-OrderedJson legend_json(const Buckets& curve, std::optional<Stored> last, Millis now_ms) {
-  const Buckets::Cell recent = curve.merged({now_ms - kLegendMs, TimeRange::kForever});
+OrderedJson legend_json(const analysis::Buckets& curve, std::optional<Stored> last, Millis now_ms) {
+  const analysis::Buckets::Cell recent = curve.merged({now_ms - kLegendMs, TimeRange::kForever});
   return {{"last", last ? OrderedJson(*last) : OrderedJson()},
           {"mean", recent.empty() ? OrderedJson() : json_number(recent.mean())},
           {"max", recent.empty() ? OrderedJson() : OrderedJson(recent.highest)}};
 }
 
-OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
+OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& kind,
                            const ChartRequest& request) {
   const Metric metric = kind.metric;
   const Millis now_ms = history.range().to_ms;
   OrderedJson series = OrderedJson::array();
-  const auto add = [&](const std::optional<Buckets>& curve, size_t line,
+  const auto add = [&](const std::optional<analysis::Buckets>& curve, size_t line,
                        std::optional<Stored> last) {
     if (!curve || curve->empty()) return;
     series.push_back(curve_json(*curve, line));
@@ -107,12 +107,12 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
   bool is_shared = false;
   bool lacks_utilization = false;
   for (size_t line = 0; line < history.gpus().size(); ++line) {
-    const GpuHistory& gpu = history.gpus()[line];
+    const analysis::GpuHistory& gpu = history.gpus()[line];
     add(gpu.series[metric].curve, line, gpu.current(metric, now_ms));
     if (missing.empty()) missing = printable(gpu.device.missing[metric]);
     if (!gpu.series[metric].last && !gpu.device.missing[metric].empty())
       unread.push_back(gpu.label);
-    for (const ProcessUse& use : gpu.processes) is_shared |= !use.process.in_job;
+    for (const analysis::ProcessUse& use : gpu.processes) is_shared |= !use.process.in_job;
     lacks_utilization |= !gpu.series[Metric::utilization_pct].last;
     is_estimate |= gpu.device.is_job_memory_estimate();
     if (const auto last = kind.limit ? gpu.series[*kind.limit].last : std::nullopt)
@@ -140,8 +140,9 @@ OrderedJson gpu_panel_json(const History& history, const PanelKind& kind,
           {"series", std::move(series)}};
 }
 
-OrderedJson step_panel_json(TapeSet& tapes, const History& history) {
-  const StepCurves curves = read_step_curves(tapes, history.range(), history.step_ms());
+OrderedJson step_panel_json(analysis::TapeSet& tapes, const analysis::History& history) {
+  const analysis::StepCurves curves =
+      analysis::read_step_curves(tapes, history.range(), history.step_ms());
   if (curves.steps.empty()) return nullptr;
   // In the colours that GPUs get last.
   OrderedJson series = OrderedJson::array({curve_json(curves.steps, 6)});
@@ -155,15 +156,16 @@ OrderedJson step_panel_json(TapeSet& tapes, const History& history) {
           {"unread", ""},    {"series", std::move(series)}};
 }
 
-OrderedJson spans_json(TapeSet& tapes, const History& history) {
+OrderedJson spans_json(analysis::TapeSet& tapes, const analysis::History& history) {
   constexpr size_t kMostNames = 8;
   const Millis origin_ms = tapes.started_unix_ms();
-  std::vector<SpanGroup> groups = read_activity(tapes, {history.range().shifted(-origin_ms)}).spans;
+  std::vector<analysis::SpanGroup> groups =
+      analysis::summarize_marks(tapes, {history.range().shifted(-origin_ms)}).spans;
   groups.resize(std::min(groups.size(), kMostNames));
   OrderedJson spans = OrderedJson::array();
-  for (const SpanGroup& group : groups) {
-    Periods periods;
-    for (const SpanInstance& of : group.instances) {
+  for (const analysis::SpanGroup& group : groups) {
+    analysis::Periods periods;
+    for (const analysis::SpanInstance& of : group.instances) {
       const TimeRange when = TimeRange{of.begin_us / 1000, of.end_us / 1000}.shifted(origin_ms);
       // Those that begin within two buckets of another's beginning, or that ranks share, become
       // one.
@@ -183,7 +185,7 @@ OrderedJson spans_json(TapeSet& tapes, const History& history) {
   return spans;
 }
 
-OrderedJson marked_events_json(const TapeSet& tapes, TimeRange range) {
+OrderedJson marked_events_json(const analysis::TapeSet& tapes, TimeRange range) {
   constexpr size_t kMostMarked = 200;
   OrderedJson events = OrderedJson::array();
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
@@ -198,11 +200,11 @@ OrderedJson marked_events_json(const TapeSet& tapes, TimeRange range) {
   return events;
 }
 
-OrderedJson processes_json(const History& history, Millis origin_ms, bool by_clock) {
+OrderedJson processes_json(const analysis::History& history, Millis origin_ms, bool by_clock) {
   constexpr size_t kMostListed = 200;
-  std::vector<std::pair<const GpuHistory*, const ProcessUse*>> uses;
-  for (const GpuHistory& gpu : history.gpus()) {
-    for (const ProcessUse& use : gpu.processes) uses.emplace_back(&gpu, &use);
+  std::vector<std::pair<const analysis::GpuHistory*, const analysis::ProcessUse*>> uses;
+  for (const analysis::GpuHistory& gpu : history.gpus()) {
+    for (const analysis::ProcessUse& use : gpu.processes) uses.emplace_back(&gpu, &use);
   }
   std::stable_sort(uses.begin(), uses.end(), [](const auto& a, const auto& b) {
     return a.second->peak_mib > b.second->peak_mib;
@@ -211,7 +213,7 @@ OrderedJson processes_json(const History& history, Millis origin_ms, bool by_clo
     return amount ? grouped_digits(static_cast<double>(*amount)) : "-";
   };
   const auto when = [&](Millis time_ms) {
-    return by_clock ? local_time(time_ms, "%b %d %H:%M:%S")
+    return by_clock ? os::local_time(time_ms, "%b %d %H:%M:%S")
                     : format_duration(to_seconds(time_ms - origin_ms));
   };
   Table table({{"GPU"},
@@ -238,9 +240,9 @@ OrderedJson processes_json(const History& history, Millis origin_ms, bool by_clo
 }
 
 // Of the GPUs that are lost or stuck at the history's end.
-OrderedJson troubles_json(const History& history) {
+OrderedJson troubles_json(const analysis::History& history) {
   OrderedJson troubles = OrderedJson::array();
-  for (const GpuHistory& gpu : history.gpus()) {
+  for (const analysis::GpuHistory& gpu : history.gpus()) {
     if (!gpu.trouble || gpu.is_answering(history.range().to_ms)) continue;
     const std::string message = printable(gpu.trouble->message);
     const bool is_told = std::find(troubles.begin(), troubles.end(), message) != troubles.end();
@@ -249,25 +251,25 @@ OrderedJson troubles_json(const History& history) {
   return troubles;
 }
 
-OrderedJson lines_json(const History& history) {
+OrderedJson lines_json(const analysis::History& history) {
   const size_t count = history.gpus().size();
   if (count > kMostLines) {
     double pooled = 0;
-    for (const GpuHistory& gpu : history.gpus()) pooled += gpu.is_left_out ? 0 : 1;
+    for (const analysis::GpuHistory& gpu : history.gpus()) pooled += gpu.is_left_out ? 0 : 1;
     const char* which = pooled < static_cast<double>(count) ? "The job's" : "All";
     return OrderedJson::array(
         {fmt::format("{} {} GPU{}", which, grouped_digits(pooled), pooled > 1 ? "s" : "")});
   }
   OrderedJson lines = OrderedJson::array();
-  for (const GpuHistory& gpu : history.gpus())
+  for (const analysis::GpuHistory& gpu : history.gpus())
     lines.push_back(gpu.device.index ? "GPU " + gpu.label : "GPU");
   return lines;
 }
 
 }  // namespace
 
-std::string charts_json(TapeSet* tapes, const ChartRequest& request) {
-  History history = history_for(tapes, request);
+std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
+  analysis::History history = history_for(tapes, request);
   if (tapes != nullptr) history.read(*tapes);
   bool has_job = false;
   for (size_t tape = 0; tapes != nullptr && tape < tapes->size(); ++tape)
@@ -276,7 +278,7 @@ std::string charts_json(TapeSet* tapes, const ChartRequest& request) {
   const bool by_clock = is_dated && (!has_job || request.is_live);
   const Millis origin_ms =
       tapes != nullptr ? std::min(request.whole.from_ms, tapes->started_unix_ms()) : 0;
-  const Buckets shape = Buckets::aligned(history.range(), history.step_ms());
+  const analysis::Buckets shape = analysis::Buckets::aligned(history.range(), history.step_ms());
   OrderedJson json{{"whole", {request.whole.from_ms, request.whole.to_ms}},
                    {"range", {history.range().from_ms, request.range.to_ms}},
                    {"origin_ms", origin_ms},
@@ -305,4 +307,4 @@ std::string charts_json(TapeSet* tapes, const ChartRequest& request) {
   return compact_json(json);
 }
 
-}  // namespace gputape
+}  // namespace gputape::views

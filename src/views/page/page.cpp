@@ -4,7 +4,7 @@
 
 #include "views/page/assets.hpp"
 
-namespace gputape {
+namespace gputape::views {
 namespace {
 
 // With no "<" in it, no text can end the element that holds the data.
@@ -45,7 +45,7 @@ std::string page_with(std::string_view data_json) {
 
 }  // namespace
 
-std::string report_html(TapeSet& tapes, const Summary& summary) {
+std::string report_html(analysis::TapeSet& tapes, const analysis::Summary& summary) {
   // A file cannot ask for more when it is zoomed, so it has several times what a screen shows.
   constexpr size_t kBuckets = 6000;
   const TimeRange range = summary.range.shifted(tapes.started_unix_ms());
@@ -55,4 +55,4 @@ std::string report_html(TapeSet& tapes, const Summary& summary) {
 
 std::string served_html() { return page_with("null"); }
 
-}  // namespace gputape
+}  // namespace gputape::views

@@ -5,7 +5,7 @@
 
 #include "analysis/summary/summary.hpp"
 
-namespace gputape {
+namespace gputape::views {
 
 struct ChartRequest {
   TimeRange range;       // in Unix time
@@ -17,14 +17,14 @@ struct ChartRequest {
 };
 
 // `tapes` is null if there is none yet.
-std::string charts_json(TapeSet* tapes, const ChartRequest& request);
+std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request);
 
-std::string report_json(const Summary& summary);
+std::string report_json(const analysis::Summary& summary);
 
 // A file that needs nothing else.
-std::string report_html(TapeSet& tapes, const Summary& summary);
+std::string report_html(analysis::TapeSet& tapes, const analysis::Summary& summary);
 
 // The page that asks its server for both.
 std::string served_html();
 
-}  // namespace gputape
+}  // namespace gputape::views

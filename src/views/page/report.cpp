@@ -3,42 +3,43 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/system/clock.hpp"
-#include "views/activity_text.hpp"
-#include "views/breakdown_text.hpp"
-#include "views/headline.hpp"
-#include "views/nodes_text.hpp"
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
-#include "views/phrases.hpp"
-#include "views/summary_text.hpp"
-#include "views/verdict_text.hpp"
+#include "views/text/breakdown_text.hpp"
+#include "views/text/headline.hpp"
+#include "views/text/marks_text.hpp"
+#include "views/text/nodes_text.hpp"
+#include "views/text/phrases.hpp"
+#include "views/text/summary_text.hpp"
+#include "views/text/verdict_text.hpp"
 
-namespace gputape {
+namespace gputape::views {
 namespace {
 
 // A page's tables scroll, so they can be longer than a terminal's.
 constexpr size_t kMostPageRows = 2048;
 
-std::vector<std::string> gpu_page_row(const Summary& summary, const GpuSummary& gpu) {
-  const auto cell = [&](Metric metric, double Statistics::* figure) {
+std::vector<std::string> gpu_page_row(const analysis::Summary& summary,
+                                      const analysis::GpuSummary& gpu) {
+  const auto cell = [&](Metric metric, double analysis::Statistics::* figure) {
     return gpu.metrics[metric] ? grouped_digits(*gpu.metrics[metric].*figure) : "-";
   };
   const bool is_estimate = gpu.device.is_job_memory_estimate();
-  const std::string job_mib = cell(Metric::job_memory_mib, &Statistics::max);
+  const std::string job_mib = cell(Metric::job_memory_mib, &analysis::Statistics::max);
   return {gpu.label,
           short_name(gpu.device),
-          cell(activity_metric(gpu.metrics), &Statistics::mean),
+          cell(activity_metric(gpu.metrics), &analysis::Statistics::mean),
           summary.jobs.empty()     ? ""
           : !gpu.counts_in_total() ? "not used"
                                    : (is_estimate ? "about " : "") + job_mib,
-          cell(Metric::memory_used_mib, &Statistics::max),
+          cell(Metric::memory_used_mib, &analysis::Statistics::max),
           gpu.mean_power_w ? grouped_digits(*gpu.mean_power_w) : "-",
-          cell(Metric::power_w, &Statistics::max),
-          cell(Metric::temperature_c, &Statistics::max),
+          cell(Metric::power_w, &analysis::Statistics::max),
+          cell(Metric::temperature_c, &analysis::Statistics::max),
           gpu.energy_j ? format_energy(gpu.energy_j->value) : "-"};
 }
 
-Table gpu_page_table(const Summary& summary) {
+Table gpu_page_table(const analysis::Summary& summary) {
   Table table({{"GPU"},
                {"Name"},
                {"Mean util %", true},
@@ -48,10 +49,10 @@ Table gpu_page_table(const Summary& summary) {
                {"Peak W", true},
                {"Peak °C", true},
                {"Energy", true}});
-  for (const GpuSummary* gpu : gpus_by_node(summary)) {
+  for (const analysis::GpuSummary* gpu : gpus_by_node(summary)) {
     if (table.rows().size() < kMostPageRows) table.add(gpu_page_row(summary, *gpu));
   }
-  const auto has_mean_above_peak = [](const GpuSummary& gpu) {
+  const auto has_mean_above_peak = [](const analysis::GpuSummary& gpu) {
     const auto& power = gpu.metrics[Metric::power_w];
     return power && gpu.mean_power_w && std::round(*gpu.mean_power_w) > std::round(power->max);
   };
@@ -65,7 +66,7 @@ Table gpu_page_table(const Summary& summary) {
   return table;
 }
 
-Table event_table(const Summary& summary) {
+Table event_table(const analysis::Summary& summary) {
   Table table({{"At", true}, {"Time"}, {"Host"}, {"Kind"}, {"What happened"}});
   for (const auto& [event, host, gpu_uuid] : summary.events) {
     if (is_timeless(event)) continue;
@@ -75,15 +76,15 @@ Table event_table(const Summary& summary) {
     }
     table.add({format_duration(to_seconds(event.time_ms)),
                summary.is_dated
-                   ? local_time(summary.started_unix_ms + event.time_ms, "%b %d %H:%M:%S")
+                   ? os::local_time(summary.started_unix_ms + event.time_ms, "%b %d %H:%M:%S")
                    : "",
-               summary.nodes.size() > 1 ? short_host(host) : "", printable(event.kind),
+               summary.nodes.size() > 1 ? analysis::short_host(host) : "", printable(event.kind),
                printable(event.message)});
   }
   return table;
 }
 
-OrderedJson tables_json(const Summary& summary) {
+OrderedJson tables_json(const analysis::Summary& summary) {
   OrderedJson tables = OrderedJson::array();
   if (summary.nodes.size() > 1)
     tables.push_back(table_json("Nodes", node_table(summary, kMostPageRows)));
@@ -94,7 +95,7 @@ OrderedJson tables_json(const Summary& summary) {
   return tables;
 }
 
-OrderedJson cards_json(const Summary& summary) {
+OrderedJson cards_json(const analysis::Summary& summary) {
   OrderedJson cards = OrderedJson::array();
   const auto add = [&](std::string_view title, std::string_view tone, const std::string& aside,
                        const auto& told, const Facts& facts) {
@@ -107,37 +108,37 @@ OrderedJson cards_json(const Summary& summary) {
   };
   if (const auto& found = summary.verdict.post_mortem)
     add("Post-mortem", "failure", "", *found, post_mortem_facts(summary));
-  for (const Finding& finding : summary.verdict.findings) {
-    add(finding.kind, finding.severity == Severity::hint ? "hint" : "trouble", stake_of(finding),
-        finding, {});
+  for (const analysis::Finding& finding : summary.verdict.findings) {
+    add(finding.kind, finding.severity == analysis::Severity::hint ? "hint" : "trouble",
+        stake_of(finding), finding, {});
   }
   return cards;
 }
 
 // When any GPU spun, as Unix times.
-OrderedJson spins_json(const Summary& summary) {
-  Periods all;
-  for (const auto& [gpu, spins] : summary.verdict.spins) append(all, spins);
+OrderedJson spins_json(const analysis::Summary& summary) {
+  analysis::Periods all;
+  for (const auto& [gpu, spins] : summary.verdict.spins) analysis::append(all, spins);
   OrderedJson json = OrderedJson::array();
   // Those that are closer than a page can show become one.
-  for (const TimeRange when : unite(std::move(all), summary.range.length_ms() / 10'000))
+  for (const TimeRange when : analysis::unite(std::move(all), summary.range.length_ms() / 10'000))
     json.push_back({summary.started_unix_ms + when.from_ms, summary.started_unix_ms + when.to_ms});
   return json;
 }
 
 // The names of a history's tapes say nothing.
-std::string page_title(const Summary& summary) {
+std::string page_title(const analysis::Summary& summary) {
   const bool is_machine = summary.jobs.empty() && summary.is_recorded && summary.nodes.size() == 1;
   return is_machine ? printable(summary.nodes.front().host) : title_of(summary);
 }
 
 }  // namespace
 
-std::string report_json(const Summary& summary) {
+std::string report_json(const analysis::Summary& summary) {
   Facts facts = headlines_of(summary);
   for (const Facts& more : {spending_facts(summary), run_facts(summary)})
     facts.insert(facts.end(), more.begin(), more.end());
-  std::vector<std::string> notes = activity_notes(summary);
+  std::vector<std::string> notes = marks_notes(summary);
   for (std::string& note : notes_of(summary)) notes.push_back(std::move(note));
   // On one node the table of GPUs is short enough to show it.
   if (const std::string unused = unused_gpus_text(summary);
@@ -160,4 +161,4 @@ std::string report_json(const Summary& summary) {
                        {"tables", tables_json(summary)}});
 }
 
-}  // namespace gputape
+}  // namespace gputape::views

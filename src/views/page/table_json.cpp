@@ -1,6 +1,6 @@
 #include "views/page/table_json.hpp"
 
-namespace gputape {
+namespace gputape::views {
 
 OrderedJson table_json(std::string_view title, const Table& table) {
   OrderedJson columns = OrderedJson::array();
@@ -20,4 +20,4 @@ std::string compact_json(const OrderedJson& value) {
   return value.dump(-1, ' ', true, OrderedJson::error_handler_t::replace);
 }
 
-}  // namespace gputape
+}  // namespace gputape::views

@@ -7,10 +7,10 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/system/clock.hpp"
-#include "views/phrases.hpp"
+#include "views/text/phrases.hpp"
 #include "views/top/panel.hpp"
 
-namespace gputape {
+namespace gputape::views {
 namespace {
 
 using Lines = std::vector<std::string>;
@@ -36,13 +36,14 @@ struct CardShape {
   }
 };
 
-size_t label_width(const History& history) {
+size_t label_width(const analysis::History& history) {
   size_t width = 1;
-  for (const GpuHistory& gpu : history.gpus()) width = std::max(width, display_width(gpu.label));
+  for (const analysis::GpuHistory& gpu : history.gpus())
+    width = std::max(width, display_width(gpu.label));
   return width;
 }
 
-CardShape shape_for(const History& history, size_t rows, size_t columns) {
+CardShape shape_for(const analysis::History& history, size_t rows, size_t columns) {
   const size_t each = rows / history.gpus().size();
   if (each < 3) return {std::min(label_width(history) + 1, columns / 5)};
   if (each < 11 || columns >= 160) return {0, 4, std::min(each - 2, kTallestChart), true};
@@ -59,7 +60,7 @@ std::string titles_line(const CardShape& shape, size_t band, const TextStyle& st
 }
 
 // Why a GPU has no readings now, if it has none.
-std::string silence_of(const GpuHistory& gpu, Millis now_ms) {
+std::string silence_of(const analysis::GpuHistory& gpu, Millis now_ms) {
   if (gpu.is_answering(now_ms)) return "";
   if (gpu.trouble) return printable(gpu.trouble->message);
   const auto& last = gpu.series[Metric::memory_used_mib].last;
@@ -67,8 +68,8 @@ std::string silence_of(const GpuHistory& gpu, Millis now_ms) {
               : "no reading";
 }
 
-void add_card(Lines& lines, const GpuHistory& gpu, const CardShape& shape, const TopState& state,
-              const TextStyle& style) {
+void add_card(Lines& lines, const analysis::GpuHistory& gpu, const CardShape& shape,
+              const TopState& state, const TextStyle& style) {
   if (shape.has_title) {
     const std::string xid = gpu.last_xid ? fmt::format("  Xid {}", *gpu.last_xid) : "";
     lines.push_back(
@@ -97,7 +98,7 @@ void add_card(Lines& lines, const GpuHistory& gpu, const CardShape& shape, const
 }
 
 // A line for each process, below a header.
-Lines process_cells(const History& history, const TopState& state) {
+Lines process_cells(const analysis::History& history, const TopState& state) {
   const size_t width = std::max<size_t>(3, label_width(history));
   const auto cell = [&](const std::string& gpu, const auto& pid, const std::string& mib,
                         const std::string& name) {
@@ -105,10 +106,10 @@ Lines process_cells(const History& history, const TopState& state) {
                        pid, mib, name);
   };
   Lines cells{cell("GPU", "PID", "MiB", "Process")};
-  for (const GpuHistory& gpu : history.gpus()) {
+  for (const analysis::GpuHistory& gpu : history.gpus()) {
     if (!gpu.is_answering(state.now_ms)) continue;
     std::vector<GpuProcess> there;
-    for (const ProcessUse& use : gpu.processes) {
+    for (const analysis::ProcessUse& use : gpu.processes) {
       if (!use.gone_ms) there.push_back(use.process);
     }
     std::stable_sort(there.begin(), there.end(),
@@ -144,10 +145,11 @@ void add_processes(Lines& lines, const Lines& cells, size_t rows, const TextStyl
   }
 }
 
-std::string header_line(const History& history, const TopState& state, const TextStyle& style) {
+std::string header_line(const analysis::History& history, const TopState& state,
+                        const TextStyle& style) {
   std::set<std::string> hosts;
   std::set<std::string> names;
-  for (const GpuHistory& gpu : history.gpus()) {
+  for (const analysis::GpuHistory& gpu : history.gpus()) {
     hosts.insert(printable(gpu.host));
     names.insert(short_name(gpu.device));
   }
@@ -158,7 +160,7 @@ std::string header_line(const History& history, const TopState& state, const Tex
         fmt::format("  {} x {}", history.gpus().size(), names.size() == 1 ? *names.begin() : "GPU");
   const std::string badge = history.is_simulated() ? "[simulated] " : "";
   const std::string when =
-      fit_width(state.position + (state.is_dated ? local_time(state.now_ms, "  %H:%M:%S") : ""),
+      fit_width(state.position + (state.is_dated ? os::local_time(state.now_ms, "  %H:%M:%S") : ""),
                 style.columns - badge.size());
   const size_t left = style.columns - badge.size() - when.size();
   return style.bold(exactly(fit_width(trim(what), left - std::min<size_t>(left, 1)), left, style)) +
@@ -184,7 +186,7 @@ size_t keep_scroll_within(TopState& state, size_t count, size_t fitting) {
   return hidden;
 }
 
-size_t add_body(Lines& lines, const History& history, TopState& state, size_t rows,
+size_t add_body(Lines& lines, const analysis::History& history, TopState& state, size_t rows,
                 const TextStyle& style) {
   Lines cells = process_cells(history, state);
   if (state.shows_only_processes) {
@@ -217,7 +219,7 @@ std::vector<Metric> top_curves() {
   return curves;
 }
 
-std::vector<std::string> top_frame(const History& history, TopState& state, size_t rows,
+std::vector<std::string> top_frame(const analysis::History& history, TopState& state, size_t rows,
                                    const TextStyle& style) {
   constexpr size_t kFewestRows = 5;
   constexpr size_t kFewestColumns = 40;
@@ -239,4 +241,4 @@ std::vector<std::string> top_frame(const History& history, TopState& state, size
   return lines;
 }
 
-}  // namespace gputape
+}  // namespace gputape::views

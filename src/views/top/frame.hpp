@@ -1,9 +1,9 @@
 #pragma once
 
-#include "analysis/history.hpp"
-#include "views/terminal.hpp"
+#include "analysis/series/history.hpp"
+#include "views/text/terminal.hpp"
 
-namespace gputape {
+namespace gputape::views {
 
 // What `top` shows besides the readings.
 struct TopState {
@@ -20,7 +20,7 @@ struct TopState {
 std::vector<Metric> top_curves();
 
 // Exactly `rows` lines, none wider than the style's columns.
-std::vector<std::string> top_frame(const History& history, TopState& state, size_t rows,
+std::vector<std::string> top_frame(const analysis::History& history, TopState& state, size_t rows,
                                    const TextStyle& style);
 
-}  // namespace gputape
+}  // namespace gputape::views

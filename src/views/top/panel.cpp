@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::views {
 namespace {
 
 std::optional<double> in_unit(Metric metric, std::optional<Stored> stored) {
@@ -103,7 +103,7 @@ std::string Panel::gauge(Millis now_ms) const {
 
 std::vector<std::string> Panel::chart(TimeRange when, size_t height) const {
   const Metric drawn = drawn_metric(*this);
-  const Buckets& curve = *gpu.series[drawn].curve;
+  const analysis::Buckets& curve = *gpu.series[drawn].curve;
   const double top = capacity_of(*this).value_or(
       from_stored(drawn, static_cast<double>(std::max<Stored>(1, curve.merged(when).highest))));
   // Cells lie at fixed times, so that the past does not shimmer.
@@ -112,7 +112,7 @@ std::vector<std::string> Panel::chart(TimeRange when, size_t height) const {
   const auto levels = static_cast<double>(kSparkLevels * height);
   std::vector<std::string> rows(height);
   for (size_t cell = 0; cell < width; ++cell, from_ms += cell_ms) {
-    const Buckets::Cell bucket = curve.merged({from_ms, from_ms + cell_ms - 1});
+    const analysis::Buckets::Cell bucket = curve.merged({from_ms, from_ms + cell_ms - 1});
     size_t level = 0;
     if (!bucket.empty()) {
       const bool is_level = info(drawn).kind == MetricKind::level;
@@ -131,4 +131,4 @@ std::vector<std::string> Panel::chart(TimeRange when, size_t height) const {
   return rows;
 }
 
-}  // namespace gputape
+}  // namespace gputape::views

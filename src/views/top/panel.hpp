@@ -2,16 +2,16 @@
 
 // One metric of one GPU in `top`: a gauge above a chart. Each line is exactly as wide as asked.
 
-#include "analysis/history.hpp"
-#include "views/terminal.hpp"
+#include "analysis/series/history.hpp"
+#include "views/text/terminal.hpp"
 
-namespace gputape {
+namespace gputape::views {
 
 inline constexpr std::array kTopMetrics{Metric::utilization_pct, Metric::memory_used_mib,
                                         Metric::power_w, Metric::temperature_c};
 
 struct Panel {
-  const GpuHistory& gpu;
+  const analysis::GpuHistory& gpu;
   Metric metric;
   size_t width;
   const TextStyle& style;
@@ -25,4 +25,4 @@ std::string_view panel_title(Metric metric);
 // Printable text, cut or padded to a width, and in ASCII if the terminal knows no more.
 std::string exactly(std::string_view text, size_t width, const TextStyle& style);
 
-}  // namespace gputape
+}  // namespace gputape::views

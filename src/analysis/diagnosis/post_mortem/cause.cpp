@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/culprits.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // Ranks wait this long for one that has died, before they give up.
@@ -23,16 +23,16 @@ struct Cause {
   std::optional<Culprits> at_fault = std::nullopt;  // nothing if the cause does not show who
 };
 
-struct Inquest {
+struct FailureContext {
   const PostMortem& found;
-  const Case& run;
+  const DiagnosisInput& run;
   const Timeline& minute;
   size_t tape;
   const std::vector<Finding>& findings;
 
-  const TapeFacts& facts() const { return run.tapes.facts(tape); }
+  const tape::TapeFacts& facts() const { return run.tapes.facts(tape); }
   bool is_cut_off() const { return run.tapes.is_cut_off(tape); }
-  bool has_vanished() const { return run.tapes.fate(tape) == Fate::vanished; }
+  bool has_vanished() const { return run.tapes.job_end(tape) == JobEnd::lost; }
 
   std::optional<int> signal() const { return fatal_signal(*facts().job); }
   std::optional<int> stop_signal() const { return told_to_stop_by(*facts().job); }
@@ -46,28 +46,28 @@ struct Inquest {
   }
 };
 
-std::optional<Cause> host_memory_cause(const Inquest& inquest) {
-  const PostMortem& found = inquest.found;
+std::optional<Cause> host_memory_cause(const FailureContext& context) {
+  const PostMortem& found = context.found;
   const std::string advice =
       "Ask for more memory, or hold less: fewer loader workers, less prefetching, no copy of the "
       "data set in each rank.";
   const std::string limit =
       found.memory_limit_mib ? ", whose limit is " + format_mib(*found.memory_limit_mib) : "";
   // The cgroup may hold other programs, so a kill long ago says nothing.
-  const Millis aftermath_ms = inquest.run.hang ? kLongestAftermathMs : 60'000;
-  for (const Event& event : inquest.facts().events) {
-    if (event.kind != "oom_kill" || inquest.facts().length_ms - event.time_ms > aftermath_ms)
+  const Millis aftermath_ms = context.run.hang ? kLongestAftermathMs : 60'000;
+  for (const Event& event : context.facts().events) {
+    if (event.kind != "oom_kill" || context.facts().length_ms - event.time_ms > aftermath_ms)
       continue;
     return Cause{
         "host_memory",
         fmt::format("The host ran out of memory: at {} the OOM killer ended a process in "
                     "the job's cgroup{}.",
-                    time_text(event.time_ms + inquest.run.tapes.offset_ms(inquest.tape)), limit),
+                    time_text(event.time_ms + context.run.tapes.offset_ms(context.tape)), limit),
         advice};
   }
   // The killer can take the whole cgroup, recorder and all.
   const bool is_unwitnessed =
-      inquest.is_cut_off() || (inquest.signal() == SIGKILL && !found.oom_kills);
+      context.is_cut_off() || (context.signal() == SIGKILL && !found.oom_kills);
   if (!is_unwitnessed || !found.memory_limit_mib ||
       !(found.rss_mib >= 0.9 * *found.memory_limit_mib))
     return std::nullopt;
@@ -77,14 +77,14 @@ std::optional<Cause> host_memory_cause(const Inquest& inquest) {
                advice};
 }
 
-std::optional<Cause> gpu_fault_cause(const Inquest& inquest) {
-  for (const auto& [gpu, event] : gpu_errors_of(inquest.found, inquest.run.tapes)) {
+std::optional<Cause> gpu_fault_cause(const FailureContext& context) {
+  for (const auto& [gpu, event] : gpu_errors_of(context.found, context.run.tapes)) {
     // These two follow a kill, or report a repair.
     if (event.code == 45 || event.code == 63) continue;
     const bool is_programs =
         event.code && std::count(kProgramsXids.begin(), kProgramsXids.end(), *event.code) > 0;
-    const bool is_lasting = !is_programs && inquest.run.hang;
-    if (inquest.found.time_ms - event.time_ms > (is_programs ? 60'000 : kLongestAftermathMs) &&
+    const bool is_lasting = !is_programs && context.run.hang;
+    if (context.found.time_ms - event.time_ms > (is_programs ? 60'000 : kLongestAftermathMs) &&
         !is_lasting)
       continue;
     return Cause{"gpu_fault",
@@ -94,13 +94,13 @@ std::optional<Cause> gpu_fault_cause(const Inquest& inquest) {
                                "the kernel; the fault is usually the program's own."
                              : "This is the hardware or the driver. Tell the administrator, and "
                                "resume on another GPU.",
-                 culprits_on(inquest.run, {gpu})};
+                 culprits_on(context.run, {gpu})};
   }
   return std::nullopt;
 }
 
-std::optional<Cause> hang_cause(const Inquest& inquest) {
-  const auto& hang = inquest.run.hang;
+std::optional<Cause> hang_cause(const FailureContext& context) {
+  const auto& hang = context.run.hang;
   if (!hang || hang->has_passed) return std::nullopt;
   return Cause{"hang",
                fmt::format("The job had been stuck for {} when it ended.",
@@ -142,11 +142,11 @@ bool is_nearly_full(const LastMinute& gpu) {
 }
 
 // Of the GPUs at fault if any are, and else of all that the job used, from the fullest down.
-std::vector<const LastMinute*> suspect_gpus(const Inquest& inquest) {
-  const std::vector<size_t>& at_fault = inquest.found.at_fault.gpus;
+std::vector<const LastMinute*> suspect_gpus(const FailureContext& context) {
+  const std::vector<size_t>& at_fault = context.found.at_fault.gpus;
   std::vector<const LastMinute*> gpus;
-  for (const LastMinute& gpu : inquest.found.gpus) {
-    if (gpu.memory_free_mib && inquest.run.timeline.gpus[gpu.gpu].is_used() &&
+  for (const LastMinute& gpu : context.found.gpus) {
+    if (gpu.memory_free_mib && context.run.timeline.gpus[gpu.gpu].is_used() &&
         (at_fault.empty() || std::count(at_fault.begin(), at_fault.end(), gpu.gpu) > 0)) {
       gpus.push_back(&gpu);
     }
@@ -156,17 +156,17 @@ std::vector<const LastMinute*> suspect_gpus(const Inquest& inquest) {
   return gpus;
 }
 
-std::optional<Cause> gpu_memory_cause(const Inquest& inquest) {
+std::optional<Cause> gpu_memory_cause(const FailureContext& context) {
   // Running out is an error that the job raises itself. Nobody kills it for that.
-  if (inquest.stop_signal() || inquest.signal() == SIGKILL) return std::nullopt;
-  const bool has_crashed = inquest.signal() && inquest.signal() != SIGABRT;
-  const bool has_raised = !has_crashed && !inquest.is_cut_off() && !inquest.has_vanished();
+  if (context.stop_signal() || context.signal() == SIGKILL) return std::nullopt;
+  const bool has_crashed = context.signal() && context.signal() != SIGABRT;
+  const bool has_raised = !has_crashed && !context.is_cut_off() && !context.has_vanished();
   // On the tape of one rank, the other ranks look like strangers.
-  const bool sees_all_ranks = inquest.run.timeline.jobs.size() > 1 ||
-                              !placement_of(*inquest.facts().job).is_one_of_several();
-  for (const LastMinute* gpu : suspect_gpus(inquest)) {
-    const GpuTimeline& series = inquest.minute.gpus[gpu->gpu];
-    const bool was_filling = inquest.was_filling(gpu->gpu);
+  const bool sees_all_ranks = context.run.timeline.jobs.size() > 1 ||
+                              !placement_of(*context.facts().job).is_one_of_several();
+  for (const LastMinute* gpu : suspect_gpus(context)) {
+    const GpuTimeline& series = context.minute.gpus[gpu->gpu];
+    const bool was_filling = context.was_filling(gpu->gpu);
     const bool is_full = has_raised && is_nearly_full(*gpu);
     const bool is_crowded =
         is_full && sees_all_ranks && others_mib(*gpu) > 0.2 * *gpu->memory_total_mib;
@@ -182,23 +182,23 @@ std::optional<Cause> gpu_memory_cause(const Inquest& inquest) {
         : was_filling ? "Its memory kept growing, so a smaller batch would only put this off."
                       : "Use a smaller batch with gradient accumulation, mixed precision, or "
                         "activation checkpointing.",
-        culprits_on(inquest.run, {gpu->gpu})};
+        culprits_on(context.run, {gpu->gpu})};
   }
   return std::nullopt;
 }
 
-Cause unknown_cause(const Inquest& inquest) {
+Cause unknown_cause(const FailureContext& context) {
   const std::string advice = "The job's own error message will tell.";
-  if (inquest.run.used_gpus().empty()) {
-    const bool has_gpus = !inquest.run.timeline.gpus.empty();
+  if (context.run.used_gpus().empty()) {
+    const bool has_gpus = !context.run.timeline.gpus.empty();
     return {"unknown",
             has_gpus ? "The job failed before it was seen on any GPU." : "The cause is unknown.",
             advice};
   }
   std::string message = "The cause is unknown.";
-  const Culprits& first = inquest.found.at_fault;
-  if (!first.empty()) message += " The first to stop was " + names_of(inquest.run, first) + ".";
-  const auto gpus = suspect_gpus(inquest);
+  const Culprits& first = context.found.at_fault;
+  if (!first.empty()) message += " The first to stop was " + names_of(context.run, first) + ".";
+  const auto gpus = suspect_gpus(context);
   if (!gpus.empty() && is_nearly_full(*gpus.front())) {
     message +=
         " GPU memory was nearly full but not rising, which is usual where a framework takes "
@@ -210,27 +210,27 @@ Cause unknown_cause(const Inquest& inquest) {
   return {"unknown", message, advice};
 }
 
-Cause remaining_cause(const Inquest& inquest) {
-  if (const auto signal = inquest.stop_signal()) {
+Cause remaining_cause(const FailureContext& context) {
+  if (const auto signal = context.stop_signal()) {
     return {"neither",
             fmt::format("The job was told to stop, by {}: a person, or a scheduler's time limit.",
                         signal_name(*signal)),
             ""};
   }
-  if (inquest.is_cut_off()) {
+  if (context.is_cut_off()) {
     return {"unknown",
             "The tape stops with no ending: the recorder was killed, the machine went down, or the "
             "job is still running elsewhere. Nothing on it points to a cause.",
             "The scheduler's records or `dmesg` may tell."};
   }
-  if (inquest.has_vanished()) {
+  if (context.has_vanished()) {
     return {"unknown",
             "The job ended here with nobody left to tell how, as when SIGKILL takes both it and "
             "gputape.",
             "The scheduler's records or `dmesg` may tell."};
   }
-  const bool is_host_clear = inquest.found.oom_kills.has_value();
-  if (inquest.signal() == SIGKILL) {
+  const bool is_host_clear = context.found.oom_kills.has_value();
+  if (context.signal() == SIGKILL) {
     if (is_host_clear) {
       return {"neither", "SIGKILL came from a person or a program, not from the OOM killer.",
               "A scheduler's records may name a limit that the job passed."};
@@ -238,23 +238,23 @@ Cause remaining_cause(const Inquest& inquest) {
     return {"unknown", "SIGKILL may have come from the OOM killer, whose count could not be read.",
             "`dmesg` or the scheduler's records will tell."};
   }
-  return unknown_cause(inquest);
+  return unknown_cause(context);
 }
 
 }  // namespace
 
-void name_cause(PostMortem& found, const Case& run, const Timeline& minute, size_t tape,
+void name_cause(PostMortem& found, const DiagnosisInput& run, const Timeline& minute, size_t tape,
                 const std::vector<Finding>& findings) {
-  const Inquest inquest{found, run, minute, tape, findings};
+  const FailureContext context{found, run, minute, tape, findings};
   std::optional<Cause> cause;
   for (const auto suspect : {host_memory_cause, gpu_fault_cause, hang_cause, gpu_memory_cause}) {
-    if (!cause) cause = suspect(inquest);
+    if (!cause) cause = suspect(context);
   }
-  if (!cause) cause = remaining_cause(inquest);
+  if (!cause) cause = remaining_cause(context);
   found.cause = cause->name;
   found.message = cause->message;
   found.advice = cause->advice;
   if (cause->at_fault) found.at_fault = *cause->at_fault;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -1,13 +1,13 @@
 // Tells the rank that failed from those that only followed it.
 
-#include "analysis/diagnosis/culprits.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // Of a tape that is one of several: the GPU that its own processes used most.
-Culprits owner_of(const Case& run, size_t tape) {
+Culprits owner_of(const DiagnosisInput& run, size_t tape) {
   std::vector<size_t> gpus;
   for (size_t gpu = 0; gpu < run.tapes.gpus().size(); ++gpu) {
     for (const Appearance& on : run.tapes.gpus()[gpu].appearances) {
@@ -41,13 +41,13 @@ std::optional<size_t> first_released(const Timeline& minute, const TapeSet& tape
 
 // An exception ends its rank's step, while the others are stopped inside theirs or go on to the
 // next.
-std::vector<const RankSteps*> first_silent(const Activity& activity) {
+std::vector<const RankSteps*> first_silent(const MarkSummary& marks) {
   std::map<std::pair<std::int64_t, bool>, std::vector<const RankSteps*>> by_progress;
   std::set<int> ranks;
-  for (const RankSteps& of : activity.ranks) {
+  for (const RankSteps& of : marks.ranks) {
     // The steps of a rank that was restarted count from 1 again.
     if (of.rank && !ranks.insert(*of.rank).second) return {};
-    if (of.rank) by_progress[{of.rhythm.steps_begun(), of.is_open}].push_back(&of);
+    if (of.rank) by_progress[{of.timing.steps_begun(), of.is_open}].push_back(&of);
   }
   const bool stands_out = by_progress.size() > 1 && by_progress.begin()->second.size() == 1;
   return stands_out ? by_progress.begin()->second : std::vector<const RankSteps*>();
@@ -66,13 +66,13 @@ Millis released_ms(const GpuTimeline& gpu) {
   return gpu.recorded.to_ms;
 }
 
-Culprits first_to_fail(const Case& run, const Timeline& minute, size_t tape) {
+Culprits first_to_fail(const DiagnosisInput& run, const Timeline& minute, size_t tape) {
   if (told_to_stop_by(*run.tapes.facts(tape).job)) return {};
   if (run.timeline.jobs.size() > 1) {
     if (Culprits owner = owner_of(run, tape); !owner.empty()) return owner;
   }
   if (const auto gpu = first_released(minute, run.tapes, tape)) return culprits_on(run, {*gpu});
-  return culprits_among(run, first_silent(run.activity));
+  return culprits_among(run, first_silent(run.marks));
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -2,7 +2,7 @@
 
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 constexpr Millis kLastMinuteMs = 60'000;
@@ -43,11 +43,11 @@ void add_last_minute(PostMortem& found, const Timeline& timeline, size_t tape) {
   }
 }
 
-void add_marks(PostMortem& found, const Activity& activity) {
+void add_marks(PostMortem& found, const MarkSummary& marks) {
   std::map<std::optional<int>, LastStep> by_rank;
-  for (const RankSteps& rank : activity.ranks) {
+  for (const RankSteps& rank : marks.ranks) {
     if (!rank.last_begin_ms) continue;
-    const LastStep own{rank.rank, rank.rhythm.steps_begun(), *rank.last_begin_ms, rank.is_open};
+    const LastStep own{rank.rank, rank.timing.steps_begun(), *rank.last_begin_ms, rank.is_open};
     LastStep& latest = by_rank.try_emplace(rank.rank, own).first->second;
     if (own.begin_ms > latest.begin_ms) latest = own;
   }
@@ -61,7 +61,7 @@ void add_marks(PostMortem& found, const Activity& activity) {
   std::int64_t last_begin_us = found.last_step ? found.last_step->begin_ms * 1000 + 999 : 0;
   // Often one rank marks the spans for all.
   std::optional<int> marker;
-  for (const SpanGroup& group : activity.spans) {
+  for (const SpanGroup& group : marks.spans) {
     last_begin_us = std::max(last_begin_us, group.instances.back().begin_us);
     for (const SpanInstance& of : group.instances) {
       if (!found.at_fault.ranks.empty() && of.rank == found.at_fault.ranks.front())
@@ -69,7 +69,7 @@ void add_marks(PostMortem& found, const Activity& activity) {
     }
   }
   std::multimap<std::int64_t, LastSpan> by_begin;
-  for (const SpanGroup& group : activity.spans) {
+  for (const SpanGroup& group : marks.spans) {
     const auto last = std::find_if(group.instances.rbegin(), group.instances.rend(), [&](auto& of) {
       const bool is_recent = of.end_us / 1000 >= found.time_ms - kLastMomentsMs;
       const bool is_its = !marker || !of.rank || of.rank == marker;
@@ -99,7 +99,8 @@ std::vector<std::pair<size_t, Event>> gpu_errors_of(const PostMortem& found, con
   return errors;
 }
 
-std::optional<PostMortem> post_mortem_of(const Case& run, const std::vector<Finding>& findings) {
+std::optional<PostMortem> post_mortem_of(const DiagnosisInput& run,
+                                         const std::vector<Finding>& findings) {
   TapeSet& tapes = run.tapes;
   const auto tape = failed_tape(tapes);
   if (!tape || !run.timeline.range.holds(tapes.span(*tape).to_ms)) return std::nullopt;
@@ -116,8 +117,8 @@ std::optional<PostMortem> post_mortem_of(const Case& run, const std::vector<Find
   for (auto& [gpu, event] : gpu_errors_of(found, tapes)) found.gpu_errors.push_back(event);
   found.at_fault = first_to_fail(run, minute, *tape);
   name_cause(found, run, minute, *tape, findings);
-  add_marks(found, run.activity);
+  add_marks(found, run.marks);
   return found;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/culprits.hpp"
-#include "analysis/diagnosis/quantile.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/timeline/quantile.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 struct Load {
@@ -25,7 +25,7 @@ bool works_for_others(const GpuTimeline& gpu) {
 }
 
 // The GPUs that work for the job alone.
-Gpus comparable_gpus(const Case& run) {
+Gpus comparable_gpus(const DiagnosisInput& run) {
   auto gpus = run.working_gpus();
   std::erase_if(gpus, [&](const GpuTimeline* gpu) {
     return works_for_others(*gpu) || is_sparse(*gpu) || !run.team.has(gpu->position);
@@ -34,7 +34,7 @@ Gpus comparable_gpus(const Case& run) {
 }
 
 // While any works and none stalls.
-Periods time_to_compare(const Case& run, const Gpus& gpus) {
+Periods time_to_compare(const DiagnosisInput& run, const Gpus& gpus) {
   Periods active;
   Periods stalled;
   for (const GpuTimeline* gpu : gpus) {
@@ -62,7 +62,7 @@ std::vector<Load> loads_by(const Gpus& gpus, Metric metric, const Periods& when)
 
 // Readings catch bursts by chance, so some GPU always seems to do least. The gap must be several
 // times its standard error.
-bool is_beyond_chance(const Case& run, const Load& least, const Load& most, Metric metric,
+bool is_beyond_chance(const DiagnosisInput& run, const Load& least, const Load& most, Metric metric,
                       const Periods& when) {
   constexpr size_t kFewestParts = 8;
   const Millis part_ms = std::max({Millis{1000}, run.timeline.bucket_ms, most.gpu->interval_ms()});
@@ -89,8 +89,8 @@ bool is_borne_out(const Load& least, const Load& most, const Periods& when) {
          !(denies(Metric::sm_active_pct, 0.9) || denies(Metric::power_w, 1));
 }
 
-Finding describe_imbalance(const Case& run, Metric metric, const Load& least, const Load& most,
-                           const std::vector<Load>& loads) {
+Finding describe_imbalance(const DiagnosisInput& run, Metric metric, const Load& least,
+                           const Load& most, const std::vector<Load>& loads) {
   const Phases& pace = run.phases_on(*most.gpu);
   Gpus behind;
   Gpus ahead;
@@ -124,7 +124,7 @@ Finding describe_imbalance(const Case& run, Metric metric, const Load& least, co
       may_be_reversed
           ? "Either the work is unequal, or the GPUs at 100% only spin while they wait for the "
             "others. Record power too, which tells the two apart."
-      : have_spun || run.activity.ranks.size() > 1 || most.gpu != loads.front().gpu
+      : have_spun || run.marks.ranks.size() > 1 || most.gpu != loads.front().gpu
           ? "The busiest GPU sets the pace. Even out batches or layers, and move extra work "
             "such as evaluation off it."
           : "The busiest GPU sets the pace. Even out batches or layers, and move extra work off "
@@ -138,7 +138,7 @@ Finding describe_imbalance(const Case& run, Metric metric, const Load& least, co
 
 }  // namespace
 
-bool take_turns(const Case& run) {
+bool take_turns(const DiagnosisInput& run) {
   Gpus gpus = run.team_gpus();
   TimeRange work{TimeRange::kForever, 0};
   for (const GpuTimeline* gpu : gpus) {
@@ -170,7 +170,7 @@ bool take_turns(const Case& run) {
   return sum_pct >= 50 && sum_pct <= 125 && most_pct <= 0.7 * sum_pct && (are_opposed || add_up);
 }
 
-std::optional<Finding> find_imbalance(const Case& run) {
+std::optional<Finding> find_imbalance(const DiagnosisInput& run) {
   // A log is usually kept for one job, but a machine's history is of whatever ran on it.
   if (run.timeline.jobs.empty() && !run.tapes.facts(0).header.is_imported()) return std::nullopt;
   if (take_turns(run)) return std::nullopt;
@@ -194,4 +194,4 @@ std::optional<Finding> find_imbalance(const Case& run) {
   return std::nullopt;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

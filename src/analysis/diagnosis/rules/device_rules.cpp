@@ -4,7 +4,7 @@
 
 #include "analysis/diagnosis/rules/rules.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 struct Sharing {
@@ -14,7 +14,7 @@ struct Sharing {
   double seconds = 0;
 };
 
-std::optional<Sharing> sharing_of(const Case& run, const GpuTimeline& gpu) {
+std::optional<Sharing> sharing_of(const DiagnosisInput& run, const GpuTimeline& gpu) {
   if (!gpu.is_shared(gpu.recorded)) return std::nullopt;
   Sharing found{&gpu, 0, {}, 0};
   for (const TimeRange when : seconds_of(run, run.phases_on(gpu).active)) {
@@ -49,7 +49,7 @@ struct ChipUse {
   std::optional<double> tensor_pct;
 };
 
-std::optional<ChipUse> chip_use_of(const Case& run, const GpuTimeline& gpu) {
+std::optional<ChipUse> chip_use_of(const DiagnosisInput& run, const GpuTimeline& gpu) {
   const Periods& active = run.phases_on(gpu).active;
   const auto utilization_pct = gpu.work_pct(active);
   const auto sm_pct = gpu.sure_mean(Metric::sm_active_pct, active);
@@ -61,7 +61,7 @@ std::optional<ChipUse> chip_use_of(const Case& run, const GpuTimeline& gpu) {
 
 }  // namespace
 
-std::optional<Finding> find_shared_gpu(const Case& run) {
+std::optional<Finding> find_shared_gpu(const DiagnosisInput& run) {
   Gpus gpus;
   std::optional<Sharing> worst;
   std::optional<double> others_s;
@@ -90,7 +90,7 @@ std::optional<Finding> find_shared_gpu(const Case& run) {
       {{"shared_pct", 100 * worst->present}, {"others_utilization_pct", others_pct}}};
 }
 
-std::optional<Finding> find_low_sm_activity(const Case& run) {
+std::optional<Finding> find_low_sm_activity(const DiagnosisInput& run) {
   // By the GPU that does best: those that only wait for it are an imbalance.
   std::optional<ChipUse> best;
   double busy_s = 0;
@@ -126,4 +126,4 @@ std::optional<Finding> find_low_sm_activity(const Case& run) {
        {"tensor_active_pct", best->tensor_pct}}};
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -2,39 +2,39 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/culprits.hpp"
-#include "analysis/diagnosis/rules/hang_signs.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
+#include "analysis/diagnosis/signs/hang_signs.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // Compiling, or evaluating on the CPU, can take this long.
 constexpr Millis kShortestBusyHangMs = 300'000;
 
 // When no process made a mark, if that is far longer than any other pause.
-std::optional<Rhythm::Silence> common_silence(const Activity& activity) {
-  std::optional<Rhythm::Silence> common;
+std::optional<StepTiming::Silence> common_silence(const MarkSummary& marks) {
+  std::optional<StepTiming::Silence> common;
   Millis usual_ms = 0;
-  for (const RankSteps& rank : activity.ranks) {
-    const Rhythm::Silence& own = rank.rhythm.longest_silence();
+  for (const RankSteps& rank : marks.ranks) {
+    const StepTiming::Silence& own = rank.timing.longest_silence();
     const TimeRange shared = common ? own.when.within(common->when) : own.when;
     if (!common || own.place > common->place) common = own;
     common->when = shared;
-    usual_ms = std::max(usual_ms, rank.rhythm.next_longest_silence_ms());
+    usual_ms = std::max(usual_ms, rank.timing.next_longest_silence_ms());
   }
   const bool is_long =
       common && common->when.length_ms() >= std::max(kShortestHangMs, 5 * usual_ms);
   return is_long ? common : std::nullopt;
 }
 
-bool has_stepped_in(const Activity& activity, TimeRange when) {
+bool has_stepped_in(const MarkSummary& marks, TimeRange when) {
   const auto is_stepping = [&](const RankSteps& rank) {
     const bool is_silent =
-        rank.rhythm.longest_silence().when.within(when).length_ms() > when.length_ms() / 2;
-    return !is_silent && rank.rhythm.steps_begun() > 3;
+        rank.timing.longest_silence().when.within(when).length_ms() > when.length_ms() / 2;
+    return !is_silent && rank.timing.steps_begun() > 3;
   };
-  return std::any_of(activity.ranks.begin(), activity.ranks.end(), is_stepping);
+  return std::any_of(marks.ranks.begin(), marks.ranks.end(), is_stepping);
 }
 
 bool moves_data(const Timeline& timeline, TimeRange when) {
@@ -47,17 +47,17 @@ bool moves_data(const Timeline& timeline, TimeRange when) {
   return false;
 }
 
-bool is_telling(const Case& run, const Rhythm::Silence& silence, bool has_passed) {
+bool is_conclusive(const DiagnosisInput& run, const StepTiming::Silence& silence, bool has_passed) {
   const bool is_computing = run.timeline.job_rate(Metric::job_cpu_s, {silence.when}) >= 0.3;
   // What follows the last step may be any other work.
-  if (silence.place == Rhythm::Place::between_steps && (is_computing || run.has_succeeded()))
+  if (silence.place == StepTiming::Place::between_steps && (is_computing || run.has_succeeded()))
     return false;
   const bool is_doubtful = is_computing || has_passed;
   return !is_doubtful || silence.when.length_ms() >= kShortestBusyHangMs;
 }
 
 // The GPUs that idle while the others spin; or else the ranks that stand before the others.
-Culprits absentees_of(const Case& run, const Hang& hang, const Gpus& spinning) {
+Culprits absentees_of(const DiagnosisInput& run, const Hang& hang, const Gpus& spinning) {
   std::vector<size_t> idle;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
     // In a log, a rank that died and freed its memory is not seen as one of the team.
@@ -73,13 +73,13 @@ Culprits absentees_of(const Case& run, const Hang& hang, const Gpus& spinning) {
   Culprits culprits = culprits_on(run, std::move(idle));
   if (!culprits.ranks.empty()) return culprits;
   const auto progress = [](const RankSteps& of) {
-    const Rhythm::Silence& silence = of.rhythm.longest_silence();
-    const int place = silence.place == Rhythm::Place::in_step ? 0 : 1;
+    const StepTiming::Silence& silence = of.timing.longest_silence();
+    const int place = silence.place == StepTiming::Place::in_step ? 0 : 1;
     return 2 * silence.steps_before + place;
   };
   std::map<std::int64_t, std::vector<const RankSteps*>> by_progress;
-  for (const RankSteps& rank : run.activity.ranks) {
-    if (rank.rhythm.longest_silence().when.within(hang.when).length_ms() > 0)
+  for (const RankSteps& rank : run.marks.ranks) {
+    if (rank.timing.longest_silence().when.within(hang.when).length_ms() > 0)
       by_progress[progress(rank)].push_back(&rank);
   }
   if (by_progress.size() < 2) return culprits;
@@ -87,10 +87,10 @@ Culprits absentees_of(const Case& run, const Hang& hang, const Gpus& spinning) {
   return {culprits.gpus.empty() ? behind.gpus : culprits.gpus, behind.ranks};
 }
 
-Finding describe_hang(const Case& run, const Hang& hang,
-                      const std::optional<Rhythm::Silence>& silence, const Gpus& spinning,
+Finding describe_hang(const DiagnosisInput& run, const Hang& hang,
+                      const std::optional<StepTiming::Silence>& silence, const Gpus& spinning,
                       const std::optional<Spin>& spin) {
-  using Place = Rhythm::Place;
+  using Place = StepTiming::Place;
   const std::string length = time_text(hang.when.length_ms());
   const Place place = silence ? silence->place : Place::between_steps;
   std::string message;
@@ -138,7 +138,7 @@ Finding describe_hang(const Case& run, const Hang& hang,
 
 }  // namespace
 
-std::optional<Hang> find_hang(const Case& run) {
+std::optional<Hang> find_hang(const DiagnosisInput& run) {
   Gpus spinning;
   Gpus others;
   std::optional<Spin> spin;
@@ -148,24 +148,24 @@ std::optional<Hang> find_hang(const Case& run) {
     (own ? spinning : others).push_back(&gpu);
     if (own && (!spin || own->when.length_ms() > spin->when.length_ms())) spin = own;
   }
-  auto silence = common_silence(run.activity);
-  if (spin && has_stepped_in(run.activity, spin->when)) return std::nullopt;
+  auto silence = common_silence(run.marks);
+  if (spin && has_stepped_in(run.marks, spin->when)) return std::nullopt;
   if (spin && silence && silence->when.within(spin->when).length_ms() == 0) silence.reset();
   if (!spin && !silence) return std::nullopt;
 
   Hang hang{silence ? silence->when : spin->when, {}, false, positions_of(spinning)};
   hang.has_passed = std::any_of(
-      run.activity.ranks.begin(), run.activity.ranks.end(),
+      run.marks.ranks.begin(), run.marks.ranks.end(),
       [&](const RankSteps& rank) { return !spin && rank.last_begin_ms >= hang.when.to_ms; });
   const auto is_alive = [&](const GpuTimeline* gpu) {
     return shows_life(run.timeline, *gpu, hang.when);
   };
   if (std::any_of(others.begin(), others.end(), is_alive) || moves_data(run.timeline, hang.when) ||
-      (!spin && !is_telling(run, *silence, hang.has_passed))) {
+      (!spin && !is_conclusive(run, *silence, hang.has_passed))) {
     return std::nullopt;
   }
   hang.finding = describe_hang(run, hang, silence, spinning, spin);
   return hang;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

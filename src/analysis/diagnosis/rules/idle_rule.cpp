@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/culprits.hpp"
-#include "analysis/diagnosis/quantile.hpp"
-#include "analysis/diagnosis/rules/host_load.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
+#include "analysis/diagnosis/signs/host_load.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/timeline/quantile.hpp"
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // The time of some GPUs, and the part of it in which they did no work.
@@ -47,7 +47,7 @@ Periods longest_of(Periods pauses, size_t count) {
 }
 
 // A pause or two are no trouble unless they are long, and a job was there to make them.
-Periods excused_pauses(const Case& run, const GpuTimeline& gpu, const Periods& pauses) {
+Periods excused_pauses(const DiagnosisInput& run, const GpuTimeline& gpu, const Periods& pauses) {
   const bool is_held =
       !run.timeline.jobs.empty() || gpu.mean(Metric::memory_used_mib, gpu.recorded);
   Periods excused = longest_of(pauses, kMostOneOffs);
@@ -57,7 +57,7 @@ Periods excused_pauses(const Case& run, const GpuTimeline& gpu, const Periods& p
 }
 
 // From the first work to the last, less what other findings are about.
-Idleness idleness_in_work(const Case& run, const std::vector<Finding>& found) {
+Idleness idleness_in_work(const DiagnosisInput& run, const std::vector<Finding>& found) {
   Idleness idleness;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
     const Phases& phases = run.phases_on(gpu);
@@ -86,7 +86,7 @@ Idleness idleness_in_work(const Case& run, const std::vector<Finding>& found) {
 }
 
 // Of the whole range, for a run that is mostly idle in a way that no rule describes.
-Idleness idleness_overall(const Case& run, const std::vector<Finding>& found) {
+Idleness idleness_overall(const DiagnosisInput& run, const std::vector<Finding>& found) {
   Idleness idleness;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
     if (gpu.is_used() && !stayed_idle(gpu)) idleness.add(gpu, {gpu.recorded}, gpu.pauses);
@@ -103,7 +103,7 @@ struct Pattern {
   std::string text;
 };
 
-Pattern pattern_of(const Case& run, const Idleness& idleness) {
+Pattern pattern_of(const DiagnosisInput& run, const Idleness& idleness) {
   if (idleness.gpus.size() > 1 && take_turns(run)) {
     return {"turns", "They take turns, as the parts of a model that is split over them do."};
   }
@@ -144,8 +144,8 @@ std::string host_sentence(const HostLoad& load) {
   return text + ".";
 }
 
-std::string way_to_learn_more(const Case& run, const Pattern& pattern, const HostLoad& load,
-                              double share, bool have_spun) {
+std::string way_to_learn_more(const DiagnosisInput& run, const Pattern& pattern,
+                              const HostLoad& load, double share, bool have_spun) {
   if (pattern.name == "turns") {
     return "That is the price of splitting by layers. To overlap them, keep several batches or "
            "requests in flight, or use tensor parallelism.";
@@ -163,8 +163,8 @@ std::string way_to_learn_more(const Case& run, const Pattern& pattern, const Hos
            "`gputape run` also records what a job's host does.";
   }
   const std::string stacks = "`py-spy top --pid PID` shows what the host is doing";
-  for (const RankSteps& rank : run.activity.ranks) {
-    const Rhythm::Batch all = rank.rhythm.total();
+  for (const RankSteps& rank : run.marks.ranks) {
+    const StepTiming::Batch all = rank.timing.total();
     if (rank.waits.count() == 0) continue;
     const bool is_between = all.cycle_ms - all.step_ms - all.wait_ms > share / 2 * all.cycle_ms;
     return (is_between ? "Much of the host's time falls between steps and outside the loader, "
@@ -176,13 +176,13 @@ std::string way_to_learn_more(const Case& run, const Pattern& pattern, const Hos
          ", and gputape.steps() around a training loop shows whether it waits for data.";
 }
 
-Finding describe_idleness(const Case& run, const Idleness& idleness, bool is_of_work) {
+Finding describe_idleness(const DiagnosisInput& run, const Idleness& idleness, bool is_of_work) {
   const double share = idleness.share();
   const Pattern pattern = pattern_of(run, idleness);
   const bool is_paused = pattern.name.ends_with("pause") || pattern.name == "pauses";
   const Periods& when = is_paused ? idleness.pauses : idleness.when;
   const HostLoad load = host_load_in(run, when);
-  const std::string span = is_paused ? span_around(run.activity, when) : "";
+  const std::string span = is_paused ? span_around(run.marks, when) : "";
   const Culprits late = pattern.name == "turns" ? Culprits() : waited_for_in(run, when);
   const bool have_spun = spinning_gpu_s(idleness.gpus, when) > idleness.idle_s / 4;
   const bool are_all = idleness.gpus.size() == run.timeline.gpus.size();
@@ -201,8 +201,8 @@ Finding describe_idleness(const Case& run, const Idleness& idleness, bool is_of_
   message += waiting_sentence(run, late, when) + host_sentence(load);
 
   // A short log may be of a model that is loading.
-  const bool is_telling = !run.timeline.jobs.empty() || length_of(idleness.when) >= 120'000;
-  const bool is_trouble = is_of_work && is_telling && share >= 0.3 && pattern.name != "turns";
+  const bool is_conclusive = !run.timeline.jobs.empty() || length_of(idleness.when) >= 120'000;
+  const bool is_trouble = is_of_work && is_conclusive && share >= 0.3 && pattern.name != "turns";
   const auto longest_s = to_seconds(length_of(longest_of(idleness.pauses, 1)));
   Finding finding{"gpu_waiting",
                   is_trouble ? Severity::trouble : Severity::hint,
@@ -223,7 +223,8 @@ Finding describe_idleness(const Case& run, const Idleness& idleness, bool is_of_
 
 }  // namespace
 
-std::optional<Finding> find_gpu_waiting(const Case& run, const std::vector<Finding>& found) {
+std::optional<Finding> find_gpu_waiting(const DiagnosisInput& run,
+                                        const std::vector<Finding>& found) {
   if (const Idleness in_work = idleness_in_work(run, found); in_work.share() >= 0.2)
     return describe_idleness(run, in_work, true);
   // A job that is still starting is not idle yet.
@@ -233,4 +234,4 @@ std::optional<Finding> find_gpu_waiting(const Case& run, const std::vector<Findi
   return describe_idleness(run, overall, false);
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/culprits.hpp"
-#include "analysis/diagnosis/rules/host_load.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
+#include "analysis/diagnosis/signs/host_load.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // What is short, and what to do about it.
@@ -52,7 +52,7 @@ std::pair<std::string, std::string> shortage_of(const HostLoad& load, size_t fee
 
 }  // namespace
 
-std::optional<Finding> find_input_bound(const Case& run, const Waiting& waiting) {
+std::optional<Finding> find_input_bound(const DiagnosisInput& run, const Waiting& waiting) {
   const double share = waiting.for_data;
   if (std::min(share, waiting.idle - waiting.one_off) < 0.12) return std::nullopt;
   const HostLoad load = host_load_in(run, waiting.phases->active);
@@ -84,7 +84,7 @@ std::optional<Finding> find_input_bound(const Case& run, const Waiting& waiting)
   return finding;
 }
 
-std::optional<Finding> find_host_bound(const Case& run, const Waiting& waiting) {
+std::optional<Finding> find_host_bound(const DiagnosisInput& run, const Waiting& waiting) {
   const double share = waiting.within_steps;
   if (share < 0.25) return std::nullopt;
   const HostLoad load = host_load_in(run, waiting.phases->active);
@@ -111,4 +111,4 @@ std::optional<Finding> find_host_bound(const Case& run, const Waiting& waiting) 
   return finding;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

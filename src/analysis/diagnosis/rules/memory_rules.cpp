@@ -5,7 +5,7 @@
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "base/units.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 constexpr Millis kShortestGrowthMs = 8000;
@@ -118,7 +118,7 @@ std::optional<Growth> growth_to_full(const GpuTimeline& gpu, Metric metric, Time
 }
 
 // In a log, a job that dies of its leak may be started again.
-std::optional<Growth> growth_of_earlier_job(const Case& run, const GpuTimeline& gpu,
+std::optional<Growth> growth_of_earlier_job(const DiagnosisInput& run, const GpuTimeline& gpu,
                                             Metric metric) {
   const Periods& tenures = run.phases_on(gpu).held;
   if (tenures.size() < 2) return std::nullopt;
@@ -132,7 +132,7 @@ std::optional<Growth> growth_of_earlier_job(const Case& run, const GpuTimeline& 
   return std::nullopt;
 }
 
-std::optional<Growth> growth_of(const Case& run, const GpuTimeline& gpu) {
+std::optional<Growth> growth_of(const DiagnosisInput& run, const GpuTimeline& gpu) {
   const auto metric = memory_metric_of(gpu);
   if (!metric) return std::nullopt;
   const TimeRange held = time_held(gpu, *metric);
@@ -146,7 +146,7 @@ std::optional<Growth> growth_of(const Case& run, const GpuTimeline& gpu) {
       if (when.length_ms() < (tenths == 9 ? 1 : 2) * kShortestGrowthMs) break;
       // Loading a model is a steady rise too, on a GPU that does little.
       const bool is_at_work = gpu.mean(Metric::utilization_pct, when) >= 25 ||
-                              2 * length_within(run.activity.step_periods, when) > when.length_ms();
+                              2 * length_within(run.marks.step_periods, when) > when.length_ms();
       const bool has_ended_so = !run.is_unfinished() && !run.timeline.jobs.empty();
       if (!is_at_work && !has_ended_so && when.length_ms() < 300'000) continue;
       if (const auto growth = growth_in(gpu, *metric, when)) return growth;
@@ -164,7 +164,7 @@ std::optional<Metric> memory_metric_of(const GpuTimeline& gpu) {
   return Metric::memory_used_mib;
 }
 
-std::optional<Finding> find_memory_growth(const Case& run) {
+std::optional<Finding> find_memory_growth(const DiagnosisInput& run) {
   constexpr double kWeekS = 7 * 86'400;
   Gpus gpus;
   std::optional<Growth> worst;
@@ -212,7 +212,7 @@ std::optional<Finding> find_memory_growth(const Case& run) {
                  full_in_s && *full_in_s <= 3600};
 }
 
-std::optional<Finding> find_memory_headroom(const Case& run) {
+std::optional<Finding> find_memory_headroom(const DiagnosisInput& run) {
   // The peak may have come while a GPU was not read.
   for (const size_t position : run.used_gpus()) {
     const GpuTimeline& gpu = run.timeline.gpus[position];
@@ -248,4 +248,4 @@ std::optional<Finding> find_memory_headroom(const Case& run) {
                  {{"peak_mib", peak_mib}, {"total_mib", capacity_mib}, {"peak_pct", 100 * share}}};
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

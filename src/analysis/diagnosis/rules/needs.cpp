@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
-Gpus judged_gpus(const Case& run) {
+Gpus judged_gpus(const DiagnosisInput& run) {
   Gpus gpus = run.gpus_at(run.used_gpus());
   if (!gpus.empty()) return gpus;
   for (const GpuTimeline& gpu : run.timeline.gpus) gpus.push_back(&gpu);
@@ -14,7 +14,7 @@ Gpus judged_gpus(const Case& run) {
 
 }  // namespace
 
-std::vector<Lack> lacks_of(const Case& run) {
+std::vector<Lack> lacks_of(const DiagnosisInput& run) {
   const Gpus gpus = judged_gpus(run);
   const auto any = [&](auto test) { return std::any_of(gpus.begin(), gpus.end(), test); };
   const auto has = [&](Metric metric) {
@@ -27,7 +27,7 @@ std::vector<Lack> lacks_of(const Case& run) {
   const auto has_few_readings = [](const GpuTimeline* gpu) {
     return gpu->recorded.length_ms() < 12 * gpu->curves[Metric::memory_used_mib].interval_ms();
   };
-  const bool has_steps = !run.activity.ranks.empty();
+  const bool has_steps = !run.marks.ranks.empty();
   const std::string source = run.tapes.facts(0).header.is_imported() ? "the log" : "the tape";
 
   std::vector<Lack> lacks;
@@ -57,8 +57,8 @@ std::vector<Lack> lacks_of(const Case& run) {
   return lacks;
 }
 
-bool has_peers(const Case& run) {
-  return judged_gpus(run).size() > 1 || run.activity.ranks.size() > 1;
+bool has_peers(const DiagnosisInput& run) {
+  return judged_gpus(run).size() > 1 || run.marks.ranks.size() > 1;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "analysis/diagnosis/case.hpp"
+#include "analysis/diagnosis/input/input.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // What a rule goes by.
 enum class Need : std::uint8_t {
@@ -27,9 +27,9 @@ struct Lack {
 };
 
 // The most basic comes first.
-std::vector<Lack> lacks_of(const Case& run);
+std::vector<Lack> lacks_of(const DiagnosisInput& run);
 
 // Whether there are several GPUs or ranks to compare.
-bool has_peers(const Case& run);
+bool has_peers(const DiagnosisInput& run);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

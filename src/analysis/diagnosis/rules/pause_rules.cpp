@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "base/units.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
-std::string stall_advice(const Case& run, const Stalls& stalls, const Culprits& late) {
+std::string stall_advice(const DiagnosisInput& run, const Stalls& stalls, const Culprits& late) {
   if (stalls.are_saves()) {
     return fmt::format(
         "The job wrote about {} each time, as for a checkpoint. Save less often, "
@@ -26,7 +26,7 @@ std::string stall_advice(const Case& run, const Stalls& stalls, const Culprits& 
 
 }  // namespace
 
-std::optional<Finding> find_slow_start(const Case& run) {
+std::optional<Finding> find_slow_start(const DiagnosisInput& run) {
   const GpuTimeline* first = nullptr;
   Gpus gpus;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
@@ -72,7 +72,7 @@ std::optional<Finding> find_slow_start(const Case& run) {
                  late};
 }
 
-std::optional<Finding> find_periodic_stall(const Case& run) {
+std::optional<Finding> find_periodic_stall(const DiagnosisInput& run) {
   const Phases* worst = nullptr;
   Gpus gpus;
   const auto working = run.working_gpus();
@@ -88,7 +88,7 @@ std::optional<Finding> find_periodic_stall(const Case& run) {
   const Millis stalled_ms = length_of(stalls.pauses);
   const Millis each_ms = stalls.each_ms;
   const double share = to_seconds(stalled_ms) / to_seconds(worst->work.length_ms());
-  const std::string span = span_around(run.activity, stalls.pauses);
+  const std::string span = span_around(run.marks, stalls.pauses);
 
   const std::vector<double> lengths_ms = lengths_ms_of(stalls.pauses);
   const auto [least_ms, most_ms] = std::minmax_element(lengths_ms.begin(), lengths_ms.end());
@@ -118,4 +118,4 @@ std::optional<Finding> find_periodic_stall(const Case& run) {
                  late};
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

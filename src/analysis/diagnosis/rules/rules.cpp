@@ -2,16 +2,16 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/quantile.hpp"
+#include "analysis/diagnosis/timeline/quantile.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
-std::string span_around(const Activity& activity, const Periods& pauses) {
+std::string span_around(const MarkSummary& marks, const Periods& pauses) {
   std::string name;
   Millis shortest_ms = 3 * length_of(pauses);
-  for (const SpanGroup& group : activity.spans) {
+  for (const SpanGroup& group : marks.spans) {
     const Periods marked = periods_of(group.instances);
     if (length_of(marked) < shortest_ms &&
         2 * length_of(without(pauses, marked)) < length_of(pauses)) {
@@ -22,7 +22,7 @@ std::string span_around(const Activity& activity, const Periods& pauses) {
   return name;
 }
 
-Periods seconds_of(const Case& run, const Periods& periods) {
+Periods seconds_of(const DiagnosisInput& run, const Periods& periods) {
   Periods all;
   for (const TimeRange period : periods)
     append(all, windows_of(period, std::max<Millis>(1000, run.timeline.bucket_ms)));
@@ -104,4 +104,4 @@ std::optional<double> number_in(const Finding& finding, std::string_view key) {
   return std::nullopt;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

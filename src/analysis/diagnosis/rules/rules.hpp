@@ -2,47 +2,49 @@
 
 // A function for each kind of finding. docs/findings.md states the rules and their limits.
 
-#include "analysis/diagnosis/rules/waiting.hpp"
+#include "analysis/diagnosis/signs/waiting.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // Those that take `found` are about what the findings in it leave unexplained.
-std::optional<Finding> find_gpu_waiting(const Case& run, const std::vector<Finding>& found);
-std::optional<Finding> find_input_bound(const Case& run, const Waiting& waiting);
-std::optional<Finding> find_host_bound(const Case& run, const Waiting& waiting);
-std::optional<Finding> find_slow_start(const Case& run);
-std::optional<Finding> find_periodic_stall(const Case& run);
+std::optional<Finding> find_gpu_waiting(const DiagnosisInput& run,
+                                        const std::vector<Finding>& found);
+std::optional<Finding> find_input_bound(const DiagnosisInput& run, const Waiting& waiting);
+std::optional<Finding> find_host_bound(const DiagnosisInput& run, const Waiting& waiting);
+std::optional<Finding> find_slow_start(const DiagnosisInput& run);
+std::optional<Finding> find_periodic_stall(const DiagnosisInput& run);
 
-std::optional<Finding> find_gpu_unused(const Case& run);
-std::optional<Finding> find_imbalance(const Case& run);
-std::optional<Finding> find_marked_straggler(const Case& run);
-std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vector<Finding>& found);
+std::optional<Finding> find_gpu_unused(const DiagnosisInput& run);
+std::optional<Finding> find_imbalance(const DiagnosisInput& run);
+std::optional<Finding> find_marked_straggler(const DiagnosisInput& run);
+std::optional<Finding> find_spun_for_straggler(const DiagnosisInput& run,
+                                               const std::vector<Finding>& found);
 
-std::optional<Finding> find_throttled(const Case& run);
-std::optional<Finding> find_shared_gpu(const Case& run);
-std::optional<Finding> find_stray_context(const Case& run);
-std::optional<Finding> find_low_sm_activity(const Case& run);
+std::optional<Finding> find_throttled(const DiagnosisInput& run);
+std::optional<Finding> find_shared_gpu(const DiagnosisInput& run);
+std::optional<Finding> find_stray_context(const DiagnosisInput& run);
+std::optional<Finding> find_low_sm_activity(const DiagnosisInput& run);
 
-std::optional<Finding> find_memory_growth(const Case& run);
-std::optional<Finding> find_memory_headroom(const Case& run);
+std::optional<Finding> find_memory_growth(const DiagnosisInput& run);
+std::optional<Finding> find_memory_headroom(const DiagnosisInput& run);
 
 // Comes before the phases, and does not use them.
-std::optional<Hang> find_hang(const Case& run);
+std::optional<Hang> find_hang(const DiagnosisInput& run);
 
 // GPUs that the job was given and was not seen on, and that nobody else used.
-Gpus spare_gpus(const Case& run);
+Gpus spare_gpus(const DiagnosisInput& run);
 
 // Whether one of the job's GPUs works at a time.
-bool take_turns(const Case& run);
+bool take_turns(const DiagnosisInput& run);
 
 // The job's own memory, or else the whole GPU's if nobody else is known to be on it.
 std::optional<Metric> memory_metric_of(const GpuTimeline& gpu);
 
 // The shortest kind of span that holds most of the pauses, if it is little longer than they are.
-std::string span_around(const Activity& activity, const Periods& pauses);
+std::string span_around(const MarkSummary& marks, const Periods& pauses);
 
 // Slow metrics are read once a second.
-Periods seconds_of(const Case& run, const Periods& periods);
+Periods seconds_of(const DiagnosisInput& run, const Periods& periods);
 
 double speedup_without(double share);
 
@@ -63,4 +65,4 @@ const Finding* finding_of(const std::vector<Finding>& findings, std::string_view
 // The value of a finding's evidence, if it is a known number.
 std::optional<double> number_in(const Finding& finding, std::string_view key);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

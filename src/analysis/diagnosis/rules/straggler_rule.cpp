@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
-#include "analysis/pace.hpp"
+#include "analysis/marks/straggler.hpp"
 #include "base/text.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 constexpr const char* kSlowStepAdvice =
@@ -25,16 +25,16 @@ struct Lateness {
 Finding straggler_finding(const Lateness& late, Culprits culprits, double lost_gpu_s,
                           const std::string& message, std::string advice) {
   const RankSteps* rank = late.rank;
-  const auto number = rank != nullptr              ? rank->rank
-                      : culprits.ranks.size() == 1 ? std::optional(culprits.ranks.front())
-                                                   : std::nullopt;
+  std::optional<double> number;
+  if (rank != nullptr && rank->rank) number = *rank->rank;
+  if (rank == nullptr && culprits.ranks.size() == 1) number = culprits.ranks.front();
   return {"straggler",
           Severity::trouble,
           culprits.gpus,
           lost_gpu_s,
           message + gain_sentence(late.share),
           std::move(advice),
-          {{"rank", number ? std::optional<double>(*number) : std::nullopt},
+          {{"rank", number},
            {"host", rank != nullptr ? rank->host : ""},
            {"pid", rank != nullptr ? std::optional<double>(rank->pid) : std::nullopt},
            {"part", late.part},
@@ -46,30 +46,30 @@ Finding straggler_finding(const Lateness& late, Culprits culprits, double lost_g
 }
 
 // A host can be late for nothing, while its GPU works through a queue.
-bool could_cost(const Case& run, double share) {
+bool could_cost(const DiagnosisInput& run, double share) {
   const Gpus gpus = run.working_gpus();
-  const bool is_all_read = gpus.size() >= run.activity.ranks.size();
+  const bool is_all_read = gpus.size() >= run.marks.ranks.size();
   return !is_all_read || std::any_of(gpus.begin(), gpus.end(), [&](const GpuTimeline* gpu) {
     return run.phases_on(*gpu).waiting_share() >= share / 2;
   });
 }
 
 // For a rank whose GPU the driver does not name. Another rank may be the one that saves.
-std::vector<size_t> gpu_waited_for_in_steps(const Case& run, const RankSteps& rank) {
-  Periods stepping{rank.rhythm.total().when};
+std::vector<size_t> gpu_waited_for_in_steps(const DiagnosisInput& run, const RankSteps& rank) {
+  Periods stepping{rank.timing.total().when};
   for (const GpuTimeline* gpu : run.working_gpus())
     stepping = without(stepping, run.phases_on(*gpu).idle);
   const std::vector<size_t> gpus = waited_for_in(run, stepping).gpus;
   return gpus.size() == 1 ? gpus : std::vector<size_t>();
 }
 
-std::optional<Finding> steady_straggler(const Case& run) {
-  const auto laggard = laggard_of(run.activity);
-  if (!laggard || laggard->share < kStragglingShare) return std::nullopt;
-  const auto [slowest, is_data, own_ms, others_ms, share, rank_count] = *laggard;
+std::optional<Finding> steady_straggler(const DiagnosisInput& run) {
+  const auto straggler = straggler_of(run.marks);
+  if (!straggler || straggler->share < kStragglingShare) return std::nullopt;
+  const auto [slowest, is_data, own_ms, others_ms, share, rank_count] = *straggler;
   if (is_data && !could_cost(run, share)) return std::nullopt;
   const RankSteps& rank = *slowest;
-  const auto& ranks = run.activity.ranks;
+  const auto& ranks = run.marks.ranks;
   std::string who =
       rank.rank ? fmt::format("Rank {}", *rank.rank) : fmt::format("Process {}", rank.pid);
   const auto is_elsewhere = [&](const RankSteps& of) { return of.host != rank.host; };
@@ -79,7 +79,7 @@ std::optional<Finding> steady_straggler(const Case& run) {
     culprits.gpus = gpu_waited_for_in_steps(run, rank);
   return straggler_finding(
       {slowest, is_data ? "wait" : "step", own_ms, others_ms, share}, std::move(culprits),
-      share * rank.rhythm.total().cycle_ms / 1000 * static_cast<double>(rank_count),
+      share * rank.timing.total().cycle_ms / 1000 * static_cast<double>(rank_count),
       fmt::format("{} {} {:.0f} ms a step, the others {:.0f} ms. That costs {} of the time.", who,
                   is_data ? "waits for data" : "takes", own_ms, others_ms, percent_text(share)),
       is_data ? "Look at what feeds that rank: larger samples in its shard, fewer cores, or slower "
@@ -88,7 +88,7 @@ std::optional<Finding> steady_straggler(const Case& run) {
 }
 
 // Where ranks meet after the step, each step shows who was last.
-std::optional<Finding> changing_straggler(const Case& run) {
+std::optional<Finding> changing_straggler(const DiagnosisInput& run) {
   std::vector<JointStep> steps = usual_steps(run);
   std::erase_if(steps, [](const JointStep& step) { return !step.is_even; });
   double longest_ms = 0;
@@ -105,13 +105,13 @@ std::optional<Finding> changing_straggler(const Case& run) {
   const double share = length_ms > 0 ? (longest_ms - middle_ms) / length_ms : 0;
   if (share < 1.5 * kStragglingShare || !could_cost(run, share)) return std::nullopt;
   const auto count = static_cast<double>(steps.size());
-  const double stepping_s = steps.front().step.last->rhythm.total().cycle_ms / 1000;
+  const double stepping_s = steps.front().step.last->timing.total().cycle_ms / 1000;
   const auto late_ranks = late_ranks_in(steps, &JointStep::step);
   const Culprits culprits = culprits_among(run, late_ranks);
   const bool is_one = late_ranks.size() == 1 && !culprits.empty();
   return straggler_finding(
       {nullptr, "step", longest_ms / count, middle_ms / count, share}, culprits,
-      share * stepping_s * static_cast<double>(run.activity.ranks.size()),
+      share * stepping_s * static_cast<double>(run.marks.ranks.size()),
       fmt::format("A step's slowest rank takes {:.0f} ms on average, where the others take {:.0f} "
                   "ms, and it is {}. The others lose {} of their time to it.",
                   longest_ms / count, middle_ms / count,
@@ -129,12 +129,13 @@ std::string spins_sentence(const Periods& spins, double lost_s) {
 
 }  // namespace
 
-std::optional<Finding> find_marked_straggler(const Case& run) {
+std::optional<Finding> find_marked_straggler(const DiagnosisInput& run) {
   auto finding = steady_straggler(run);
   return finding ? finding : changing_straggler(run);
 }
 
-std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vector<Finding>& found) {
+std::optional<Finding> find_spun_for_straggler(const DiagnosisInput& run,
+                                               const std::vector<Finding>& found) {
   const Gpus team = run.team_gpus();
   Periods explained;
   for (const GpuTimeline* gpu : team) {
@@ -180,7 +181,7 @@ std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vecto
   if (is_working && !is_paused &&
       (run.steps.empty() || 4 * late.size() > std::max<size_t>(4, team.size())))
     return std::nullopt;
-  const std::string span = is_paused ? span_around(run.activity, spins) : "";
+  const std::string span = is_paused ? span_around(run.marks, spins) : "";
   const std::string whom =
       late.size() == team.size() ? "each other in turn" : names_of(run, culprits);
   return straggler_finding(
@@ -196,4 +197,4 @@ std::optional<Finding> find_spun_for_straggler(const Case& run, const std::vecto
                      "with what.");
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

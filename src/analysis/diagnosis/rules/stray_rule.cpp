@@ -5,9 +5,9 @@
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "base/units.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
-std::optional<Finding> find_stray_context(const Case& run) {
+std::optional<Finding> find_stray_context(const DiagnosisInput& run) {
   if (run.timeline.jobs.empty() || run.team.gpus.size() < 2) return std::nullopt;
   Gpus gpus;
   size_t count = 0;
@@ -43,4 +43,4 @@ std::optional<Finding> find_stray_context(const Case& run) {
       {{"count", static_cast<double>(count)}, {"memory_mib", held_mib}}};
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -5,14 +5,14 @@
 #include "analysis/diagnosis/rules/needs.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 using Found = std::optional<Finding>;
 
 // What the rules before one have found.
 struct Progress {
-  const Case& run;
+  const DiagnosisInput& run;
   std::vector<Finding> found = {};
   std::optional<Waiting> waiting = std::nullopt;
 
@@ -33,7 +33,7 @@ struct Rule {
   bool needs_one_job = false;
 };
 
-template <Found (*kFind)(const Case&)>
+template <Found (*kFind)(const DiagnosisInput&)>
 Found alone(Progress& so_far) {
   return kFind(so_far.run);
 }
@@ -112,7 +112,7 @@ const std::vector<Rule>& rules() {
 
 }  // namespace
 
-std::vector<Finding> findings_of(const Case& run) {
+std::vector<Finding> findings_of(const DiagnosisInput& run) {
   Progress so_far{run};
   std::vector<size_t> doubtful;
   for (const Rule& rule : rules()) {
@@ -125,7 +125,7 @@ std::vector<Finding> findings_of(const Case& run) {
   return so_far.found;
 }
 
-std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Finding>& found,
+std::vector<Unchecked> unchecked_rules(const DiagnosisInput& run, const std::vector<Finding>& found,
                                        bool is_judged) {
   const bool can_compare = has_peers(run);
   std::vector<Unchecked> unchecked;
@@ -148,4 +148,4 @@ std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Findin
   return unchecked;
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

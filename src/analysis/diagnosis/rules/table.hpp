@@ -2,14 +2,14 @@
 
 // Runs the one table of rules.
 
-#include "analysis/diagnosis/case.hpp"
+#include "analysis/diagnosis/input/input.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
-std::vector<Finding> findings_of(const Case& run);
+std::vector<Finding> findings_of(const DiagnosisInput& run);
 
 // The rules that found nothing and lack what they go by.
-std::vector<Unchecked> unchecked_rules(const Case& run, const std::vector<Finding>& found,
+std::vector<Unchecked> unchecked_rules(const DiagnosisInput& run, const std::vector<Finding>& found,
                                        bool is_judged);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

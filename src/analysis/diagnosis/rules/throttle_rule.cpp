@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/quantile.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/timeline/quantile.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 struct Throttling {
@@ -23,7 +23,7 @@ struct Throttling {
   double lost_s() const { return seconds * clock_lost().value_or(0); }
 };
 
-std::optional<Throttling> throttling_of(const Case& run, const GpuTimeline& gpu) {
+std::optional<Throttling> throttling_of(const DiagnosisInput& run, const GpuTimeline& gpu) {
   const Phases& phases = run.phases_on(gpu);
   const auto share_by = [&](Metric metric) { return gpu.sure_mean(metric, phases.active); };
   Throttling found{&gpu, false, 0, phases.time_s[Phase::throttled], {}, {}};
@@ -86,7 +86,7 @@ std::string throttling_advice(const Throttling& found, ClockLimit limit) {
 
 }  // namespace
 
-std::optional<Finding> find_throttled(const Case& run) {
+std::optional<Finding> find_throttled(const DiagnosisInput& run) {
   Gpus gpus;
   std::optional<Throttling> worst;
   std::optional<double> lost_s;
@@ -132,4 +132,4 @@ std::optional<Finding> find_throttled(const Case& run) {
                   {"temperature_c", heat_c}}};
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

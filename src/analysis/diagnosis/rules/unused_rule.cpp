@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnosis/culprits.hpp"
+#include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 bool is_free(const GpuTimeline& gpu) {
@@ -26,7 +26,7 @@ Finding unused_finding(const Gpus& gpus, Severity severity, const std::string& r
 }
 
 // The time after the last work of any of the job's GPUs.
-std::optional<Finding> left_idle(const Case& run) {
+std::optional<Finding> left_idle(const DiagnosisInput& run) {
   const auto gpus = run.working_gpus();
   if (gpus.empty() || run.hang) return std::nullopt;
   TimeRange tail = run.timeline.range;
@@ -52,7 +52,7 @@ std::optional<Finding> left_idle(const Case& run) {
 }
 
 // A log does not say whose the GPUs were.
-std::optional<Finding> idle_in_log(const Case& run) {
+std::optional<Finding> idle_in_log(const DiagnosisInput& run) {
   Gpus idle = run.gpus_at(run.used_gpus());
   std::erase_if(idle, [](const GpuTimeline* gpu) { return !stayed_idle(*gpu); });
   if (idle.empty()) return std::nullopt;
@@ -63,7 +63,7 @@ std::optional<Finding> idle_in_log(const Case& run) {
 }
 
 // The job may be a client of a server, whose GPU is not the job's.
-std::optional<Finding> left_to_others(const Case& run, Gpus gpus) {
+std::optional<Finding> left_to_others(const DiagnosisInput& run, Gpus gpus) {
   std::erase_if(gpus, [](const GpuTimeline* gpu) {
     return !gpu->is_shared(gpu->recorded) || !(gpu->work_pct({gpu->recorded}) > kCopyingPct);
   });
@@ -80,7 +80,7 @@ std::optional<Finding> left_to_others(const Case& run, Gpus gpus) {
 
 }  // namespace
 
-Gpus spare_gpus(const Case& run) {
+Gpus spare_gpus(const DiagnosisInput& run) {
   Gpus spare;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
     if (gpu.is_given && is_free(gpu)) spare.push_back(&gpu);
@@ -88,7 +88,7 @@ Gpus spare_gpus(const Case& run) {
   return spare;
 }
 
-std::optional<Finding> find_gpu_unused(const Case& run) {
+std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
   if (run.timeline.jobs.empty()) return idle_in_log(run);
   // A job may use them outside a part of its run.
   const TimeRange range = run.timeline.range;
@@ -141,4 +141,4 @@ std::optional<Finding> find_gpu_unused(const Case& run) {
                         "If the machine is yours alone, a rank on each GPU would finish sooner.");
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

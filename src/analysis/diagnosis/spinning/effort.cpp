@@ -1,8 +1,8 @@
 #include "analysis/diagnosis/spinning/effort.hpp"
 
-#include "analysis/diagnosis/quantile.hpp"
+#include "analysis/diagnosis/timeline/quantile.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 constexpr std::array kGaugeMetrics{Metric::sm_active_pct, Metric::memory_busy_pct, Metric::power_w};
@@ -120,4 +120,4 @@ bool EffortScale::alternates_in(TimeRange when) const {
          power->highest - rest_w_ >= 0.75 * *peak_.by[Effort::power];
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

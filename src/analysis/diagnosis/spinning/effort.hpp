@@ -2,9 +2,9 @@
 
 // How hard a GPU works while it reads as busy, by the sensors that a spinning kernel leaves low.
 
-#include "analysis/diagnosis/timeline.hpp"
+#include "analysis/diagnosis/timeline/timeline.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // SM activity, memory traffic and power, each above its level at rest.
 struct Effort {
@@ -50,4 +50,4 @@ std::vector<EffortScale> scales_of(const Gpus& team);
 // What it draws in its pauses; nothing if it has none that its power sensor can follow.
 std::optional<double> resting_power_w(const GpuTimeline& gpu, Metric source = Metric::power_w);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

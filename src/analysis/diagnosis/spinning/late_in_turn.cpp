@@ -1,11 +1,11 @@
 #include "analysis/diagnosis/spinning/late_in_turn.hpp"
 
-#include "analysis/diagnosis/quantile.hpp"
 #include "analysis/diagnosis/spinning/effort.hpp"
 #include "analysis/diagnosis/spinning/work.hpp"
-#include "analysis/series.hpp"
+#include "analysis/diagnosis/timeline/quantile.hpp"
+#include "analysis/series/series.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 // A time in which no GPU worked for that share, though each idled for less.
@@ -34,7 +34,7 @@ std::optional<Loss> loss_by_marks(const Gpus& team, const std::vector<JointStep>
     length_ms += step.length_ms;
   }
   if (steps.empty() || longest_ms - own_ms < 0.1 * length_ms) return std::nullopt;
-  const Periods stepping{steps.front().wait.last->rhythm.total().when};
+  const Periods stepping{steps.front().wait.last->timing.total().when};
   // Kernels that were queued before a wait hide it.
   if (!(idle_share(team, stepping) >= 0.75 * own_ms / length_ms)) return std::nullopt;
   return Loss{stepping, longest_ms / length_ms};
@@ -120,4 +120,4 @@ void find_spinning_in_turn(TapeSet& tapes, Timeline& timeline, const Team& team,
   }
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -3,7 +3,7 @@
 #include "analysis/diagnosis/spinning/effort.hpp"
 #include "analysis/diagnosis/spinning/work.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 namespace {
 
 constexpr double kFullBusy = 0.95;
@@ -17,30 +17,31 @@ struct Spinner {
 };
 
 // One GPU in one window.
-struct Glance {
+struct Snapshot {
   Spinner* of;
   double busy;
   Effort effort;
 };
 
-std::vector<Glance> glances_at(std::span<Spinner> team, TimeRange when) {
-  std::vector<Glance> glances;
+std::vector<Snapshot> snapshots_at(std::span<Spinner> team, TimeRange when) {
+  std::vector<Snapshot> snapshots;
   for (Spinner& one : team) {
     if (const auto busy_pct = one.gpu->mean(Metric::utilization_pct, when))
-      glances.push_back({&one, *busy_pct / 100, one.scale.effort_in(when)});
+      snapshots.push_back({&one, *busy_pct / 100, one.scale.effort_in(when)});
   }
-  return glances;
+  return snapshots;
 }
 
 // Full utilization with no effort. Light work can look so too, but not beside a peer that idles
 // or works hard, not without any memory traffic, and not at nearly the resting power.
 void find_spins(std::span<Spinner> team, const Periods& windows) {
   for (const TimeRange when : windows) {
-    const auto glances = glances_at(team, when);
-    const bool has_odd_one = std::any_of(glances.begin(), glances.end(), [](const Glance& at) {
-      return at.busy <= 0.5 || at.of->scale.judge(at.effort) == Exertion::working;
-    });
-    for (const Glance& at : glances) {
+    const auto snapshots = snapshots_at(team, when);
+    const bool has_odd_one =
+        std::any_of(snapshots.begin(), snapshots.end(), [](const Snapshot& at) {
+          return at.busy <= 0.5 || at.of->scale.judge(at.effort) == Exertion::working;
+        });
+    for (const Snapshot& at : snapshots) {
       if (at.busy < kFullBusy) continue;
       const Exertion exertion = at.of->scale.judge(at.effort);
       const auto& traffic_pct = at.effort.by[Effort::memory];
@@ -75,7 +76,7 @@ void find_spins(std::span<Spinner> team, const Periods& windows) {
 }
 
 // It reads busier than a peer, and has nothing to show for that.
-double spin_beside_idler(const Glance& at, const Glance& idler) {
+double spin_beside_idler(const Snapshot& at, const Snapshot& idler) {
   const double extra = at.busy - idler.busy;
   if (at.busy < 0.7 || extra < kLeastSpin || !are_alike(*at.of->gpu, *idler.of->gpu)) return 0;
   return at.of->scale.judge(at.effort.beyond(idler.effort, extra)) == Exertion::spinning ? extra
@@ -95,7 +96,8 @@ std::vector<double> work_beside(const Effort& own, const Effort& peer) {
 }
 
 // It reads as busy as a peer, and does less. Only if it waits for that peer is the rest spinning.
-double spin_beside_worker(const Glance& at, const Glance& worker, TimeRange when, bool is_in_step) {
+double spin_beside_worker(const Snapshot& at, const Snapshot& worker, TimeRange when,
+                          bool is_in_step) {
   const auto shares = work_beside(at.effort, worker.effort);
   if (shares.empty() || *std::max_element(shares.begin(), shares.end()) > 0.8 || at.busy < 0.85 ||
       at.busy < worker.busy - 0.05 || !are_alike(*at.of->gpu, *worker.of->gpu)) {
@@ -106,8 +108,8 @@ double spin_beside_worker(const Glance& at, const Glance& worker, TimeRange when
   return is_in_step || alternates ? at.busy - std::max(0.0, shares.front()) * worker.busy : 0;
 }
 
-const Glance& idlest_of(const std::vector<Glance>& glances) {
-  return *std::min_element(glances.begin(), glances.end(),
+const Snapshot& idlest_of(const std::vector<Snapshot>& snapshots) {
+  return *std::min_element(snapshots.begin(), snapshots.end(),
                            [](auto& a, auto& b) { return a.busy < b.busy; });
 }
 
@@ -115,12 +117,13 @@ const Glance& idlest_of(const std::vector<Glance>& glances) {
 void find_shares(std::span<Spinner> team, const Periods& windows, bool is_in_step) {
   for (Spinner& one : team) one.shares.resize(windows.size());
   for (size_t i = 0; i < windows.size(); ++i) {
-    const auto glances = glances_at(team, windows[i]);
-    if (glances.size() < 2) continue;
-    const Glance& idler = idlest_of(glances);
-    const Glance& worker = *std::max_element(
-        glances.begin(), glances.end(), [](auto& a, auto& b) { return a.effort.by < b.effort.by; });
-    for (const Glance& at : glances) {
+    const auto snapshots = snapshots_at(team, windows[i]);
+    if (snapshots.size() < 2) continue;
+    const Snapshot& idler = idlest_of(snapshots);
+    const Snapshot& worker =
+        *std::max_element(snapshots.begin(), snapshots.end(),
+                          [](auto& a, auto& b) { return a.effort.by < b.effort.by; });
+    for (const Snapshot& at : snapshots) {
       at.of->shares[i] = std::max(spin_beside_idler(at, idler),
                                   spin_beside_worker(at, worker, windows[i], is_in_step));
     }
@@ -133,10 +136,10 @@ void widen_shares(std::span<Spinner> team, const Periods& windows) {
   constexpr size_t kTogether = 5;
   for (size_t first = 0; first < windows.size() && team.size() > 1; first += kTogether) {
     const size_t end = std::min(windows.size(), first + kTogether);
-    const auto glances = glances_at(team, {windows[first].from_ms, windows[end - 1].to_ms});
-    if (glances.empty()) continue;
-    const Glance& idler = idlest_of(glances);
-    for (const Glance& at : glances) {
+    const auto snapshots = snapshots_at(team, {windows[first].from_ms, windows[end - 1].to_ms});
+    if (snapshots.empty()) continue;
+    const Snapshot& idler = idlest_of(snapshots);
+    for (const Snapshot& at : snapshots) {
       if (spin_beside_idler(at, idler) == 0) continue;
       for (size_t i = first; i < end; ++i) {
         const auto own_pct = at.of->gpu->mean(Metric::utilization_pct, windows[i]);
@@ -187,9 +190,9 @@ Periods pauses_pinned_through(const GpuTimeline& gpu, const Periods& pauses) {
       pinned.push_back(pause);
   }
   const auto joint_pct = gpu.work_pct(without(without({gpu.recorded}, pauses), gpu.pauses));
-  const bool is_telling =
+  const bool is_conclusive =
       2 * length_of(pinned) > length_of(pauses) && joint_pct && *joint_pct <= 97;
-  return is_telling ? pinned : Periods();
+  return is_conclusive ? pinned : Periods();
 }
 
 void settle(Spinner& one, const Periods& windows, const Periods& team_pauses) {
@@ -282,4 +285,4 @@ Periods times_spinning(const GpuTimeline& gpu) {
   return unite(std::move(times));
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

@@ -2,10 +2,10 @@
 
 // A GPU that waits in a collective reads as fully busy. docs/findings.md says how that is told.
 
-#include "analysis/diagnosis/team.hpp"
-#include "analysis/lockstep.hpp"
+#include "analysis/diagnosis/timeline/team.hpp"
+#include "analysis/marks/lockstep.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // How far one GPU's spinning can be told from its work.
 struct SpinDoubt {
@@ -23,4 +23,4 @@ void note_spin(GpuTimeline& gpu, TimeRange when);
 // When it spun for a good part of the time.
 Periods times_spinning(const GpuTimeline& gpu);
 
-}  // namespace gputape
+}  // namespace gputape::analysis

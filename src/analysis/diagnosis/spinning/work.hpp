@@ -1,8 +1,8 @@
 #pragma once
 
-#include "analysis/diagnosis/timeline.hpp"
+#include "analysis/diagnosis/timeline/timeline.hpp"
 
-namespace gputape {
+namespace gputape::analysis {
 
 // Sensors that are read at different moments disagree by less.
 inline constexpr double kLeastSpin = 0.15;
@@ -22,4 +22,4 @@ inline double share_within(const Periods& periods, TimeRange when) {
   return to_seconds(length_within(periods, when)) / to_seconds(when.length_ms());
 }
 
-}  // namespace gputape
+}  // namespace gputape::analysis

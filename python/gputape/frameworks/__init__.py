@@ -1,0 +1,1 @@
+"""What the callbacks for all frameworks share. Nothing here is public."""

@@ -1,0 +1,92 @@
+// Divides a GPU's time and energy among its phases, a bucket at a time.
+
+#include "analysis/diagnosis/input/phases.hpp"
+#include "analysis/diagnosis/spinning/effort.hpp"
+
+namespace gputape::analysis {
+namespace {
+
+double energy_in(const GpuTimeline& gpu, TimeRange when, Metric source) {
+  const auto part = gpu.curves[source].over(when);
+  return part ? part->mean * part->covered_ms / 1000 : 0;
+}
+
+struct BucketTime {
+  ByPhase all_s;
+  ByPhase spinning_s;
+};
+
+BucketTime time_in(const GpuTimeline& gpu, const Phases& phases, TimeRange when) {
+  const double length_s = to_seconds(when.length_ms());
+  const double read_s = std::min(length_s, gpu.read_s(when));
+  // A short gap within a pause counts with it.
+  const auto within_s = [&](const Periods& periods) {
+    return to_seconds(length_within(periods, when));
+  };
+  const double spins_s = within_s(gpu.spins);
+  const double seen_s = std::clamp(within_s(gpu.pauses) + spins_s, read_s, length_s);
+  const double seen = seen_s / length_s;
+  BucketTime time;
+  ByPhase& all_s = time.all_s;
+  all_s[Phase::unknown] = length_s - seen_s;
+  all_s[Phase::startup] = seen * within_s({phases.startup});
+  all_s[Phase::tail] = seen * within_s({phases.tail});
+  all_s[Phase::idle] = seen * within_s(phases.idle);
+  const double active_s = seen * within_s(phases.active);
+  const double busy_s = std::min(active_s, gpu.work_pct({when}).value_or(0) / 100 * read_s);
+  all_s[Phase::waiting] = active_s - busy_s;
+  all_s[Phase::throttled] = busy_s * throttled_share(gpu, when);
+  all_s[Phase::working] = busy_s - all_s[Phase::throttled];
+
+  // To spin before or after the work is to be idle for another's sake.
+  double left_s = std::max(spins_s, gpu.spinning_s(when));
+  for (const Phase phase : {Phase::idle, Phase::waiting, Phase::startup, Phase::tail}) {
+    const double part_s = std::min(left_s, all_s[phase]);
+    const Phase counted = phase == Phase::waiting ? phase : Phase::idle;
+    left_s -= part_s;
+    all_s[phase] -= part_s;
+    all_s[counted] += part_s;
+    time.spinning_s[counted] += part_s;
+  }
+  return time;
+}
+
+}  // namespace
+
+double throttled_share(const GpuTimeline& gpu, TimeRange when) {
+  return std::max(gpu.mean(Metric::power_throttled_pct, when).value_or(0),
+                  gpu.mean(Metric::thermal_throttled_pct, when).value_or(0)) /
+         100;
+}
+
+void apportion(const GpuTimeline& gpu, Phases& phases) {
+  const bool has_counter = energy_in(gpu, gpu.recorded, Metric::energy_j) > 0;
+  const Metric source = has_counter ? Metric::energy_j : Metric::power_w;
+  // Waits are briefer than the sensors can follow, so they are taken to draw what idling does.
+  auto idle_w = resting_power_w(gpu, source);
+  if (!idle_w) idle_w = gpu.lowest(Metric::power_w, gpu.recorded);
+  const Buckets& buckets = gpu.curves[Metric::utilization_pct];
+  for (size_t i = 0; i < buckets.size(); ++i) {
+    const TimeRange when = buckets.range_of(i).within(gpu.recorded);
+    if (when.length_ms() == 0) continue;
+    const auto [time_s, spinning_s] = time_in(gpu, phases, when);
+    phases.time_s.add(time_s);
+    phases.spinning.time_s.add(spinning_s);
+
+    const double length_s = to_seconds(when.length_ms());
+    const double mean_w = energy_in(gpu, when, source) / length_s;
+    const double busy_s = time_s[Phase::working] + time_s[Phase::throttled];
+    const double resting_s = length_s - busy_s - time_s[Phase::unknown];
+    const double resting_w = busy_s > 0 ? std::min(mean_w, idle_w.value_or(mean_w)) : mean_w;
+    const double busy_w = busy_s > 0 ? mean_w + (mean_w - resting_w) * resting_s / busy_s : 0;
+    phases.spinning.energy_j += resting_w * spinning_s.total();
+    for (const PhaseInfo& of : kPhases) {
+      const double power_w = of.is_wasted                 ? resting_w
+                             : of.phase == Phase::unknown ? mean_w
+                                                          : busy_w;
+      phases.energy_j[of.phase] += power_w * time_s[of.phase];
+    }
+  }
+}
+
+}  // namespace gputape::analysis

@@ -1,0 +1,112 @@
+#include "analysis/marks/mark_reader.hpp"
+
+namespace gputape::analysis {
+namespace {
+
+// True also if that cannot be told.
+bool are_nested(const std::vector<std::string>& a, const std::vector<std::string>& b) {
+  return a.empty() || b.empty() || std::find(a.begin(), a.end(), b.front()) != a.end() ||
+         std::find(b.begin(), b.end(), a.front()) != b.end();
+}
+
+}  // namespace
+
+MarkReader::Tape& MarkReader::state_of(const TapeSet& tapes, size_t tape) {
+  const tape::TapeFacts& facts = tapes.facts(tape);
+  Tape& state = tapes_[facts.header.id.empty() ? std::to_string(tape) : facts.header.id];
+  if (facts.job) state.lineage = facts.job->lineage;
+  state.when = tapes.span(tape).shifted(tapes.started_unix_ms() - origin_unix_ms_);
+  if (!facts.ending && !tapes.is_cut_off(tape)) state.when.to_ms = TimeRange::kForever;
+  return state;
+}
+
+// A mark counts on the first tape that showed its process, for as long as that one lasts.
+Periods MarkReader::times_on_other_tapes(const Tape& tape, const MarkingProcess& process) {
+  // Each tape's start is rounded by itself.
+  constexpr Millis kBlurMs = 5;
+  std::vector<const Tape*>& carriers = carriers_[{process.host, process.pid}];
+  Periods times;
+  for (const Tape* other : carriers) {
+    if (other == &tape) return times;
+    const std::optional<int> rank = other->processes.at(process.pid).identity.rank;
+    const bool is_same_process = are_nested(other->lineage, tape.lineage) &&
+                                 (!rank || !process.rank || rank == process.rank);
+    if (is_same_process && other->when.within(tape.when).length_ms() > 0)
+      times.push_back({other->when.from_ms - kBlurMs, other->when.to_ms + kBlurMs});
+  }
+  carriers.push_back(&tape);
+  return times;
+}
+
+void MarkReader::take(Tape& tape, const std::string& host, const MarkBatch& batch,
+                      const ListenerFor& listener_for) {
+  Process& process = tape.processes[batch.pid];
+  process.identity = {host, batch.pid, batch.rank ? batch.rank : process.identity.rank};
+  const Periods copied = times_on_other_tapes(tape, process.identity);
+  MarkListener* listener = nullptr;
+  const auto own_listener = [&]() -> MarkListener& {
+    process.has_own_marks = true;
+    return listener != nullptr ? *listener : *(listener = &listener_for(process.identity));
+  };
+  if (batch.dropped > 0 && !process.is_in_copy)
+    process.decoder.take_loss(batch.dropped, own_listener());
+  for (const Mark& mark : batch.marks) {
+    const std::int64_t time_us = mark.time_us + tape.when.from_ms * 1000;
+    process.is_in_copy = std::any_of(copied.begin(), copied.end(),
+                                     [&](TimeRange when) { return when.holds(time_us / 1000); });
+    if (!process.is_in_copy) process.decoder.take(mark, time_us, own_listener());
+  }
+}
+
+void MarkReader::read(TapeSet& tapes, size_t tape, const ListenerFor& listener_for,
+                      std::optional<TimeRange> wanted) {
+  Tape& state = state_of(tapes, tape);
+  std::uint64_t passed = 0;
+  const auto take_if_new = [&](const MarkBatch& batch) {
+    if (++passed > state.batches_read)
+      take(state, tapes.facts(tape).header.host, batch, listener_for);
+  };
+  const auto passes_over = [&](const tape::Rollup& rollup) {
+    const std::uint64_t batches = rollup.bulk_counts.at(tape::RecordType::marks);
+    if (passed + batches > state.batches_read) {
+      if (!wanted || !rollup.time_range().shifted(state.when.from_ms).within(*wanted).empty())
+        return false;
+      for (auto& [pid, process] : state.processes) process.decoder.forget_open_steps();
+    }
+    passed += batches;
+    return true;
+  };
+  tapes.reader(tape).for_each<MarkBatch>(take_if_new, passes_over);
+  state.batches_read = std::max(state.batches_read, passed);
+}
+
+void MarkReader::finish(const TapeSet& tapes, size_t tape, const ListenerFor& listener_for) {
+  const Tape& state = state_of(tapes, tape);
+  const Millis end_ms = state.when.from_ms + tapes.facts(tape).length_ms;
+  for (const auto& [pid, process] : state.processes) {
+    if (process.has_own_marks)
+      process.decoder.finish(end_ms * 1000, listener_for(process.identity));
+  }
+}
+
+std::vector<std::vector<size_t>> mark_sharing_groups(const TapeSet& tapes) {
+  std::set<std::string> nesting_hosts;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const tape::TapeFacts& facts = tapes.facts(tape);
+    if (!facts.job || facts.job->lineage.empty() || !tapes.outer_tapes(tape).empty())
+      nesting_hosts.insert(facts.header.host);
+  }
+  std::vector<std::vector<size_t>> groups;
+  std::map<std::string, size_t> by_host;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const std::string& host = tapes.facts(tape).header.host;
+    const size_t group = nesting_hosts.contains(host)
+                             ? by_host.try_emplace(host, groups.size()).first->second
+                             : groups.size();
+    if (group == groups.size()) groups.emplace_back();
+    groups[group].push_back(tape);
+  }
+  return groups;
+}
+
+}  // namespace gputape::analysis

@@ -1,0 +1,269 @@
+#include "analysis/measurement/gpu_figures.hpp"
+
+#include "analysis/measurement/energy.hpp"
+
+namespace gputape::analysis {
+namespace {
+
+constexpr std::string_view kTooShort = "the span is shorter than the sampling interval";
+constexpr std::string_view kTooSeldom = "it is read too seldom for so short a span";
+
+// Utilization is the mean of the last whole 1/6 s, and the energy counter moves every 100 ms.
+Millis lag_of(Metric metric) {
+  if (metric == Metric::utilization_pct || metric == Metric::memory_busy_pct) return 120;
+  return metric == Metric::energy_j ? 50 : 0;
+}
+
+bool is_about_job(Metric metric) {
+  return metric == Metric::job_memory_mib || metric == Metric::job_utilization_pct ||
+         metric == Metric::memory_rise_mib || metric == Metric::other_processes;
+}
+
+// The newest moments have yet to be read, and the first may come before the first reading.
+std::optional<double> share_if_partial(Millis covered_ms, Millis due_ms, Millis interval_ms) {
+  if (due_ms - covered_ms <= 2 * interval_ms + 200 + due_ms / 50) return std::nullopt;
+  return to_seconds(covered_ms) / to_seconds(due_ms);
+}
+
+// What two jobs' tapes say of their use of one GPU, as if they were one job.
+void join_use(DeviceInfo& joined, const DeviceInfo& other) {
+  if (other.used_by_job == false) return;
+  if (joined.used_by_job == false) {
+    joined.job_memory_method = other.job_memory_method;
+    joined.used_by_job = other.used_by_job;
+    joined.cuda_index = other.cuda_index;
+    return;
+  }
+  if (other.used_by_job) joined.used_by_job = true;
+  // An estimate from device memory would include the other job.
+  if (joined.job_memory_method != JobMemoryMethod::process ||
+      other.job_memory_method != JobMemoryMethod::process) {
+    joined.job_memory_method = JobMemoryMethod::unknown;
+  }
+}
+
+}  // namespace
+
+bool are_too_short(const Periods& periods, Millis interval_ms) {
+  return length_of(periods) < interval_ms * static_cast<Millis>(periods.size());
+}
+
+void blank_as_too_short(GpuSummary& gpu) {
+  gpu.energy_j = gpu.job_energy_j = gpu.job_memory_peak_mib = std::nullopt;
+  gpu.mean_power_w.reset();
+  for (const Metric metric : kAllMetrics) {
+    if (std::exchange(gpu.metrics[metric], std::nullopt)) gpu.device.missing[metric] = kTooShort;
+  }
+}
+
+GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope,
+                       size_t curve_buckets, Scans& scan)
+    : scope_(scope),
+      memory_scope_(scope.settled(tapes.memory_interval_ms())),
+      curve_buckets_(curve_buckets),
+      host_(gpu.host),
+      label_(gpu.label),
+      device_(tapes.device(gpu.appearances.front())) {
+  for (size_t i = 0; i < scope.size(); ++i)
+    due_ms_ += scope[i].within(tapes.time_cut_off(gpu)).length_ms();
+  std::vector<const Appearance*> with_job;
+  for (const Appearance& on : gpu.appearances) {
+    is_imported_ |= tapes.facts(on.tape).header.is_imported();
+    for (size_t i = 0; i < scope.size(); ++i) due_ms_ += scope[i].within(on.stretch).length_ms();
+    for (const Metric metric : kAllMetrics) {
+      if (info(metric).role == MetricRole::host || is_about_job(metric)) continue;
+      series_[metric].push_back(&scan.want(on.tape, {on.source, metric},
+                                           scope_for(metric, on.stretch), new_curve(metric)));
+    }
+    if (!tapes.facts(on.tape).job) continue;
+    if (!std::exchange(has_job_, true)) device_.used_by_job = false;
+    join_use(device_, tapes.device(on));
+    with_job.push_back(&on);
+  }
+  if (!has_job_) {
+    device_.used_by_job.reset();
+    device_.job_memory_method = JobMemoryMethod::unknown;
+  }
+  if (device_.used_by_job == false) {
+    device_.job_memory_method = tapes.device(*with_job.front()).job_memory_method;
+    with_job.resize(1);
+  } else {
+    std::erase_if(with_job,
+                  [&](auto* on) { return !tapes.device(*on).used_by_job.value_or(true); });
+  }
+
+  jobs_present_ = with_job.size();
+  Periods job_times{tapes.time_cut_off(gpu)};
+  for (const Appearance* on : with_job) job_times.push_back(tapes.span(on->tape));
+  job_due_ms_ = length_within(unite(std::move(job_times)), scope.range);
+  const bool knows_processes = device_.job_memory_method == JobMemoryMethod::process;
+  // A sum needs all its parts.
+  std::string& objection = device_.missing[Metric::job_utilization_pct];
+  if (!with_job.empty()) objection.clear();
+  for (const Appearance* on : with_job) {
+    if (objection.empty()) objection = tapes.device(*on).missing[Metric::job_utilization_pct];
+  }
+  for (const Appearance* on : with_job) {
+    const auto want = [&](Metric metric, Metric stored_as) -> Series& {
+      const Scope& when = metric == Metric::job_memory_mib ? memory_scope_ : scope;
+      Series& series = scan.want(on->tape, {on->source, stored_as}, when, new_curve(metric));
+      series_[metric].push_back(&series);
+      if (jobs_present_ > 1) series.keep_changes();
+      return series;
+    };
+    const std::vector<size_t>& outer = tapes.outer_tapes(on->tape);
+    const auto is_outer = [&](const Appearance* other) {
+      return std::find(outer.begin(), outer.end(), other->tape) != outer.end();
+    };
+    // To a part of a job, the rest of it looks like others.
+    const Series* others = std::none_of(with_job.begin(), with_job.end(), is_outer)
+                               ? &want(Metric::other_processes, Metric::other_processes)
+                               : nullptr;
+    if (jobs_present_ > 1 && knows_processes)
+      sightings_.push_back(
+          {&scan.want_lists(on->tape, on->source), tapes.offset_ms(on->tape), others});
+    if (const auto stored_as = job_memory_series(device_.job_memory_method))
+      job_memory_parts_.push_back({on->tape, &want(Metric::job_memory_mib, *stored_as), outer});
+    if (objection.empty() && knows_processes) {
+      job_load_parts_.push_back(
+          {on->tape, &want(Metric::job_utilization_pct, Metric::job_utilization_pct), outer});
+    }
+  }
+}
+
+Scope GpuFigures::scope_for(Metric metric, TimeRange stretch) const {
+  if (scope_.periods == nullptr) return {scope_.range.within(stretch)};
+  const bool is_memory = metric == Metric::memory_used_mib || metric == Metric::memory_free_mib;
+  return {stretch, scope_.periods, lag_of(metric), is_memory ? memory_scope_.settle_ms : 0};
+}
+
+Buckets GpuFigures::new_curve(Metric metric) const {
+  const bool is_charted =
+      std::find(kChartedMetrics.begin(), kChartedMetrics.end(), metric) != kChartedMetrics.end();
+  return is_charted ? Buckets(metric, scope_.range, curve_buckets_) : Buckets();
+}
+
+GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
+  GpuSummary gpu;
+  gpu.host = host_;
+  gpu.label = label_;
+  gpu.device = device_;
+  for (const Metric metric : kAllMetrics) {
+    for (const Series* series : series_[metric]) {
+      // One slow reading that straddles an edge must not be most of the figure.
+      const Millis interval_ms = series->longest_interval_ms();
+      const bool is_slow = interval_ms > std::max<Millis>(memory_scope_.settle_ms, 500);
+      const bool is_smeared = scope_.periods != nullptr &&
+                              info(metric).kind == MetricKind::window &&
+                              are_too_short(*scope_.periods, (is_slow ? 3 : 1) * interval_ms);
+      if (is_smeared) {
+        gpu.device.missing[metric] = is_slow ? kTooSeldom : kTooShort;
+      } else {
+        tallies[metric].pool(info(metric).kind, series->tally());
+      }
+      gpu.curves[metric].merge(series->curve());
+      if (metric == Metric::utilization_pct || metric == Metric::memory_used_mib ||
+          metric == Metric::power_w) {
+        gpu.kept_interval_ms = std::max(gpu.kept_interval_ms, series->longest_interval_ms());
+      }
+    }
+  }
+  sum_jobs(Metric::job_utilization_pct, gpu, tallies);
+  add_job_memory(gpu, tallies);
+  for (const Metric metric : kAllMetrics) {
+    if (info(metric).role != MetricRole::gpu) continue;
+    gpu.metrics[metric] = statistics_of(metric, tallies[metric]);
+  }
+  explain_missing(gpu);
+
+  // Under an estimate the job's own processes look like others', and so do its other ranks.
+  gpu.is_shared = device_.used_by_job.has_value() && !device_.is_job_memory_estimate() &&
+                  tallies[Metric::other_processes].highest > 0 &&
+                  (sightings_.empty() || has_other_processes(sightings_, scope_));
+  add_energy(gpu, tallies);
+  if (scope_.periods == nullptr) add_coverage(gpu, tallies);
+  gpu.job_energy_j = job_energy_of(gpu);
+  if (jobs_present_ > 1 && sightings_.empty()) gpu.is_shared = false;
+  if (scope_.periods != nullptr && are_too_short(*scope_.periods, gpu.kept_interval_ms)) {
+    blank_as_too_short(gpu);
+    tallies = {};
+  }
+  return gpu;
+}
+
+void GpuFigures::add_coverage(GpuSummary& gpu, const PerMetric<Tally>& tallies) const {
+  for (const Metric metric : kAllMetrics) {
+    if (!gpu.metrics[metric]) continue;
+    Millis interval_ms = 0;
+    for (const Series* series : series_[metric])
+      interval_ms = std::max(interval_ms, series->longest_interval_ms());
+    // Processes are also listed in any tick in which device memory has moved.
+    if (metric == Metric::job_memory_mib && gpu.kept_interval_ms > 0)
+      interval_ms = gpu.kept_interval_ms;
+    gpu.partial_coverage[metric] = share_if_partial(
+        tallies[metric].covered_ms, is_about_job(metric) ? job_due_ms_ : due_ms_, interval_ms);
+  }
+}
+
+void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const {
+  if (const auto& power = gpu.metrics[Metric::power_w]) gpu.mean_power_w = power->mean;
+  gpu.energy_j = energy_of(tallies[Metric::energy_j], tallies[Metric::power_w]);
+  if (!gpu.energy_j) return;
+  const bool is_counted = gpu.energy_j->method == kByCounter;
+  const Millis covered_ms = tallies[is_counted ? Metric::energy_j : Metric::power_w].covered_ms;
+  const double mean_w = gpu.energy_j->value / to_seconds(std::max<Millis>(covered_ms, 1));
+  // Over a short time the counter's steps are too coarse.
+  if (is_counted && covered_ms >= 1000) gpu.mean_power_w = mean_w;
+
+  const auto share = share_if_partial(covered_ms, due_ms_, gpu.kept_interval_ms);
+  if (scope_.periods == nullptr) {
+    gpu.partial_coverage[Metric::energy_j] = share;
+  } else if (!share) {
+    gpu.energy_j->value += mean_w * to_seconds(std::max<Millis>(0, due_ms_ - covered_ms));
+  } else {
+    gpu.energy_j.reset();
+  }
+}
+
+// Replaces the pooled readings of several jobs by their sum.
+void GpuFigures::sum_jobs(Metric metric, GpuSummary& gpu, PerMetric<Tally>& tallies) const {
+  if (jobs_present_ <= 1 || tallies[metric].empty()) return;
+  const bool is_memory = metric == Metric::job_memory_mib;
+  Series sum(metric, is_memory ? memory_scope_ : scope_, new_curve(metric));
+  if (is_memory) {
+    sum_levels(job_memory_parts_, sum);
+  } else {
+    sum_shares(job_load_parts_, sum);
+  }
+  const std::int64_t readings = tallies[metric].count;
+  tallies[metric] = sum.tally();
+  tallies[metric].count = readings;
+  gpu.curves[metric] = sum.curve();
+}
+
+void GpuFigures::add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const {
+  constexpr Metric kMetric = Metric::job_memory_mib;
+  sum_jobs(kMetric, gpu, tallies);
+  if (tallies[kMetric].empty()) return;
+  gpu.job_memory_peak_mib = {static_cast<double>(tallies[kMetric].highest),
+                             method_name(device_.job_memory_method)};
+}
+
+void GpuFigures::explain_missing(GpuSummary& gpu) const {
+  for (const Metric metric : kAllMetrics) {
+    std::string& reason = gpu.device.missing[metric];
+    if (info(metric).role != MetricRole::gpu || gpu.metrics[metric]) {
+      reason.clear();
+    } else if (is_about_job(metric) && !has_job_) {
+      reason = "no job was recorded";
+    } else if (!reason.empty()) {
+      continue;
+    } else if (is_about_job(metric) && device_.job_memory_method != JobMemoryMethod::process) {
+      reason = "the job cannot be told from other processes";
+    } else {
+      reason = is_imported_ ? "not in the log" : "no reading in this time";
+    }
+  }
+}
+
+}  // namespace gputape::analysis

@@ -1,0 +1,318 @@
+#include "analysis/series/history.hpp"
+
+#include <fmt/format.h>
+
+namespace gputape::analysis {
+namespace {
+
+// The slowest usual series is read every 10 s, and its last reading may lie that far back.
+constexpr Millis kLookBackMs = 12'000;
+
+// A GPU on the tape that is being read.
+struct TapedGpu {
+  GpuHistory* gpu = nullptr;
+  std::optional<Metric> job_memory_series;  // nothing if this tape does not have the whole job's
+  std::set<std::uint32_t>* job_pids = nullptr;  // by any tape: to one rank, the rest are others
+};
+
+using TapedGpus = std::map<SourceId, TapedGpu>;
+
+class ListTaker {
+ public:
+  ListTaker(const TapedGpus& targets, Millis origin_ms, TimeRange wanted, Millis peaks_from_ms)
+      : targets_(targets), origin_ms_(origin_ms), wanted_(wanted), peaks_from_ms_(peaks_from_ms) {}
+
+  void read(tape::TapeReader& tape) {
+    tape.for_each<ProcessList>(
+        [&](const ProcessList& list) { take(list); },
+        [&](const tape::Rollup& rollup) {
+          return rollup.time_range().shifted(origin_ms_).within(wanted_).empty();
+        });
+  }
+
+ private:
+  void take(const ProcessList& list) {
+    const auto target = targets_.find(list.source);
+    const Millis time_ms = list.time_ms + origin_ms_;
+    if (target == targets_.end() || time_ms > wanted_.to_ms) return;
+    GpuHistory& gpu = *target->second.gpu;
+    for (const GpuProcess& process : list.processes) {
+      if (process.in_job) target->second.job_pids->insert(process.pid);
+    }
+    if (time_ms < gpu.listed_ms) return;
+    gpu.listed_ms = time_ms;
+    std::map<std::uint32_t, GpuProcess> listed;
+    for (const GpuProcess& process : list.processes) listed.emplace(process.pid, process);
+    const auto is_there = [](const ProcessUse& use) { return !use.gone_ms; };
+    // Those that have gone are kept at the front.
+    const auto there =
+        std::partition_point(gpu.processes.begin(), gpu.processes.end(), std::not_fn(is_there));
+    for (auto use = there; use != gpu.processes.end(); ++use) {
+      if (auto found = listed.extract(use->process.pid)) {
+        note(*use, found.mapped(), time_ms);
+      } else {
+        use->gone_ms = time_ms;
+      }
+    }
+    std::stable_partition(there, gpu.processes.end(), std::not_fn(is_there));
+    for (const auto& [pid, process] : listed) {
+      note(gpu.processes.emplace_back(ProcessUse{{}, {}, time_ms, {}}), process, time_ms);
+    }
+  }
+
+  void note(ProcessUse& use, const GpuProcess& process, Millis time_ms) const {
+    const bool was_in_job = std::exchange(use.process, process).in_job;
+    use.process.in_job |= was_in_job;
+    use.peak_mib =
+        time_ms <= peaks_from_ms_ ? process.memory_mib : std::max(use.peak_mib, process.memory_mib);
+  }
+
+  const TapedGpus& targets_;
+  Millis origin_ms_;
+  TimeRange wanted_;
+  Millis peaks_from_ms_;
+};
+
+void take_events(const tape::TapeFacts& facts, const TapedGpus& targets, Millis origin_ms,
+                 Millis until_ms) {
+  for (Event event : facts.events) {
+    event.time_ms += origin_ms;
+    const auto target = targets.find(event.source);
+    if (target == targets.end() || event.time_ms > until_ms) continue;
+    GpuHistory& gpu = *target->second.gpu;
+    if (event.kind == "xid") gpu.last_xid = event.code;
+    if (event.kind == "recovered") gpu.trouble.reset();
+    if (event.kind == "gpu_lost" || event.kind == "driver_stall") gpu.trouble = event;
+  }
+}
+
+}  // namespace
+
+class History::SampleTaker : public tape::TapeVisitor {
+ public:
+  SampleTaker(History& history, const TapedGpus& targets, Millis origin_ms)
+      : history_(history), origin_ms_(origin_ms), wanted_(history.unread()) {
+    for (const auto& [source, target] : targets) {
+      if (source >= sinks_.size()) sinks_.resize(source + 1);
+      for (const Metric metric : kAllMetrics) {
+        const bool is_of_job =
+            metric == Metric::job_memory_mib || metric == Metric::memory_rise_mib;
+        if (is_of_job && metric != target.job_memory_series) continue;
+        const Metric shown = is_of_job ? Metric::job_memory_mib : metric;
+        SeriesHistory& series = target.gpu->series[shown];
+        auto& curve = history.shape_.is_pooled && !target.gpu->is_left_out ? history.pooled_[shown]
+                                                                           : series.curve;
+        const auto& others = history.shape_.others;
+        if (!curve && others && std::find(others->begin(), others->end(), shown) == others->end())
+          continue;
+        sinks_[source][metric] = {&series, curve ? &*curve : nullptr};
+      }
+    }
+  }
+
+  bool take_rollup(const tape::Rollup& rollup) override {
+    const TimeRange when = rollup.time_range().shifted(origin_ms_);
+    if (when.within(wanted_).empty()) return true;
+    if (when.length_ms() > history_.step_ms() || !history_.range_.holds(when)) return false;
+    for (const auto& [key, tally] : rollup.series) {
+      const Sink* sink = sink_for(key);
+      if (sink == nullptr) continue;
+      take(*sink, info(key.metric).kind, *tally.first);
+      Sample last = *tally.last;
+      last.time_ms += origin_ms_;
+      if (sink->series->last && last.time_ms <= sink->series->last->time_ms) continue;
+      sink->series->last = last;
+      sink->series->integral += tally.weighted_sum;
+      sink->series->covered_ms += tally.covered_ms;
+      if (sink->curve != nullptr) sink->curve->add((when.from_ms + when.to_ms) / 2, tally);
+    }
+    return true;
+  }
+
+  bool wants_histogram(SeriesKey /*key*/) const override { return false; }
+  bool wants_series(SeriesKey key) const override { return sink_for(key) != nullptr; }
+
+  void take_column(const Column& column) override {
+    const Sink* sink = sink_for(column.key);
+    if (sink == nullptr || column.times_ms.back() + origin_ms_ < wanted_.from_ms) return;
+    const MetricKind kind = info(column.key.metric).kind;
+    if (take_whole(*sink, kind, column)) return;
+    for (size_t i = 0; i < column.size(); ++i) take(*sink, kind, column[i]);
+  }
+
+ private:
+  struct Sink {
+    SeriesHistory* series = nullptr;
+    Buckets* curve = nullptr;
+  };
+
+  const Sink* sink_for(SeriesKey key) const {
+    if (key.source >= sinks_.size()) return nullptr;
+    const Sink& sink = sinks_[key.source][key.metric];
+    return sink.series == nullptr ? nullptr : &sink;
+  }
+
+  // The usual case in a long range, and several times as fast: with no gap, and within one bucket.
+  bool take_whole(const Sink& sink, MetricKind kind, const Column& column) const {
+    SeriesHistory& series = *sink.series;
+    if (sink.curve == nullptr || !series.last) return false;
+    const TimeRange when{series.last->time_ms, column.times_ms.back() + origin_ms_};
+    Buckets::Cell* bucket = sink.curve->cell_around(when);
+    if (bucket == nullptr || when.to_ms > wanted_.to_ms) return false;
+    Stored lowest = kind == MetricKind::window ? column.values[0] : series.last->value;
+    Stored highest = lowest;
+    double sum = 0;
+    Sample last{when.from_ms - origin_ms_, series.last->value, series.last->interval_ms};
+    for (size_t i = 0; i < column.size(); ++i) {
+      const Sample next = column[i];
+      if (next.time_ms <= last.time_ms || is_gap(last, next)) return false;
+      sum += static_cast<double>(holder_of(kind, last, next).value) *
+             static_cast<double>(next.time_ms - last.time_ms);
+      lowest = std::min(lowest, next.value);
+      highest = std::max(highest, next.value);
+      last = next;
+    }
+    bucket->merge({sum, static_cast<double>(when.length_ms()), lowest, highest});
+    series.integral += sum;
+    series.covered_ms += when.length_ms();
+    series.last = {when.to_ms, last.value, last.interval_ms};
+    return true;
+  }
+
+  // Where tapes overlap, the readings of the first are taken.
+  void take(const Sink& sink, MetricKind kind, Sample sample) const {
+    sample.time_ms += origin_ms_;
+    SeriesHistory& series = *sink.series;
+    if (sample.time_ms > wanted_.to_ms || (series.last && sample.time_ms <= series.last->time_ms))
+      return;
+    const bool follows = series.last && !is_gap(*series.last, sample);
+    if (follows) {
+      const Sample& last = *series.last;
+      const Millis length_ms = sample.time_ms - last.time_ms;
+      const Stored value = holder_of(kind, last, sample).value;
+      series.covered_ms += length_ms;
+      series.integral += kind == MetricKind::counter
+                             ? static_cast<double>(std::max<Stored>(0, sample.value - last.value))
+                             : static_cast<double>(value) * static_cast<double>(length_ms);
+      if (sink.curve != nullptr) sink.curve->add({last.time_ms, sample.time_ms}, value);
+    }
+    const bool is_added =
+        follows && (kind == MetricKind::window || sample.value == series.last->value);
+    if (sink.curve != nullptr && !is_added)
+      sink.curve->add({sample.time_ms, sample.time_ms}, sample.value);
+    series.last = sample;
+  }
+
+  History& history_;
+  Millis origin_ms_;
+  TimeRange wanted_;
+  std::vector<PerMetric<Sink>> sinks_;  // by source
+};
+
+std::optional<Stored> GpuHistory::current(Metric metric, Millis now_ms) const {
+  // A reading can be this much later on a tape than it was taken.
+  constexpr Millis kWritingDelayMs = 2000;
+  const std::optional<Sample>& last = series[metric].last;
+  if (!last || is_gap(*last, {now_ms - kWritingDelayMs})) return std::nullopt;
+  if (trouble && last->time_ms <= trouble->time_ms) return std::nullopt;
+  return last->value;
+}
+
+bool GpuHistory::is_answering(Millis now_ms) const {
+  return std::any_of(kAllMetrics.begin(), kAllMetrics.end(),
+                     [&](Metric metric) { return current(metric, now_ms).has_value(); });
+}
+
+History::History(TimeRange range, Shape shape) : range_(range), shape_(std::move(shape)) {
+  range_.from_ms = std::max<Millis>(0, range_.from_ms);
+  if (!shape_.is_pooled) return;
+  for (const Metric metric : shape_.curves)
+    pooled_[metric] = Buckets::aligned(range_, shape_.step_ms);
+}
+
+TimeRange History::unread() const {
+  return {std::max(range_.from_ms, read_to_ms_.value_or(0)) - kLookBackMs, range_.to_ms};
+}
+
+void History::slide_to(TimeRange range) {
+  range_ = {std::max(range_.from_ms, range.from_ms), range.to_ms};
+  for (const Metric metric : shape_.curves) {
+    if (pooled_[metric]) pooled_[metric]->slide_to(range_);
+    for (GpuHistory& gpu : gpus_) {
+      if (auto& curve = gpu.series[metric].curve) curve->slide_to(range_);
+    }
+  }
+  for (GpuHistory& gpu : gpus_) {
+    std::erase_if(gpu.processes, [&](const ProcessUse& use) {
+      return use.gone_ms && use.gone_ms < range_.from_ms;
+    });
+  }
+}
+
+GpuHistory& History::gpu_for(const TapeSet& tapes, const SetGpu& gpu) {
+  const Appearance& newest = gpu.appearances.back();
+  const DeviceInfo& device = tapes.device(newest);
+  const std::string identity =
+      !device.uuid.empty() ? device.uuid
+      : device.index && !gpu.host.empty()
+          ? gpu.host + "/" + index_label(device)
+          : fmt::format("{}/{}", tapes.facts(newest.tape).header.id, newest.source);
+  GpuHistory*& found = by_identity_[identity];
+  if (found == nullptr) {
+    found = &gpus_.emplace_back();
+    for (const Metric metric : shape_.curves) {
+      if (!shape_.is_pooled) found->series[metric].curve = Buckets::aligned(range_, shape_.step_ms);
+    }
+  }
+  found->host = gpu.host;
+  found->label = gpu.label;
+  found->device = device;
+  return *found;
+}
+
+void History::read(TapeSet& tapes) {
+  std::vector<TapedGpus> targets(tapes.size());
+  std::map<GpuHistory*, std::set<std::uint32_t>> job_pids;
+  const auto is_used = [&](const SetGpu& gpu) { return tapes.is_used(gpu); };
+  const bool uses_any = std::any_of(tapes.gpus().begin(), tapes.gpus().end(), is_used);
+  for (const SetGpu& gpu : tapes.gpus()) {
+    GpuHistory& history = gpu_for(tapes, gpu);
+    history.is_left_out = uses_any && !is_used(gpu);
+    // Each of several jobs on one GPU has only a part of the memory.
+    const auto has_job = [&](const Appearance& on) {
+      return tapes.facts(on.tape).job && tapes.device(on).used_by_job.value_or(true);
+    };
+    const bool has_one_job =
+        std::count_if(gpu.appearances.begin(), gpu.appearances.end(), has_job) == 1;
+    for (const Appearance& on : gpu.appearances) {
+      TapedGpu& target =
+          targets[on.tape][on.source] = {&history, std::nullopt, &job_pids[&history]};
+      const Millis end_ms = tapes.started_unix_ms() + tapes.span(on.tape).to_ms;
+      history.recorded_to_ms = std::max(history.recorded_to_ms, end_ms);
+      if (end_ms == history.recorded_to_ms)
+        history.is_finished = tapes.facts(on.tape).ending.has_value();
+      if (!has_one_job || !has_job(on)) continue;
+      history.device = tapes.device(on);
+      target.job_memory_series = job_memory_series(history.device.job_memory_method);
+    }
+  }
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const tape::TapeFacts& facts = tapes.facts(tape);
+    const Millis origin_ms = tapes.started_unix_ms() + tapes.offset_ms(tape);
+    is_simulated_ |= facts.is_simulated();
+    SampleTaker samples(*this, targets[tape], origin_ms);
+    tapes.reader(tape).visit(samples);
+    // A list is written only when it changes, so one from long before the range can hold in it.
+    ListTaker(targets[tape], origin_ms, {read_to_ms_ ? unread().from_ms : 0, range_.to_ms},
+              range_.from_ms)
+        .read(tapes.reader(tape));
+    take_events(facts, targets[tape], origin_ms, range_.to_ms);
+  }
+  for (const auto& [gpu, pids] : job_pids) {
+    for (ProcessUse& use : gpu->processes) use.process.in_job |= pids.contains(use.process.pid);
+  }
+  read_to_ms_ = std::min(range_.to_ms, tapes.started_unix_ms() + tapes.span().to_ms);
+  slide_to(range_);
+}
+
+}  // namespace gputape::analysis

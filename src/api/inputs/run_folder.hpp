@@ -1,0 +1,18 @@
+#pragma once
+
+// Finding one run among the tapes of a folder. Failures throw Error.
+
+#include <filesystem>
+
+#include "tape/reader.hpp"
+
+namespace gputape::api {
+
+// The runs that `job` names, or else the newest, with a warning if there are others.
+std::vector<tape::TapeReader> open_run_in(const std::filesystem::path& folder,
+                                          const std::optional<std::string>& job);
+
+// The run of the tape that was written last in the usual folder.
+std::vector<tape::TapeReader> open_latest_run();
+
+}  // namespace gputape::api

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "api/inputs/watch.hpp"
+#include "views/page/page.hpp"
+
+namespace gputape::api {
+
+// For a range of what is watched, or for its last so much, or else for all of it.
+views::ChartRequest chart_request(const Watch& watch, std::optional<TimeRange> range,
+                                  std::optional<Millis> last_ms);
+
+// Tapes, or with none this machine's GPUs; `gpus` may be empty. Throws Error.
+std::unique_ptr<Watch> watch_for_notebook(const std::vector<std::string>& paths, Millis length_ms,
+                                          const std::string& gpus);
+
+// The main charts of the last so much.
+std::string recent_charts_json(Watch& watch, Millis length_ms);
+
+}  // namespace gputape::api

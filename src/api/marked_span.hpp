@@ -1,0 +1,22 @@
+#pragma once
+
+#include "link/connection.hpp"
+
+namespace gputape::api {
+
+// A span as its own process knows it. It ends only when told to, so it can be copied.
+struct MarkedSpan {
+  explicit MarkedSpan(std::string_view name);
+
+  void end() noexcept;
+
+  std::uint64_t id = 0;
+  std::shared_ptr<link::Connection> link;
+  std::int64_t begin_ns = 0;
+  std::optional<std::int64_t> end_ns;
+};
+
+// One summary of the time in these spans, so far. Empty unless one tape has them all.
+std::string joint_summary_json(const std::vector<MarkedSpan>& spans);
+
+}  // namespace gputape::api

@@ -1,0 +1,62 @@
+#include "cli/commands/command_table.hpp"
+
+#include <array>
+
+#include "cli/commands/commands.hpp"
+
+namespace gputape::cli {
+namespace {
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"run", run, "run a command and record what its GPUs do",
+     "gputape run python train.py\n"
+     "gputape run -o run.tape --html run.html -- python train.py --epochs 3"},
+    {"record", record, "record the whole machine, or keep a rolling history",
+     "gputape record --duration 10m -o machine.tape\n"
+     "gputape record --keep 24h -o history/"},
+    {"top", top, "watch the GPUs in the terminal, or replay a tape",
+     "gputape top\n"
+     "gputape top run.tape"},
+    {"serve", serve, "watch them in a browser, and from Prometheus",
+     "gputape serve\n"
+     "gputape serve run.tape"},
+    {"report", report, "summarise tapes or a log",
+     "gputape report\n"
+     "gputape report run.tape --last 60s --html end.html\n"
+     "gputape report gpu.csv --json -"},
+    {"compare", compare, "show how two runs differ", "gputape compare old.tape new.tape"},
+    {"check", check, "hold a run to limits, for CI",
+     "gputape check --max job_memory_peak_mib=20GiB new.tape\n"
+     "gputape check --baseline old.tape --tolerance 10% new.tape"},
+    {"status", status, "take one look at the GPUs",
+     "gputape status\n"
+     "gputape status --gpus 0 --json"},
+    {"import", import_command, "turn a log, such as nvidia-smi's, into a tape",
+     "gputape import gpu.csv -o gpu.tape\n"
+     "gzip -c gpu.csv | gputape import - -o gpu.tape --timezone UTC"},
+    {"export", export_command, "write a tape's readings for other programs",
+     "gputape export run.tape -o run.parquet\n"
+     "gputape export run.tape -o run.trace.json"},
+    {"doctor", doctor, "show what this machine can measure, and why not the rest",
+     "gputape doctor\n"
+     "gputape doctor --json doctor.json"},
+    {"demo", demo, "record a job on simulated GPUs",
+     "gputape demo\n"
+     "gputape demo shared --html demo.html"},
+    {"completion", completion, "print the script that completes these commands in a shell",
+     "source <(gputape completion bash)\n"
+     "gputape completion fish > gputape.fish"},
+});
+
+}  // namespace
+
+std::span<const Command> commands() { return kCommands; }
+
+const Command* command_named(std::string_view name) {
+  for (const Command& command : kCommands) {
+    if (command.name == name) return &command;
+  }
+  return nullptr;
+}
+
+}  // namespace gputape::cli

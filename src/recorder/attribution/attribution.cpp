@@ -1,0 +1,123 @@
+#include "recorder/attribution/attribution.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gputape::recorder {
+namespace {
+
+// A desktop, or an old driver's own reserve, takes up to this much without computing.
+constexpr std::int64_t kIdleMemoryMib = 2048;
+constexpr double kIdleUtilizationPct = 10;
+
+// Utilization samples name a process for this long after it has gone.
+constexpr Millis kRememberMs = 15'000;
+
+}  // namespace
+
+Attribution::Known& Attribution::know(std::uint32_t id, Millis time_ms) {
+  Known& known = known_[id];
+  // A number that was missing from the previous list may be another process's by now.
+  if (known.sightings == 0 || known.seen_ms != listed_ms_) {
+    known = {rules_.are_foreign ? ProcessOwner{} : find_owner_(id)};
+  }
+  ++known.sightings;
+  known.seen_ms = time_ms;
+  return known;
+}
+
+Attribution::Census Attribution::take(const sources::Listing& listing, Millis time_ms) {
+  Census census;
+  census.job_memory_mib = 0;
+  bool sizes_are_known = true;
+  std::map<std::uint32_t, Known> listed;
+  for (const sources::ListedProcess& process : listing.processes) {
+    // MPS and MIG can list a process more than once.
+    const auto [place, is_new] = listed.try_emplace(process.pid);
+    if (is_new) place->second = know(process.pid, time_ms);
+    const Known& known = place->second;
+    const bool in_job = known.owner.kind == ProcessOwner::Kind::job;
+    const bool is_unsettled =
+        known.owner.kind == ProcessOwner::Kind::nobody && known.sightings == 1;
+    sizes_are_known &= process.memory_mib.has_value();
+    census.is_unsettled |= is_unsettled;
+    if (in_job) {
+      seen_job_ = true;
+      seen_job_memory_ |= process.memory_mib.has_value();
+      if (!process.memory_mib) census.job_memory_mib.reset();
+      if (census.job_memory_mib) *census.job_memory_mib += *process.memory_mib;
+    } else if (!is_unsettled && process.computes) {
+      ++census.others;
+      has_seen_other_ |= has_baseline_ && !known.was_there_before &&
+                         (rules_.may_be_foreign || known.owner.kind == ProcessOwner::Kind::nobody);
+    }
+    const bool name_is_sure = in_job || !rules_.may_be_foreign;
+    census.processes.push_back(
+        {process.pid, process.memory_mib, in_job, name_is_sure ? known.owner.name : ""});
+  }
+  // Another container's processes are not listed. One list alone can have raced with a free.
+  const bool has_hidden_memory = sizes_are_known && listing.unexplained_mib > kIdleMemoryMib;
+  if (std::exchange(had_hidden_memory_, has_hidden_memory) && has_hidden_memory) ++census.others;
+
+  if (!has_baseline_) first_listing_ = listing;
+  listed_ms_ = time_ms;
+  std::erase_if(known_,
+                [&](const auto& entry) { return time_ms - entry.second.seen_ms > kRememberMs; });
+  return census;
+}
+
+void Attribution::set_baseline(std::optional<std::int64_t> used_mib,
+                               std::optional<double> utilization_pct, bool job_has_begun) {
+  has_baseline_ = true;
+  for (auto& [id, known] : known_) known.was_there_before = !job_has_begun;
+  if (!used_mib || utilization_pct.value_or(0) > kIdleUtilizationPct) return;
+  std::int64_t unexplained_mib = *used_mib;
+  if (first_listing_) {
+    const auto& processes = first_listing_->processes;
+    const auto computes = [](const sources::ListedProcess& process) { return process.computes; };
+    if (std::any_of(processes.begin(), processes.end(), computes)) return;
+    unexplained_mib = first_listing_->unexplained_mib;
+  }
+  if (unexplained_mib <= (job_has_begun ? sources::kMemoryNoiseMib : kIdleMemoryMib)) {
+    baseline_mib_ = used_mib;
+  }
+}
+
+std::optional<std::int64_t> Attribution::take_memory(std::int64_t used_mib) {
+  least_used_mib_ = std::min(least_used_mib_.value_or(used_mib), used_mib);
+  has_risen_ |= used_mib - *least_used_mib_ > sources::kMemoryNoiseMib;
+  if (!baseline_mib_) return std::nullopt;
+  return std::max<std::int64_t>(0, used_mib - *baseline_mib_);
+}
+
+double Attribution::job_utilization_pct(const sources::ProcessLoads& loads) const {
+  double sum_pct = 0;
+  double all_pct = 0;
+  for (const auto& [id, utilization_pct] : loads.utilization_pct) {
+    all_pct += utilization_pct;
+    const auto known = known_.find(id);
+    if (known != known_.end() && known->second.owner.kind == ProcessOwner::Kind::job) {
+      sum_pct += utilization_pct;
+    }
+  }
+  // Processes that together claim more than there is divide it.
+  return all_pct > 100 ? 100 * sum_pct / all_pct : sum_pct;
+}
+
+Attribution::Verdict Attribution::verdict(bool pids_match) const {
+  using enum JobMemoryMethod;
+  if (seen_job_) return {seen_job_memory_ ? process : baseline_mib_ ? device_delta : unknown, true};
+  if (listed_ms_) {
+    const bool job_may_be_here = has_seen_other_ || (rules_.may_be_foreign && has_risen_);
+    if (pids_match || !job_may_be_here) return {process, false};
+  }
+  return verdict_without_lists();
+}
+
+Attribution::Verdict Attribution::verdict_without_lists() const {
+  if (baseline_mib_)
+    return {JobMemoryMethod::device_delta, seen_job_ || has_risen_ || has_seen_other_};
+  return {JobMemoryMethod::unknown, seen_job_ ? std::optional(true) : std::nullopt};
+}
+
+}  // namespace gputape::recorder

@@ -1,0 +1,110 @@
+#include "recorder/mark_server.hpp"
+
+#include "client/handshake.hpp"
+#include "link/protocol.hpp"
+
+namespace gputape::recorder {
+namespace {
+
+// Within the usual limit on open files. Later processes wait in the socket's queue.
+constexpr size_t kMostClients = 900;
+
+}  // namespace
+
+std::vector<int> MarkServer::descriptors() const {
+  std::vector<int> all{clients_.size() < kMostClients ? listener_.get() : -1};
+  for (const Client& client : clients_) all.push_back(client.channel.descriptor());
+  return all;
+}
+
+void MarkServer::serve() {
+  listen();
+  if (std::any_of(clients_.begin(), clients_.end(),
+                  [](const Client& of) { return of.syncs_wanted > 0; })) {
+    // A ring that was handed over just before the question may not have been seen yet.
+    listen();
+    drain();
+    const link::Message answer = link::Message("synced").with("path", sync_());
+    for (Client& client : clients_) {
+      for (; client.syncs_wanted > 0; --client.syncs_wanted) client.channel.send(answer);
+    }
+  }
+  for (Client& client : clients_) {
+    if (!client.channel.is_open()) drain(client);
+  }
+  clients_.remove_if([](const Client& client) { return !client.channel.is_open(); });
+}
+
+void MarkServer::listen() {
+  while (listener_ && clients_.size() < kMostClients) {
+    errno = 0;
+    os::Channel channel = os::Channel::accept_from(listener_);
+    // The listener would stay readable, and the recorder would spin.
+    if (errno == EMFILE || errno == ENFILE) listener_.reset();
+    if (!channel.is_open()) break;
+    const auto pid = static_cast<std::uint32_t>(channel.peer().value_or(0));
+    clients_.push_back({std::move(channel), pid});
+  }
+  for (Client& client : clients_) {
+    os::Fd attached;
+    while (const auto message = client.channel.receive(0, &attached)) {
+      answer(client, *message, attached);
+    }
+  }
+}
+
+void MarkServer::take_ring(Client& client, const os::Fd& file) {
+  client.memory = os::SharedMemory::map(file, true);
+  if (client.memory.size() != sizeof(client::Ring)) return;
+  for (const Client& other : clients_) {
+    if (other.ring && other.pid == client.pid && other.channel.is_open())
+      client.copy = std::max(client.copy, other.copy + 1);
+  }
+  client.ring.emplace(*client.memory.as<client::Ring>(), client.copy);
+}
+
+void MarkServer::answer(Client& client, const os::Packet& packet, const os::Fd& attached) {
+  const std::string_view verb = packet.front();
+  if (verb == "sync") {
+    ++client.syncs_wanted;
+  } else if (verb == "readings") {
+    client.channel.send(link::Message("readings"), recording_.readings_descriptor());
+  } else if (join(packet, {"\0", 1}) == client::kHello && !client.ring) {
+    take_ring(client, attached);
+  } else if (verb == client::kNoRing) {
+    warn_once(
+        "a process cannot make the shared memory for its marks, so its steps and spans are not "
+        "recorded; raise its limits (ulimit -f, -n and -v)");
+  } else {
+    client.channel = os::Channel();
+    warn_once("the job's gputape library is of another version than gputape " GPUTAPE_VERSION
+              ", so its steps and spans are not recorded; install the same one");
+  }
+}
+
+void MarkServer::warn_once(const std::string& warning) {
+  if (!warned_.insert(warning).second) return;
+  recording_.event("warning", kHost, warning);
+  owner_.send(link::warning_message(warning));
+}
+
+void MarkServer::drain() {
+  for (Client& client : clients_) drain(client);
+}
+
+void MarkServer::drain(Client& client) {
+  if (!client.ring) return;
+  MarkBatch batch = client.ring->take(recording_.started_at());
+  batch.pid = client.pid;
+  if (client.ring->was_overwritten()) {
+    warn_once(
+        "the job overwrote the memory that holds its marks, so some steps and spans are lost; look "
+        "for a stray write in its native code");
+  }
+  // On the tape a loss comes before its record's marks.
+  const std::uint64_t dropped = std::exchange(batch.dropped, 0);
+  if (!batch.marks.empty()) recording_.write(batch);
+  if (dropped > 0) recording_.write(MarkBatch{batch.pid, batch.rank, dropped, {}});
+}
+
+}  // namespace gputape::recorder

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <list>
+
+#include "link/protocol.hpp"
+#include "recorder/sampling/device_sampler.hpp"
+
+namespace gputape::recorder {
+
+// Finds one vendor's GPUs, and samples them. A thread that is relieved in the middle of any of
+// this leaves the rest to the next.
+class BackendSampler {
+ public:
+  using Tell = std::function<void(const link::Message&)>;
+
+  // `job` is null if there is none.
+  BackendSampler(std::unique_ptr<sources::Backend> backend, const link::RecordingRequest& request,
+                 const sources::JobTree* job, Recording& recording, Tell tell);
+
+  // Starts the driver, and chooses the GPUs. It does nothing once that is over.
+  void open(SamplerThread& thread);
+  void fail(std::string reason, bool is_absent = false);
+
+  void sample_fast(SamplerThread& thread, Tick tick);
+  void sample_slow(SamplerThread& thread, Tick tick);
+
+  void note_stall(const SamplerThread::Call& call);
+
+  sources::Vendor vendor() const { return backend_->vendor(); }
+  bool has_started() const { return card_count_.has_value(); }
+  bool has_chosen() const { return has_chosen_; }
+  // Why it has no GPUs; empty if it has, or may yet.
+  const std::string& failure() const { return failure_; }
+  bool is_absent() const { return is_absent_; }
+  // The entries of --gpus that name none of its GPUs.
+  const std::vector<std::string>& unmatched() const { return unmatched_; }
+
+  std::list<DeviceSampler>& devices() { return devices_; }
+  const SamplingPlan& plan() const { return plan_; }
+  std::map<std::string, CallCost> costs() const;
+
+ private:
+  bool start_driver(SamplerThread& thread);
+  void open_card(SamplerThread& thread, size_t card);
+  void choose();
+  void warn_of_choice(const sources::Visibility& visibility);
+  void reopen(SamplerThread& thread, Tick tick);
+  void poll_events(SamplerThread& thread, Tick tick);
+
+  const std::unique_ptr<sources::Backend> backend_;
+  const link::RecordingRequest& request_;
+  Recording& recording_;
+  const Tell tell_;
+  SamplingPlan plan_;
+
+  std::optional<size_t> card_count_;
+  std::vector<std::vector<sources::FoundDevice>> cards_;
+  std::set<size_t> being_opened_;
+  Millis reopened_ms_ = 0;
+  std::list<DeviceSampler> devices_;
+  std::vector<std::string> unmatched_;
+  std::string failure_;
+  bool is_absent_ = false;
+  bool is_loaded_ = false;  // start() has returned
+  bool has_chosen_ = false;
+
+  std::optional<Millis> polled_ms_;
+  bool is_polling_ = false;
+  int events_written_ = 0;
+  std::set<std::optional<int>> codes_told_;
+};
+
+}  // namespace gputape::recorder

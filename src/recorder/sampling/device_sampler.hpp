@@ -1,0 +1,129 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "recorder/attribution/attribution.hpp"
+#include "recorder/sampling/budget.hpp"
+#include "recorder/sampling/energy_counter.hpp"
+#include "recorder/sampling/sampler_thread.hpp"
+#include "recorder/storage/recording.hpp"
+
+namespace gputape::recorder {
+
+inline constexpr Millis kRetryLostMs = 5'000;
+
+inline constexpr const char* kNoAnswer = "the driver did not answer";
+
+struct SamplingPlan {
+  Millis interval_ms = 0;
+  Millis slow_interval_ms = 0;      // about a second, in whole ticks
+  std::optional<double> allowance;  // of the driver's time, for each GPU; nothing if unlimited
+  sources::PidRules pid_rules;
+  const sources::JobTree* job = nullptr;
+  std::function<void(const std::string& text)> warn;
+};
+
+struct Tick {
+  Millis time_ms = 0;  // a multiple of the interval
+  bool is_last = false;
+  bool is_extra = false;  // takes the fast readings even if they were taken in this interval
+};
+
+// Samples one GPU. Until it is given a source, it only looks for the job there and writes nothing.
+class DeviceSampler {
+ public:
+  DeviceSampler(const sources::FoundDevice& found, const SamplingPlan& plan, Recording& recording);
+
+  void record_as(SourceId source);
+  bool is_recorded() const { return info_.source != kHost; }
+  bool is_answering() const { return device_ && !is_in_call_ && !lost_ms_; }
+  const DeviceInfo& facts() const { return info_; }
+  // Null if it could not be opened.
+  const sources::Device* device() const { return device_.get(); }
+
+  // Each does what is due, and nothing while an earlier call about this GPU has not returned.
+  void sample_fast(SamplerThread& thread, Tick tick);
+  void sample_slow(SamplerThread& thread, Tick tick);
+
+  // Reports a stall, unless it is the same one.
+  void note_stall(Millis since_ms);
+
+  bool has_seen_job() const { return attribution_.has_seen_job(); }
+  std::optional<std::int64_t> job_memory_mib() const { return job_memory_mib_; }
+  std::optional<std::int64_t> memory_rise_mib() const { return rise_mib_; }
+
+  // Puts an event on the tape. The first of each kind that costs readings is also told at once.
+  void report(const std::string& kind, const std::string& what, std::optional<Millis> time_ms = {});
+
+  // Writes the device's record if it has changed.
+  void describe(bool pids_match, bool is_last);
+
+ private:
+  struct ProbeState {
+    RecentCost cost;
+    std::optional<Millis> asked_ms;
+    std::optional<Millis> failing_since_ms;
+    std::optional<Millis> opened_ms;  // of a cumulative one, while its first window is open
+    bool has_worked = false;
+    bool is_refused = false;  // and never worked
+  };
+
+  bool may_ask(const SamplerThread& thread, Tick tick) const;
+  bool is_due(size_t probe, Tick tick) const;
+  template <class Ask>
+  void ask(SamplerThread& thread, size_t probe, Tick tick, Ask question);
+  void note_result(size_t probe, const sources::Result& result, Tick tick);
+  void note_failures(ProbeState& state, const sources::Result& result, Tick tick);
+  void read_probes(SamplerThread& thread, bool are_fast, Tick tick);
+  void read_probe(SamplerThread& thread, size_t probe, Tick tick);
+  void take(const sources::Reading& reading, Millis time_ms, Millis interval_ms);
+  bool can_afford_extra_list(Tick tick);
+  void list_processes(SamplerThread& thread, Tick tick);
+  void read_loads(SamplerThread& thread, Tick tick);
+  void judge_job(DeviceInfo& device, bool pids_match);
+  void note_missing(Metric metric, const std::string& reason);
+
+  DeviceInfo info_;
+  const sources::Result opening_;
+  const std::shared_ptr<sources::Device> device_;
+  const SamplingPlan& plan_;
+  Recording& recording_;
+
+  Attribution attribution_;
+  EnergyCounter energy_;
+
+  // The device's probes, then its process list, then their loads.
+  const std::span<const sources::Probe> own_probes_;
+  const size_t list_ = own_probes_.size();
+  const size_t loads_ = list_ + 1;
+  std::vector<ProbeState> probes_;
+  std::vector<ProbeSchedule> schedules_;
+  size_t memory_probe_ = list_;
+  double list_debt_s_ = 0;
+  Millis list_debt_at_ms_ = 0;
+
+  PerMetric<std::optional<double>> latest_;
+  std::optional<std::int64_t> used_mib_;  // nothing if the last look failed
+  std::optional<std::int64_t> used_when_listed_mib_;
+  std::optional<std::int64_t> unlisted_peak_mib_;  // a level that came while the list failed
+  std::optional<std::int64_t> job_memory_mib_;
+  std::optional<std::int64_t> rise_mib_;
+  SparseLevel rise_;
+  double least_utilization_pct_ = 0;  // since the processes' loads were last asked for
+  std::string silence_;               // why the loads said nothing
+  int silent_loads_ = 0;
+  int telling_loads_ = 0;
+
+  std::optional<DeviceInfo> described_;
+  std::optional<std::vector<GpuProcess>> written_processes_;
+  std::optional<Millis> lost_ms_;  // when it was last found lost
+  bool is_in_call_ = false;
+  bool is_stalled_ = false;
+  bool has_baseline_ = false;
+  bool has_reported_failures_ = false;
+  std::set<std::string> kinds_told_;
+  int events_reported_ = 0;
+};
+
+}  // namespace gputape::recorder

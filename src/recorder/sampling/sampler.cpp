@@ -1,0 +1,123 @@
+#include "recorder/sampling/sampler.hpp"
+
+#include <fmt/format.h>
+
+namespace gputape::recorder {
+
+Sampler::Sampler(std::vector<std::unique_ptr<sources::Backend>> backends,
+                 const link::RecordingRequest& request, const sources::JobTree* job,
+                 Recording& recording, const BackendSampler::Tell& tell)
+    : recording_(recording), tell_(tell) {
+  for (auto& backend : backends)
+    backends_.emplace_back(std::move(backend), request, job, recording, tell);
+}
+
+bool Sampler::open(BackendSampler& backend, SamplerThread& thread) {
+  backend.open(thread);
+  if (backend.devices().empty() && !thread.is_relieved) settle(backend);
+  return !backend.devices().empty();
+}
+
+void Sampler::sample(BackendSampler& backend, SamplerThread& thread, Tick tick) {
+  backend.sample_fast(thread, tick);
+  if (thread.is_relieved) return;
+  write_totals(tick, backend.plan().slow_interval_ms);
+  settle(backend);
+  backend.sample_slow(thread, tick);
+}
+
+void Sampler::write_totals(Tick tick, Millis interval_ms) {
+  std::optional<std::int64_t> job_mib;
+  std::optional<std::int64_t> rise_mib;
+  for (BackendSampler& backend : backends_) {
+    for (const DeviceSampler& device : backend.devices()) {
+      if (const auto mib = device.job_memory_mib()) job_mib = job_mib.value_or(0) + *mib;
+      if (const auto mib = device.memory_rise_mib()) rise_mib = rise_mib.value_or(0) + *mib;
+    }
+  }
+  if (job_mib)
+    total_job_memory_.offer(recording_, {kHost, Metric::job_memory_mib}, *job_mib, interval_ms,
+                            tick.is_last);
+  if (rise_mib)
+    total_rise_.offer(recording_, {kHost, Metric::memory_rise_mib}, *rise_mib, interval_ms,
+                      tick.is_last);
+}
+
+void Sampler::settle(const BackendSampler& backend) {
+  if (!settled_.insert(&backend).second) return;
+  tell_(link::Message("started").with("vendor", backend.vendor().name));
+  if (settled_.size() < backends_.size()) return;
+  tell_unmatched();
+  tell_failures();
+  describe_devices(false);
+  const auto has_none = [](BackendSampler& of) { return of.devices().empty(); };
+  if (std::all_of(backends_.begin(), backends_.end(), has_none)) tell_(link::Message("no-gpu"));
+  tell_(link::Message("ready"));
+}
+
+void Sampler::tell_unmatched() {
+  std::optional<std::vector<std::string>> by_all;
+  for (const BackendSampler& backend : backends_) {
+    if (!backend.failure().empty()) continue;
+    const auto& own = backend.unmatched();
+    if (!by_all) by_all = own;
+    std::erase_if(*by_all, [&](const std::string& entry) {
+      return std::count(own.begin(), own.end(), entry) == 0;
+    });
+  }
+  for (const std::string& entry : by_all.value_or(std::vector<std::string>()))
+    warn("warning",
+         fmt::format("--gpus: \"{}\" names no GPU here; `gputape doctor` lists them", entry));
+}
+
+// A vendor that the machine does not have is named only if no other has anything to say.
+void Sampler::tell_failures() {
+  const auto all = [&](auto test) { return std::all_of(backends_.begin(), backends_.end(), test); };
+  const bool have_all_failed = all([](const BackendSampler& of) { return !of.failure().empty(); });
+  const bool are_all_absent = all([](const BackendSampler& of) { return of.is_absent(); });
+  for (const BackendSampler& backend : backends_) {
+    if (backend.failure().empty() || (backend.is_absent() && !are_all_absent) ||
+        !failures_told_.insert(&backend).second)
+      continue;
+    if (have_all_failed) {
+      warn("no_driver", "no GPU figures: " + backend.failure());
+    } else {
+      warn("warning",
+           fmt::format("no figures of {} GPUs: {}", backend.vendor().title, backend.failure()));
+    }
+  }
+}
+
+void Sampler::note_slow_start(const BackendSampler& backend) {
+  warn("driver_stall", fmt::format("the {} driver has not started after 10 s; no GPU figures yet",
+                                   backend.vendor().title));
+}
+
+void Sampler::give_up(BackendSampler& backend, std::string reason) {
+  backend.fail(std::move(reason));
+  settle(backend);
+  if (settled_.size() == backends_.size()) tell_failures();
+}
+
+void Sampler::warn(const char* kind, const std::string& message) {
+  recording_.event(kind, kHost, message);
+  tell_(link::warning_message(message));
+}
+
+// A job that is recognised on one GPU would be on any other of that driver.
+void Sampler::describe_devices(bool is_last) {
+  for (BackendSampler& backend : backends_) {
+    auto& devices = backend.devices();
+    const bool pids_match = std::any_of(devices.begin(), devices.end(),
+                                        [](const DeviceSampler& of) { return of.has_seen_job(); });
+    for (DeviceSampler& device : devices) device.describe(pids_match, is_last);
+  }
+}
+
+std::map<std::string, CallCost> Sampler::costs() const {
+  std::map<std::string, CallCost> all;
+  for (const BackendSampler& backend : backends_) all.merge(backend.costs());
+  return all;
+}
+
+}  // namespace gputape::recorder

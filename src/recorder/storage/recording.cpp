@@ -1,0 +1,59 @@
+#include "recorder/storage/recording.hpp"
+
+namespace gputape::recorder {
+
+RollingTape& Recording::writer() {
+  if (!writer_) {
+    started_at_ = clock_.now();
+    latest_.begin(started_at_);
+    writer_.emplace(sink_, clock_, segment_ms_);
+  }
+  return *writer_;
+}
+
+SteadyTime Recording::started_at() {
+  const std::lock_guard lock(mutex_);
+  writer();
+  return started_at_;
+}
+
+bool Recording::add(SeriesKey key, double value, Millis time_ms, Millis interval_ms) {
+  const auto stored = to_stored(key.metric, value);
+  const std::lock_guard lock(mutex_);
+  if (!stored) return false;
+  writer().add(key, {time_ms, *stored, interval_ms});
+  latest_.put(key, {time_ms, *stored, interval_ms});
+  return true;
+}
+
+void Recording::end_tick() {
+  if (segment_ms_) {
+    const Millis time_ms = now_ms();
+    const std::lock_guard lock(mutex_);
+    writer().end_tick(time_ms);
+  }
+  if (after_tick_) after_tick_();
+}
+
+void Recording::flush() {
+  const std::lock_guard lock(mutex_);
+  if (writer_) writer_->flush();
+}
+
+void Recording::finish(const Overhead& overhead) {
+  const Millis time_ms = now_ms();
+  const std::lock_guard lock(mutex_);
+  writer().finish({time_ms, overhead});
+}
+
+void SparseLevel::offer(Recording& recording, SeriesKey key, std::int64_t value, Millis interval_ms,
+                        bool is_last) {
+  const Millis now_ms = recording.now_ms();
+  const bool is_news =
+      !written_ || written_->value != value || now_ms - written_->time_ms >= interval_ms;
+  if (!is_news && !is_last) return;
+  recording.add(key, static_cast<double>(value), now_ms, interval_ms);
+  written_ = {now_ms, value, interval_ms};
+}
+
+}  // namespace gputape::recorder

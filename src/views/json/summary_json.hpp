@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/summary/summary.hpp"
+
+namespace gputape::views {
+
+// The public summary of docs/summary.md.
+std::string summary_json(const analysis::Summary& summary);
+
+// What the plotting helper draws: the summary's curves, with labels. Private to one release.
+std::string plot_json(const analysis::Summary& summary);
+
+}  // namespace gputape::views

@@ -1,0 +1,129 @@
+#include "views/reports/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "analysis/figures/verdict_table.hpp"
+#include "analysis/gates/comparison.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "views/json/json.hpp"
+#include "views/text/phrases.hpp"
+
+namespace gputape::views {
+namespace {
+
+std::string source_of(const analysis::Summary& run) {
+  return run.tapes.size() == 1 ? printable(run.tapes.front()) : counted(run.tapes.size(), "tape");
+}
+
+std::string run_line(const char* letter, const analysis::Summary& run, const TextStyle& style) {
+  const std::string badge = run.simulated ? " [simulated GPUs]" : "";
+  const std::string name =
+      run.jobs.empty() ? source_of(run) : source_of(run) + ": " + title_of(run);
+  return style.bold(letter) + "  " + fit_width(name, style.columns - 3 - badge.size()) +
+         (badge.empty() ? "" : style.notable(badge)) + "\n";
+}
+
+std::vector<std::string> difference_row(const analysis::Difference& of) {
+  const auto shown = [&](std::optional<double> value) {
+    return value ? format_amount(of.unit, *value) : "-";
+  };
+  std::vector<std::string> cells{std::string(of.title), shown(of.a), shown(of.b), "", "", ""};
+  if (!of.a || !of.b) return cells;
+  const bool is_in_points = of.unit == "%";
+  if (const auto change = is_in_points ? *of.b - *of.a : of.change_pct()) {
+    cells[3] = (std::abs(*change) < 0.05 ? "0.0" : fmt::format("{:+.1f}", *change)) +
+               (is_in_points ? " pts" : "%");
+  }
+  if (!of.exceeds_noise()) {
+    cells[5] = of.is_whole ? "noise unknown" : "cannot tell";
+    return cells;
+  }
+  cells[4] = is_in_points ? fmt::format("{:.1f} pts", *of.noise) : shown(of.noise);
+  cells[5] = !*of.exceeds_noise()                   ? "within noise"
+             : (*of.b > *of.a) == of.is_more_better ? "better"
+                                                    : "worse";
+  return cells;
+}
+
+const analysis::Finding* finding_in(const analysis::Summary& run, std::string_view kind) {
+  for (const analysis::Finding& finding : run.verdict.findings) {
+    if (finding.kind == kind) return &finding;
+  }
+  return nullptr;
+}
+
+std::string findings_table(const analysis::Summary& a, const analysis::Summary& b,
+                           const TextStyle& style) {
+  Table table({{"Finding, with GPU time at stake"}, {"A", true}, {"B", true}, {""}});
+  const auto cell = [](const analysis::Finding* finding) -> std::string {
+    if (finding == nullptr) return "-";
+    if (finding->severity == analysis::Severity::hint) return "hint";
+    return finding->at_stake_gpu_s ? format_duration(*finding->at_stake_gpu_s) : "found";
+  };
+  const auto add = [&](std::string_view kind) {
+    const analysis::Finding* in_a = finding_in(a, kind);
+    const analysis::Finding* in_b = finding_in(b, kind);
+    const analysis::Summary& without = in_a == nullptr ? a : b;
+    const analysis::Verdict& lacking = without.verdict;
+    const auto is_kind = [&](const analysis::Unchecked& rule) { return rule.kind == kind; };
+    const bool is_seen =
+        std::none_of(lacking.unchecked.begin(), lacking.unchecked.end(), is_kind) &&
+        lacking.breakdown && lacking.breakdown->time_s.wasted() && !without.run.missing.any();
+    table.add({std::string(kind), cell(in_a), cell(in_b),
+               in_a != nullptr && in_b != nullptr ? "in both"
+               : !lacking.is_judged               ? "too short to tell"
+               : !is_seen                         ? "cannot tell"
+               : in_a == nullptr                  ? "new"
+                                                  : "gone"});
+  };
+  for (const analysis::Finding& finding : a.verdict.findings) add(finding.kind);
+  for (const analysis::Finding& finding : b.verdict.findings) {
+    if (finding_in(a, finding.kind) == nullptr) add(finding.kind);
+  }
+  if (!a.verdict.findings.empty() || !b.verdict.findings.empty()) return table.text(style);
+  return a.verdict.is_judged && b.verdict.is_judged ? "No findings in either run.\n"
+                                                    : "No findings; a run under 10 s gets none.\n";
+}
+
+OrderedJson run_json(const analysis::Summary& run) {
+  return {{"tapes", run.tapes},
+          {"simulated", run.simulated},
+          {"findings", json_of(analysis::findings_field(run.verdict.findings))}};
+}
+
+}  // namespace
+
+std::string comparison_text(const analysis::Summary& a, const analysis::Summary& b,
+                            const TextStyle& style) {
+  Table table({{""}, {"A", true}, {"B", true}, {"Change", true}, {"Noise", true, 1}, {"B is"}});
+  for (const analysis::Difference& of : analysis::differences_between(a, b))
+    table.add(difference_row(of));
+  std::string notes;
+  for (const std::string& caveat : analysis::comparison_caveats(a, b))
+    notes += style.notable(wrap(printable(caveat), style.columns, 2)) + "\n";
+  return run_line("A", a, style) + run_line("B", b, style) + "\n" + table.text(style) + "\n" +
+         findings_table(a, b, style) + (notes.empty() ? "" : "\n" + notes);
+}
+
+std::string comparison_json(const analysis::Summary& a, const analysis::Summary& b) {
+  OrderedJson figures = OrderedJson::object();
+  for (const analysis::Difference& of : analysis::differences_between(a, b)) {
+    const auto exceeds = of.exceeds_noise();
+    figures[std::string(of.name)] = {
+        {"a", json_number(of.a)},
+        {"b", json_number(of.b)},
+        {"change_pct", json_number(of.change_pct())},
+        {"noise", json_number(of.noise)},
+        {"exceeds_noise", exceeds ? OrderedJson(*exceeds) : OrderedJson()}};
+  }
+  return json_text({{"schema", 1},
+                    {"a", run_json(a)},
+                    {"b", run_json(b)},
+                    {"figures", std::move(figures)},
+                    {"caveats", analysis::comparison_caveats(a, b)}});
+}
+
+}  // namespace gputape::views

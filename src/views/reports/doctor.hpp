@@ -1,0 +1,29 @@
+#pragma once
+
+#include "analysis/summary/summary.hpp"
+#include "views/text/terminal.hpp"
+
+namespace gputape::views {
+
+// What `gputape doctor` found out.
+struct Checkup {
+  struct Item {
+    std::string key;
+    std::string label;
+    std::string text;
+  };
+
+  std::vector<Item> machine;
+  analysis::Summary own;                 // a short recording of every GPU
+  std::optional<analysis::Summary> smi;  // nvidia-smi's answer, asked meanwhile
+};
+
+// Whether nvidia-smi's figure lies in or near the range that gputape saw. Nothing if either has
+// none.
+std::optional<bool> agrees_with_smi(const Checkup& checkup, const analysis::GpuSummary& gpu,
+                                    Metric metric);
+
+std::string doctor_text(const Checkup& checkup, const TextStyle& style);
+std::string doctor_json(const Checkup& checkup);
+
+}  // namespace gputape::views

@@ -1,0 +1,122 @@
+#include "views/reports/status.hpp"
+
+#include <fmt/format.h>
+
+#include "analysis/figures/table.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "os/system/clock.hpp"
+#include "views/export/csv.hpp"
+#include "views/json/json.hpp"
+#include "views/text/phrases.hpp"
+
+namespace gputape::views {
+namespace {
+
+// The others describe a job, or need two looks some time apart.
+bool is_seen_at_a_glance(Metric metric) {
+  return metric <= Metric::memory_clock_mhz || metric == Metric::power_throttled_pct ||
+         metric == Metric::thermal_throttled_pct;
+}
+
+std::optional<double> last(const analysis::GpuSummary& gpu, Metric metric) {
+  return gpu.metrics[metric] ? std::optional(gpu.metrics[metric]->last) : std::nullopt;
+}
+
+std::string shown(const analysis::GpuSummary& gpu, Metric metric, std::string_view unit = "") {
+  const auto value = last(gpu, metric);
+  return value ? grouped_digits(*value).append(unit) : "-";
+}
+
+std::string throttling(const analysis::GpuSummary& gpu) {
+  std::vector<std::string> causes;
+  if (last(gpu, Metric::power_throttled_pct) > 0) causes.emplace_back("power");
+  if (last(gpu, Metric::thermal_throttled_pct) > 0) causes.emplace_back("heat");
+  return join(causes, ", ");
+}
+
+}  // namespace
+
+std::string status_text(const analysis::Summary& summary, const ProcessesBySource& processes,
+                        const TextStyle& style) {
+  Table gpus({{"GPU"},
+              {"Name", false, 1},
+              {"Util", true},
+              {"Memory MiB", true},
+              {"Power W", true},
+              {"Temp", true, 2},
+              {"Fan", true, 3},
+              {"Throttled"}});
+  Table users({{"GPU"}, {"PID", true}, {"MiB", true}, {"Process"}});
+  bool has_users = false;
+  for (const analysis::GpuSummary& gpu : summary.gpus) {
+    const std::string label = gpu.label;
+    gpus.add(
+        {label, fit_width(short_name(gpu.device), 20), shown(gpu, Metric::utilization_pct, "%"),
+         shown(gpu, Metric::memory_used_mib) + " / " + shown(gpu, Metric::memory_total_mib),
+         shown(gpu, Metric::power_w) + " / " + shown(gpu, Metric::power_limit_w),
+         shown(gpu, Metric::temperature_c, " C"),
+         gpu.metrics[Metric::fan_pct] ? shown(gpu, Metric::fan_pct, "%") : "", throttling(gpu)});
+    const auto listed = processes.find(gpu.device.source);
+    if (listed == processes.end()) continue;
+    for (const GpuProcess& process : listed->second) {
+      has_users = true;
+      const auto& mib = process.memory_mib;
+      users.add({label, std::to_string(process.pid),
+                 mib ? grouped_digits(static_cast<double>(*mib)) : "-", printable(process.name)});
+    }
+  }
+  const std::string title =
+      printable(fmt::format("{}, driver {}", summary.gpus.front().host, summary.driver_version));
+  return style.bold(title) + (summary.simulated ? style.notable(" [simulated GPUs]") : "") + "\n" +
+         gpus.text(style) + (has_users ? "\n" + users.text(style) : "");
+}
+
+std::string status_json(const analysis::Summary& summary, const ProcessesBySource& processes) {
+  OrderedJson gpus = OrderedJson::array();
+  for (analysis::GpuSummary gpu : summary.gpus) {
+    OrderedJson json = json_of(analysis::identity_fields(gpu));
+    json["simulated"] = summary.simulated;
+    for (const Metric metric : kAllMetrics) {
+      if (is_seen_at_a_glance(metric)) {
+        json[std::string(info(metric).name)] = json_number(last(gpu, metric));
+      } else {
+        gpu.device.missing[metric].clear();
+      }
+    }
+    json["missing"] = json_of(analysis::missing_field(gpu));
+    const auto listed = processes.find(gpu.device.source);
+    json["processes"] = listed == processes.end() ? OrderedJson() : OrderedJson::array();
+    for (size_t i = 0; listed != processes.end() && i < listed->second.size(); ++i) {
+      const GpuProcess& process = listed->second[i];
+      const auto& mib = process.memory_mib;
+      json["processes"].push_back({{"pid", process.pid},
+                                   {"name", json_text_or_null(process.name)},
+                                   {"memory_mib", mib ? OrderedJson(*mib) : OrderedJson()}});
+    }
+    gpus.push_back(std::move(json));
+  }
+  return json_text(gpus);
+}
+
+std::string status_csv(const analysis::Summary& summary) {
+  std::string lines = "time,host,index,uuid,name";
+  for (const Metric metric : kAllMetrics) {
+    if (is_seen_at_a_glance(metric)) lines.append(",").append(info(metric).name);
+  }
+  lines += ",simulated\n";
+  for (const analysis::GpuSummary& gpu : summary.gpus) {
+    lines += fmt::format("{},{},{},{},{}", os::iso_utc(summary.started_unix_ms + summary.length_ms),
+                         csv_cell(gpu.host), index_label(gpu.device), csv_cell(gpu.device.uuid),
+                         csv_cell(gpu.device.name));
+    for (const Metric metric : kAllMetrics) {
+      if (!is_seen_at_a_glance(metric)) continue;
+      const auto value = last(gpu, metric);
+      lines += value ? fmt::format(",{:.{}f}", *value, info(metric).decimals) : ",";
+    }
+    lines += summary.simulated ? ",true\n" : ",false\n";
+  }
+  return lines;
+}
+
+}  // namespace gputape::views

@@ -1,0 +1,277 @@
+#include "views/text/headline.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <set>
+
+#include "analysis/figures/figure.hpp"
+#include "base/signals.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "os/system/clock.hpp"
+#include "views/text/phrases.hpp"
+
+namespace gputape::views {
+namespace {
+
+using Gpus = std::vector<const analysis::GpuSummary*>;
+
+std::string ending_of(const analysis::Summary& summary, const analysis::JobSummary& of) {
+  if (of.job.signal) return "Killed by " + signal_name(*of.job.signal);
+  if (of.job.exit_code) return fmt::format("Exited with code {}", *of.job.exit_code);
+  if (of.job.stopped) return "Stopped recording";
+  if (of.has_ended) return "Ended, with its exit code unknown,";
+  return summary.may_be_cut_off ? "Still running, or cut off," : "Still running";
+}
+
+// The one whose ending stands for all.
+const analysis::JobSummary& telling_job(const analysis::Summary& summary) {
+  const auto& jobs = summary.jobs;
+  if (summary.run.first_failure) return jobs[*summary.run.first_failure];
+  for (const analysis::JobEnd job_end :
+       {analysis::JobEnd::unfinished, analysis::JobEnd::unknown, analysis::JobEnd::succeeded}) {
+    const auto found =
+        std::find_if(jobs.begin(), jobs.end(), [&](auto& of) { return of.job_end == job_end; });
+    if (found != jobs.end()) return *found;
+  }
+  return jobs.back();
+}
+
+// With one task a node, the task's number would be mistaken for a rank of the training.
+std::string name_of_job(const analysis::Summary& summary, const analysis::JobSummary& job) {
+  const auto is_beside = [&](const analysis::JobSummary& of) {
+    return of.host == job.host && of.job.rank != job.job.rank;
+  };
+  const bool has_hosts = summary.nodes.size() > 1;
+  if (!job.job.rank || std::none_of(summary.jobs.begin(), summary.jobs.end(), is_beside))
+    return has_hosts ? analysis::short_host(job.host) : "one command";
+  return fmt::format("rank {}{}", *job.job.rank,
+                     has_hosts ? " on " + analysis::short_host(job.host) : "");
+}
+
+// Whose ending that is, if the others' differ.
+std::string whose_ending(const analysis::Summary& summary, const analysis::JobSummary& telling) {
+  size_t failures = 0;
+  bool are_alike = true;
+  for (const analysis::JobSummary& of : summary.jobs) {
+    if (of.job_end == analysis::JobEnd::restarted) continue;
+    failures += analysis::is_failure(of.job_end) ? 1 : 0;
+    are_alike &= ending_of(summary, of) == ending_of(summary, telling);
+  }
+  if (are_alike ||
+      !(analysis::is_failure(telling.job_end) || analysis::is_exit_unknown(telling.job_end)))
+    return "";
+  return fmt::format("; that was {}{}", name_of_job(summary, telling),
+                     failures > 1 ? fmt::format(", the first of {} to fail", failures) : "");
+}
+
+std::string restarts_of(const analysis::Summary& summary) {
+  std::map<std::pair<std::optional<int>, std::string>, size_t> by_seat;
+  size_t most = 0;
+  for (const analysis::JobSummary& of : summary.jobs) {
+    if (of.job_end == analysis::JobEnd::restarted)
+      most = std::max(most, ++by_seat[{of.job.rank, of.job.rank ? "" : of.host}]);
+  }
+  return most == 0 ? "" : "; it needed " + counted(most, "restart");
+}
+
+std::string place_of(const analysis::Summary& summary) {
+  std::set<std::string> hosts;
+  for (const analysis::JobSummary& job : summary.jobs) hosts.insert(job.host);
+  for (const analysis::GpuSummary& gpu : summary.gpus) hosts.insert(gpu.host);
+  hosts.erase("");
+  if (hosts.empty()) return "";
+  return " on " + (hosts.size() == 1 ? printable(*hosts.begin()) : counted(hosts.size(), "host"));
+}
+
+// The first reason that any of these GPUs gives.
+std::string unknown(const Gpus& gpus, Metric metric) {
+  for (const analysis::GpuSummary* gpu : gpus) {
+    const std::string& reason = gpu->device.missing[metric];
+    if (!reason.empty()) return fmt::format("unknown ({})", printable(reason));
+  }
+  return "unknown";
+}
+
+std::string if_partly_read(const Gpus& gpus, const Figure& figure, std::string_view doubt) {
+  if (figure.coverage == 1) return "";
+  return fmt::format("; {}, as {} read for only {:.0f}% of the time", doubt,
+                     gpus.size() > 1 ? "a GPU was" : "it was", 100 * figure.coverage);
+}
+
+// A cluster's sums are too long to take in as MiB.
+std::string format_sum(double mib) {
+  constexpr double kMibInTib = 1024.0 * 1024;
+  return mib < kMibInTib ? format_mib(mib) : fmt::format("{:.1f} TiB", mib / kMibInTib);
+}
+
+std::string of_capacity(double mib, const analysis::GpuSummary& gpu) {
+  const auto& capacity = gpu.metrics[Metric::memory_total_mib];
+  if (!capacity) return format_mib(mib);
+  return fmt::format("{} of {} ({:.0f}%)", format_mib(mib), format_mib(capacity->max),
+                     100 * mib / capacity->max);
+}
+
+std::string device_memory(const analysis::Summary& summary, const Gpus& gpus) {
+  const analysis::GpuSummary* fullest = nullptr;
+  const auto peak = [](const analysis::GpuSummary* gpu) {
+    return gpu->metrics[Metric::memory_used_mib]->max;
+  };
+  for (const analysis::GpuSummary* gpu : gpus) {
+    if (!gpu->metrics[Metric::memory_used_mib]) continue;
+    if (fullest == nullptr || peak(gpu) > peak(fullest)) fullest = gpu;
+  }
+  if (fullest == nullptr) return unknown(gpus, Metric::memory_used_mib);
+  return of_capacity(peak(fullest), *fullest) +
+         (gpus.size() > 1 ? " on GPU " + fullest->label : "") + ", all processes" +
+         if_partly_read(gpus, analysis::figure_of(summary, "memory_used_mib.max"),
+                        "may be too low");
+}
+
+std::string job_memory(const analysis::Summary& summary, const Gpus& gpus) {
+  const Figure peak = analysis::figure_of(summary, "job_memory_peak_mib");
+  if (!peak.value) return unknown(gpus, Metric::job_memory_mib);
+  std::string text = of_capacity(*peak.value, *gpus.front());
+  if (gpus.size() > 1) {
+    double most_mib = 0;
+    for (const analysis::GpuSummary* gpu : gpus)
+      most_mib = std::max(most_mib, gpu->job_memory_peak_mib->value);
+    text = fmt::format("{} on {} GPUs, at most {} on one", format_sum(*peak.value),
+                       grouped_digits(static_cast<double>(gpus.size())), format_mib(most_mib));
+  }
+  if (peak.is_estimate()) text += ", an estimate from the rise in device memory";
+  return text + if_partly_read(gpus, peak, "may be too low");
+}
+
+std::string utilization(const analysis::Summary& summary, const Gpus& gpus) {
+  const auto& metrics = summary.total.metrics;
+  const Metric metric = activity_metric(metrics);
+  if (!metrics[metric]) return unknown(gpus, Metric::utilization_pct);
+  std::string text = fmt::format("{:.0f}% mean", metrics[metric]->mean);
+  if (metrics[metric]->p95) text += fmt::format(", {:.0f}% p95", *metrics[metric]->p95);
+  if (metric != Metric::utilization_pct) return text + " (SM activity)";
+  if (analysis::figure_of(summary, "utilization_pct.mean").has(Doubt::Kind::frozen))
+    text += "; unsound, as the sensor froze";
+  if (std::any_of(gpus.begin(), gpus.end(),
+                  [](const analysis::GpuSummary* gpu) { return gpu->is_shared; })) {
+    const auto& own = metrics[Metric::job_utilization_pct];
+    text += own && own->covered_s > 0 ? fmt::format("; shared, the job's own {:.0f}%", own->mean)
+                                      : "; shared with other processes";
+  }
+  return text;
+}
+
+std::string energy(const analysis::Summary& summary, const Gpus& gpus) {
+  const analysis::TotalSummary& total = summary.total;
+  if (!total.energy_j) return unknown(gpus, Metric::power_w);
+  std::string text = format_energy(*total.energy_j);
+  double sum_w = 0;
+  for (const analysis::GpuSummary* gpu : gpus) sum_w += gpu->mean_power_w.value_or(NAN);
+  if (!std::isnan(sum_w)) {
+    text += fmt::format(", {:.0f} W mean{}", sum_w / static_cast<double>(gpus.size()),
+                        gpus.size() > 1 ? " a GPU" : "");
+  }
+  const Figure figure = analysis::figure_of(summary, "energy_j");
+  text += if_partly_read(gpus, figure, "too low");
+  if (figure.has(Doubt::Kind::frozen)) text += "; unsound, as the power sensor seems frozen";
+  if (summary.jobs.empty()) return text;
+  if (!total.job_energy_j) return text + "; the job's share is unknown";
+  if (!analysis::figure_of(summary, "job_energy_j").is_estimate()) return text;
+  return fmt::format("{}; the job's {}, an estimate by utilization", text,
+                     format_energy(total.job_energy_j->value));
+}
+
+std::string host(const analysis::Summary& summary) {
+  std::optional<double> cpu_s;
+  std::optional<double> rss_mib;
+  double read_mib = 0;
+  double written_mib = 0;
+  for (const analysis::JobSummary& of : summary.jobs) {
+    if (of.is_nested) continue;
+    if (of.job.cpu_s) cpu_s = cpu_s.value_or(0) + *of.job.cpu_s;
+    if (of.job.rss_peak_mib) rss_mib = std::max(rss_mib.value_or(0), *of.job.rss_peak_mib);
+    read_mib += of.read_mib.value_or(0);
+    written_mib += of.written_mib.value_or(0);
+  }
+  std::vector<std::string> parts;
+  if (cpu_s) parts.push_back(format_duration(*cpu_s) + " CPU");
+  if (rss_mib) {
+    const char* each = summary.jobs.size() == 1                      ? ""
+                       : summary.jobs.size() == summary.nodes.size() ? " a node"
+                                                                     : " a tape";
+    parts.push_back(format_mib(*rss_mib) + " peak RAM" + each);
+  }
+  if (read_mib >= 1) parts.push_back("read " + format_sum(read_mib));
+  if (written_mib >= 1) parts.push_back("wrote " + format_sum(written_mib));
+  return parts.empty() ? "unknown" : join(parts, ", ");
+}
+
+}  // namespace
+
+Metric activity_metric(const PerMetric<std::optional<analysis::Statistics>>& metrics) {
+  return !metrics[Metric::utilization_pct] && metrics[Metric::sm_active_pct]
+             ? Metric::sm_active_pct
+             : Metric::utilization_pct;
+}
+
+Outcome outcome_of(const analysis::Summary& summary) {
+  const auto length = [](Millis ms) { return format_duration(to_seconds(ms)); };
+  const std::string began =
+      summary.is_dated ? os::local_time(summary.started_unix_ms, ", started %Y-%m-%d %H:%M") : "";
+  const auto& jobs = summary.jobs;
+  Outcome outcome;
+  if (jobs.empty()) {
+    outcome.sentence = fmt::format("{} of {}{}{}{}", length(summary.length_ms),
+                                   counted(summary.gpus.size(), "GPU"), place_of(summary), began,
+                                   summary.complete         ? ""
+                                   : summary.may_be_cut_off ? "; still being written, or cut off"
+                                                            : "; still recording");
+  } else {
+    const analysis::JobSummary& telling = telling_job(summary);
+    outcome.is_bad = analysis::is_failure(telling.job_end);
+    outcome.is_in_doubt = analysis::is_exit_unknown(telling.job_end);
+    outcome.sentence = fmt::format("{} after {}{}{}", ending_of(summary, telling),
+                                   length(summary.length_ms), place_of(summary), began);
+    if (!summary.run.job_id.empty())
+      outcome.sentence += ", as job " + fit_width(printable(summary.run.job_id), 40);
+    if (jobs.size() == 1 && telling.job.rank) {
+      outcome.sentence += fmt::format("; this is rank {}'s tape", *telling.job.rank);
+    } else if (jobs.size() > 1) {
+      outcome.sentence += whose_ending(summary, telling) + restarts_of(summary);
+    }
+  }
+  if (!summary.span_label.empty()) {
+    outcome.sentence += fmt::format(". Figures are for the {} in span {}",
+                                    length(summary.duration_ms), printable(summary.span_label));
+  } else if (summary.range.length_ms() < summary.length_ms) {
+    outcome.sentence += fmt::format(". Figures are for {} to {}", length(summary.range.from_ms),
+                                    length(summary.range.to_ms));
+  }
+  return outcome;
+}
+
+std::vector<std::pair<std::string, std::string>> headlines_of(const analysis::Summary& summary) {
+  Gpus gpus;
+  for (const analysis::GpuSummary& gpu : summary.gpus) {
+    if (gpu.counts_in_total()) gpus.push_back(&gpu);
+  }
+  std::vector<std::pair<std::string, std::string>> lines;
+  if (const analysis::RunSummary& run = summary.run; run.count > 1) {
+    lines.emplace_back("Runs",
+                       fmt::format("{} {}, which are added together", run.count,
+                                   run.job_id.empty() ? "unrelated runs" : "steps of the job"));
+  }
+  if (!gpus.empty()) {
+    lines.emplace_back("Peak memory", summary.jobs.empty() ? device_memory(summary, gpus)
+                                                           : job_memory(summary, gpus));
+    lines.emplace_back("Utilization", utilization(summary, gpus));
+    lines.emplace_back("Energy", energy(summary, gpus));
+  } else if (!summary.gpus.empty()) {
+    lines.emplace_back("GPU", "the job was not seen on any");
+  }
+  if (!summary.jobs.empty()) lines.emplace_back("Host", host(summary));
+  return lines;
+}
+
+}  // namespace gputape::views

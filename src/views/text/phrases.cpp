@@ -1,0 +1,59 @@
+#include "views/text/phrases.hpp"
+
+#include <set>
+
+#include "base/text.hpp"
+
+namespace gputape::views {
+namespace {
+
+// The path of an environment's Python would leave no room for the script.
+std::vector<std::string> without_program_folder(std::vector<std::string> command) {
+  if (!command.empty() && command.front().starts_with('/'))
+    command.front().erase(0, command.front().rfind('/') + 1);
+  return command;
+}
+
+}  // namespace
+
+std::string title_of(const analysis::Summary& summary) {
+  if (summary.jobs.empty()) {
+    return summary.tapes.size() == 1 ? printable(summary.tapes.front())
+                                     : counted(summary.tapes.size(), "tape");
+  }
+  const auto is_outer = [](const analysis::JobSummary& of) { return !of.is_nested; };
+  const auto outer = std::find_if(summary.jobs.begin(), summary.jobs.end(), is_outer);
+  const auto& command = (outer != summary.jobs.end() ? *outer : summary.jobs.front()).job.command;
+  std::set<std::optional<int>> ranks;
+  bool is_one_command = true;
+  for (const analysis::JobSummary& of : summary.jobs) {
+    ranks.insert(of.job.rank);
+    is_one_command &= of.is_nested || of.job.command == command;
+  }
+  // Launchers that are started on each node differ in a number.
+  if (!is_one_command && summary.run.count == 1 && ranks == decltype(ranks){std::nullopt})
+    is_one_command = true;
+  // Spawned ranks each have a command of their own.
+  if (!is_one_command && ranks.size() == summary.jobs.size() && !ranks.contains(std::nullopt)) {
+    return counted(ranks.size(), "rank");
+  }
+  return is_one_command ? printable(shell_words(without_program_folder(command)))
+                        : counted(summary.jobs.size(), "different job") + ", added together";
+}
+
+std::string first_few(std::vector<std::string> names, size_t most) {
+  if (names.size() <= most) return join(names, ", ");
+  const size_t more = names.size() - most;
+  names.resize(most);
+  return join(names, ", ") + " and " + std::to_string(more) + " more";
+}
+
+std::string short_name(const DeviceInfo& device) {
+  std::string_view name = device.name;
+  for (const std::string_view brand : {"NVIDIA ", "GeForce ", "Tesla "}) {
+    if (name.starts_with(brand)) name.remove_prefix(brand.size());
+  }
+  return printable(name);
+}
+
+}  // namespace gputape::views
