@@ -1,11 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
+# Most of the code runs once, and -O3 would only make it slower to build. See src/CMakeLists.txt.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG" CACHE STRING "Flags of a release build")
 project(gputape VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GPUTAPE_BUILD_TESTS "Build the tests" OFF)
 option(GPUTAPE_BUILD_BENCH "Build the benchmarks" OFF)
 option(GPUTAPE_BUILD_PYTHON "Build the Python extension, as pip does; needs nanobind" OFF)
 option(GPUTAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
-option(GPUTAPE_UNITY "Compile each folder as one file, which is quicker for a single build" ON)
+option(GPUTAPE_UNITY "Compile each layer as one file, which is quicker for a single build" ON)
 
 # `gputape demo` looks for the simulator in ../lib/gputape, from the executable.
 if(SKBUILD)

@@ -33,6 +33,15 @@ gputape_layer(views gputape_analysis)
 gputape_layer(api gputape_client gputape_views gputape_importers gputape_link gputape_sources Threads::Threads)
 target_include_directories(gputape_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
+# The code that runs for each mark or reading.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT GPUTAPE_BUILD_TESTS)
+  foreach(layer client model tape importers)
+    target_compile_options(gputape_${layer} PRIVATE -O2)
+  endforeach()
+  set_source_files_properties(analysis/series/buckets.cpp analysis/series/history.cpp
+    PROPERTIES COMPILE_OPTIONS -O2)
+endif()
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gputape ${cli_sources})
 gputape_compile_quickly(gputape <fmt/format.h>)
