@@ -18,6 +18,8 @@ GENERATOR = "bench/findings/findings-scenarios"
 LEAST_PRECISION = LEAST_RECALL = 0.9
 MOST_FALSE_ALARMS = 0.02
 AT_A_TIME = 2
+# How many more mistakes than before make a clear fall.
+SLACK_OF_A_KIND, SLACK_IN_ALL = 2, 5
 
 
 @dataclass
@@ -89,6 +91,17 @@ class Score:
             and (tally.recall is None or tally.recall >= LEAST_RECALL)
             for tally in [*self.kinds.values(), *self.details.values()]
         )
+
+    def fallen_from(self, before: dict[str, int]) -> list[str]:
+        """What has clearly more mistakes than `before`, which counts them by kind or detail."""
+        now = {
+            name: len(tally.missed) + len(tally.false)
+            for name, tally in (self.kinds | self.details).items()
+        }
+        fallen = [name for name in now if now[name] > before.get(name, 0) + SLACK_OF_A_KIND]
+        if sum(now.values()) > sum(before.values()) + SLACK_IN_ALL:
+            fallen.append("all together")
+        return fallen
 
 
 def share(part: int, whole: int) -> float | None:

@@ -11,6 +11,16 @@ sys.path.append(str(REPO / "bench"))
 import findings
 
 KINDS = 14
+# On the seeds that are scored below. Lower these as the rules get better.
+MISTAKES = {
+    "gpu_unused": 1,
+    "gpu_waiting": 1,
+    "imbalance": 1,
+    "memory_headroom": 2,
+    "periodic_stall": 1,
+    "shared_gpu": 1,
+    "Who was waited for": 1,
+}
 
 
 def generate(machine, seed, tape):
@@ -52,6 +62,19 @@ def test_findings_meet_their_targets_on_seeds_that_were_not_tuned_on():
     result = findings.score(findings.run_seeds(BUILD, range(20_000, 20_600)))
     assert len(result.kinds) >= KINDS
     assert result.meets_targets, "\n".join([findings.table(result), *findings.mistakes(result)])
+    assert not result.fallen_from(MISTAKES), "\n".join(findings.mistakes(result))
+
+
+def test_a_score_falls_by_three_more_mistakes_of_a_kind_or_six_in_all():
+    def fallen(*missed):
+        runs = [findings.Run(0, [kind], [], {}, []) for kind in missed]
+        return findings.score(runs).fallen_from({"hang": 1})
+
+    assert fallen(*["hang"] * 3) == []
+    assert fallen(*["hang"] * 4) == ["hang"]
+    assert fallen(*["throttled"] * 3) == ["throttled"]
+    assert fallen(*["hang", "throttled", "imbalance"] * 2) == []
+    assert fallen(*["hang", "throttled", "imbalance"] * 2, "hang") == ["all together"]
 
 
 def test_scoring_passes_over_optional_kinds_and_takes_no_hint_for_an_alarm():
