@@ -27,7 +27,7 @@ void api::MarkedSpan::end() noexcept {
   end_ns = marked_ns != 0 || !link ? marked_ns : nanos_of(os::steady_now());
 }
 
-std::string joint_summary_json(const std::vector<api::MarkedSpan>& spans) {
+std::string api::joint_summary_json(const std::vector<MarkedSpan>& spans) {
   if (spans.empty() || !spans.front().link) return "";
   link::Connection& link = *spans.front().link;
   const std::int64_t now_ns = nanos_of(os::steady_now());
@@ -57,6 +57,6 @@ Span::~Span() { end(); }
 
 void Span::end() noexcept { state_->end(); }
 
-std::string Span::summary_json() const { return joint_summary_json({*state_}); }
+std::string Span::summary_json() const { return api::joint_summary_json({*state_}); }
 
 }  // namespace gputape
