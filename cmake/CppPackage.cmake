@@ -12,7 +12,10 @@ set_target_properties(gputape_shared PROPERTIES OUTPUT_NAME gputape EXPORT_NAME 
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_library(gputape_marks SHARED $<TARGET_OBJECTS:gputape_client>)
-target_link_options(gputape_marks PRIVATE LINKER:--gc-sections LINKER:--as-needed)
+# The standard library's templates would be exported too.
+file(CONFIGURE OUTPUT marks.map CONTENT "{ global: gputape_*; local: *; };\n")
+target_link_options(gputape_marks PRIVATE LINKER:--gc-sections LINKER:--as-needed
+  LINKER:--version-script=${PROJECT_BINARY_DIR}/marks.map)
 target_include_directories(gputape_marks INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 set_target_properties(gputape_marks PROPERTIES OUTPUT_NAME gputape-marks EXPORT_NAME marks SOVERSION 0
