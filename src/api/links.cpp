@@ -25,11 +25,13 @@ void forget_in_child() {
   links_mutex.unlock();
 }
 
+// At loading, since a fork that is under way would miss handlers that were added later.
+[[gnu::constructor]] void watch_forks() {
+  os::on_fork([] { links_mutex.lock(); }, [] { links_mutex.unlock(); }, forget_in_child);
+}
+
 // Needs the lock, as does the next.
 Links& links() {
-  static bool watches_forks = false;
-  if (!std::exchange(watches_forks, true))
-    os::on_fork([] { links_mutex.lock(); }, [] { links_mutex.unlock(); }, forget_in_child);
   if (made_links == nullptr) made_links = new Links;
   return *made_links;
 }

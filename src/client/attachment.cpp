@@ -10,6 +10,7 @@
 #include <cstddef>
 
 #include "client/handshake.hpp"
+#include "client/socket_inode.hpp"
 
 namespace gputape::client {
 namespace {
@@ -80,11 +81,12 @@ Attachment attach_to(std::string_view address) {
     ::close(socket);
   }
   if (file >= 0) ::close(file);
-  return memory != MAP_FAILED ? Attachment{socket, static_cast<Ring*>(memory)} : Attachment();
+  if (memory == MAP_FAILED) return {};
+  return {socket, socket_inode(socket), static_cast<Ring*>(memory)};
 }
 
 void detach(const Attachment& attachment) {
-  ::close(attachment.socket);
+  if (socket_inode(attachment.socket) == attachment.socket_inode) ::close(attachment.socket);
   ::munmap(attachment.ring, sizeof(Ring));
 }
 

@@ -4,10 +4,10 @@
 
 namespace gputape::client {
 
-// A ring that a recorder has been handed, and the socket whose end tells it that this process is
-// done.
+// A ring that a recorder has been handed, and the socket that it was handed over.
 struct Attachment {
   int socket = -1;
+  std::uint64_t socket_inode = 0;
   Ring* ring = nullptr;
 };
 

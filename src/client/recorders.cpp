@@ -26,7 +26,6 @@ std::atomic<bool> is_locked = false;
 // Never freed, since threads may mark while the process exits.
 Recorder* innermost = nullptr;
 bool has_looked = false;
-bool watches_forks = false;
 std::optional<int> own_rank;
 
 void lock() {
@@ -69,9 +68,11 @@ void forget_in_child() {
   unlock();
 }
 
+// At loading, since a fork that is under way would miss handlers that the first mark added.
+[[gnu::constructor]] void watch_forks() { ::pthread_atfork(lock, unlock, forget_in_child); }
+
 [[gnu::noinline]] void look() {
   has_looked = true;
-  if (!std::exchange(watches_forks, true)) ::pthread_atfork(lock, unlock, forget_in_child);
   for (std::string_view list = variable(kRecorderVariable); !list.empty();) {
     const std::string_view address(list.data(), std::min(list.find(':'), list.size()));
     if (address.rfind(kAddressPrefix, 0) == 0) connect(address);

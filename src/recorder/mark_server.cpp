@@ -2,6 +2,7 @@
 
 #include "client/handshake.hpp"
 #include "link/protocol.hpp"
+#include "os/process/proc.hpp"
 
 namespace gputape::recorder {
 namespace {
@@ -29,10 +30,17 @@ void MarkServer::serve() {
       for (; client.syncs_wanted > 0; --client.syncs_wanted) client.channel.send(answer);
     }
   }
-  for (Client& client : clients_) {
-    if (!client.channel.is_open()) drain(client);
-  }
-  clients_.remove_if([](const Client& client) { return !client.channel.is_open(); });
+  drop_ended();
+}
+
+// A process that closes all its descriptors goes on putting marks in its ring.
+void MarkServer::drop_ended() {
+  clients_.remove_if([this](Client& client) {
+    if (client.channel.is_open()) return false;
+    const auto process = os::read_stat(static_cast<pid_t>(client.pid));
+    drain(client);
+    return !client.ring || !process || process->ended;
+  });
 }
 
 void MarkServer::listen() {
@@ -90,6 +98,7 @@ void MarkServer::warn_once(const std::string& warning) {
 
 void MarkServer::drain() {
   for (Client& client : clients_) drain(client);
+  drop_ended();
 }
 
 void MarkServer::drain(Client& client) {

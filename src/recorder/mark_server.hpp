@@ -45,6 +45,7 @@ class MarkServer {
   void answer(Client& client, const os::Packet& packet, const os::Fd& attached);
   void take_ring(Client& client, const os::Fd& file);
   void drain(Client& client);
+  void drop_ended();
   void warn_once(const std::string& warning);
 
   os::Fd listener_;

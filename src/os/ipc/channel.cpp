@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "client/socket_inode.hpp"
 
 namespace gputape::os {
 namespace {
@@ -45,6 +46,23 @@ Channel if_own_user(Fd socket) {
 }
 
 }  // namespace
+
+Channel::Channel(Fd socket)
+    : socket_(std::move(socket)), inode_(client::socket_inode(socket_.get())) {}
+
+Channel& Channel::operator=(Channel&& other) noexcept {
+  std::swap(socket_, other.socket_);
+  std::swap(inode_, other.inode_);
+  std::swap(peer_gone_, other.peer_gone_);
+  const Channel closed(std::move(other));
+  return *this;
+}
+
+Channel::~Channel() {
+  if (is_replaced()) socket_.release();
+}
+
+bool Channel::is_replaced() const { return client::socket_inode(socket_.get()) != inode_; }
 
 std::pair<Channel, Channel> Channel::open_pair() {
   int ends[2];
@@ -84,6 +102,7 @@ std::optional<pid_t> Channel::peer() const {
 }
 
 void Channel::send(const Packet& message, int attached) const {
+  if (is_replaced()) return;
   std::string bytes = join(message, {"\0", 1});
   Envelope envelope(bytes);
   if (attached >= 0) {
@@ -101,6 +120,10 @@ void Channel::send(const Packet& message, int attached) const {
 std::optional<Packet> Channel::receive(Millis wait_ms, Fd* attached) {
   pollfd waiting{descriptor(), POLLIN, 0};
   if (::poll(&waiting, 1, static_cast<int>(std::max<Millis>(wait_ms, 0))) <= 0) return {};
+  if (is_replaced()) {
+    peer_gone_ = true;
+    return {};
+  }
   ssize_t size = ::recv(socket_.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
   // A peer that left messages unread is reported once as a reset, ahead of what it had sent.
   if (size < 0 && errno == ECONNRESET) {

@@ -14,9 +14,13 @@ using Packet = std::vector<std::string>;
 
 // One end of a connection between two processes of one user. Sending never blocks, and is
 // thread-safe. Its socket is closed on exec, and lies above the descriptors that a child is given.
+// If the job around it closes that descriptor and uses the number again, it is left alone.
 class Channel {
  public:
-  explicit Channel(Fd socket = {}) : socket_(std::move(socket)) {}
+  explicit Channel(Fd socket = {});
+  Channel(Channel&& other) noexcept = default;
+  Channel& operator=(Channel&& other) noexcept;
+  ~Channel();
 
   static std::pair<Channel, Channel> open_pair();
 
@@ -42,7 +46,10 @@ class Channel {
   std::optional<pid_t> peer() const;
 
  private:
+  bool is_replaced() const;
+
   Fd socket_;
+  std::uint64_t inode_ = 0;
   bool peer_gone_ = false;
 };
 
