@@ -24,7 +24,7 @@ void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   if (facts.header.is_imported()) {
     if (!summary.is_recorded) summary.source = kImportedOrigin;
   } else if (!facts.devices.empty() && !std::exchange(summary.is_recorded, true)) {
-    const auto driver = facts.drivers.find(facts.devices.begin()->second.vendor);
+    const auto driver = facts.drivers.find(facts.devices_by_vendor().front()->vendor);
     summary.source = driver != facts.drivers.end() ? driver->second.api : facts.header.origin;
   }
   summary.simulated |= facts.is_simulated();

@@ -71,6 +71,15 @@ Event damage_event(Millis time_ms, const std::string& name, Offset bytes) {
 
 }  // namespace
 
+std::vector<const DeviceInfo*> TapeFacts::devices_by_vendor() const {
+  std::multimap<std::string_view, const DeviceInfo*> by_vendor;
+  for (const auto& [source, device] : devices) by_vendor.emplace(device.vendor, &device);
+  std::vector<const DeviceInfo*> all;
+  all.reserve(devices.size());
+  for (const auto& [vendor, device] : by_vendor) all.push_back(device);
+  return all;
+}
+
 TapeReader::TapeReader(const std::string& path, Offset read_whole_bytes)
     : TapeReader(open_for_reading(path), path, read_whole_bytes) {}
 

@@ -23,6 +23,9 @@ struct TapeFacts {
     return std::any_of(drivers.begin(), drivers.end(),
                        [](const auto& of) { return of.second.simulated; });
   }
+
+  // Sources are numbered as each vendor's driver happens to start, so their order varies by run.
+  std::vector<const DeviceInfo*> devices_by_vendor() const;
 };
 
 // Receives a tape's readings in the order they were written.

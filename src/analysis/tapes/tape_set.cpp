@@ -120,14 +120,15 @@ void TapeSet::find_gpus() {
   };
   std::map<std::string, Seen> by_uuid;
   for (size_t tape = 0; tape < tapes_.size(); ++tape) {
-    for (const auto& [source, device] : facts(tape).devices) {
+    for (const DeviceInfo* of_tape : facts(tape).devices_by_vendor()) {
+      const DeviceInfo& device = *of_tape;
       Seen unnamed{gpus_.size()};
       Seen& seen =
           device.uuid.empty() ? unnamed : by_uuid.try_emplace(device.uuid, unnamed).first->second;
       if (seen.position == gpus_.size())
         gpus_.push_back({facts(tape).header.host, {}, {}, seen.position});
       const TimeRange stretch = span(tape).within({seen.covered_to_ms + 1, TimeRange::kForever});
-      gpus_[seen.position].appearances.push_back({tape, source, stretch});
+      gpus_[seen.position].appearances.push_back({tape, device.source, stretch});
       seen.covered_to_ms = std::max(seen.covered_to_ms, span(tape).to_ms);
     }
   }

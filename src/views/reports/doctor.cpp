@@ -48,8 +48,10 @@ std::string gpu_text(const Checkup& checkup, const analysis::GpuSummary& gpu,
       style.bold(printable(fmt::format("GPU {}: {}", index_label(device), device.name))) + "\n  " +
       printable(device.uuid) + "\n";
   if (gpu.energy_j) {
-    lines += fmt::format("  Energy is measured by {}; power is the {} reading.\n",
-                         gpu.energy_j->method, printable(device.power_reading));
+    lines += fmt::format("  Energy is measured by {}", gpu.energy_j->method);
+    if (!device.power_reading.empty())
+      lines += fmt::format("; power is the {} reading", printable(device.power_reading));
+    lines += ".\n";
   }
   if (const std::string rows = table.text(style); std::count(rows.begin(), rows.end(), '\n') > 1) {
     lines += rows;
