@@ -28,6 +28,10 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
+def test_a_time_zone_may_be_west_of_greenwich(machine, log):
+    assert machine.report(log, "--timezone", "-05:00")["started_at"] == "2026-01-05T14:30:00.000Z"
+
+
 def test_a_log_is_reported_like_its_tape(machine, log):
     summary = machine.report(log, "--timezone", "UTC")
     assert (summary["source"], summary["started_at"]) == ("import", "2026-01-05T09:30:00.000Z")

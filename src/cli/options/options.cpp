@@ -48,7 +48,8 @@ void Options::flag(const std::string& names, bool& target, const std::string& he
 void Options::value(const std::string& names, const std::string& placeholder,
                     std::optional<std::string>& target, const std::string& help) {
   const auto take = [names, placeholder, &target](const std::string& text) {
-    if (text.empty() || (text.size() > 1 && text.starts_with('-'))) {
+    const bool is_option = text.size() > 1 && text[0] == '-' && (text[1] < '0' || text[1] > '9');
+    if (text.empty() || is_option) {
       throw UsageError(std::string(split(names, ',').back()) + " needs a " + placeholder +
                        " after it, not \"" + text + "\"");
     }
