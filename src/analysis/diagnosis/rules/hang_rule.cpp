@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "analysis/diagnosis/rules/culprits.hpp"
-#include "analysis/diagnosis/signs/hang_signs.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/signs/hang_signs.hpp"
 
 namespace gputape::analysis {
 namespace {

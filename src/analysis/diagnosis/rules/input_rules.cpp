@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "analysis/diagnosis/rules/culprits.hpp"
-#include "analysis/diagnosis/signs/host_load.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/signs/host_load.hpp"
 
 namespace gputape::analysis {
 namespace {
