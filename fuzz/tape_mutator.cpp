@@ -1,7 +1,7 @@
 // Changes a tape record by record, with right checksums: plain changes would all end at those. A
 // finding is so a real tape, which `gputape report` can be run on.
 
-#include <cstring>
+#include <algorithm>
 #include <random>
 
 #include "base/error.hpp"
@@ -169,6 +169,6 @@ extern "C" size_t LLVMFuzzerCustomMutator(std::uint8_t* data, size_t size, size_
                                           unsigned seed) {
   const std::string tape = gputape::fuzz::TapeMutator(seed).changed({data, data + size});
   const size_t kept = std::min(tape.size(), most);
-  std::memcpy(data, tape.data(), kept);
+  std::copy_n(tape.begin(), kept, data);
   return kept;
 }

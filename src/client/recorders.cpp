@@ -71,10 +71,16 @@ void forget_in_child() {
 // At loading, since a fork that is under way would miss handlers that the first mark added.
 [[gnu::constructor]] void watch_forks() { ::pthread_atfork(lock, unlock, forget_in_child); }
 
+// Unlike substr, it cannot throw, and so needs no C++ library.
+std::string_view head(std::string_view text, size_t longest) {
+  text.remove_suffix(text.size() - std::min(text.size(), longest));
+  return text;
+}
+
 [[gnu::noinline]] void look() {
   has_looked = true;
   for (std::string_view list = variable(kRecorderVariable); !list.empty();) {
-    const std::string_view address(list.data(), std::min(list.find(':'), list.size()));
+    const std::string_view address = head(list, list.find(':'));
     if (address.rfind(kAddressPrefix, 0) == 0) connect(address);
     list.remove_prefix(std::min(list.size(), address.size() + 1));
   }
@@ -107,8 +113,7 @@ std::int64_t put_mark(MarkKind kind, std::uint64_t id, std::string_view name) no
 BegunSpan begin_span(std::string_view name) noexcept {
   static std::atomic<std::uint64_t> spans = 0;
   const std::uint64_t id = ++spans;
-  return {id, put_mark(MarkKind::span_begin, id,
-                       {name.data(), std::min(name.size(), Ring::kLongestName)})};
+  return {id, put_mark(MarkKind::span_begin, id, head(name, Ring::kLongestName))};
 }
 
 void add_recorder(std::string_view address) noexcept {

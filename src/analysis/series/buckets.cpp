@@ -23,8 +23,8 @@ void Buckets::slide_to(TimeRange range) {
   inner_ = {0, -1};
 }
 
-bool Buckets::empty() const {
-  return std::all_of(cells_.begin(), cells_.end(), [](const Cell& cell) { return cell.empty(); });
+bool Buckets::has_values() const {
+  return std::any_of(cells_.begin(), cells_.end(), [](const Cell& cell) { return !cell.empty(); });
 }
 
 Millis Buckets::bucket_ms() const {

@@ -45,7 +45,7 @@ class Buckets {
   // Of aligned buckets: forgets what is before the range, and makes room up to its end.
   void slide_to(TimeRange range);
 
-  bool empty() const;
+  bool has_values() const;
   Millis begins_ms() const { return range_.from_ms; }
   size_t size() const { return cells_.size(); }
   Millis bucket_ms() const;

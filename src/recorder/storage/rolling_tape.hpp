@@ -12,13 +12,17 @@ class RollingTape {
   RollingTape(tape::TapeSink sink, const os::Clock& clock, std::optional<Millis> segment_ms);
 
   template <class Item>
-  void write(Item item) {
+  void write(const Item& item) {
     if constexpr (requires { carry_over(item); }) {
       if (segment_ms_) carry_over(item);
     }
-    if constexpr (requires { item.time_ms; })
-      item.time_ms = std::max<Millis>(0, item.time_ms - origin_ms_);
-    writer_.write(item);
+    if constexpr (requires { item.time_ms; }) {
+      Item shifted = item;
+      shifted.time_ms = std::max<Millis>(0, item.time_ms - origin_ms_);
+      writer_.write(shifted);
+    } else {
+      writer_.write(item);
+    }
   }
 
   void add(SeriesKey key, Sample sample);

@@ -95,7 +95,7 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
   OrderedJson series = OrderedJson::array();
   const auto add = [&](const std::optional<analysis::Buckets>& curve, size_t line,
                        std::optional<Stored> last) {
-    if (!curve || curve->empty()) return;
+    if (!curve || !curve->has_values()) return;
     series.push_back(curve_json(*curve, line));
     if (request.has_legend) series.back()["legend"] = legend_json(*curve, last, now_ms);
   };
@@ -143,11 +143,11 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
 OrderedJson step_panel_json(analysis::TapeSet& tapes, const analysis::History& history) {
   const analysis::StepCurves curves =
       analysis::read_step_curves(tapes, history.range(), history.step_ms());
-  if (curves.steps.empty()) return nullptr;
+  if (!curves.steps.has_values()) return nullptr;
   // In the colours that GPUs get last.
   OrderedJson series = OrderedJson::array({curve_json(curves.steps, 6)});
   series.back()["name"] = "step";
-  if (!curves.waits.empty()) {
+  if (curves.waits.has_values()) {
     series.push_back(curve_json(curves.waits, 5));
     series.back()["name"] = "wait for data";
   }

@@ -20,6 +20,7 @@ class Sampling : public testing::Test {
 
   void start() {
     std::vector<std::unique_ptr<sources::Backend>> backends;
+    backends.reserve(vendors_.size());
     for (FakeVendor& vendor : vendors_) backends.push_back(std::make_unique<FakeBackend>(vendor));
     job_.begin(getpid());
     sampler_.emplace(std::move(backends), request, &job_, recording_,
