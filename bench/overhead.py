@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import statistics
@@ -68,17 +69,17 @@ class Bench:
         wrapper = subprocess.Popen(
             [self.gputape, "run", *options, *self.job(seconds)], env=self.env
         )
-        memory_mib = []
+        memory_mib, with_alerts_mib = [], []
         for _ in range(int(seconds / SAMPLE_EVERY_S) - 1):
-            time.sleep(SAMPLE_EVERY_S)
+            with_alerts_mib += memory_during_alerts(wrapper.pid, SAMPLE_EVERY_S)
             memory_mib.append(sum(map(pss_mib, own_processes(wrapper.pid))))
         wrapper.wait()
         summary = json.loads(summary_file.read_text())
         duration_s, overhead = summary["duration_s"], summary["overhead"]
         self.show("Driver calls a GPU", overhead["driver_calls"] / GPUS / duration_s, "/s", 50)
         self.show("CPU, of one core", 100 * overhead["cpu_s"] / duration_s, "%")
-        self.show("Memory (PSS) of all its processes, highest", max(memory_mib), "MiB", 12)
-        # The first look for a hang, at 20 s, pages in the analysis.
+        highest_mib = max(memory_mib + with_alerts_mib)
+        self.show("Memory (PSS) of all its processes, highest", highest_mib, "MiB", 12)
         early_mib, middle_mib = (memory_mib[len(memory_mib) // part] for part in (4, 2))
         self.show("  growth over the second quarter", middle_mib - early_mib, "MiB")
         self.show("  growth over the second half", memory_mib[-1] - middle_mib, "MiB", 0.5)
@@ -112,16 +113,37 @@ class Bench:
         return sum(float(gpu["driver_s"]) for gpu in json.loads(truth)["gpus"])
 
 
+def children_named(parent: int, *names: str) -> list[int]:
+    lists = Path(f"/proc/{parent}/task").glob("*/children")
+    children = [int(pid) for of_thread in lists for pid in of_thread.read_text().split()]
+    return [pid for pid in children if Path(f"/proc/{pid}/comm").read_text().strip() in names]
+
+
 def own_processes(wrapper: int) -> list[int]:
-    children = map(int, Path(f"/proc/{wrapper}/task/{wrapper}/children").read_text().split())
-    names = ("gputape-record\n", "signal-witness\n")
-    return [wrapper, *(pid for pid in children if Path(f"/proc/{pid}/comm").read_text() in names)]
+    """Those that last as long as the recording."""
+    return [wrapper, *children_named(wrapper, "gputape-record", "signal-witness")]
+
+
+def memory_during_alerts(wrapper: int, seconds: float) -> list[float]:
+    """Waits that long, and samples all memory whenever the short-lived alerts process is there."""
+    samples_mib = []
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        time.sleep(0.002)
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for recorder in children_named(wrapper, "gputape-record"):
+                if alerts := children_named(recorder, "gputape-alerts"):
+                    samples_mib.append(sum(map(pss_mib, alerts + own_processes(wrapper))))
+    return samples_mib
 
 
 def cpu_s(pid: int) -> float:
     """By the scheduler's own count, as ticks of 10 ms are too coarse for gputape."""
     # The id of a process's CPU clock, as clock_getcpuclockid makes it.
-    return time.clock_gettime((~pid << 3) | 2)
+    own_s = time.clock_gettime((~pid << 3) | 2)
+    # Of children that have ended, only the ticks are told.
+    reaped = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    return own_s + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
 
 
 def pss_mib(pid: int) -> float:

@@ -21,7 +21,7 @@ from statistics import median
 from typing import Any
 
 import psutil
-from overhead import GPUS, Bench, own_processes, pss_mib
+from overhead import GPUS, Bench, memory_during_alerts, own_processes, pss_mib
 from stalls import Stalls
 
 INTERVAL_S = 0.01
@@ -51,6 +51,7 @@ class Watched:
             stdout=subprocess.PIPE,
         )
         self.memory_mib: list[float] = []
+        self.with_alerts_mib: list[float] = []
         self.descriptors: list[int] = []
 
     def look(self) -> None:
@@ -63,12 +64,12 @@ class Watched:
     def show_growth(self, bench: Bench) -> None:
         quarter = len(self.memory_mib) // 4
         early, late = slice(quarter, 2 * quarter), slice(3 * quarter, None)
-        bench.show(f"{self.name}: memory (PSS), highest", max(self.memory_mib), "MiB", 12)
-        # A look for hangs and leaks borrows memory for a moment, which a sample may catch or not.
+        highest_mib = max(self.memory_mib + self.with_alerts_mib)
+        bench.show(f"{self.name}: memory (PSS), highest", highest_mib, "MiB", 12)
         growth_mib = median(self.memory_mib[late]) - median(self.memory_mib[early])
         bench.show("  median, second quarter to last", growth_mib, "MiB", 0.5)
         growth_mib = max(self.memory_mib[late]) - max(self.memory_mib[early])
-        bench.show("  highest, second quarter to last", growth_mib, "MiB")
+        bench.show("  highest, second quarter to last", growth_mib, "MiB", 0.5)
         growth = min(self.descriptors[late]) - min(self.descriptors[early])
         bench.show("  growth of its descriptors", growth, "", 0)
 
@@ -128,7 +129,7 @@ def soak(bench: Bench, seconds: float) -> None:
     run = Watched(bench, "run", "-q", "-o", str(tape), *job)
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline - 10:
-        time.sleep(2)
+        run.with_alerts_mib += memory_during_alerts(run.process.pid, 2)
         record.look()
         run.look()
         keep_segments()
