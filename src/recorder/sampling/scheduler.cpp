@@ -44,6 +44,8 @@ void Scheduler::work(Lane& lane, SamplerThread& thread) {
   if (!sampler_.open(lane.backend, thread)) return;
   const Millis interval_ms = lane.backend.plan().interval_ms;
   while (!thread.is_relieved) {
+    // The recording's clock stops with the job. A wait by it alone would then never free the lock.
+    const Millis passed_ms = millis_between(recording_.started_at(), clock_.now());
     const Millis now_ms = recording_.now_ms();
     const Tick tick{now_ms - now_ms % interval_ms, is_finishing_, lane.wants_extra};
     sampler_.sample(lane.backend, thread, tick);
@@ -53,8 +55,8 @@ void Scheduler::work(Lane& lane, SamplerThread& thread) {
     }
     if (tick.is_last || thread.is_relieved) return;
     recording_.end_tick();
-    wait(thread.lock,
-         recording_.started_at() + std::chrono::milliseconds(tick.time_ms + interval_ms),
+    const Millis due_ms = std::max(tick.time_ms, passed_ms - passed_ms % interval_ms) + interval_ms;
+    wait(thread.lock, recording_.started_at() + std::chrono::milliseconds(due_ms),
          [&] { return is_finishing_ || lane.wants_extra; });
   }
 }

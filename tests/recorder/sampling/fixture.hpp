@@ -40,6 +40,8 @@ class Sampling : public testing::Test {
     }
   }
 
+  void stop_clock() { recording_.stop_clock(); }
+
   // What hangs then is not waited for, and is let go afterwards.
   void finish() {
     scheduler->finish(hung_count() > 0 ? 0 : 1000);

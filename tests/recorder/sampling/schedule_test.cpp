@@ -20,6 +20,18 @@ TEST_F(Sampling, FastProbesAreReadAtEveryTickAndSlowOnesEachSecond) {
   EXPECT_THAT(event_kinds(), IsEmpty());
 }
 
+TEST_F(Sampling, TheSamplerSleepsWhenATickFallsDueAfterTheJobsEnd) {
+  add_vendor("a", 1);
+  start();
+  run_for(1000);
+  stop_clock();
+  clock.advance(250);
+  const auto deadline = os::steady_now() + std::chrono::seconds(20);
+  while (clock.sleeper_count() == 0) ASSERT_LT(os::steady_now(), deadline) << "it spins";
+  finish();
+  EXPECT_EQ(series({1, power_w}).back().time_ms, 1000);
+}
+
 TEST_F(Sampling, ACostlyProbeIsSlowedToTheBudgetAndACheapOneIsNot) {
   FakeDevice& gpu = *add_vendor("a", 1).gpus[0];
   gpu.cost_ms[FakeDevice::power] = 20;
