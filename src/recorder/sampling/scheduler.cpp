@@ -45,7 +45,7 @@ void Scheduler::work(Lane& lane, SamplerThread& thread) {
   const Millis interval_ms = lane.backend.plan().interval_ms;
   while (!thread.is_relieved) {
     // The recording's clock stops with the job. A wait by it alone would then never free the lock.
-    const Millis passed_ms = millis_between(recording_.started_at(), clock_.now());
+    const Millis elapsed_ms = recording_.elapsed_ms();
     const Millis now_ms = recording_.now_ms();
     const Tick tick{now_ms - now_ms % interval_ms, is_finishing_, lane.wants_extra};
     sampler_.sample(lane.backend, thread, tick);
@@ -55,7 +55,8 @@ void Scheduler::work(Lane& lane, SamplerThread& thread) {
     }
     if (tick.is_last || thread.is_relieved) return;
     recording_.end_tick();
-    const Millis due_ms = std::max(tick.time_ms, passed_ms - passed_ms % interval_ms) + interval_ms;
+    const Millis due_ms =
+        std::max(tick.time_ms, elapsed_ms - elapsed_ms % interval_ms) + interval_ms;
     wait(thread.lock, recording_.started_at() + std::chrono::milliseconds(due_ms),
          [&] { return is_finishing_ || lane.wants_extra; });
   }

@@ -24,7 +24,8 @@ class Recording {
 
   const os::Clock& clock() const { return clock_; }
   SteadyTime started_at();
-  Millis now_ms() { return std::min(millis_between(started_at(), clock_.now()), end_ms_.load()); }
+  Millis elapsed_ms() { return millis_between(started_at(), clock_.now()); }  // never stops
+  Millis now_ms() { return std::min(elapsed_ms(), end_ms_.load()); }
 
   // Stops the clock, so that the wait for a last sample does not count as the job's time either.
   void stop_clock() { end_ms_ = now_ms(); }
