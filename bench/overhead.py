@@ -80,9 +80,9 @@ class Bench:
         self.show("CPU, of one core", 100 * overhead["cpu_s"] / duration_s, "%")
         highest_mib = max(memory_mib + with_alerts_mib)
         self.show("Memory (PSS) of all its processes, highest", highest_mib, "MiB", 12)
-        early_mib, middle_mib = (memory_mib[len(memory_mib) // part] for part in (4, 2))
-        self.show("  growth over the second quarter", middle_mib - early_mib, "MiB")
-        self.show("  growth over the second half", memory_mib[-1] - middle_mib, "MiB", 0.5)
+        settled_mib = memory_mib[len(memory_mib) // 4 :]
+        growth_mib = max(settled_mib) - settled_mib[0]
+        self.show("  growth over the last three quarters", growth_mib, "MiB", 0.5)
         self.show(
             "Tape, a GPU and day", tape.stat().st_size / GPUS / duration_s * 86400 / 2**20, "MiB"
         )

@@ -26,6 +26,7 @@ from stalls import Stalls
 
 INTERVAL_S = 0.01
 KEEP_S = 120
+TICKS_FOR_ONE_EXCUSED = 1000
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%f%z"
 
 STEPPING_JOB = """
@@ -107,7 +108,8 @@ def show_losses(bench: Bench, tapes: list[Path], stalls: list[tuple[float, float
         stalled.update(range(first, last + 1))
     bench.show("  ticks due", len(due), "")
     bench.show("  touched by a stall of the machine", len(due & stalled), "")
-    bench.show("  lacking a reading, in a stall", len(missed & stalled), "")
+    excused = len(due) // TICKS_FOR_ONE_EXCUSED
+    bench.show("  lacking a reading, in a stall", len(missed & stalled), "", excused)
     bench.show("  lacking a reading, outside any", len(missed - stalled), "", 0)
     bench.show("  events, such as damage", len(summary["events"]), "", 0)
     return summary
