@@ -1,6 +1,9 @@
 add_executable(mark-cost mark_cost.cpp)
 target_link_libraries(mark-cost PRIVATE gputape_shared)
 
+add_executable(many-marks many_marks.cpp)
+target_link_libraries(many-marks PRIVATE gputape_marks)
+
 # Built here too, so that they are linted. Tests build them against an installed copy.
 add_executable(example-train ${PROJECT_SOURCE_DIR}/examples/cpp/train.cpp)
 target_link_libraries(example-train PRIVATE gputape_shared)

@@ -6,9 +6,9 @@
 
 #include "analysis/cluster/nodes.hpp"
 #include "analysis/diagnosis/diagnosis.hpp"
+#include "analysis/marks/named_span.hpp"
 #include "analysis/measurement/gpu_figures.hpp"
 #include "analysis/measurement/measurement.hpp"
-#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace gputape::analysis {
@@ -85,16 +85,18 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
   std::vector<Scope> scopes;
   std::vector<size_t> measured_spans;
   for (SpanGroup& group : marks.spans) {
-    Periods marked = periods_of(group.instances);
-    const bool is_too_short = are_too_short(marked, kept_interval_ms(summary).value_or(0));
     SpanSummary& span = summary.spans.emplace_back();
-    span.duration_s = seconds_in(group.instances);
+    span.duration_s = group.duration_s;
     span.group = std::move(group);
     if (summary.spans.size() > kMostMeasuredSpans) continue;
-    span.is_too_short = is_too_short;
-    if (is_too_short) {
+    Periods marked = periods_of(span.group.time);
+    const Millis interval_ms = kept_interval_ms(summary).value_or(0);
+    const bool is_blurred = span.group.time.is_blurred();
+    span.is_too_short =
+        is_blurred ? span.group.mean_us / 1000 < interval_ms : are_too_short(marked, interval_ms);
+    if (span.is_too_short) {
       for (GpuSummary& gpu : span.gpus.emplace(summary.gpus)) blank_as_too_short(gpu);
-    } else {
+    } else if (!is_blurred) {
       scopes.push_back({summary.range, &periods.emplace_back(std::move(marked))});
       measured_spans.push_back(summary.spans.size() - 1);
     }
@@ -114,7 +116,9 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
   auto& energy = summary.steps->energy_j_per_step =
       sampled != nullptr ? estimate_job_energy(summary, *sampled, stepping)
                          : measured.back().total.job_energy_j;
-  if (energy) energy->value /= static_cast<double>(marks.step_count);
+  if (!energy) return;
+  energy->value /= static_cast<double>(marks.step_count);
+  if (marks.has_longer_pauses) energy->method = kWithPauses;
 }
 
 Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t curve_buckets, bool is_brief) {
@@ -163,26 +167,11 @@ Summary summarize_recent_spans(TapeSet& tapes, const Periods& periods) {
 
 Summary summarize_span(TapeSet& tapes, const std::string& name, std::optional<std::int64_t> nth,
                        size_t curve_buckets) {
-  std::vector<std::string> names;
-  for (SpanGroup& group : summarize_marks(tapes, {tapes.span()}).spans) {
-    if (names.size() < 10) names.push_back(group.name);
-    if (group.name != name) continue;
-    std::int64_t last = 0;
-    for (const SpanInstance& of : group.instances) last = std::max<std::int64_t>(last, of.nth);
-    std::erase_if(group.instances, [&](const SpanInstance& of) { return nth && of.nth != nth; });
-    const Periods periods = periods_of(group.instances);
-    if (periods.empty()) {
-      throw Error(fmt::format("there is no span \"{}\" number {}: they are numbered from 0 to {}",
-                              name, *nth, last));
-    }
-    const Scope scope{{periods.front().from_ms, periods.back().to_ms}, &periods};
-    Summary summary = summarize_scope(tapes, scope, curve_buckets, false);
-    summary.span_label = nth ? fmt::format("{}:{}", name, *nth) : name;
-    return summary;
-  }
-  throw Error(
-      fmt::format("there is no span \"{}\"; {}", name,
-                  names.empty() ? "the job marked none" : "the job marked " + join(names, ", ")));
+  const Periods periods = periods_of_span(tapes, name, nth);
+  const Scope scope{{periods.front().from_ms, periods.back().to_ms}, &periods};
+  Summary summary = summarize_scope(tapes, scope, curve_buckets, false);
+  summary.span_label = nth ? fmt::format("{}:{}", name, *nth) : name;
+  return summary;
 }
 
 }  // namespace gputape::analysis

@@ -31,7 +31,7 @@ bool RingReader::take_rank() {
   return true;
 }
 
-MarkBatch RingReader::take(SteadyTime origin) {
+void RingReader::take(SteadyTime origin, size_t most, const std::function<void(MarkBatch&)>& give) {
   MarkBatch batch;
   const bool has_sound_header = take_rank() && ring_.tail == tail_;
   batch.rank = rank_;
@@ -53,6 +53,10 @@ MarkBatch RingReader::take(SteadyTime origin) {
     batch.marks.push_back(
         {time_us, kind, id_base_ | slot.word >> 16, name_at(position + 1, name_bytes)});
     position += client::Ring::slots_for(name_bytes);
+    if (batch.marks.size() < most) continue;
+    ring_.tail.store(position, std::memory_order_release);
+    give(batch);
+    batch.marks.clear();
   }
   tail_ = head;
   ring_.tail.store(head, std::memory_order_release);
@@ -62,8 +66,10 @@ MarkBatch RingReader::take(SteadyTime origin) {
   const std::uint64_t newly_dropped = dropped - std::exchange(dropped_, dropped);
   const bool is_whole = has_sound_header && position == head && newly_dropped <= kMostCredible;
   was_overwritten_ |= !is_whole;
+  if (!batch.marks.empty()) give(batch);
+  batch.marks.clear();
   batch.dropped = is_whole ? newly_dropped : 1;
-  return batch;
+  if (batch.dropped > 0) give(batch);
 }
 
 }  // namespace gputape::link

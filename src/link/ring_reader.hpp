@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "client/ring.hpp"
 #include "model/samples.hpp"
 
@@ -13,9 +15,9 @@ class RingReader {
   RingReader(client::Ring& ring, std::uint64_t copy)
       : ring_(ring), id_base_(copy << client::Ring::kIdBits) {}
 
-  // Empties the ring. Times count from `origin`; `dropped` is what was lost after these marks,
-  // and at least 1 if the ring was overwritten.
-  MarkBatch take(SteadyTime origin);
+  // Empties the ring, in batches of at most `most` marks, whose times count from `origin`. What was
+  // lost after them, at least 1 if the ring was overwritten, comes last in a batch of its own.
+  void take(SteadyTime origin, size_t most, const std::function<void(MarkBatch&)>& give);
 
   bool was_overwritten() const { return was_overwritten_; }
 

@@ -95,7 +95,8 @@ struct Event {
   std::string kind;
   SourceId source = kHost;
   std::string message;
-  std::optional<int> code = std::nullopt;  // the number of an Xid
+  std::optional<int> code = std::nullopt;            // the number of an Xid
+  std::optional<std::int64_t> count = std::nullopt;  // of the readings that were dropped
 };
 
 struct CallCost {

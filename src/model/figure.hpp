@@ -20,6 +20,7 @@ inline constexpr std::string_view kByPower = "power";
 inline constexpr std::string_view kWholeGpu = "whole_gpu";
 inline constexpr std::string_view kByShare = "utilization_share";
 inline constexpr std::string_view kByExaminedNodes = "examined_nodes";
+inline constexpr std::string_view kWithPauses = "with_pauses";
 inline constexpr std::string_view kByDeviceDelta = "device_delta";
 
 // Why a figure is missing, or is not to be trusted.
@@ -40,7 +41,8 @@ struct Figure {
   std::vector<Doubt> doubts;  // the gravest first; there is one if it has no value
 
   bool is_estimate() const {
-    return method == kByDeviceDelta || method == kByShare || method == kByExaminedNodes;
+    return method == kByDeviceDelta || method == kByShare || method == kByExaminedNodes ||
+           method == kWithPauses;
   }
 
   bool has(Doubt::Kind kind) const {

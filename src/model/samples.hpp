@@ -52,6 +52,13 @@ struct TimeRange {
   Millis from_ms = -kForever;
   Millis to_ms = kForever;
 
+  static constexpr TimeRange none() { return {kForever, -kForever}; }
+
+  void extend(TimeRange other) {
+    from_ms = std::min(from_ms, other.from_ms);
+    to_ms = std::max(to_ms, other.to_ms);
+  }
+
   bool holds(Millis time_ms) const { return from_ms <= time_ms && time_ms <= to_ms; }
   bool holds(TimeRange other) const { return holds(other.from_ms) && holds(other.to_ms); }
   bool empty() const { return to_ms < from_ms; }

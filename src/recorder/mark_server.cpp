@@ -39,7 +39,9 @@ void MarkServer::drop_ended() {
     if (client.channel.is_open()) return false;
     const auto process = os::read_stat(static_cast<pid_t>(client.pid));
     drain(client);
-    return !client.ring || !process || process->ended;
+    const bool has_ended = !process || process->ended;
+    if (has_ended) recording_.end_process(client.pid);
+    return !client.ring || has_ended;
   });
 }
 
@@ -102,18 +104,18 @@ void MarkServer::drain() {
 }
 
 void MarkServer::drain(Client& client) {
+  // The sampler waits for the tape while a record is written, and readers hold one at a time.
+  constexpr size_t kMostMarksInRecord = 4096;
   if (!client.ring) return;
-  MarkBatch batch = client.ring->take(recording_.started_at());
-  batch.pid = client.pid;
+  client.ring->take(recording_.started_at(), kMostMarksInRecord, [&](MarkBatch& batch) {
+    batch.pid = client.pid;
+    recording_.write(batch);
+  });
   if (client.ring->was_overwritten()) {
     warn_once(
         "the job overwrote the memory that holds its marks, so some steps and spans are lost; look "
         "for a stray write in its native code");
   }
-  // On the tape a loss comes before its record's marks.
-  const std::uint64_t dropped = std::exchange(batch.dropped, 0);
-  if (!batch.marks.empty()) recording_.write(batch);
-  if (dropped > 0) recording_.write(MarkBatch{batch.pid, batch.rank, dropped, {}});
 }
 
 }  // namespace gputape::recorder

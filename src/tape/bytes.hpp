@@ -80,6 +80,10 @@ class ByteReader {
 
   void skip_varints(size_t count);
 
+  bool skip_if_next(std::string_view bytes) {
+    return rest_.starts_with(bytes) && !take(bytes.size()).empty();
+  }
+
   // A number of items that each take at least one of the remaining bytes.
   size_t item_count() { return varint(rest_.size()); }
   std::int64_t time() { return static_cast<std::int64_t>(varint(kLongestTime)); }

@@ -232,6 +232,7 @@ std::string encode(const Event& event) {
               {"source", event.source},
               {"message", event.message}};
   put(object, "code", event.code);
+  put(object, "count", event.count);
   return dump(object);
 }
 
@@ -242,6 +243,7 @@ Event decode_event(std::string_view payload) {
     get(object, "kind", event.kind);
     get(object, "message", event.message);
     get(object, "code", event.code);
+    get(object, "count", event.count);
   });
 }
 

@@ -48,6 +48,7 @@ class PayloadVisitor : public TapeVisitor {
       : type_(type), take_(take), passes_over_(passes_over) {}
 
   bool wants_samples() const override { return false; }
+  bool wants_marks() const override { return type_ == RecordType::marks; }
   bool wants_histogram(SeriesKey /*key*/) const override { return false; }
 
   bool take_rollup(const Rollup& rollup) override {
@@ -177,6 +178,7 @@ void TapeReader::read_facts() {
     }
     for (const auto& [type, count] : rollup.bulk_counts) facts_.bulk_types.insert(type);
     for (const auto& [key, tally] : rollup.series) note_reading(key, *tally.last);
+    note_series(kHost, rollup.marked.to_ms);
   }
 
   Offset from = tail_;
@@ -272,7 +274,13 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
   Millis sound_until_ms = 0;
   Offset from = begin;
 
-  while (const auto record = file_.next_record(from, end)) {
+  const bool passes_marks = !visitor.wants_marks() && facts_.bulk_types.contains(RecordType::marks);
+  const auto next_record = [&] {
+    if (passes_marks) from = file_.pass_over(RecordType::marks, from);
+    return file_.next_record(from, end);
+  };
+
+  while (const auto record = next_record()) {
     skipped += record->begin - from;
     from = record->end;
     const bool sound = well_formed([&] {

@@ -40,6 +40,7 @@ class TapeVisitor {
   // A tally's histogram that is not wanted may be empty.
   virtual bool wants_histogram(SeriesKey /*key*/) const { return true; }
   virtual bool wants_samples() const { return true; }
+  virtual bool wants_marks() const { return false; }
   virtual bool wants_series(SeriesKey /*key*/) const { return true; }
   virtual void take_column(const Column& /*column*/) {}
   virtual void end_block() {}

@@ -80,6 +80,23 @@ std::optional<Record> RecordFile::record_at(Offset offset) {
                 offset, offset + *size};
 }
 
+Offset RecordFile::pass_over(RecordType type, Offset offset) {
+  constexpr size_t kShortestPassed = 8192;
+  // Each is taken at its word only if another begins where it ends.
+  Offset passed = offset;
+  for (std::string head(bytes_at(offset, kHeadBytes));
+       head.size() == kHeadBytes && head.starts_with(kSync);) {
+    passed = offset;
+    const size_t length = ByteReader(std::string_view(head).substr(kSync.size() + 1)).u32();
+    if (static_cast<RecordType>(head[kSync.size()]) != type || length < kShortestPassed ||
+        length > kLargestPayload)
+      break;
+    offset += kHeadBytes + length + kChecksumBytes;
+    if (offset >= size_ || os::read_at(file_.get(), head, offset) != std::ssize(head)) break;
+  }
+  return passed;
+}
+
 std::optional<Record> RecordFile::next_record(Offset from, Offset before) {
   constexpr size_t kSearchBytes = 4096;
   while (from < std::min(before, size_)) {

@@ -46,6 +46,10 @@ class RecordFile {
 
   std::optional<Record> record_at(Offset offset);
 
+  // Where the long records of that type that follow each other from `offset` end. They are neither
+  // read nor checked.
+  Offset pass_over(RecordType type, Offset offset);
+
   // The first sound record that begins in [from, before).
   std::optional<Record> next_record(Offset from, Offset before);
 

@@ -8,6 +8,9 @@
 namespace gputape::tape {
 namespace {
 
+// Tells this part from whatever else may be added to the end of a rollup.
+constexpr std::string_view kMarksFollow = "MRK1";
+
 void write_sample(ByteWriter& out, const Sample& sample) {
   out.varint(static_cast<std::uint64_t>(sample.time_ms));
   out.signed_varint(sample.value);
@@ -93,11 +96,8 @@ void read_tally(ByteReader& in, bool with_histogram, Tally& tally) {
 }  // namespace
 
 TimeRange Rollup::time_range() const {
-  TimeRange range{TimeRange::kForever, -TimeRange::kForever};
-  for (const auto& [key, tally] : series) {
-    range.from_ms = std::min(range.from_ms, tally.first->time_ms);
-    range.to_ms = std::max(range.to_ms, tally.last->time_ms);
-  }
+  TimeRange range = marked;
+  for (const auto& [key, tally] : series) range.extend({tally.first->time_ms, tally.last->time_ms});
   return range;
 }
 
@@ -119,6 +119,12 @@ std::string encode(const Rollup& rollup) {
     out.varint(key.source);
     out.varint(static_cast<std::uint64_t>(key.metric));
     write_tally(out, tally);
+  }
+  if (!rollup.marked.empty()) {
+    out.bytes += kMarksFollow;
+    out.varint(static_cast<std::uint64_t>(rollup.marked.from_ms));
+    out.varint(static_cast<std::uint64_t>(rollup.marked.to_ms));
+    out.text(rollup.process_tallies);
   }
   return std::move(out.bytes);
 }
@@ -155,6 +161,10 @@ Rollup decode_rollup(const Record& record, const MetricNumbers& numbers,
     tally.histogram = {};
     read_tally(in, !wants_histogram || wants_histogram(key), tally);
     if (!has_possible_sums(tally, info(*metric).kind)) throw MalformedRecord();
+  }
+  if (in.skip_if_next(kMarksFollow)) {
+    rollup.marked = {in.time(), in.time()};
+    rollup.process_tallies = in.text();
   }
   return rollup;
 }

@@ -18,8 +18,10 @@ struct Rollup {
   std::vector<Offset> facts;
   std::map<RecordType, std::uint64_t> bulk_counts;
   std::map<SeriesKey, Tally> series;
+  TimeRange marked = TimeRange::none();  // from its first mark to its last
+  std::string process_tallies;           // encoded, as few readers want them; empty if it has none
 
-  // From its first reading to its last; empty if it has none.
+  // From its first reading or mark to its last; empty if it has none.
   TimeRange time_range() const;
 };
 

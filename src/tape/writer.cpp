@@ -15,6 +15,7 @@ TapeWriter::TapeWriter(TapeSink sink, const Header& header, RollupShape shape)
     : sink_(std::move(sink)), shape_(shape), size_(kPreambleBytes), levels_(1) {
   // With less, each rollup would at once be due another above it, without end.
   shape_.blocks = std::max<std::uint64_t>(shape_.blocks, 1);
+  shape_.marks = std::max<std::uint64_t>(shape_.marks, 1);
   shape_.children = std::max<std::uint64_t>(shape_.children, 2);
   levels_[0].rollup.begin = size_;
   sink_(tape_preamble(), RecordType::header);
@@ -24,9 +25,27 @@ TapeWriter::TapeWriter(TapeSink sink, const Header& header, RollupShape shape)
   append(RecordType::header, payload);
 }
 
+void TapeWriter::write(const MarkBatch& batch) {
+  // A loss comes before the marks that follow it, as it voids the steps that were open.
+  const auto lost = losses_.marks.find(batch.pid);
+  if (lost != losses_.marks.end()) {
+    if (!append(lost->second)) return losses_.count_marks(batch);
+    losses_.marks.erase(lost);
+  }
+  if (!append(batch)) return losses_.count_marks(batch);
+  write_due_rollups();
+}
+
+void TapeWriter::write(const ProcessList& list) {
+  if (const auto replaced = losses_.lists.extract(list.source))
+    losses_.count_readings(&Losses::refused_readings, 1, replaced.mapped().time_ms);
+  if (!append(RecordType::processes, encode(list))) losses_.lists[list.source] = list;
+}
+
 // Readers reject a whole block over one reading that breaks the format, so it is left out.
 void TapeWriter::add(SeriesKey key, const Sample& sample) {
-  if (!is_storable(key, sample)) return;
+  if (!is_storable(key, sample))
+    return losses_.count_readings(&Losses::unsound_readings, 1, sample.time_ms);
   Pending& pending = pending_at(key, sample.interval_ms, 1);
   pending.times_ms.push_back(pending.latest_ms = sample.time_ms);
   pending.values.push_back(sample.value);
@@ -59,13 +78,18 @@ TapeWriter::Pending& TapeWriter::pending_at(SeriesKey key, Millis interval_ms, s
   if (key.source >= pending_.size()) pending_.resize(key.source + 1);
   Pending& pending = pending_[key.source][key.metric];
   const bool changes_pace = !pending.values.empty() && pending.interval_ms != interval_ms;
-  if (changes_pace || pending_count_ + count > kLongestColumn) flush();
+  if (changes_pace || pending_count_ + count > kLongestColumn) write_pending();
   pending.interval_ms = interval_ms;
   pending_count_ += count;
   return pending;
 }
 
 void TapeWriter::flush() {
+  write_pending();
+  write_losses(false);
+}
+
+void TapeWriter::write_pending() {
   if (pending_count_ == 0) return;
   std::vector<Column> columns;
   for (SourceId source = 0; source < pending_.size(); ++source) {
@@ -75,20 +99,37 @@ void TapeWriter::flush() {
       columns.push_back({{source, metric}, column.interval_ms, column.times_ms, column.values});
     }
   }
-  const bool written = append(RecordType::samples, encode_samples(columns));
+  is_refusing_ = !append(RecordType::samples, encode_samples(columns));
   for (const Column& column : columns) {
-    if (written) levels_[0].builder(column.key).add(column);
+    if (is_refusing_) {
+      losses_.count_readings(&Losses::refused_readings, std::ssize(column), column.times_ms[0]);
+    } else {
+      levels_[0].builder(column.key).add(column);
+    }
     Pending& done = pending_[column.key.source][column.key.metric];
     done.times_ms.clear();
     done.values.clear();
   }
   pending_count_ = 0;
-  if (written) ++levels_[0].members;
+  if (is_refusing_) return;
+  ++levels_[0].members;
   write_due_rollups();
 }
 
+void TapeWriter::write_losses(bool is_last) {
+  // Facts always have room, so one for each refused block would fill the memory.
+  if (is_refusing_ && !is_last) return;
+  std::erase_if(losses_.marks, [&](const auto& of) { return append(of.second, is_last); });
+  std::erase_if(losses_.lists, [&](const auto& of) {
+    return append(RecordType::processes, encode(of.second), is_last);
+  });
+  if (losses_.refused_readings == 0 && !is_last) return;
+  for (const Event& event : losses_.take_events()) write(event);
+}
+
 void TapeWriter::finish(const Ending& ending) {
-  flush();
+  write_pending();
+  write_losses(true);
   write(ending);
 }
 
@@ -96,9 +137,15 @@ TallyBuilder& TapeWriter::Level::builder(SeriesKey key) {
   return builders.try_emplace(key, info(key.metric).kind).first->second;
 }
 
-bool TapeWriter::append(RecordType type, std::string_view payload) {
+bool TapeWriter::append(const MarkBatch& batch, bool is_vital) {
+  if (!append(RecordType::marks, encode(batch), is_vital)) return false;
+  marks_.take(batch);
+  return true;
+}
+
+bool TapeWriter::append(RecordType type, std::string_view payload, bool is_vital) {
   const std::string record = frame_record(type, payload);
-  if (!sink_(record, type)) return false;
+  if (!sink_(record, is_vital ? RecordType::ending : type)) return false;
   if (is_fact(type)) {
     levels_[0].rollup.facts.push_back(size_);
   } else if (type != RecordType::rollup) {
@@ -111,15 +158,21 @@ bool TapeWriter::append(RecordType type, std::string_view payload) {
 void TapeWriter::write_due_rollups() {
   Offset newest = 0;
   size_t level = 0;
-  for (; levels_[level].members >= (level == 0 ? shape_.blocks : shape_.children); ++level) {
+  const auto is_due = [&] {
+    if (level > 0) return levels_[level].members >= shape_.children;
+    return levels_[0].members >= shape_.blocks || marks_.marks() >= shape_.marks;
+  };
+  for (; is_due(); ++level) {
     Rollup done = levels_[level].rollup;
     done.level = level;
     done.end = size_;
     done.last_child = newest;
     for (const auto& [key, builder] : levels_[level].builders) done.series[key] = builder.tally();
+    marks_.describe(done);
     // A refused rollup keeps gathering, and is offered again later.
     if (!append(RecordType::rollup, encode(done))) break;
     newest = done.end;
+    marks_.pass_up(level);
 
     if (level + 1 == levels_.size()) levels_.emplace_back().rollup.begin = kPreambleBytes;
     Level& parent = levels_[level + 1];

@@ -3,16 +3,19 @@
 #include <functional>
 #include <map>
 
-#include "tape/rollup.hpp"
+#include "tape/losses.hpp"
+#include "tape/mark_rollups.hpp"
 
 namespace gputape::tape {
 
-// Takes whole records, in order. Returning false refuses one: the tape goes on without it.
+// Takes whole records, in order. Returning false refuses one: the tape goes on without it, and says
+// so later. A fact must not be refused, and what is left to say at the end is offered as one.
 using TapeSink = std::function<bool(std::string_view bytes, RecordType type)>;
 
 struct RollupShape {
-  std::uint64_t blocks = 256;   // blocks of samples under a rollup of level 0
-  std::uint64_t children = 16;  // rollups under one of the next level
+  std::uint64_t blocks = 256;    // blocks of samples under a rollup of level 0
+  std::uint64_t children = 16;   // rollups under one of the next level
+  std::uint64_t marks = 32'768;  // these also make one of level 0 due
 };
 
 // A header for a new tape, with a fresh id.
@@ -30,6 +33,12 @@ class TapeWriter {
     const std::string payload = kCodecOf<Item>.encode(item);
     for (int copy = 0; copy < kCodecOf<Item>.copies; ++copy) append(kCodecOf<Item>.type, payload);
   }
+
+  void write(const MarkBatch& batch);
+  void write(const ProcessList& list);
+
+  // Says that a process will make no more marks.
+  void end_process(std::uint32_t pid) { marks_.forget(pid); }
 
   // Buffers a reading until flush(). Times are not negative, and never go back within a series.
   void add(SeriesKey key, const Sample& sample);
@@ -61,7 +70,10 @@ class TapeWriter {
 
   bool is_storable(SeriesKey key, const Sample& sample) const;
   Pending& pending_at(SeriesKey key, Millis interval_ms, size_t count);
-  bool append(RecordType type, std::string_view payload);
+  void write_pending();
+  bool append(RecordType type, std::string_view payload, bool is_vital = false);
+  bool append(const MarkBatch& batch, bool is_vital = false);
+  void write_losses(bool is_last);
   void write_due_rollups();
 
   TapeSink sink_;
@@ -70,6 +82,9 @@ class TapeWriter {
   std::vector<PerMetric<Pending>> pending_;  // by source
   size_t pending_count_ = 0;
   std::vector<Level> levels_;
+  MarkRollups marks_;
+  Losses losses_;
+  bool is_refusing_ = false;  // the last block was refused
 };
 
 }  // namespace gputape::tape

@@ -16,7 +16,18 @@ class Ring : public testing::Test {
   void put(client::MarkKind kind, std::uint64_t id, std::string_view name = {}) {
     ring.put(nanos_of(os::steady_now()), kind, id, name);
   }
-  MarkBatch take() { return reader.take(origin); }
+  MarkBatch take() { return take_from(reader); }
+
+  MarkBatch take_from(RingReader& from) const {
+    MarkBatch all;
+    from.take(origin, 1000, [&](const MarkBatch& batch) {
+      EXPECT_LE(batch.marks.size(), 1000);
+      EXPECT_EQ(all.dropped, 0) << "a loss comes last";
+      all.marks.insert(all.marks.end(), batch.marks.begin(), batch.marks.end());
+      all.dropped = batch.dropped;
+    });
+    return all;
+  }
 
   os::SharedMemory memory = os::SharedMemory::create(sizeof(client::Ring));
   client::Ring& ring = *memory.as<client::Ring>();
@@ -37,7 +48,8 @@ TEST_F(Ring, NamesOfAnyLengthSurviveWrappingAround) {
 
 TEST_F(Ring, OfASecondCopyOfTheLibraryHasIdsOfItsOwn) {
   put(client::MarkKind::span_begin, 1, "a");
-  EXPECT_EQ(RingReader(ring, 1).take(origin).marks.at(0).id, (std::uint64_t{1} << 48) + 1);
+  RingReader second(ring, 1);
+  EXPECT_EQ(take_from(second).marks.at(0).id, (std::uint64_t{1} << 48) + 1);
 }
 
 TEST_F(Ring, KeepsTheLayoutOfTheFirstRelease) {

@@ -1,5 +1,7 @@
 #include "analysis/marks/mark_reader.hpp"
 
+#include "tape/process_tally.hpp"
+
 namespace gputape::analysis {
 namespace {
 
@@ -38,10 +40,50 @@ Periods MarkReader::times_on_other_tapes(const Tape& tape, const MarkingProcess&
   return times;
 }
 
+MarkReader::Process& MarkReader::process_of(Tape& tape, MarkingProcess identity) const {
+  Process& process =
+      tape.processes.try_emplace(identity.pid, Process{{}, MarkDecoder(names_)}).first->second;
+  if (!identity.rank) identity.rank = process.identity.rank;
+  process.identity = std::move(identity);
+  return process;
+}
+
+// All of a rollup's tallies or none.
+bool MarkReader::take_tallies(Tape& tape, const std::string& host, const tape::Rollup& rollup,
+                              const ListenerFor& listener_for) {
+  tape::ProcessTallies tallies;
+  try {
+    tallies = tape::decode_process_tallies(rollup.process_tallies, tape.when.from_ms);
+  } catch (const tape::MalformedRecord&) {
+    return false;
+  }
+  const TimeRange when = rollup.marked.shifted(tape.when.from_ms);
+  std::set<std::uint32_t> copies;
+  for (const auto& [pid, tally] : tallies) {
+    Process& process = process_of(tape, {host, pid, tally.rank});
+    for (const TimeRange copied : times_on_other_tapes(tape, process.identity)) {
+      if (copied.holds(when)) copies.insert(pid);
+      if (!copies.contains(pid) && !copied.within(when).empty()) return false;
+    }
+    if (copies.contains(pid)) continue;
+    // A tally goes on from all the marks before it, and this decoder has not had them all.
+    if (process.has_had_copies) return false;
+    process.has_own_marks = true;
+    if (!listener_for(process.identity).can_take(tally.marks)) return false;
+  }
+  for (auto& [pid, tally] : tallies) {
+    Process& process = tape.processes.at(pid);
+    process.has_had_copies |= process.is_in_copy = copies.contains(pid);
+    if (process.is_in_copy) continue;
+    listener_for(process.identity).take_tally(tally.marks);
+    process.decoder.resume(std::move(tally.end), tally.marks);
+  }
+  return true;
+}
+
 void MarkReader::take(Tape& tape, const std::string& host, const MarkBatch& batch,
                       const ListenerFor& listener_for) {
-  Process& process = tape.processes[batch.pid];
-  process.identity = {host, batch.pid, batch.rank ? batch.rank : process.identity.rank};
+  Process& process = process_of(tape, {host, batch.pid, batch.rank});
   const Periods copied = times_on_other_tapes(tape, process.identity);
   MarkListener* listener = nullptr;
   const auto own_listener = [&]() -> MarkListener& {
@@ -54,6 +96,7 @@ void MarkReader::take(Tape& tape, const std::string& host, const MarkBatch& batc
     const std::int64_t time_us = mark.time_us + tape.when.from_ms * 1000;
     process.is_in_copy = std::any_of(copied.begin(), copied.end(),
                                      [&](TimeRange when) { return when.holds(time_us / 1000); });
+    process.has_had_copies |= process.is_in_copy;
     if (!process.is_in_copy) process.decoder.take(mark, time_us, own_listener());
   }
 }
@@ -61,14 +104,17 @@ void MarkReader::take(Tape& tape, const std::string& host, const MarkBatch& batc
 void MarkReader::read(TapeSet& tapes, size_t tape, const ListenerFor& listener_for,
                       std::optional<TimeRange> wanted) {
   Tape& state = state_of(tapes, tape);
+  const std::string& host = tapes.facts(tape).header.host;
   std::uint64_t passed = 0;
   const auto take_if_new = [&](const MarkBatch& batch) {
-    if (++passed > state.batches_read)
-      take(state, tapes.facts(tape).header.host, batch, listener_for);
+    if (++passed > state.batches_read) take(state, host, batch, listener_for);
   };
   const auto passes_over = [&](const tape::Rollup& rollup) {
     const std::uint64_t batches = rollup.bulk_counts.at(tape::RecordType::marks);
-    if (passed + batches > state.batches_read) {
+    const bool is_all_new = passed >= state.batches_read;
+    if (is_all_new && !rollup.process_tallies.empty() && names_ == MarkDecoder::Names::limited) {
+      if (!take_tallies(state, host, rollup, listener_for)) return false;
+    } else if (passed + batches > state.batches_read) {
       if (!wanted || !rollup.time_range().shifted(state.when.from_ms).within(*wanted).empty())
         return false;
       for (auto& [pid, process] : state.processes) process.decoder.forget_open_steps();

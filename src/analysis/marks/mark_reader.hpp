@@ -18,10 +18,12 @@ class MarkReader {
  public:
   using ListenerFor = std::function<MarkListener&(const MarkingProcess&)>;
 
-  // Times count from that instant.
-  explicit MarkReader(Millis origin_unix_ms) : origin_unix_ms_(origin_unix_ms) {}
+  // Times count from that instant. To tell all names apart it has to read every mark.
+  explicit MarkReader(Millis origin_unix_ms, MarkDecoder::Names names = MarkDecoder::Names::limited)
+      : origin_unix_ms_(origin_unix_ms), names_(names) {}
 
-  // Tapes are to be read in their order. Much of what lies outside `wanted` is passed over.
+  // Tapes are to be read in their order. Listeners get the tallies of rollups where they can take
+  // them. Of rollups without any, those that lie outside `wanted` are passed over.
   void read(TapeSet& tapes, size_t tape, const ListenerFor& listener_for,
             std::optional<TimeRange> wanted = std::nullopt);
 
@@ -34,6 +36,7 @@ class MarkReader {
     MarkDecoder decoder;
     bool has_own_marks = false;  // that are not copies
     bool is_in_copy = false;     // its last mark was one
+    bool has_had_copies = false;
   };
 
   struct Tape {
@@ -45,10 +48,14 @@ class MarkReader {
 
   Tape& state_of(const TapeSet& tapes, size_t tape);
   Periods times_on_other_tapes(const Tape& tape, const MarkingProcess& process);
+  Process& process_of(Tape& tape, MarkingProcess identity) const;
+  bool take_tallies(Tape& tape, const std::string& host, const tape::Rollup& rollup,
+                    const ListenerFor& listener_for);
   void take(Tape& tape, const std::string& host, const MarkBatch& batch,
             const ListenerFor& listener_for);
 
   Millis origin_unix_ms_;
+  MarkDecoder::Names names_;
   std::map<std::string, Tape> tapes_;
   // By host and PID: the tapes that have marks of it, in the order that they showed any.
   std::map<std::pair<std::string, std::uint32_t>, std::vector<const Tape*>> carriers_;

@@ -1,14 +1,11 @@
 #include "analysis/marks/mark_summary.hpp"
 
-#include "analysis/marks/mark_reader.hpp"
-#include "os/system/parallel.hpp"
+#include "analysis/marks/process_marks.hpp"
 
 namespace gputape::analysis {
 namespace {
 
-constexpr Millis kPauseBetweenStepsMs = 100;
-
-// How often one process did something.
+// How often, or for how long, one process did something.
 struct Share {
   std::optional<int> rank;
   std::optional<TimeRange> stepping;  // from its first step to its last, if it made any
@@ -49,162 +46,111 @@ std::int64_t count_together(const std::vector<Share>& shares) {
   return unranked + busiest;
 }
 
-std::optional<StepTiming::Place> place_after(client::MarkKind kind) {
-  if (kind == client::MarkKind::wait_begin) return StepTiming::Place::in_wait;
-  if (kind == client::MarkKind::step_begin) return StepTiming::Place::in_step;
-  if (kind == client::MarkKind::step_end) return StepTiming::Place::between_steps;
-  return std::nullopt;
-}
-
-// Adds up what one process did within a scope.
-class ProcessMarks : public MarkListener {
- public:
-  explicit ProcessMarks(const Scope& scope) : scope_(scope) {}
-
-  void take_mark(client::MarkKind kind, std::int64_t time_us) override {
-    const Millis time_ms = time_us / 1000;
-    const auto place = place_after(kind);
-    steps.timing.take_sign_of_life(time_ms, scope_.range, place);
-    if (place && stepping_) stepping_->to_ms = time_ms;
-    if (kind != client::MarkKind::step_begin) return;
-    if (!stepping_) stepping_ = {time_ms, time_ms};
-    if (scope_.holds(time_ms)) steps.last_begin_ms = time_ms;
+// The spans of one name, process by process.
+struct SpanParts {
+  void add(const ProcessMarks& process, const SpanTally& spans) {
+    counts.push_back({process.identity.rank, process.stepping(), spans.count});
+    times_us.push_back({process.identity.rank, process.stepping(), spans.time.marked_us()});
+    parts.insert(parts.end(), spans.time.parts().begin(), spans.time.parts().end());
+    for (const SpanInstance& instance : spans.recent)
+      instances.emplace_back(instance).rank = process.identity.rank;
   }
 
-  void take_loss(std::uint64_t marks, std::int64_t /*after_us*/) override { dropped += marks; }
-
-  void take_open_step(const DecodedStep& step, bool has_begun) override {
-    steps.is_open |= has_begun && scope_.holds(step.begin_us / 1000);
-  }
-
-  void take_step(const DecodedStep& step) override {
-    if (!scope_.holds((step.begin_us + step.end_us) / 2000)) return;
-    steps.steps.add(step.end_us - step.begin_us);
-    steps.timing.take_step(step.wait_us, step.begin_us, step.end_us);
-    if (step.wait_us) steps.waits.add(step.waited_us());
-    const TimeRange when = step.with_wait();
-    if (step_periods.empty() || when.from_ms > step_periods.back().to_ms + kPauseBetweenStepsMs) {
-      step_periods.push_back(when);
+  SpanGroup joined(const std::string& name) && {
+    SpanGroup group{name, count_together(counts), 0, 0, {}, std::move(instances)};
+    std::sort(parts.begin(), parts.end(), [](auto& a, auto& b) { return a.from_us < b.from_us; });
+    std::int64_t gaps_us = 0;
+    for (const MarkedTime::Part& part : std::exchange(parts, {})) {
+      gaps_us += part.gaps_us;
+      group.time.add(part);
     }
-    step_periods.back() = {std::min(step_periods.back().from_ms, when.from_ms), when.to_ms};
+    // How the spans of several processes overlapped is not known where they are not all listed.
+    const std::int64_t marked_us =
+        gaps_us == 0
+            ? group.time.marked_us()
+            : std::min(count_together(times_us), group.time.marked_us() + group.time.gaps_us());
+    group.duration_s = static_cast<double>(marked_us) / 1e6;
+    group.mean_us = marked_us / group.count;
+    std::stable_sort(group.instances.begin(), group.instances.end(),
+                     [](auto& a, auto& b) { return a.begin_us < b.begin_us; });
+    return group;
   }
 
-  void take_span(const DecodedSpan& span) override {
-    SpanInstance instance{span.begin_us, span.end_us, steps.rank, span.nth, span.is_open};
-    const TimeRange whole{instance.begin_us / 1000, instance.end_us / 1000};
-    const TimeRange inside = whole.within(scope_.range);
-    // One that only touches the range, as a neighbour does, is not in it.
-    if (inside.empty() || (inside.length_ms() == 0 && whole.length_ms() > 0)) return;
-    const auto is_whole_scope = [&] { return whole.holds(scope_.range); };
-    if (scope_.periods != nullptr && !is_whole_scope() &&
-        !scope_.holds((inside.from_ms + inside.to_ms) / 2)) {
-      return;
-    }
-    if (inside.from_ms != whole.from_ms) instance.begin_us = inside.from_ms * 1000;
-    if (inside.to_ms != whole.to_ms) instance.end_us = inside.to_ms * 1000;
-    spans[span.name].push_back(instance);
-  }
-
-  Share share_of(std::int64_t count) const { return {steps.rank, stepping_, count}; }
-
-  RankSteps steps;
-  Periods step_periods;
-  std::map<std::string, std::vector<SpanInstance>> spans;
-  std::uint64_t dropped = 0;
-
- private:
-  const Scope& scope_;
-  std::optional<TimeRange> stepping_;
+  std::vector<Share> counts;
+  std::vector<Share> times_us;
+  std::vector<MarkedTime::Part> parts;
+  std::vector<SpanInstance> instances;
 };
 
-// By tape and PID.
-std::vector<std::map<std::uint32_t, ProcessMarks>> processes_in(TapeSet& tapes, const Scope& scope,
-                                                                bool is_brief) {
-  std::vector<std::map<std::uint32_t, ProcessMarks>> processes(tapes.size());
-  const auto groups = mark_sharing_groups(tapes);
-  os::in_parallel(groups.size(), [&](size_t group) {
-    MarkReader reader(tapes.started_unix_ms());
-    for (const size_t tape : groups[group]) {
-      const auto listener_for = [&](const MarkingProcess& of) -> MarkListener& {
-        ProcessMarks& process = processes[tape].try_emplace(of.pid, scope).first->second;
-        process.steps.host = of.host;
-        process.steps.pid = of.pid;
-        process.steps.rank = of.rank;
-        return process;
-      };
-      reader.read(tapes, tape, listener_for,
-                  is_brief ? std::optional(TimeRange{scope.range.from_ms}) : std::nullopt);
-      reader.finish(tapes, tape, listener_for);
+// Each process keeps to the limit by itself, but they may all have names of their own. A name that
+// is still open is kept beyond it, within reason, as a post-mortem needs it.
+void fold_late_names(const std::vector<ProcessMarks*>& processes) {
+  constexpr size_t kMostWhileOpen = kMostSpanNames + 100;
+  std::vector<std::pair<std::int64_t, const std::pair<const std::string, SpanTally>*>> by_begin;
+  for (const ProcessMarks* process : processes) {
+    for (const auto& entry : process->tally.spans) {
+      if (entry.first != kOtherSpans)
+        by_begin.emplace_back(entry.second.time.parts().front().from_us, &entry);
     }
-  });
-  return processes;
-}
-
-Periods united_us(const std::vector<SpanInstance>& instances) {
-  Periods ranges;
-  ranges.reserve(instances.size());
-  for (const SpanInstance& instance : instances)
-    ranges.push_back({instance.begin_us, instance.end_us});
-  return unite(std::move(ranges));
-}
-
-void order(MarkSummary& marks) {
-  const auto begins = [](const SpanInstance& a, const SpanInstance& b) {
-    return a.begin_us < b.begin_us;
-  };
-  for (SpanGroup& group : marks.spans) {
-    std::stable_sort(group.instances.begin(), group.instances.end(), begins);
   }
-  std::sort(marks.spans.begin(), marks.spans.end(), [&](const auto& a, const auto& b) {
-    return begins(a.instances.front(), b.instances.front());
-  });
-  std::stable_sort(marks.ranks.begin(), marks.ranks.end(),
-                   [](const RankSteps& a, const RankSteps& b) { return a.rank < b.rank; });
+  std::stable_sort(by_begin.begin(), by_begin.end(),
+                   [](auto& a, auto& b) { return a.first < b.first; });
+  std::set<std::string> kept;
+  for (const auto& [begin_us, entry] : by_begin) {
+    if (kept.size() < (entry->second.recent.back().is_open ? kMostWhileOpen : kMostSpanNames))
+      kept.insert(entry->first);
+  }
+  for (ProcessMarks* process : processes) {
+    auto& spans = process->tally.spans;
+    SpanTally others;
+    std::erase_if(spans, [&](const auto& entry) {
+      if (!kept.contains(entry.first)) others.add(entry.second);
+      return !kept.contains(entry.first);
+    });
+    if (others.count > 0) spans[std::string(kOtherSpans)] = std::move(others);
+  }
+}
+
+void add_steps(MarkSummary& marks, const ProcessMarks& process) {
+  const MarkTally& tally = process.tally;
+  marks.dropped_marks += tally.dropped;
+  append(marks.step_periods, periods_of(tally.stepping));
+  marks.has_longer_pauses |= tally.stepping.is_blurred();
+  if (tally.step_begins.empty() && tally.steps.count() == 0) return;
+  const auto& [host, pid, rank] = process.identity;
+  marks.ranks.push_back(
+      {host, rank, pid, tally.steps, tally.waits,
+       tally.step_begins.empty() ? std::nullopt : std::optional(tally.step_begins.to_ms),
+       process.is_in_step, tally.timing});
 }
 
 }  // namespace
 
-void Durations::add(std::int64_t length_us) {
-  least_us_ = count_++ == 0 ? length_us : std::min(least_us_, length_us);
-  sum_us_ += static_cast<double>(length_us);
-  histogram_.add(length_us, 1);
-}
-
-void Durations::add(const Durations& other) {
-  if (other.count_ == 0) return;
-  least_us_ = count_ == 0 ? other.least_us_ : std::min(least_us_, other.least_us_);
-  count_ += other.count_;
-  sum_us_ += other.sum_us_;
-  for (const Histogram::Bin& bin : other.histogram_.bins()) histogram_.add(bin.top, bin.weight_ms);
-}
-
 MarkSummary summarize_marks(TapeSet& tapes, const Scope& scope, bool is_brief) {
+  auto by_tape = processes_in(tapes, scope, is_brief);
+  std::vector<ProcessMarks*> processes;
+  for (auto& of_tape : by_tape) {
+    for (auto& [pid, process] : of_tape) processes.push_back(&process);
+  }
+  fold_late_names(processes);
+
   MarkSummary marks;
   std::vector<Share> step_shares;
-  std::map<std::string, std::pair<SpanGroup, std::vector<Share>>> spans;
-  auto processes = processes_in(tapes, scope, is_brief);
-  for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    for (auto& [pid, process] : std::exchange(processes[tape], {})) {
-      process.steps.timing.take_sign_of_life(tapes.span(tape).to_ms, scope.range, std::nullopt);
-      marks.dropped_marks += process.dropped;
-      if (process.steps.last_begin_ms || process.steps.steps.count() > 0) {
-        marks.ranks.push_back(process.steps);
-      }
-      step_shares.push_back(process.share_of(process.steps.steps.count()));
-      for (const TimeRange period : process.step_periods) marks.step_periods.push_back(period);
-      for (const auto& [name, instances] : process.spans) {
-        auto& [group, shares] = spans[name];
-        group.instances.insert(group.instances.end(), instances.begin(), instances.end());
-        shares.push_back(process.share_of(std::ssize(instances)));
-      }
-    }
+  std::map<std::string, SpanParts> spans;
+  for (ProcessMarks* process : processes) {
+    add_steps(marks, *process);
+    const MarkTally tally = std::exchange(process->tally, {});
+    step_shares.push_back({process->identity.rank, process->stepping(), tally.steps.count()});
+    for (const auto& [name, of_name] : tally.spans) spans[name].add(*process, of_name);
   }
   marks.step_count = count_together(step_shares);
   marks.step_periods = unite(std::move(marks.step_periods), kPauseBetweenStepsMs);
-  for (auto& [name, found] : spans) {
-    marks.spans.push_back({name, count_together(found.second), std::move(found.first.instances)});
-  }
-  order(marks);
+  for (auto& [name, parts] : spans) marks.spans.push_back(std::move(parts).joined(name));
+  std::stable_sort(marks.spans.begin(), marks.spans.end(), [](const auto& a, const auto& b) {
+    return a.time.parts().front().from_us < b.time.parts().front().from_us;
+  });
+  std::stable_sort(marks.ranks.begin(), marks.ranks.end(),
+                   [](const RankSteps& a, const RankSteps& b) { return a.rank < b.rank; });
   return marks;
 }
 
@@ -216,14 +162,12 @@ StepTiming::Batch MarkSummary::most_steps() const {
   return most;
 }
 
-Periods periods_of(const std::vector<SpanInstance>& instances) {
-  Periods periods = united_us(instances);
-  for (TimeRange& period : periods) period = {period.from_ms / 1000, period.to_ms / 1000};
+Periods periods_of(const MarkedTime& time) {
+  Periods periods;
+  periods.reserve(time.parts().size());
+  for (const MarkedTime::Part& part : time.parts())
+    periods.push_back({part.from_us / 1000, part.to_us / 1000});
   return unite(std::move(periods));
-}
-
-double seconds_in(const std::vector<SpanInstance>& instances) {
-  return static_cast<double>(length_of(united_us(instances))) / 1e6;
 }
 
 }  // namespace gputape::analysis

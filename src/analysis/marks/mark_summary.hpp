@@ -2,32 +2,11 @@
 
 // What the job's marks say: its steps and spans, on the set's time line.
 
-#include "analysis/marks/step_timing.hpp"
+#include "analysis/tapes/scope.hpp"
 #include "analysis/tapes/tape_set.hpp"
+#include "model/mark_tally.hpp"
 
 namespace gputape::analysis {
-
-class Durations {
- public:
-  void add(std::int64_t length_us);
-  void add(const Durations& other);
-
-  std::int64_t count() const { return count_; }
-
-  // In ms. These need a count above 0.
-  double mean() const { return sum_us_ / static_cast<double>(count_) / 1000; }
-  double min() const { return static_cast<double>(least_us_) / 1000; }
-  double max() const { return percentile(1); }
-  double percentile(double share) const {
-    return static_cast<double>(histogram_.percentile(share).value_or(0)) / 1000;
-  }
-
- private:
-  std::int64_t count_ = 0;
-  double sum_us_ = 0;
-  std::int64_t least_us_ = 0;
-  Histogram histogram_;
-};
 
 // The steps of one process.
 struct RankSteps {
@@ -41,18 +20,13 @@ struct RankSteps {
   StepTiming timing;
 };
 
-struct SpanInstance {
-  std::int64_t begin_us = 0;
-  std::int64_t end_us = 0;  // of an open one: the end of its tape
-  std::optional<int> rank;
-  std::int64_t nth = 0;  // among those of its name and process
-  bool is_open = false;
-};
-
 struct SpanGroup {
   std::string name;
   std::int64_t count = 0;
-  std::vector<SpanInstance> instances;  // by their beginning
+  double duration_s = 0;                // in which at least one was open
+  std::int64_t mean_us = 0;             // of one, where they do not overlap
+  MarkedTime time;                      // it has a part
+  std::vector<SpanInstance> instances;  // the last of each process, by their beginning
 };
 
 // Processes that work at the same time share their steps and spans, so these count once.
@@ -60,8 +34,9 @@ struct MarkSummary {
   std::int64_t step_count = 0;
   std::uint64_t dropped_marks = 0;
   std::vector<RankSteps> ranks;
-  Periods step_periods;          // with the waits, and pauses of up to 100 ms
-  std::vector<SpanGroup> spans;  // by their first beginning
+  Periods step_periods;            // with the waits, and pauses of up to 100 ms
+  bool has_longer_pauses = false;  // in step_periods, as there were too many to list
+  std::vector<SpanGroup> spans;    // by their first beginning
 
   // The steps of the process that made the most.
   StepTiming::Batch most_steps() const;
@@ -71,8 +46,6 @@ struct MarkSummary {
 // allows leaving out what began long before the scope, to save reading all of a long tape.
 MarkSummary summarize_marks(TapeSet& tapes, const Scope& scope, bool is_brief = false);
 
-// The time in any of the instances: as periods, and in seconds, which is finer.
-Periods periods_of(const std::vector<SpanInstance>& instances);
-double seconds_in(const std::vector<SpanInstance>& instances);
+Periods periods_of(const MarkedTime& time);
 
 }  // namespace gputape::analysis

@@ -19,7 +19,8 @@ std::optional<FileStatus> status_by(Ask ask, File file) {
   if (ask(file, &status) != 0) return std::nullopt;
   return FileStatus{S_ISREG(status.st_mode), status.st_uid == ::geteuid(),
                     static_cast<std::uint64_t>(status.st_size),
-                    Millis{status.st_mtim.tv_sec} * 1000 + status.st_mtim.tv_nsec / 1'000'000};
+                    Millis{status.st_mtim.tv_sec} * 1000 + status.st_mtim.tv_nsec / 1'000'000,
+                    status.st_nlink > 0};
 }
 
 }  // namespace
@@ -66,6 +67,13 @@ std::optional<FileStatus> file_status(const std::string& path) {
 }
 std::optional<FileStatus> link_status(const std::string& path) {
   return status_by(::lstat, path.c_str());
+}
+
+bool is_same_file(int fd, const std::string& path) {
+  struct stat open{};
+  struct stat named{};
+  return ::fstat(fd, &open) == 0 && ::stat(path.c_str(), &named) == 0 &&
+         open.st_dev == named.st_dev && open.st_ino == named.st_ino;
 }
 
 bool may_write(const std::string& path) { return ::access(path.c_str(), W_OK) == 0; }

@@ -36,12 +36,15 @@ struct FileStatus {
   bool is_own = false;  // this user's
   std::uint64_t size = 0;
   Millis modified_unix_ms = 0;
+  bool has_name = true;  // in any folder
 };
 
 std::optional<FileStatus> file_status(int fd);
 std::optional<FileStatus> file_status(const std::string& path);
 // Of a symbolic link itself.
 std::optional<FileStatus> link_status(const std::string& path);
+
+bool is_same_file(int fd, const std::string& path);
 
 bool may_write(const std::string& path);
 bool may_run(const std::string& path);

@@ -2,28 +2,34 @@
 
 #include <condition_variable>
 #include <deque>
-#include <functional>
 #include <mutex>
 
-#include "link/protocol.hpp"
-#include "os/system/clock.hpp"
-#include "recorder/storage/tape_place.hpp"
-#include "tape/record.hpp"
+#include "recorder/storage/tape_store.hpp"
+#include "tape/record_types.hpp"
 
 namespace gputape::recorder {
 
-// Puts a tape's bytes in a file from a thread of its own, so that no disk can delay sampling. If
-// the file cannot be written, the whole tape moves to a temporary folder, with one warning.
-// Its thread can be stuck for good, so it must live until the process ends.
+// How much may be waiting for the disk before records are refused. Facts never are.
+struct QueueRoom {
+  size_t marks_bytes = size_t{8} << 20;
+  // So readings have hours of room that no flood of marks can take.
+  size_t readings_bytes = size_t{24} << 20;
+
+  bool admits(tape::RecordType type, size_t waiting_bytes) const {
+    return tape::is_fact(type) ||
+           waiting_bytes <= (type == tape::RecordType::marks ? marks_bytes : readings_bytes);
+  }
+};
+
+// Stores a tape's bytes from a thread of its own, so that no disk can delay sampling. That thread
+// can be stuck for good, so it must live until the process ends.
 class DiskWriter {
  public:
-  using ChoosePath = std::function<std::filesystem::path()>;
+  // Each further tape that begins gets a file of its own.
+  DiskWriter(os::Fd file, TapeStore::ChoosePath choose_path, const os::Channel& owner,
+             link::Storage storage);
 
-  // Uses `file` if it is open, and else creates one when the first bytes come. Each further tape
-  // that begins gets a file of its own.
-  DiskWriter(os::Fd file, ChoosePath choose_path, const os::Channel& owner, link::Storage storage);
-
-  // Refuses readings, but never facts, while too much is waiting.
+  // False, with one warning, if there is no room for it.
   bool take(std::string_view bytes, tape::RecordType type);
 
   // Has what was taken written soon.
@@ -37,22 +43,9 @@ class DiskWriter {
 
  private:
   void work();
-  size_t end_segment(std::string& rest);
-  void store(std::string_view& bytes, bool is_last);
-  void write_or_throw(std::string_view& bytes, bool is_last);
-  bool move_elsewhere(std::string_view& bytes, bool is_last);
-  void move_below(const std::filesystem::path& folder, std::string_view& bytes);
-  std::string current_path() const;
-  void tell_path() const;
 
-  const ChoosePath choose_path_;
   const os::Channel& owner_;
-  const link::Storage storage_;
-
-  // The thread's own.
-  TapeFile tape_;
-  SteadyTime synced_at_ = os::steady_now();
-  bool warned_ = false;
+  TapeStore store_;  // the thread's own
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -63,6 +56,7 @@ class DiskWriter {
   std::string absolute_path_;
   bool woken_ = false;
   bool wants_path_ = false;
+  bool has_refused_ = false;
   bool closing_ = false;
   bool closed_ = false;
 };

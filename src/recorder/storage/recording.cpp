@@ -26,6 +26,11 @@ bool Recording::add(SeriesKey key, double value, Millis time_ms, Millis interval
   return true;
 }
 
+void Recording::end_process(std::uint32_t pid) {
+  const std::lock_guard lock(mutex_);
+  if (writer_) writer_->end_process(pid);
+}
+
 void Recording::end_tick() {
   if (segment_ms_) {
     const Millis time_ms = now_ms();

@@ -47,6 +47,7 @@ class Recording {
   SourceId new_source() { return ++last_source_; }
   int readings_descriptor() const { return latest_.descriptor(); }
 
+  void end_process(std::uint32_t pid);
   void end_tick();
   void flush();
   void finish(const Overhead& overhead);

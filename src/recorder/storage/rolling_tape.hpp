@@ -26,6 +26,7 @@ class RollingTape {
   }
 
   void add(SeriesKey key, Sample sample);
+  void end_process(std::uint32_t pid) { writer_.end_process(pid); }
   void flush() { writer_.flush(); }
   void finish(Ending ending);
 

@@ -258,7 +258,7 @@ void trace_marks(TraceFile& file, analysis::TapeSet& tapes) {
     bars.process = process;
     return bars;
   };
-  analysis::MarkReader reader(tapes.started_unix_ms());
+  analysis::MarkReader reader(tapes.started_unix_ms(), MarkDecoder::Names::all);
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     reader.read(tapes, tape, listener_for);
     reader.finish(tapes, tape, listener_for);

@@ -165,8 +165,8 @@ OrderedJson spans_json(analysis::TapeSet& tapes, const analysis::History& histor
   OrderedJson spans = OrderedJson::array();
   for (const analysis::SpanGroup& group : groups) {
     analysis::Periods periods;
-    for (const analysis::SpanInstance& of : group.instances) {
-      const TimeRange when = TimeRange{of.begin_us / 1000, of.end_us / 1000}.shifted(origin_ms);
+    for (const MarkedTime::Part& of : group.time.parts()) {
+      const TimeRange when = TimeRange{of.from_us / 1000, of.to_us / 1000}.shifted(origin_ms);
       // Those that begin within two buckets of another's beginning, or that ranks share, become
       // one.
       const bool joins =

@@ -19,11 +19,10 @@ std::string energy_cell(const std::optional<Measurement>& energy) {
   return (energy->method == kWholeGpu ? "" : "~") + format_energy(energy->value);
 }
 
-std::vector<std::string> step_row(std::string label, std::int64_t count,
-                                  const analysis::Durations& steps,
-                                  const analysis::Durations& waits) {
+std::vector<std::string> step_row(std::string label, std::int64_t count, const Durations& steps,
+                                  const Durations& waits) {
   std::vector<std::string> cells{std::move(label), grouped_digits(static_cast<double>(count))};
-  for (const analysis::Durations* of : {&steps, &waits}) {
+  for (const Durations* of : {&steps, &waits}) {
     for (const double share : {0.0, 0.5, 0.95}) {
       cells.push_back(of->count() == 0 ? ""
                                        : in_ms(share == 0 ? of->mean() : of->percentile(share)));
@@ -99,7 +98,9 @@ Table span_table(const std::vector<analysis::SpanSummary>& spans, size_t most) {
          grouped_digits(static_cast<double>(span.group.count)), format_duration(span.duration_s),
          peak ? (is_estimate ? "~" : "") + grouped_digits(peak->value) : "-",
          busy ? fmt::format("{:.0f}%", busy->mean) : "-", energy_cell(total.job_energy_j),
-         span.is_too_short ? "too short to sample" : ""});
+         span.is_too_short              ? "too short to sample"
+         : span.group.time.is_blurred() ? "too many; see --span"
+                                        : ""});
   }
   if (spans.size() > most)
     table.set_note(fmt::format("{} more; --json has them all.", spans.size() - most));
@@ -114,8 +115,14 @@ std::vector<std::string> marks_notes(const analysis::Summary& summary) {
   }
   std::vector<std::string> open;
   for (const analysis::SpanSummary& span : summary.spans) {
+    if (span.group.name == kOtherSpans) {
+      notes.push_back(fmt::format(
+          "Spans have over {} names, so the later ones count together as \"{}\". Give those that "
+          "repeat one name; gputape numbers them.",
+          grouped_digits(kMostSpanNames), kOtherSpans));
+    }
     const auto& instances = span.group.instances;
-    const auto is_open = [](const analysis::SpanInstance& of) { return of.is_open; };
+    const auto is_open = [](const SpanInstance& of) { return of.is_open; };
     if (open.size() < kMostRows && std::any_of(instances.begin(), instances.end(), is_open)) {
       open.push_back(fit_width(printable(span.group.name), 20));
     }

@@ -68,10 +68,13 @@ Noise noise_of(const DiagnosisInput& run) {
     return a.steps.count() < b.steps.count();
   });
   if (busiest == ranks.end()) return noise;
+  const auto batches = busiest->timing.batches();
+  std::int64_t whole_count = 0;
+  for (const StepTiming::Batch& batch : batches) whole_count = std::max(whole_count, batch.count);
   const auto error_a_step = [&](double StepTiming::Batch::* part) {
     std::vector<double> means_ms;
-    for (const StepTiming::Batch& batch : busiest->timing.batches()) {
-      if (batch.count == busiest->timing.batches().front().count)
+    for (const StepTiming::Batch& batch : batches) {
+      if (batch.count == whole_count)
         means_ms.push_back(batch.*part / static_cast<double>(batch.count));
     }
     return error_of(means_ms);

@@ -12,7 +12,7 @@ std::string span_around(const MarkSummary& marks, const Periods& pauses) {
   std::string name;
   Millis shortest_ms = 3 * length_of(pauses);
   for (const SpanGroup& group : marks.spans) {
-    const Periods marked = periods_of(group.instances);
+    const Periods marked = periods_of(group.time);
     if (length_of(marked) < shortest_ms &&
         2 * length_of(without(pauses, marked)) < length_of(pauses)) {
       name = group.name;

@@ -1,0 +1,31 @@
+// Marks that many steps, spans of one name, or spans with a name each, at a rate that a recorder
+// takes without loss. Then it prints the time of its end, on the monotonic clock.
+
+#include <gputape/marks.h>
+
+#include <chrono>
+#include <iostream>
+#include <string>
+#include <thread>
+
+int main(int count, char** arguments) {
+  using Clock = std::chrono::steady_clock;
+  if (count != 4) return 2;
+  const std::string kind = arguments[1];
+  const long total = std::stol(arguments[2]);
+  const long per_ms = std::stol(arguments[3]);
+  for (long made = 0; made < total;) {
+    const Clock::time_point began = Clock::now();
+    for (const long last = std::min(total, made + per_ms); made < last; ++made) {
+      if (kind == "steps") {
+        gputape_step_begin();
+        gputape_step_end();
+      } else {
+        const std::string name = kind == "names" ? "step " + std::to_string(made) : "step";
+        gputape_span_end(gputape_span_begin(name.c_str()));
+      }
+    }
+    std::this_thread::sleep_until(began + std::chrono::milliseconds(1));
+  }
+  std::cout << std::chrono::nanoseconds(Clock::now().time_since_epoch()).count() << '\n';
+}
