@@ -1,6 +1,7 @@
 #include "model/placement.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "base/text.hpp"
 #include "client/launchers.hpp"
@@ -20,21 +21,53 @@ std::optional<int> number_of(const Job& job, const char* name) {
   return client::small_number(variable_of(job, name));
 }
 
-// torchrun takes "--a-b V", "--a-b=V" and "--a_b V". Its options come before the script's.
-std::string torchrun_option(const Job& job, std::string_view name) {
-  auto word = std::find_if(job.command.begin(), job.command.end(), [](const std::string& of) {
+// An option that a placement needs, and the variable that torchrun takes in its absence.
+struct TorchrunOption {
+  std::string_view name;
+  const char* variable;
+};
+
+constexpr TorchrunOption kNodes{"--nnodes", "PET_NNODES"};
+constexpr TorchrunOption kNodeRank{"--node-rank", "PET_NODE_RANK"};
+constexpr TorchrunOption kRendezvousId{"--rdzv-id", "PET_RDZV_ID"};
+constexpr TorchrunOption kRendezvous{"--rdzv-endpoint", "PET_RDZV_ENDPOINT"};
+constexpr TorchrunOption kMasterAddress{"--master-addr", "PET_MASTER_ADDR"};
+constexpr TorchrunOption kMasterPort{"--master-port", "PET_MASTER_PORT"};
+
+// From torchrun's name up to its script; empty if the command is another.
+std::span<const std::string> torchrun_words(const Job& job) {
+  const auto script = std::find_if(job.command.begin(), job.command.end(),
+                                   [](const std::string& of) { return of.ends_with(".py"); });
+  const auto name = std::find_if(job.command.begin(), script, [](const std::string& of) {
     return of == "torchrun" || of.ends_with("/torchrun") || of == "torch.distributed.run" ||
            of == "torch.distributed.launch";
   });
-  for (; word != job.command.end() && !word->ends_with(".py"); ++word) {
-    const size_t equals = word->find('=');
-    std::string option = word->substr(0, equals);
+  return {name, script};
+}
+
+// torchrun takes "--a-b V", "--a-b=V" and "--a_b V". The variable also reaches a torchrun that a
+// script starts.
+std::string torchrun_option(const Job& job, const TorchrunOption& wanted) {
+  const std::span<const std::string> words = torchrun_words(job);
+  for (size_t i = 0; i < words.size(); ++i) {
+    const size_t equals = words[i].find('=');
+    std::string option = words[i].substr(0, equals);
     std::replace(option.begin(), option.end(), '_', '-');
-    if (option != name) continue;
-    if (equals != std::string::npos) return word->substr(equals + 1);
-    return word + 1 == job.command.end() ? "" : word[1];
+    if (option != wanted.name) continue;
+    if (equals != std::string::npos) return words[i].substr(equals + 1);
+    return i + 1 < words.size() ? words[i + 1] : "";
   }
-  return "";
+  return variable_of(job, wanted.variable);
+}
+
+// Launchers nest, so one that gives this process another rank speaks of an ancestor.
+std::optional<int> agreeing_local_rank(const Job& job, std::optional<int> rank) {
+  for (const client::Launcher& launcher : client::kLaunchers) {
+    const auto local_rank = number_of(job, launcher.local_rank);
+    const auto its_rank = number_of(job, launcher.rank);
+    if (local_rank && (!its_rank || its_rank == rank)) return local_rank;
+  }
+  return std::nullopt;
 }
 
 void read_rank(const Job& job, Placement& place) {
@@ -43,15 +76,25 @@ void read_rank(const Job& job, Placement& place) {
     place.rank = number_of(job, launcher->rank);
     place.rank_count = number_of(job, launcher->rank_count);
     place.local_rank = number_of(job, launcher->local_rank);
+    if (!place.local_rank) place.local_rank = agreeing_local_rank(job, place.rank);
   }
   // A framework's callback knows its rank without a launcher.
   if (job.rank) place.rank = job.rank;
 }
 
+// Kubeflow gives a pod its number as RANK, and the number of all processes as WORLD_SIZE. A rank
+// that was started within the pod has a LOCAL_RANK, and a pod of one process is itself a rank.
+bool is_rank_a_node(const Job& job, const Placement& place) {
+  return place.rank && place.node_count && place.rank == number_of(job, "RANK") &&
+         place.rank == small_number(torchrun_option(job, kNodeRank)) &&
+         !number_of(job, "LOCAL_RANK") &&
+         (place.rank_count != place.node_count || !torchrun_words(job).empty());
+}
+
 // An elastic "2:4" promises its least.
 std::optional<int> torchrun_nodes(const Job& job) {
   if (const auto nodes = number_of(job, "GROUP_WORLD_SIZE")) return nodes;
-  const std::string nodes = torchrun_option(job, "--nnodes");
+  const std::string nodes = torchrun_option(job, kNodes);
   return client::small_number(nodes.substr(0, nodes.find(':')));
 }
 
@@ -65,8 +108,8 @@ bool is_one_slurm_step(const Job& job, const Placement& place) {
 
 std::string launch_id(const Job& job, const Placement& place) {
   if (!place.is_one_of_several()) return "";
-  for (std::string id : {variable_of(job, "TORCHELASTIC_RUN_ID"), torchrun_option(job, "--rdzv-id"),
-                         variable_of(job, "PMIX_NAMESPACE")}) {
+  for (std::string id : {variable_of(job, "TORCHELASTIC_RUN_ID"),
+                         torchrun_option(job, kRendezvousId), variable_of(job, "PMIX_NAMESPACE")}) {
     if (!id.empty() && id != "none") return id;
   }
   return "";
@@ -82,14 +125,13 @@ void read_meeting_place(const Job& job, Placement& place) {
   if (place.rank) {
     place.meeting_host = variable_of(job, "MASTER_ADDR");
     place.meeting_port = variable_of(job, "MASTER_PORT");
-  } else if (const std::string endpoint = torchrun_option(job, "--rdzv-endpoint");
-             !endpoint.empty()) {
+  } else if (const std::string endpoint = torchrun_option(job, kRendezvous); !endpoint.empty()) {
     const size_t colon = endpoint.ends_with(']') ? std::string::npos : endpoint.rfind(':');
     place.meeting_host = endpoint.substr(0, colon);
     if (colon != std::string::npos) place.meeting_port = endpoint.substr(colon + 1);
   } else {
-    place.meeting_host = torchrun_option(job, "--master-addr");
-    place.meeting_port = torchrun_option(job, "--master-port");
+    place.meeting_host = torchrun_option(job, kMasterAddress);
+    place.meeting_port = torchrun_option(job, kMasterPort);
   }
   std::erase_if(place.meeting_host, [](char letter) { return letter == '[' || letter == ']'; });
 }
@@ -118,6 +160,12 @@ std::vector<std::string> with_numbers(const std::vector<std::string>& names,
 
 }  // namespace
 
+std::string Placement::node_id(const std::string& host) const {
+  if (!node.empty()) return node;
+  // Pods on their host's network all have its name.
+  return is_rank_a_node && rank ? "#" + std::to_string(*rank) : host;
+}
+
 std::vector<const char*> placement_variables() {
   std::vector<const char*> names{"GROUP_WORLD_SIZE",
                                  "LOCAL_WORLD_SIZE",
@@ -135,6 +183,10 @@ std::vector<const char*> placement_variables() {
                                  "SLURM_STEP_NUM_NODES"};
   for (const client::Launcher& of : client::kLaunchers)
     names.insert(names.end(), {of.rank, of.rank_count, of.local_rank});
+  for (const TorchrunOption& option :
+       {kNodes, kNodeRank, kRendezvousId, kRendezvous, kMasterAddress, kMasterPort}) {
+    names.push_back(option.variable);
+  }
   return names;
 }
 
@@ -151,11 +203,13 @@ Placement placement_of(const Job& job) {
   Placement place;
   read_rank(job, place);
   place.node_count = torchrun_nodes(job);
+  place.is_rank_a_node = is_rank_a_node(job, place);
+  if (place.is_rank_a_node) place.rank_count.reset();
   place.restart = number_of(job, "TORCHELASTIC_RESTART_COUNT").value_or(0);
   read_meeting_place(job, place);
   const auto local_ranks = number_of(job, "LOCAL_WORLD_SIZE");
-  place.is_on_one_host =
-      place.rank && (local_ranks ? local_ranks == place.rank_count : place.node_count == 1);
+  place.is_on_one_host = place.rank && !place.is_rank_a_node &&
+                         (local_ranks ? local_ranks == place.rank_count : place.node_count == 1);
   const std::string& slurm_job = place.slurm_job = variable_of(job, "SLURM_JOB_ID");
   std::string id = launch_id(job, place);
   place.is_id_unique = !id.empty() && id == variable_of(job, "PMIX_NAMESPACE");
@@ -168,8 +222,6 @@ Placement placement_of(const Job& job) {
     place.node_count = number_of(job, "SLURM_STEP_NUM_NODES");
     place.node = variable_of(job, "SLURMD_NODENAME");
     place.node_list = variable_of(job, "SLURM_STEP_NODELIST");
-    if (!place.local_rank && place.rank == number_of(job, "SLURM_PROCID"))
-      place.local_rank = number_of(job, "SLURM_LOCALID");
   }
   place.is_named = !id.empty();
   if (place.is_one_of_several() || !slurm_job.empty()) {

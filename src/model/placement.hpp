@@ -12,6 +12,7 @@ struct Placement {
   bool is_named = false;      // the launcher gave `family` an id, so times need not agree
   bool is_id_unique = false;  // it made that id up; else a user may have given it to many
   bool is_on_one_host = false;
+  bool is_rank_a_node = false;  // `rank` numbers its node, where the command starts the ranks
   std::string slurm_job;
   std::string meeting_host;  // as this rank spells it; both empty if unknown, or they may change
   std::string meeting_port;
@@ -24,6 +25,10 @@ struct Placement {
   std::string node_list;  // Slurm's, as in "gpu[01-04]"
 
   bool is_one_of_several() const { return rank || node_count > 1; }
+  bool starts_a_nodes_ranks() const { return node_count > 1 && (!rank || is_rank_a_node); }
+
+  // What tells its node from the others of its run.
+  std::string node_id(const std::string& host) const;
 };
 
 // The variables that a placement is made from.

@@ -18,7 +18,8 @@ void describe_node(const TapeSet& tapes, const MarkSummary& marks, NodeSummary& 
     const JobEnd job_end = tapes.job_end(tape);
     node.has_failed |= is_failure(job_end) && !is_exit_unknown(job_end);
     node.is_exit_unknown |= is_exit_unknown(job_end);
-    if (facts.job->rank) wrapped.insert(*facts.job->rank);
+    if (facts.job->rank && !placement_of(*facts.job).is_rank_a_node)
+      wrapped.insert(*facts.job->rank);
   }
   // Where srun starts torchrun, the tape has the task's number, and the marks have the ranks.
   std::set<int> marked;
@@ -38,7 +39,7 @@ void add_missing(const TapeSet& tapes, const Run& run, Missing& missing) {
     const tape::TapeFacts& facts = tapes.facts(tape);
     if (!facts.job || tapes.job_end(tape) == JobEnd::restarted) continue;
     Placement place = placement_of(*facts.job);
-    nodes.insert(place.node.empty() ? facts.header.host : place.node);
+    nodes.insert(place.node_id(facts.header.host));
     // An outer tape covers the ranks that have no tape of their own.
     if (!tapes.outer_tapes(tape).empty()) continue;
     if (place.rank) ranks.insert(*place.rank);

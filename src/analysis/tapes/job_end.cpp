@@ -26,9 +26,9 @@ void note_restarts(const std::vector<PlacedTape>& tapes, const std::vector<size_
     bool is_replaced =
         std::any_of(attempts_ms.upper_bound(place.restart), attempts_ms.end(), follows);
     attempts_ms.try_emplace(place.restart, when.from_ms);
-    if (!place.rank && place.node_count > 1 && !tapes[*tape].is_nested) {
+    if (place.starts_a_nodes_ranks() && !tapes[*tape].is_nested) {
       const auto [later, is_last] =
-          launchers_ms.try_emplace(tapes[*tape].facts.header.host, when.from_ms);
+          launchers_ms.try_emplace(place.node_id(tapes[*tape].facts.header.host), when.from_ms);
       is_replaced |= !is_last && follows(*later);
     }
     if (is_replaced) ends[*tape] = JobEnd::restarted;

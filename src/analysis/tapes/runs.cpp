@@ -44,7 +44,7 @@ struct RankGroup {
   // A node's torchrun, started again while those of the others go on.
   bool is_rejoined_by(const RankGroup& newcomer) const {
     const auto seat = seats.find(newcomer.seats.begin()->first);
-    return first.node_count > 1 && !first.rank && seat != seats.end() &&
+    return first.starts_a_nodes_ranks() && seat != seats.end() &&
            seat->second <= newcomer.when.from_ms &&
            10 * when.within(newcomer.when).length_ms() > 9 * newcomer.when.length_ms();
   }

@@ -281,6 +281,65 @@ TEST(Placement, TorchrunsOptionsAreReadAndTheScriptsAreNot) {
   EXPECT_FALSE(placed({{"RANK", "1"}, {"WORLD_SIZE", "2000000000"}}).rank_count);
 }
 
+TEST(Placement, TorchrunsVariablesStandInForItsOptions) {
+  const Variables elastic{
+      {"PET_NNODES", "2:4"}, {"PET_RDZV_ID", "a"}, {"PET_RDZV_ENDPOINT", "worker-0:23456"}};
+  const Placement place = placed(elastic, {"bash", "launch.sh"});
+  EXPECT_EQ(std::tuple(place.node_count, place.job_id, place.meeting_host, place.meeting_port),
+            std::tuple(2, "a", "worker-0", "23456"));
+  EXPECT_EQ(placed(elastic, {"torchrun", "--nnodes=3", "t.py"}).node_count, 3);
+}
+
+// Kubeflow's variables.
+MadeNodes pods(int count, int processes, const std::vector<std::string>& command) {
+  MadeNodes nodes = launched(count, {{"WORLD_SIZE", std::to_string(processes)},
+                                     {"PET_NNODES", std::to_string(count)},
+                                     {"MASTER_ADDR", "job-master-0"}});
+  for (MadeNode& node : nodes) {
+    node.environment["PET_NODE_RANK"] = node.environment["RANK"];
+    node.command = command;
+    node.marks_steps = false;
+  }
+  return nodes;
+}
+
+TEST(Placement, APodsRankIsItsNodeUnlessThePodIsOneProcess) {
+  const auto second = [](int processes, const std::vector<std::string>& command) {
+    return placed(pods(2, processes, command)[1].environment, command);
+  };
+  EXPECT_TRUE(second(16, {"bash", "launch.sh"}).is_rank_a_node);
+  EXPECT_TRUE(second(2, {"torchrun", "train.py"}).is_rank_a_node);
+  EXPECT_EQ(second(2, {"python", "train.py", "--like", "torchrun"}).rank_count, 2);
+
+  Variables worker = pods(2, 16, {})[0].environment;
+  worker["LOCAL_RANK"] = "0";
+  EXPECT_EQ(placed(worker).rank_count, 16);
+}
+
+TEST(Runs, OfPodsLackNoRankAndTakeBackAPodThatIsStartedAgain) {
+  const std::vector<std::string> command{"torchrun", "train.py"};
+  EXPECT_THAT(summary_of_nodes(pods(1, 8, command)).run.missing.ranks, IsEmpty());
+
+  MadeNodes nodes = pods(3, 24, command);
+  nodes[2] = nodes[1];
+  nodes[1].to_s = 50;
+  nodes[1].exit_code = 1;
+  nodes[2].from_s = 60;
+  const Summary summary = summary_of_nodes(nodes);
+  EXPECT_EQ(summary.run.count, 1U);
+  EXPECT_EQ(summary.run.missing.node_count, 1U);
+  EXPECT_THAT(summary.run.missing.ranks, IsEmpty());
+  EXPECT_FALSE(summary.run.first_failure);
+  for (const NodeSummary& node : summary.nodes) EXPECT_THAT(node.ranks, IsEmpty());
+}
+
+TEST(Placement, ALocalRankIsNotTakenFromALauncherOfAnotherRank) {
+  Variables rank{{"RANK", "5"}, {"WORLD_SIZE", "8"}, {"SLURM_PROCID", "1"}, {"SLURM_LOCALID", "1"}};
+  EXPECT_EQ(placed(rank).local_rank, std::nullopt);
+  rank["SLURM_PROCID"] = "5";
+  EXPECT_EQ(placed(rank).local_rank, 1);
+}
+
 TEST(Placement, NodeListsExpand) {
   EXPECT_THAT(expand_node_list("a[08-10,7],b"), ElementsAre("a08", "a09", "a10", "a7", "b"));
   EXPECT_THAT(expand_node_list("r[1-2]n[1,3]x"), ElementsAre("r1n1x", "r1n3x", "r2n1x", "r2n3x"));
