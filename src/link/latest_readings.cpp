@@ -139,6 +139,13 @@ void ReadingsWriter::put(SeriesKey key, const Sample& sample) {
                         std::memory_order_release);
 }
 
+void ReadingsWriter::put(const Event& event) {
+  const bool is_silenced = event.kind == "gpu_lost" || event.kind == "driver_stall";
+  if (!is_silenced || !memory_ || event.source == kHost || event.source > kMostGpus) return;
+  for (size_t column = 0; column < heading_of(memory_).shape.metrics; ++column)
+    cell_at(memory_, event.source - 1, column).expires_ns = 0;
+}
+
 std::optional<LatestReadings> LatestReadings::map(const os::Fd& file) {
   LatestReadings readings;
   const os::SharedMemory& memory = readings.memory_ = os::SharedMemory::map(file, false);

@@ -22,6 +22,9 @@ class ReadingsWriter {
   void put(const DeviceInfo& device);
   void put(SeriesKey key, const Sample& sample);
 
+  // If it says that a GPU has stopped answering, that GPU's readings expire at once.
+  void put(const Event& event);
+
  private:
   os::SharedMemory memory_;
 };

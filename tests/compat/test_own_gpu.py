@@ -45,3 +45,27 @@ def test_mixed_models_are_not_guessed_at(evaluate, machine):
     machine.script(gpus=[{"model": "a100"}, {"model": "h100"}])
     assert evaluate(VALUES.format(change="")) == {}
     assert "CUDA_DEVICE_ORDER" in machine.stderr
+
+
+@pytest.mark.parametrize(("fault", "event"), [("lost", "gpu_lost"), ("hang", "driver_stall")])
+def test_nothing_is_logged_of_a_gpu_once_it_has_stopped_answering(evaluate, machine, fault, event):
+    machine.script(gpus=[{}], faults=[{"kind": fault, "while_file": str(machine.folder / "down")}])
+    step, epoch = evaluate(f"""
+        import gputape
+        from gputape.frameworks._monitor import DEFAULT_METRICS, Monitor, Place
+
+        # At this interval a reading would not expire by itself for 10 s.
+        recording = gputape.record(interval_s=2)
+        monitor = Monitor(DEFAULT_METRICS)
+        monitor.start(Place())
+        while "gpu/temperature_c" not in monitor.step_values():
+            time.sleep(0.01)
+        open("down", "w").close()
+        while {event!r} not in [event["kind"] for event in recording.summary()["events"]]:
+            time.sleep(0.05)
+        monitor.begin_epoch()
+        step = monitor.step_values()
+        time.sleep(0.2)
+        result = step, monitor.end_epoch()
+    """)
+    assert (step, epoch) == ({"gpu/simulated": 1}, {"gpu_epoch/simulated": 1})
