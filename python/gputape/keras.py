@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras.callbacks import Callback, CallbackList
+from keras.config import backend
 
 from gputape import _core
 from gputape._guard import guarded
@@ -30,12 +31,14 @@ class GpuMonitor(Callback):
     @guarded
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         self._monitor.start(Place(local_rank=_core.local_rank() or 0))
-        self._monitor.wait_at(caller_of_type(CallbackList), "on_train_batch_end", is_after=True)
+        if _fetches_between_steps():
+            self._monitor.wait_at(caller_of_type(CallbackList), "on_train_batch_end", is_after=True)
 
     @guarded
     def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         self._monitor.begin_epoch()
-        self._monitor.begin_wait()
+        if _fetches_between_steps():
+            self._monitor.begin_wait()
 
     @guarded
     def on_train_batch_begin(self, batch: int, logs: dict[str, Any] | None = None) -> None:
@@ -65,3 +68,8 @@ class GpuMonitor(Callback):
     @guarded
     def on_train_end(self, logs: dict[str, Any] | None = None) -> None:
         self._monitor.stop()
+
+
+def _fetches_between_steps() -> bool:
+    """On JAX and TensorFlow the step is handed the loader, so its wait cannot be timed."""
+    return bool(backend() == "torch")

@@ -1,3 +1,6 @@
+import json
+import math
+
 import pytest
 from marked import lowest_utilization, span_counts
 from pytest import approx
@@ -44,6 +47,19 @@ def test_keras_after_a_fit_that_raised(trainings):
     assert finished["steps"]["wait_ms"]["p50"] < LOGGING_MS
     assert span_counts(finished) == {"epoch": 2, "validation": 2}
     assert lowest_utilization(finished, "validation") == 0
+
+
+def test_keras_on_jax_fetches_inside_the_step_so_the_wait_is_unknown(trainings):
+    trainings.machine.script(gpus=[{}])
+    history = trainings.alone("fit_keras_slow_loader", KERAS_BACKEND="jax")
+    assert trainings.warnings == []
+    assert history["gpu_epoch/step_ms"][0] >= 100 and math.isnan(history["gpu_epoch/wait_ms"][0])
+    (summary,) = trainings.reports()
+    assert (summary["steps"]["count"], summary["steps"]["wait_ms"]) == (80, None)
+    (found,) = (each for each in summary["findings"] if each["kind"] != "slow_start")
+    assert found["kind"] == "gpu_waiting" and "wait for data is not" in found["advice"]
+    assert "want of data" not in json.dumps(summary)
+    assert {"input_bound", "host_bound"} <= set(summary["unchecked"])
 
 
 def test_tensorpack(tensorpack_trainings):

@@ -60,6 +60,32 @@ TEST(InputBound, IsNotIdlenessInsideSteps) {
   EXPECT_NEAR(number(only_finding(run, "host_bound"), "waiting_pct"), 49, 0.5);
 }
 
+void mark_steps_without_waits(MadeRun& run, Millis step_ms, int rank) {
+  for (Millis at_ms = 0; at_ms < 60'000; at_ms += 200) {
+    run.mark(at_ms, client::MarkKind::step_begin, "", rank);
+    run.mark(at_ms + step_ms, client::MarkKind::step_end, "", rank);
+  }
+}
+
+TEST(InputBound, IsNeitherFoundNorRuledOutWhereWaitsAreNotMarked) {
+  MadeRun run(60);
+  run.busy_gpu(always(50));
+  mark_steps_without_waits(run, 199, 0);
+  EXPECT_THAT(only_finding(run, "gpu_waiting").advice, HasSubstr("wait for data is not"));
+  for (const char* kind : {"input_bound", "host_bound"}) {
+    EXPECT_THAT(run.summary().verdict.unchecked,
+                testing::Contains(testing::Field(&Unchecked::kind, kind)));
+  }
+}
+
+TEST(InputBound, IsNotRuledOutForAStragglerWhoseWaitsAreNotMarked) {
+  MadeRun run(60);
+  run.busy_gpu(always(99));
+  mark_steps_without_waits(run, 100, 0);
+  mark_steps_without_waits(run, 199, 1);
+  EXPECT_THAT(only_finding(run, "straggler").advice, HasSubstr("wait for data is not marked"));
+}
+
 TEST(InputBound, IsNotTheBlurredEdgesOfStallsBesideWaitsThatTheQueueHides) {
   MadeRun run(120);
   run.busy_gpu([](Millis time_ms) {
