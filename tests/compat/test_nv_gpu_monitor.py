@@ -71,6 +71,32 @@ def test_the_first_two_observations_are_left_out(evaluate):
     assert result == {"avg": 20, "min": 10, "max": 30, "sd": sd, "count": 3, "unit": "MiB"}
 
 
+def test_the_originals_attributes_are_there_before_during_and_after(evaluate):
+    result = evaluate("""
+        import threading
+        from gputape.compat import NvGpuMonitor
+
+        monitor = NvGpuMonitor(100, None)
+        result = dict(counts=[NvGpuMonitor(100, 1).n_gpu, monitor.n_gpu])
+        result["before"] = [stream.avg for stream in monitor.streams["utilization.gpu"]]
+        thread = threading.Thread(target=monitor.run)
+        thread.start()
+        while min(stream.count for stream in monitor.streams["utilization.gpu"]) < 2:
+            time.sleep(0.01)
+        result["running"] = [monitor.running]
+        monitor.running = False
+        thread.join()
+        result["running"].append(monitor.running)
+        result["each"] = [stream.avg for stream in monitor.streams["utilization.gpu"]]
+        result["overall"] = monitor.overall["utilization.gpu"].to_json()
+        assert result["overall"] == monitor.to_json(extended=True)["utilization.gpu"]
+    """)
+    assert (result["counts"], result["before"]) == ([1, 3], [None] * 3)
+    assert result["running"] == [True, False]
+    assert result["each"] == approx([10, 50, 90], abs=1)
+    assert [result["overall"]["min"], result["overall"]["max"]] == approx([10, 90], abs=1)
+
+
 def test_without_a_driver_nothing_reads_zero(evaluate):
     program = """
         import threading

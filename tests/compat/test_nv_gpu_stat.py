@@ -92,6 +92,75 @@ def test_the_old_scripts_file_is_read_and_drawn(old_file, evaluate):
     assert result["title"].startswith("$\\h$  2023-11-1")
 
 
+def test_power_is_nvidia_smis_and_so_steady_on_a_loop_that_alternates(machine, evaluate):
+    # Half of each 200 ms at 590 W, and half at 120 W.
+    loop = [{"at_s": tick / 10, "memory_mib": 99, "busy": tick % 2} for tick in range(1200)]
+    machine.script(gpus=[{"model": "h100", "neighbours": [{"timeline": loop}]}])
+    until(lambda: machine.truth()[0]["awake_s"] > 1.5)
+    collector = machine.spawn(*python(f"{AWAIT_ROWS}\nnv_gpu_stat_collect(collect_interval=0.1)"))
+    looks, collected = evaluate(f"""{AWAIT_ROWS}
+looks = [nv_gpu_stat()[" power.draw [W]"][0] for _ in range(5)]
+await_rows(10)
+result = looks, [watts for watts in nv_gpu_stat_query()["power_draw"][:, 0] if watts == watts]
+""")
+    collector.send_signal(signal.SIGINT)
+    assert collector.wait() == 0
+    assert collected and looks + collected == pytest.approx([355] * len(looks + collected), abs=1)
+
+
+def test_zero_as_a_time_is_everything_and_the_default_file_can_be_changed(
+    machine, old_file, evaluate
+):
+    result = evaluate("""
+    import os, gputape.compat
+    from gputape.compat import *
+    result = [NV_GPU_STAT_COLLECT_FILE, len(nv_gpu_stat_query(0)["timestamp"])]
+    os.rename(NV_GPU_STAT_COLLECT_FILE, "moved.h5")
+    gputape.compat.NV_GPU_STAT_COLLECT_FILE = "~/moved.h5"
+    result.append(len(nv_gpu_stat_query()["timestamp"]))
+    """)
+    assert result == [str(machine.folder / ".nv_gpu_stat/collect.h5"), 200, 200]
+
+
+def test_a_panel_without_a_time_ends_at_the_last_timestamp(evaluate):
+    ago_s, legend = evaluate(f"""
+    from gputape.compat import nv_gpu_plot_values
+    nv_gpu_plot_values([], []).clear()
+    ax = nv_gpu_plot_values([float("nan"), {T0}, {T0} + 1, {T0} + 2], [float("nan"), 1, 2, 6])
+    result = ax.lines[0].get_xdata().tolist(), ax.get_legend().get_texts()[1].get_text()
+    """)
+    assert (ago_s, legend.split()) == ([-2, -1, 0], ["0", "6.0", "3.0", "6.0"])
+
+
+def test_a_lost_gpu_has_no_last_value_and_is_named_for_as_long_as_it_is_lost(machine, evaluate):
+    lost = {"gpu": 1, "kind": "lost", "at_s": 0, "while_file": str(machine.folder / "lost")}
+    machine.script(gpus=[{"count": 2}], faults=[lost])
+    collector = machine.spawn(*python(f"{AWAIT_ROWS}\nnv_gpu_stat_collect(collect_interval=0.1)"))
+    in_window, past_window, all_silent = evaluate(f"""{AWAIT_ROWS}
+import numpy as np
+def drawn(t_now, **options):
+    context = {{}}
+    nv_gpu_stat_draw(t_now, plot_context=context, **options)
+    legends = [ax.get_legend().get_texts()[1:] for ax in context["axs"]]
+    lasts = [[text.get_text().split()[1] != "-" for text in legend] for legend in legends]
+    return lasts, context["fig"].texts[0].get_text().splitlines()[-1]
+await_rows(2)
+open("lost", "w").close()
+while True:
+    history = nv_gpu_stat_query()
+    times = history["timestamp"]
+    if np.isnan(history["temperature_gpu"][times > times[-1] - 3, 1]).all():
+        break
+    time.sleep(0.1)
+old = {{name: values[:2] for name, values in history.items()}}
+result = drawn(times[-1]), drawn(times[-1], plot_seconds=2), drawn(times[1] + 30, values_dict=old)
+""")
+    collector.send_signal(signal.SIGINT)
+    assert collector.wait() == 0
+    assert in_window == past_window == [[[True, False]] * 4, "GPU 1: lost, or not being read"]
+    assert all_silent == [[[False, False]] * 4, "All GPUs: lost, or not being read"]
+
+
 def test_a_line_that_swings_too_often_gets_a_moving_mean(evaluate):
     readings, mean = evaluate("""
     from gputape.compat import nv_gpu_plot_values

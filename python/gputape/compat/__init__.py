@@ -6,6 +6,7 @@ A framework is imported only when its callback is asked for.
 from __future__ import annotations
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from gputape.compat._charts import nv_gpu_plot_values, nv_gpu_stat_draw
@@ -17,8 +18,12 @@ if TYPE_CHECKING:
     from gputape.compat._lightning import GpuUsageLogger as GpuUsageLogger
     from gputape.compat._tensorpack import GPUUtilizationTracker as GPUUtilizationTracker
 
+# What `collect_file=None` stands for. A program may assign another.
+NV_GPU_STAT_COLLECT_FILE = os.path.expanduser("~/.nv_gpu_stat/collect.h5")
+
 # Without the callbacks, or `import *` would need every framework.
 __all__ = [
+    "NV_GPU_STAT_COLLECT_FILE",
     "NvGpuMonitor",
     "nv_gpu_plot_values",
     "nv_gpu_stat",

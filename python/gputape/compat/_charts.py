@@ -27,6 +27,8 @@ _MIB_PER_GB = 1024
 # Okabe and Ito's, with grey and indigo for their black and yellow. Further GPUs get dashes.
 _COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#777777", "#332288"]
 _LEGEND_ROWS = 8
+# The collector writes once a second.
+_WRITING_LAG_S = 2.0
 
 
 def in_notebook() -> bool:
@@ -51,6 +53,42 @@ def _longest_pause_s(times: Any) -> float:
     return 5 * float(np.median(np.diff(times))) if len(times) > 1 else math.inf
 
 
+def _window(time_series: Any, values: Any, t_now: float, plot_seconds: float) -> tuple[Any, Any]:
+    """The times that are shown, counted from `t_now`, and their rows, with a column a GPU."""
+    import numpy as np
+
+    times, table = np.asarray(time_series, float), np.asarray(values, float)
+    table = table[:, None] if table.ndim == 1 else table
+    if times.ndim != 1 or table.ndim != 2 or len(times) != len(table):
+        raise ValueError(f"values needs a row for each time, not {table.shape} for {times.shape}")
+    ago_s = times - t_now
+    shown = (ago_s >= -plot_seconds) & (ago_s <= 0)
+    return ago_s[shown], table[shown]
+
+
+def _are_current(ago_s: Any, table: Any) -> Any:
+    """For each GPU, whether its next reading is not yet overdue."""
+    import numpy as np
+
+    return ~np.isnan(table[ago_s >= -_longest_pause_s(ago_s) - _WRITING_LAG_S]).all(axis=0)
+
+
+def _silence_note(history: dict[str, Any], t_now: float, plot_seconds: float) -> str:
+    """Names the GPUs that have no current reading of any kind, however long ago they stopped."""
+    import numpy as np
+
+    windows = (
+        _window(history["timestamp"], history[name], t_now, plot_seconds) for name in _PLOT_CONFIGS
+    )
+    answers = np.any([_are_current(*window) for window in windows], axis=0)
+    labels = getattr(history, "labels", None) or range(len(answers))
+    silent = [str(label) for label, has_answered in zip(labels, answers) if not has_answered]
+    if not silent:
+        return ""
+    who = "All GPUs" if len(silent) == len(answers) > 1 else f"GPU {', '.join(silent)}"
+    return f"{who}: lost, or not being read"
+
+
 def _draw_line(ax: Axes, gpu: int, ago_s: Any, values: Any) -> Line2D:
     import numpy as np
 
@@ -67,11 +105,13 @@ def _draw_line(ax: Axes, gpu: int, ago_s: Any, values: Any) -> Line2D:
 
 
 def _legend_figures(ago_s: Any, values: Any, stat_seconds: float) -> list[float]:
-    """The last value, and the mean and maximum, all within the last `stat_seconds`."""
+    """The last value if it is current, and the mean and maximum of the last `stat_seconds`."""
     import numpy as np
 
     recent = values[(ago_s >= -stat_seconds) & ~np.isnan(values)]
-    return [recent[-1], recent.mean(), recent.max()] if len(recent) else [math.nan] * 3
+    if not len(recent):
+        return [math.nan] * 3
+    return [recent[-1] if _are_current(ago_s, values) else math.nan, recent.mean(), recent.max()]
 
 
 def _add_legend(ax: Axes, lines: list[Any], rows: list[list[str]], stat_seconds: float) -> None:
@@ -127,26 +167,23 @@ def nv_gpu_plot_values(
     *,
     labels: Sequence[str] | None = None,
 ) -> Axes:
-    """One panel, with a line for each column of `values`, over the time before `t_now`.
+    """One panel, with a line for each column of `values`, up to `t_now` or the last timestamp.
 
     `plot_config` may have `title`, `value_fmt` (a format or a function) and `ylim`.
     """
     import numpy as np
 
-    times, table = np.asarray(time_series, float), np.asarray(values, float)
-    table = table[:, None] if table.ndim == 1 else table
-    if times.ndim != 1 or table.ndim != 2 or len(times) != len(table):
-        raise ValueError(f"values needs a row for each time, not {table.shape} for {times.shape}")
     if not 0 < plot_seconds < math.inf:
         raise ValueError(f"plot_seconds must be above 0, not {plot_seconds}")
+    if t_now is None:
+        times = np.asarray(time_series, float)
+        t_now = max(times[np.isfinite(times)], default=0.0)
+    ago_s, table = _window(time_series, values, t_now, plot_seconds)
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.gca()
     config = {"title": "", "value_fmt": "{:.1f}", **(plot_config or {})}
-    ago_s = times - (time.time() if t_now is None else t_now)
-    shown = (ago_s >= -plot_seconds) & (ago_s <= 0)
-    ago_s, table = ago_s[shown], table[shown]
     gaps = np.flatnonzero(np.diff(ago_s) > _longest_pause_s(ago_s)) + 1
 
     drawn, rows = [], []
@@ -223,7 +260,8 @@ def draw_panels(
     hosts = ", ".join(filter(None, dict.fromkeys(getattr(history, "hosts", None) or own)))
     moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(t_now))
     simulated = "\n[simulated GPUs]" if getattr(history, "simulated", False) else ""
-    title = f"{hostname or hosts}  {moment}{simulated}".strip()
+    silence = _silence_note(history, t_now, plot_seconds) if history else ""
+    title = f"{hostname or hosts}  {moment}{simulated}\n{silence}".strip()
     figure.suptitle(title, fontsize=10, **AS_TYPED)
     return figure
 

@@ -17,7 +17,7 @@ from typing import Any
 from gputape import _core
 from gputape._guard import warn_once
 from gputape.compat._charts import draw_panels, in_notebook
-from gputape.compat._history import CollectFile, tape_folder
+from gputape.compat._history import CollectFile, smi_environment, tape_folder
 
 _LEAST_KEPT_S = 24 * 3600
 # Runs its arguments until a line or the end of its input, which comes even if Python is killed.
@@ -53,6 +53,7 @@ class Collector:
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _UNTIL_INPUT_ENDS, "sh", *command],
             bufsize=0,
+            env=smi_environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

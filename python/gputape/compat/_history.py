@@ -7,10 +7,11 @@ import io
 import json
 import math
 import os
+import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
 
-from gputape import _core, _table
+from gputape import _core, _table, compat
 from gputape._guard import warn_once
 
 if TYPE_CHECKING:
@@ -41,10 +42,30 @@ class History(dict[str, Any]):
         self.simulated = simulated
 
 
+def smi_environment() -> dict[str, str]:
+    """For a `gputape` whose power is nvidia-smi's `power.draw`, and not the instant reading."""
+    return {**os.environ, "GPUTAPE_POWER_READING": "usual"}
+
+
+def _status() -> list[dict[str, Any]]:
+    look = subprocess.run(
+        [_core.executable(), "status", "--json", "--gpus", "all"],
+        env=smi_environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    if not look.stdout:
+        said = look.stderr.decode(errors="replace").splitlines() or ["gputape status was killed"]
+        raise _core.Error("; ".join(line.removeprefix("gputape: ") for line in said))
+    gpus: list[dict[str, Any]] = json.loads(look.stdout)
+    return gpus
+
+
 def nv_gpu_stat() -> pd.DataFrame:
     """A row for each GPU, under nvidia-smi's headings. What is unknown is NaN."""
     pandas = _table.require("pandas")
-    gpus = [gpu for gpu in _core.status_of_all() if gpu["mig_index"] is None]
+    gpus = [gpu for gpu in _status() if gpu["mig_index"] is None]
     columns = {"index": [gpu["index"] for gpu in gpus], " name": [gpu["name"] for gpu in gpus]}
     for heading, metric in _STAT_COLUMNS.items():
         number = float if metric == "power_w" else int
@@ -61,17 +82,17 @@ def nv_gpu_stat() -> pd.DataFrame:
 def nv_gpu_stat_query(
     time_up_to: float | None = None, collect_file: CollectFile = None
 ) -> dict[str, Any] | None:
-    """The history up to a time in epoch seconds, newest last. None if it has no row.
+    """The history up to a time in epoch seconds (None or 0: all), newest last. None if empty.
 
     `timestamp` has a value for each row, and `temperature_gpu`, `utilization_gpu`, `power_draw`
     and `memory_used` a column for each GPU.
     """
-    history = read_history(collect_file, 0, _END_OF_TIME_S if time_up_to is None else time_up_to)
+    history = read_history(collect_file, 0, time_up_to or _END_OF_TIME_S)
     return history if history and len(history["timestamp"]) else None
 
 
 def collect_path(collect_file: CollectFile) -> Path:
-    return Path(collect_file or "~/.nv_gpu_stat/collect.h5").expanduser().absolute()
+    return Path(os.path.expanduser(collect_file or compat.NV_GPU_STAT_COLLECT_FILE)).absolute()
 
 
 def tape_folder(collect_file: CollectFile) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import statistics
 import threading
 from time import monotonic
@@ -65,7 +66,7 @@ class NvGpuMonitor:
         self.loop_interval = loop_interval
         self.device_id = device_id
         self.ts: dict[str, list[float]] = {}
-        self._labels: list[str] = []
+        self._labels: dict[str, None] = {}
         self._stopped = threading.Event()
 
     def run(self) -> None:
@@ -75,7 +76,7 @@ class NvGpuMonitor:
         if interval_s < _USUAL_INTERVAL_S:
             recording = record(interval_s=interval_s, gpus=wanted)
         else:
-            recording = record() if self._gpus() else record(gpus=wanted)
+            recording = record() if self._among(_core.latest()) else record(gpus=wanted)
         _observers.add(threading.current_thread())
         due_s = 0.0
         try:
@@ -91,6 +92,38 @@ class NvGpuMonitor:
     def stop(self) -> None:
         self._stopped.set()
 
+    @property
+    def running(self) -> bool:
+        """True until `stop`, which setting it to False also does."""
+        return not self._stopped.is_set()
+
+    @running.setter
+    def running(self, goes_on: bool) -> None:
+        if goes_on:
+            self._stopped.clear()
+        else:
+            self.stop()
+
+    @property
+    def n_gpu(self) -> int:
+        """How many GPUs it observes."""
+        self._find_gpus()
+        return len(self._labels)
+
+    @property
+    def streams(self) -> dict[str, list[Stream]]:
+        """As `metrics()`, and with `n_gpu` streams even before the first observation."""
+        self._find_gpus()
+        return self.metrics()
+
+    @property
+    def overall(self) -> dict[str, Stream]:
+        """By metric, one stream of all GPUs."""
+        return {
+            name: Stream([value for values in self._counted(name) for value in values], unit)
+            for name, (_, unit) in _METRICS.items()
+        }
+
     def metrics(self) -> dict[str, list[Stream]]:
         """By metric, a stream for each GPU."""
         return {
@@ -101,37 +134,42 @@ class NvGpuMonitor:
     def to_json(self, overall: bool = True, extended: bool = False) -> dict[str, Any]:
         """By metric, the mean or all statistics: over all GPUs, or as a list with each GPU's."""
 
-        def show(values: list[float], unit: str) -> Any:
-            stream = Stream(values, unit)
+        def show(stream: Stream) -> Any:
             return stream.to_json() if extended else stream.avg
 
-        return {
-            name: show([value for values in self._counted(name) for value in values], unit)
-            if overall
-            else [show(values, unit) for values in self._counted(name)]
-            for name, (_, unit) in _METRICS.items()
-        }
+        if overall:
+            return {name: show(stream) for name, stream in self.overall.items()}
+        return {name: list(map(show, streams)) for name, streams in self.metrics().items()}
 
     def _counted(self, name: str) -> list[list[float]]:
-        return [self.ts[name + label][_WARM_UP_OBSERVATIONS:] for label in self._labels]
+        return [self.ts[name + label][_WARM_UP_OBSERVATIONS:] for label in list(self._labels)]
 
-    def _gpus(self) -> list[_devices.Gpu]:
+    def _among(self, gpus: list[_devices.Gpu]) -> list[_devices.Gpu]:
         if self.device_id is None:
-            return _core.latest()
+            return gpus
         names = {name.strip() for name in str(self.device_id).split(",")}
         return [
-            gpu
-            for gpu in _core.latest()
-            if names & {str(gpu["index"]), _devices.label(gpu), gpu["uuid"]}
+            gpu for gpu in gpus if names & {str(gpu["index"]), _devices.label(gpu), gpu["uuid"]}
         ]
 
+    def _find_gpus(self) -> None:
+        """Before the first observation, this takes a look of its own."""
+        if not self._labels:
+            with contextlib.suppress(_core.Error):
+                for gpu in self._among(_core.latest()) or self._among(_core.status_of_all()):
+                    self._enrol(gpu)
+
+    def _enrol(self, gpu: _devices.Gpu) -> str:
+        label = _devices.label(gpu)
+        for name in _METRICS:
+            self.ts.setdefault(name + label, [])
+        # Last, so that a reader in another thread finds every list of a listed GPU.
+        self._labels[label] = None
+        return label
+
     def _observe(self) -> None:
-        for gpu in self._gpus():
-            label = _devices.label(gpu)
+        for gpu in self._among(_core.latest()):
+            label = self._enrol(gpu)
             for name, (metric, _) in _METRICS.items():
-                values = self.ts.setdefault(name + label, [])
                 if gpu[metric] is not None:
-                    values.append(gpu[metric])
-            # Last, so that a reader in another thread finds every list of a listed GPU.
-            if label not in self._labels:
-                self._labels.append(label)
+                    self.ts[name + label].append(gpu[metric])
