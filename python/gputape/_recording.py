@@ -73,4 +73,5 @@ def record(
     if interval_s is not None and not 0.001 <= interval_s <= 3600:
         raise ValueError(f"interval_s must be from 0.001 to 3600 seconds, not {interval_s}")
     interval_ms = round(1000 * (interval_s or 0))
-    return Recording(_core.Recording(os.fsencode(path or ""), interval_ms, gpus or ""))
+    name = os.fsencode(os.path.expanduser(path or ""))
+    return Recording(_core.Recording(name, interval_ms, gpus or ""))

@@ -66,4 +66,4 @@ class Tape:
 
 def load(*paths: str | os.PathLike[str]) -> Tape:
     """Opens tapes, folders of them or nvidia-smi logs as one job; with none, the newest tape."""
-    return Tape(_core.Tape([os.fsencode(path) for path in paths]))
+    return Tape(_core.Tape([os.fsencode(os.path.expanduser(path)) for path in paths]))
