@@ -43,7 +43,8 @@ def live(
         from gputape import _live
     except ModuleNotFoundError as error:
         raise ImportError("gputape.live() needs anywidget: pip install anywidget") from error
-    return _live.shared([os.fsencode(path) for path in paths], seconds, interval_s, gpus)
+    names = [os.fsencode(os.path.expanduser(path)) for path in paths]
+    return _live.shared(names, seconds, interval_s, gpus)
 
 
 def _text(text: object) -> str:

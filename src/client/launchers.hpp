@@ -19,12 +19,16 @@ struct Launcher {
   const char* local_rank;
 };
 
-// torchrun comes first: under srun, all its workers inherit one SLURM_PROCID.
-inline constexpr std::array<Launcher, 5> kLaunchers{
+// torchrun comes first: under srun, all its workers inherit one SLURM_PROCID. Hydra and Cray's
+// launcher differ only in the local rank.
+inline constexpr std::array<Launcher, 8> kLaunchers{
     {{"RANK", "WORLD_SIZE", "LOCAL_RANK"},
      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
      {"HOROVOD_RANK", "HOROVOD_SIZE", "HOROVOD_LOCAL_RANK"},
+     {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK"},
+     {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_RANK"},
      {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
+     {"PMI_RANK", "PMI_SIZE", "PMI_LOCAL_RANK"},
      {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"}}};
 
 inline std::optional<int> small_number(std::string_view text) {

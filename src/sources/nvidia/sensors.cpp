@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "model/clock_reasons.hpp"
+#include "os/system/environment.hpp"
 
 namespace gputape::sources::nvml {
 namespace {
@@ -76,7 +77,10 @@ std::vector<Metric> gpm_metrics() {
 }  // namespace
 
 Sensors::Sensors(Library& library, const Gpu& gpu)
-    : library_(library), own_(gpu.own), board_(gpu.board), gpu_instance_(gpu.gpu_instance) {}
+    : library_(library), own_(gpu.own), board_(gpu.board), gpu_instance_(gpu.gpu_instance) {
+  // The older call is nvidia-smi's `power.draw`, which the replaced scripts showed.
+  if (os::environment_value("GPUTAPE_POWER_READING") == "usual") power_api_ = ApiVariant::older;
+}
 
 std::string_view Sensors::power_reading() const {
   return power_api_ == ApiVariant::newer   ? "instant"

@@ -172,6 +172,11 @@ std::string way_to_learn_more(const DiagnosisInput& run, const Pattern& pattern,
                        : "The marked waits for data do not explain it. ") +
            stacks + ".";
   }
+  if (!run.marks.ranks.empty()) {
+    return "The cause is not known: the steps are marked but the wait for data is not, and it may "
+           "be inside them. " +
+           stacks + ".";
+  }
   return "The cause is not known. " + if_server + stacks +
          ", and gputape.steps() around a training loop shows whether it waits for data.";
 }

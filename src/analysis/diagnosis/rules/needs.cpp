@@ -39,6 +39,9 @@ std::vector<Lack> lacks_of(const DiagnosisInput& run) {
   check(Need::dense_readings, !any([](const GpuTimeline* gpu) { return is_sparse(*gpu); }),
         "the readings are too far apart");
   check(Need::steps, has_steps, "the job marks no steps");
+  const auto has_waits = [](const RankSteps& rank) { return rank.waits.count() > 0; };
+  check(Need::steps, std::any_of(run.marks.ranks.begin(), run.marks.ranks.end(), has_waits),
+        "the job marks no waits for data");
   check(Need::steps_or_utilization, has_steps || has(Metric::utilization_pct),
         source + " has no utilization");
   check(Need::steps_or_power, has_steps || has(Metric::power_w), source + " has no power");

@@ -14,6 +14,12 @@ constexpr const char* kSlowStepAdvice =
     "Look for longer samples or extra work there, such as logging or saving, and for a GPU that is "
     "throttled or shared.";
 
+std::string slow_step_advice(const RankSteps& rank) {
+  if (rank.waits.count() > 0) return kSlowStepAdvice;
+  return fmt::format("{} Its wait for data is not marked, and may be in the step.",
+                     kSlowStepAdvice);
+}
+
 struct Lateness {
   const RankSteps* rank = nullptr;  // if it is always the same, and marks name it
   std::string part;
@@ -84,7 +90,7 @@ std::optional<Finding> steady_straggler(const DiagnosisInput& run) {
                   is_data ? "waits for data" : "takes", own_ms, others_ms, percent_text(share)),
       is_data ? "Look at what feeds that rank: larger samples in its shard, fewer cores, or slower "
                 "storage."
-              : kSlowStepAdvice);
+              : slow_step_advice(rank));
 }
 
 // Where ranks meet after the step, each step shows who was last.
@@ -117,7 +123,7 @@ std::optional<Finding> changing_straggler(const DiagnosisInput& run) {
                   longest_ms / count, middle_ms / count,
                   is_one ? "mostly " + names_of(run, culprits) : "not always the same one",
                   percent_text(share)),
-      is_one ? kSlowStepAdvice
+      is_one ? slow_step_advice(*late_ranks.front())
              : "Even out the work of each step, as by batching samples of like length.");
 }
 

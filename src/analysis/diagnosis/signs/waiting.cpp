@@ -24,16 +24,14 @@ double mistaken_wait_ms(const RankSteps& rank, const GpuTimeline& gpu, const Pha
 }
 
 // Of the middle rank, or beside a straggler of the one that waits least, as a callback takes the
-// wait for other ranks for one for data. Where waits are not marked, it is the time between steps.
+// wait for other ranks for one for data.
 std::optional<double> host_wait_s(const MarkSummary& marks, const GpuTimeline& gpu,
                                   const Phases& phases, bool has_straggler) {
   std::vector<double> waits_s;
   for (const RankSteps& rank : marks.ranks) {
     const StepTiming::Batch all = rank.timing.total();
-    if (all.count < kFewestSteps) continue;
-    const double wait_ms = rank.waits.count() > 0
-                               ? all.wait_ms - mistaken_wait_ms(rank, gpu, phases)
-                               : all.cycle_ms - all.step_ms;
+    if (all.count < kFewestSteps || rank.waits.count() == 0) continue;
+    const double wait_ms = all.wait_ms - mistaken_wait_ms(rank, gpu, phases);
     waits_s.push_back(std::max(0.0, wait_ms) / 1000);
   }
   if (waits_s.empty()) return std::nullopt;
@@ -176,19 +174,15 @@ std::optional<Waiting> waiting_of(const DiagnosisInput& run, bool has_straggler)
   const double active_s = waiting.phases->active_s();
   waiting.host_wait = std::min(1.0, *wait_s / active_s);
 
-  const auto has_waits = [](const RankSteps& rank) { return rank.waits.count() > 0; };
-  const bool are_marked = std::any_of(run.marks.ranks.begin(), run.marks.ranks.end(), has_waits);
-  if (are_marked && !has_straggler) add_lateness(run, waiting);
-  const Periods& steps = run.marks.step_periods;
-  const Periods stepping =
-      are_marked ? steps : Periods{{steps.front().from_ms, steps.back().to_ms}};
+  if (!has_straggler) add_lateness(run, waiting);
+  const Periods& stepping = run.marks.step_periods;
   const double while_stepping = std::min(
       waiting.idle, idle_s_in(*least, overlap(stepping, waiting.phases->active)) / active_s);
   double outside_steps = std::min(while_stepping, waiting.host_wait);
   if (outside_steps >= 0.1 && waiting.late_ranks.empty() && works_during_waits(run, *least))
     outside_steps = 0;
   const auto between_pauses = idle_share_between_pauses(*least, *waiting.phases);
-  waiting.for_data = are_marked ? std::min(outside_steps, between_pauses.value_or(1)) : 0;
+  waiting.for_data = std::min(outside_steps, between_pauses.value_or(1));
   waiting.within_steps = while_stepping - outside_steps;
   return waiting;
 }

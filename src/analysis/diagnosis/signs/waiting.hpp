@@ -20,7 +20,8 @@ struct Waiting {
   std::vector<const RankSteps*> late_ranks = {};  // if each step waits for the last one's data
 };
 
-// Nothing unless the job marks its steps. With a straggler, its lateness is left to that finding.
+// Nothing unless the job marks its waits for data, as a step may fetch its own. With a straggler,
+// its lateness is left to that finding.
 std::optional<Waiting> waiting_of(const DiagnosisInput& run, bool has_straggler);
 
 // Those of the sampled steps that no stall or long pause falls in.
