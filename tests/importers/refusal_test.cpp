@@ -22,6 +22,13 @@ TEST(Refusal, NamesTheLogAndTheCause) {
       {"\x89HDF\r\n\x1A\n", "is an HDF5 file"},
       {"{\n  \"schema\": 1,\n", "is JSON, but"},
       {"[\n  {\n    \"power_w\": 1,\n", "is JSON, but"},
+      {R"([{"timestamp": 1767000000, "power_w": 1}, {"timestamp": 1767000001, "power_w": 2}])",
+       "jq -c"},
+      {"[{\"timestamp\": 1767000000, \"power_w\": 1},\n{\"timestamp\": 1767000001, \"power_w\": "
+       "2},\n{}]\n",
+       "jq -c"},
+      {"\n[[\"timestamp\", \"power_w\"],\n[1767000000, 1]]\n", "is JSON, but one array"},
+      {"[\n[\n\"timestamp\",\n\"power_w\"\n],\n[\n1767000000,\n1\n]\n]", "is JSON, but one array"},
       {"| NVIDIA-SMI 550.1   Driver Version: 550.1 |\n", "no GPU's whole row"},
       {"n1: | NVIDIA-SMI 550.1 |\n", "has \"n1:\" before nvidia-smi's table"},
       {"==============NVSMI LOG==============\n", "nvidia-smi -q"},

@@ -66,6 +66,20 @@ bool is_binary(std::span<const std::string_view> lines) {
   return controls * 25 > bytes;
 }
 
+[[noreturn]] void refuse_json_array() {
+  throw LogError(
+      "is JSON, but one array and not one object of readings a line; for an array of objects, "
+      "use: jq -c '.[]' LOG | gputape import - -o TAPE");
+}
+
+// Of objects, or of rows under a row of names.
+bool opens_json_array(std::string_view text) {
+  text = trim(text);
+  if (!text.starts_with('[')) return false;
+  text = trim(text.substr(1));
+  return (text.starts_with('{') || text.starts_with('[')) && trim(text.substr(1)).starts_with('"');
+}
+
 }  // namespace
 
 bool is_error_of_one_gpu(std::string_view line) {
@@ -95,6 +109,8 @@ void refuse_if_packed(std::string_view first_bytes, bool were_in_gzip) {
         were_in_gzip ? "is a tape already, in gzip; unpack it with gunzip"
                      : "is a tape already; give its file to `gputape report` or `gputape export`");
   }
+  // Here, as its one line may be too long to read.
+  if (opens_json_array(first_bytes.substr(0, first_bytes.find('\n')))) refuse_json_array();
   if (first_bytes.starts_with("PAR1")) {
     throw LogError(
         "is a Parquet file, which gputape does not read; use the tape that it came from, or make "
@@ -109,7 +125,8 @@ void refuse_if_packed(std::string_view first_bytes, bool were_in_gzip) {
 
 void refuse_if_json(std::string_view first_line) {
   const std::string_view text = trim(first_line);
-  if (!text.starts_with('{') && !text.starts_with("[{") && text != "[") return;
+  if (text == "[" || opens_json_array(text)) refuse_json_array();
+  if (!text.starts_with('{') && !text.starts_with("[{")) return;
   throw LogError(
       "is JSON, but not one object of readings a line; use the tape that it came from, or its "
       "export as .jsonl or .csv");

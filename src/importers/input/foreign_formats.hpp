@@ -15,7 +15,7 @@ void refuse_if_packed(std::string_view first_bytes, bool were_in_gzip);
 // Whether a line is what nvidia-smi prints in the place of a row that it cannot give.
 bool is_error_of_one_gpu(std::string_view line);
 
-// Throws LogError if a log without rows opens as a JSON document does.
+// Throws LogError if a log opens as a JSON document does.
 void refuse_if_json(std::string_view first_line);
 
 // Throws LogError if these opening lines are from a tool whose output gputape does not read.

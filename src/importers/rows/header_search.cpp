@@ -41,7 +41,10 @@ class HeaderSearch {
       if (trim(line.text).empty()) continue;
       opening_.lines.push_back({std::string(line.text), line.number, line.unended});
       bytes += line.text.size();
-      if (settles(line)) return std::move(opening_);
+      if (settles(line)) {
+        refuse_if_in_array();
+        return std::move(opening_);
+      }
       // A job often shows the table before it logs CSV, but a live pipe cannot be searched for
       // long.
       if (StatusTable::is_title(line.text) && ++tables_ == kTablesOfALoop) {
@@ -56,6 +59,13 @@ class HeaderSearch {
   }
 
  private:
+  // Parts of an array can pass for CSV. It is read only if each object has a line to itself.
+  void refuse_if_in_array() const {
+    const std::string_view first = trim(opening_.lines.front().text);
+    if (first.starts_with('[') && (first != "[" || opening_.layout.dialect != Dialect::json))
+      refuse_if_json(first);
+  }
+
   bool settles(const Line& line) {
     std::optional<Layout> layout = parse_header(line.text);
     // A doubtful header may be a title, or a row of the header above it.

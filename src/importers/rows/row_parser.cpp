@@ -13,6 +13,7 @@
 #include "importers/input/limits.hpp"
 #include "model/clock_reasons.hpp"
 #include "model/facts.hpp"
+#include "model/power.hpp"
 
 namespace gputape::importers {
 namespace {
@@ -66,12 +67,29 @@ Reading ranged(Metric metric, double value) {
   return {metric, stored.value_or(0), stored ? std::string_view{} : kOutOfRange};
 }
 
-// Whether the cell is like "19.818", in a column whose numbers are often whole and that large.
+// Whether the cell is like "19.818", in a unit whose numbers are often whole and that large.
 bool may_have_thousands(const MetricColumn& column, std::string_view cell) {
+  if (!starts_with_digit(cell) || cell.find_first_of(".,") > 3 || decimal_mark_of(cell) != 0)
+    return false;
+  const auto unit = is_digit(cell.back())
+                        ? std::nullopt
+                        : unit_named(parse_quantity(cell).value_or(Quantity{}).unit);
+  const double factor = unit ? unit->factor : column.factor.value_or(1);
   const MetricInfo& metric = info(column.metric);
-  return metric.decimals == 0 && metric.highest >= 1000 && column.factor == 1 &&
-         !column.has_fractions && starts_with_digit(cell) && cell.find_first_of(".,") <= 3 &&
-         decimal_mark_of(cell) == 0;
+  if (factor != 1) return factor < 1 && metric.unit != "%";
+  return metric.decimals == 0 && metric.highest >= 1000 && !column.has_fractions;
+}
+
+// Undoes what makes text safe in CSV: doubled quotes, and in an export the mark before a formula.
+std::string unescaped(const Layout& layout, std::string_view cell) {
+  if (layout.dialect != Dialect::csv) return std::string(cell);
+  if (layout.sparse && cell.size() > 1 && cell[0] == '\'' &&
+      contains("=+-@", trim(cell.substr(1)).substr(0, 1)))
+    cell.remove_prefix(1);
+  std::string text;
+  for (size_t at = 0; at < cell.size(); at += cell.substr(at).starts_with("\"\"") ? 2 : 1)
+    text += cell[at];
+  return text;
 }
 
 Reading read_quantity(const MetricColumn& column, std::string_view cell, char thousands_mark) {
@@ -83,22 +101,19 @@ Reading read_quantity(const MetricColumn& column, std::string_view cell, char th
     const std::optional<Unit> unit = unit_named(quantity->unit);
     if (!unit) return {column.metric, 0, kUnreadable};
     factor = unit->base == metric.unit ? std::optional(unit->factor) : std::nullopt;
-    if (factor != 1) quantity = parse_quantity(cell);
   }
   if (!factor) return {column.metric, 0, kUnknownUnit};
   return ranged(column.metric, quantity.value_or(Quantity{}).number * *factor);
 }
 
-// A GPU passes its limit for moments, by half or so, but some sensors now and then give nonsense.
 void reject_impossible_power(std::vector<Reading>& readings) {
-  constexpr Stored kMostTimesLimit = 3;
   static_assert(info(Metric::power_w).decimals == info(Metric::power_limit_w).decimals);
   Reading* power = nullptr;
   for (Reading& reading : readings) {
     if (!reading.problem.empty()) continue;
     if (reading.metric == Metric::power_w) power = &reading;
     if (reading.metric == Metric::power_limit_w && power != nullptr &&
-        power->value > kMostTimesLimit * reading.value) {
+        power->value > kMostTimesPowerLimit * reading.value) {
       power->problem = kFarOverLimit;
     }
   }
@@ -408,7 +423,7 @@ RowParser::KnownLabels& RowParser::find_labels(std::optional<int> gpu) {
     throw LogError(fmt::format("names more than the limit of {} GPUs; split it", kMostLogGpus));
   }
   for (size_t label = 0; label < kLabelCount; ++label) {
-    known.labels.texts[label] = valid_utf8(texts[label]);
+    known.labels.texts[label] = valid_utf8(unescaped(layout_, texts[label]));
   }
   return known;
 }
