@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <tuple>
+#include <unordered_set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -63,6 +64,35 @@ class PayloadVisitor : public TapeVisitor {
   RecordType type_;
   const std::function<void(std::string_view)>& take_;
   const TapeReader::RollupFilter& passes_over_;
+};
+
+// A copy that was resumed badly can have a stretch of sound records twice.
+class RepeatFinder {
+ public:
+  explicit RepeatFinder(const MetricNumbers& numbers) : numbers_(numbers) {}
+
+  // An event, or the readings of one instant, can truly come twice, so they prove no damage.
+  bool is_repeat(const Record& record, bool is_damaged) {
+    const RecordType type = record.type;
+    if (type != RecordType::event && type != RecordType::samples && type != RecordType::marks)
+      return false;
+    if (seen_.insert(std::hash<std::string_view>()(record.payload)).second) return false;
+    bool is_repeat = is_damaged;
+    std::set<Millis> times_ms;
+    well_formed([&] {
+      // With no marks it is a count of losses, of which each matters.
+      if (type == RecordType::marks) is_repeat = !decode_marks(record.payload).marks.empty();
+      if (type != RecordType::samples || is_repeat) return;
+      SampleDecoder().decode(
+          record.payload, numbers_, [](SeriesKey /*key*/) { return true; },
+          [&](const Column& of) { times_ms.insert(of.times_ms.begin(), of.times_ms.end()); });
+    });
+    return is_repeat || times_ms.size() > 1;
+  }
+
+ private:
+  const MetricNumbers& numbers_;
+  std::unordered_set<size_t> seen_;
 };
 
 Event damage_event(Millis time_ms, const std::string& name, Offset bytes) {
@@ -182,11 +212,14 @@ void TapeReader::read_facts() {
   }
 
   Offset from = tail_;
+  RepeatFinder repeats(numbers_);
   while (const auto record = file_.next_record(from, end_)) {
     note_damage(record->begin - from);
     if (!is_fact(record->type)) facts_.bulk_types.insert(record->type);
     from = record->end;
-    if (!well_formed([&] { take_record(*record); })) note_damage(record->end - record->begin);
+    if (repeats.is_repeat(*record, damaged_bytes_ > 0) ||
+        !well_formed([&] { take_record(*record); }))
+      note_damage(record->end - record->begin);
   }
   // Past the header of another tape, as `cat` would append it, nothing is this tape's.
   if (end_ < file_.size() || !file_.is_torn_tail(from)) note_damage(file_.size() - from);
@@ -273,6 +306,7 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
   Offset skipped = 0;
   Millis sound_until_ms = 0;
   Offset from = begin;
+  RepeatFinder repeats(numbers_);
 
   const bool passes_marks = !visitor.wants_marks() && facts_.bulk_types.contains(RecordType::marks);
   const auto next_record = [&] {
@@ -283,6 +317,7 @@ void TapeReader::visit_bytes(Offset begin, Offset end, TapeVisitor& visitor) {
   while (const auto record = next_record()) {
     skipped += record->begin - from;
     from = record->end;
+    if (damaged_bytes_ > 0 && repeats.is_repeat(*record, true)) continue;
     const bool sound = well_formed([&] {
       if (record->type == RecordType::samples && visitor.wants_samples()) {
         const Millis last_ms = decoder_.decode(

@@ -4,6 +4,7 @@
 
 #include "analysis/figures/field_path.hpp"
 #include "analysis/figures/table.hpp"
+#include "base/text.hpp"
 
 namespace gputape::analysis {
 namespace {
@@ -22,6 +23,16 @@ void add_run_doubts(const Summary& summary, Figure& figure) {
   }
 }
 
+// A reading of these shows the last second at most, however long ago the one before it was.
+bool is_from_few_glimpses(const GpuSummary& gpu, Metric metric) {
+  constexpr std::int64_t kFewestGlimpses = 5;
+  const bool is_glimpsed = metric == Metric::utilization_pct || metric == Metric::memory_busy_pct ||
+                           ((metric == Metric::power_w || metric == Metric::energy_j) &&
+                            gpu.energy_j && gpu.energy_j->method == kByPower);
+  const auto& read = gpu.metrics[metric == Metric::energy_j ? Metric::power_w : metric];
+  return is_glimpsed && gpu.kept_interval_ms > 1000 && read && read->count < kFewestGlimpses;
+}
+
 void add_gpu_doubts(const GpuSummary& gpu, const std::string& where, Metric metric,
                     Figure& figure) {
   const bool is_energy = metric == Metric::energy_j;
@@ -29,6 +40,9 @@ void add_gpu_doubts(const GpuSummary& gpu, const std::string& where, Metric metr
   if (is_energy ? gpu.has_frozen_energy() : gpu.is_frozen[metric])
     figure.doubts.push_back(
         {frozen, fmt::format("the sensor of {} seems frozen{}", info(sensor).name, where)});
+  // It is capped by the whole GPU's.
+  if (metric == Metric::job_utilization_pct && gpu.is_frozen[Metric::utilization_pct])
+    figure.doubts.push_back({frozen, "the sensor of utilization_pct seems frozen" + where});
   if (!gpu.metrics[sensor] && !(is_energy && gpu.energy_j)) {
     figure.doubts.push_back({unmeasured, gpu.device.missing[sensor] + where});
     return;
@@ -38,6 +52,11 @@ void add_gpu_doubts(const GpuSummary& gpu, const std::string& where, Metric metr
   if (coverage < kLeastCoverage)
     figure.doubts.push_back(
         {gaps, fmt::format("it was read for only {:.0f}% of the time{}", 100 * coverage, where)});
+  else if (is_from_few_glimpses(gpu, metric))
+    figure.doubts.push_back(
+        {gaps,
+         fmt::format("it rests on only {}{}",
+                     counted(static_cast<size_t>(gpu.metrics[sensor]->count), "reading"), where)});
 }
 
 // Of one GPU, or else of those in the total.

@@ -153,6 +153,10 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b) 
       caveats.push_back(fmt::format("{} lost some marks.", name));
     if (has_doubt(*run, Doubt::Kind::gaps))
       caveats.push_back(fmt::format("{} lacks readings for part of its time.", name));
+    for (const MainFigure& main : kMainFigures) {
+      if (const Figure figure = comparable(*run, main); figure.value && figure.is_estimate())
+        caveats.push_back(fmt::format("In {}, {} is an estimate.", name, ascii_lower(main.title)));
+    }
     for (const EventSummary& of : run->events) {
       if (of.event.kind == "frozen_sensor" || of.event.kind == "damaged")
         caveats.push_back(fmt::format("In {}, {}.", name, of.event.message));

@@ -1,11 +1,19 @@
 #pragma once
 
+#include "analysis/series/series.hpp"
 #include "analysis/summary/summary.hpp"
 
 namespace gputape::analysis {
 
-// By the counter, unless it stood still or saw much less of the time than the power readings.
-std::optional<Measurement> energy_of(const Tally& counter, const Tally& power);
+// By the counter, unless it stood still or jumped, the readings of power rule it out, or they saw
+// the scope much better. `counters` are the series behind its tally.
+std::optional<Measurement> energy_of(const PerMetric<Tally>& tallies,
+                                     const std::vector<const Series*>& counters,
+                                     const Scope& scope);
+
+// The energy over the time that it covers, so that the two always agree.
+std::optional<double> mean_power_w_of(const std::optional<Measurement>& energy_j,
+                                      const PerMetric<Tally>& tallies);
 
 // `gpu` needs its energy, metrics and `is_shared`.
 std::optional<Measurement> job_energy_of(const GpuSummary& gpu);

@@ -1,12 +1,14 @@
 #include "analysis/measurement/gpu_figures.hpp"
 
 #include "analysis/measurement/energy.hpp"
+#include "analysis/tapes/sparse_readings.hpp"
 
 namespace gputape::analysis {
 namespace {
 
 constexpr std::string_view kTooShort = "the span is shorter than the sampling interval";
 constexpr std::string_view kTooSeldom = "it is read too seldom for so short a span";
+constexpr std::string_view kUnseen = "the job is shorter than the sampling interval";
 
 // Utilization is the mean of the last whole 1/6 s, and the energy counter moves every 100 ms.
 Millis lag_of(Metric metric) {
@@ -17,6 +19,12 @@ Millis lag_of(Metric metric) {
 bool is_about_job(Metric metric) {
   return metric == Metric::job_memory_mib || metric == Metric::job_utilization_pct ||
          metric == Metric::memory_rise_mib || metric == Metric::other_processes;
+}
+
+// A count, or a fact that does not depend on the moment at which it is read.
+bool holds_between_readings(Metric metric) {
+  return metric == Metric::energy_j || metric == Metric::memory_total_mib ||
+         metric == Metric::power_limit_w;
 }
 
 // The newest moments have yet to be read, and the first may come before the first reading.
@@ -56,6 +64,14 @@ void blank_as_too_short(GpuSummary& gpu) {
   }
 }
 
+void cap_job_utilization(PerMetric<std::optional<Statistics>>& metrics) {
+  auto& own = metrics[Metric::job_utilization_pct];
+  const auto& all = metrics[Metric::utilization_pct];
+  if (!own || !all || all->covered_s == 0) return;
+  own->mean = std::min(own->mean, all->mean);
+  own->min = std::min(own->min, own->mean);
+}
+
 GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope,
                        size_t curve_buckets, Scans& scan)
     : scope_(scope),
@@ -63,7 +79,8 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
       curve_buckets_(curve_buckets),
       host_(gpu.host),
       label_(gpu.label),
-      device_(tapes.device(gpu.appearances.front())) {
+      device_(tapes.device(gpu.appearances.front())),
+      is_unseen_(fell_between_readings(tapes, gpu)) {
   for (size_t i = 0; i < scope.size(); ++i)
     due_ms_ += scope[i].within(tapes.time_cut_off(gpu)).length_ms();
   std::vector<const Appearance*> with_job;
@@ -156,7 +173,9 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
       const bool is_smeared = scope_.periods != nullptr &&
                               info(metric).kind == MetricKind::window &&
                               are_too_short(*scope_.periods, (is_slow ? 3 : 1) * interval_ms);
-      if (is_smeared) {
+      if (is_unseen_ && !holds_between_readings(metric)) {
+        if (!series->tally().empty()) gpu.device.missing[metric] = kUnseen;
+      } else if (is_smeared) {
         gpu.device.missing[metric] = is_slow ? kTooSeldom : kTooShort;
       } else {
         tallies[metric].pool(info(metric).kind, series->tally());
@@ -174,6 +193,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
     if (info(metric).role != MetricRole::gpu) continue;
     gpu.metrics[metric] = statistics_of(metric, tallies[metric]);
   }
+  cap_job_utilization(gpu.metrics);
   explain_missing(gpu);
 
   // Under an estimate the job's own processes look like others', and so do its other ranks.
@@ -206,19 +226,23 @@ void GpuFigures::add_coverage(GpuSummary& gpu, const PerMetric<Tally>& tallies) 
 }
 
 void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const {
-  if (const auto& power = gpu.metrics[Metric::power_w]) gpu.mean_power_w = power->mean;
-  gpu.energy_j = energy_of(tallies[Metric::energy_j], tallies[Metric::power_w]);
+  gpu.energy_j = energy_of(tallies, series_[Metric::energy_j], scope_);
+  gpu.mean_power_w = mean_power_w_of(gpu.energy_j, tallies);
+  if (auto& power = gpu.metrics[Metric::power_w]) power->mean = *gpu.mean_power_w;
   if (!gpu.energy_j) return;
-  const bool is_counted = gpu.energy_j->method == kByCounter;
-  const Millis covered_ms = tallies[is_counted ? Metric::energy_j : Metric::power_w].covered_ms;
+  const Metric source = gpu.energy_j->method == kByCounter ? Metric::energy_j : Metric::power_w;
+  const Millis covered_ms = tallies[source].covered_ms;
   const double mean_w = gpu.energy_j->value / to_seconds(std::max<Millis>(covered_ms, 1));
-  // Over a short time the counter's steps are too coarse.
-  if (is_counted && covered_ms >= 1000) gpu.mean_power_w = mean_w;
-
-  const auto share = share_if_partial(covered_ms, due_ms_, gpu.kept_interval_ms);
   if (scope_.periods == nullptr) {
-    gpu.partial_coverage[Metric::energy_j] = share;
-  } else if (!share) {
+    gpu.partial_coverage[Metric::energy_j] =
+        share_if_partial(covered_ms, due_ms_, gpu.kept_interval_ms);
+    return;
+  }
+  // A span that has just ended can lack as much of the counter as lies between two readings.
+  Millis interval_ms = gpu.kept_interval_ms;
+  for (const Series* series : series_[source])
+    interval_ms = std::max(interval_ms, series->longest_interval_ms() / 2);
+  if (!share_if_partial(covered_ms, due_ms_, interval_ms)) {
     gpu.energy_j->value += mean_w * to_seconds(std::max<Millis>(0, due_ms_ - covered_ms));
   } else {
     gpu.energy_j.reset();

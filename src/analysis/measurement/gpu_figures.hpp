@@ -13,6 +13,9 @@ bool are_too_short(const Periods& periods, Millis interval_ms);
 // Leaves only that reason in place of each figure.
 void blank_as_too_short(GpuSummary& gpu);
 
+// The job's load is read at other moments than the whole GPU's, and must not come out above it.
+void cap_job_utilization(PerMetric<std::optional<Statistics>>& metrics);
+
 // One GPU's part of a summary. It asks `scan` for its series, and is read once that has run.
 class GpuFigures {
  public:
@@ -40,6 +43,7 @@ class GpuFigures {
   size_t jobs_present_ = 0;
   bool has_job_ = false;
   bool is_imported_ = false;
+  bool is_unseen_;         // its jobs fell between two readings
   Millis due_ms_ = 0;      // of the scope: what its tapes cover, or would if they were not cut off
   Millis job_due_ms_ = 0;  // the same of the tapes whose job was on it
   std::vector<LevelPart> job_memory_parts_;

@@ -1,5 +1,6 @@
 #include "analysis/measurement/measurement.hpp"
 
+#include <cmath>
 #include <set>
 
 #include "analysis/measurement/energy.hpp"
@@ -147,7 +148,23 @@ struct Pool {
       if (info(metric).role == MetricRole::gpu)
         sum.metrics[metric] = statistics_of(metric, tallies[metric]);
     }
+    cap_job_utilization(sum.metrics);
+    if (auto& power = sum.metrics[Metric::power_w]; power && power->covered_s > 0)
+      power->mean = mean_power_w();
     return sum;
+  }
+
+  // Of the GPUs' own means, which may be their counters'. Equal means give just that value.
+  double mean_power_w() const {
+    double mean_w = 0;
+    double covered_s = 0;
+    for (const GpuSummary* gpu : gpus) {
+      const auto& power = gpu->metrics[Metric::power_w];
+      if (!power || power->covered_s == 0) continue;
+      covered_s += power->covered_s;
+      mean_w = std::lerp(mean_w, power->mean, power->covered_s / covered_s);
+    }
+    return mean_w;
   }
 };
 

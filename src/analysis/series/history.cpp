@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/series/counted_power.hpp"
+
 namespace gputape::analysis {
 namespace {
 
@@ -124,7 +126,13 @@ class History::SampleTaker : public tape::TapeVisitor {
       sink->series->last = last;
       sink->series->integral += tally.weighted_sum;
       sink->series->covered_ms += tally.covered_ms;
-      if (sink->curve != nullptr) sink->curve->add((when.from_ms + when.to_ms) / 2, tally);
+      if (sink->curve == nullptr) continue;
+      if (key.metric == Metric::energy_j) {
+        add_increase(*sink->curve, {tally.first->time_ms + origin_ms_, last.time_ms},
+                     tally.weighted_sum, last.interval_ms);
+      } else {
+        sink->curve->add((when.from_ms + when.to_ms) / 2, tally);
+      }
     }
     return true;
   }
@@ -155,7 +163,7 @@ class History::SampleTaker : public tape::TapeVisitor {
   // The usual case in a long range, and several times as fast: with no gap, and within one bucket.
   bool take_whole(const Sink& sink, MetricKind kind, const Column& column) const {
     SeriesHistory& series = *sink.series;
-    if (sink.curve == nullptr || !series.last) return false;
+    if (sink.curve == nullptr || !series.last || kind == MetricKind::counter) return false;
     const TimeRange when{series.last->time_ms, column.times_ms.back() + origin_ms_};
     Buckets::Cell* bucket = sink.curve->cell_around(when);
     if (bucket == nullptr || when.to_ms > wanted_.to_ms) return false;
@@ -186,6 +194,11 @@ class History::SampleTaker : public tape::TapeVisitor {
     if (sample.time_ms > wanted_.to_ms || (series.last && sample.time_ms <= series.last->time_ms))
       return;
     const bool follows = series.last && !is_gap(*series.last, sample);
+    Buckets* levels = kind == MetricKind::counter ? nullptr : sink.curve;
+    if (follows && levels != sink.curve) {
+      add_increase(*sink.curve, {series.last->time_ms, sample.time_ms},
+                   static_cast<double>(sample.value - series.last->value), sample.interval_ms);
+    }
     if (follows) {
       const Sample& last = *series.last;
       const Millis length_ms = sample.time_ms - last.time_ms;
@@ -194,12 +207,11 @@ class History::SampleTaker : public tape::TapeVisitor {
       series.integral += kind == MetricKind::counter
                              ? static_cast<double>(std::max<Stored>(0, sample.value - last.value))
                              : static_cast<double>(value) * static_cast<double>(length_ms);
-      if (sink.curve != nullptr) sink.curve->add({last.time_ms, sample.time_ms}, value);
+      if (levels != nullptr) levels->add({last.time_ms, sample.time_ms}, value);
     }
     const bool is_added =
         follows && (kind == MetricKind::window || sample.value == series.last->value);
-    if (sink.curve != nullptr && !is_added)
-      sink.curve->add({sample.time_ms, sample.time_ms}, sample.value);
+    if (levels != nullptr && !is_added) levels->add({sample.time_ms, sample.time_ms}, sample.value);
     series.last = sample;
   }
 
@@ -225,6 +237,8 @@ bool GpuHistory::is_answering(Millis now_ms) const {
 
 History::History(TimeRange range, Shape shape) : range_(range), shape_(std::move(shape)) {
   range_.from_ms = std::max<Millis>(0, range_.from_ms);
+  if (std::count(shape_.curves.begin(), shape_.curves.end(), Metric::power_w) > 0)
+    shape_.curves.push_back(Metric::energy_j);
   if (!shape_.is_pooled) return;
   for (const Metric metric : shape_.curves)
     pooled_[metric] = Buckets::aligned(range_, shape_.step_ms);
@@ -313,6 +327,17 @@ void History::read(TapeSet& tapes) {
   }
   read_to_ms_ = std::min(range_.to_ms, tapes.started_unix_ms() + tapes.span().to_ms);
   slide_to(range_);
+  if (auto& power = pooled_[Metric::power_w])
+    follow_counter(*power, *pooled_[Metric::energy_j], {});
+  for (GpuHistory& gpu : gpus_) {
+    auto& power = gpu.series[Metric::power_w].curve;
+    const auto& limit = gpu.series[Metric::power_limit_w].last;
+    if (!power) continue;
+    follow_counter(
+        *power, *gpu.series[Metric::energy_j].curve,
+        limit ? std::optional(from_stored(Metric::power_limit_w, static_cast<double>(limit->value)))
+              : std::nullopt);
+  }
 }
 
 }  // namespace gputape::analysis

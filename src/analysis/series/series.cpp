@@ -1,5 +1,9 @@
 #include "analysis/series/series.hpp"
 
+#include <cmath>
+
+#include "model/power.hpp"
+
 namespace gputape::analysis {
 namespace {
 
@@ -62,11 +66,15 @@ const Column& ColumnShifter::copied(const Column& column) {
 }
 
 Series::Series(Metric metric, const Scope& scope, Buckets curve)
-    : kind_(info(metric).kind), scope_(scope), curve_(std::move(curve)) {}
+    : kind_(info(metric).kind),
+      is_energy_(metric == Metric::energy_j),
+      scope_(scope),
+      curve_(std::move(curve)) {}
 
 // Calls `give` with the builder of each period that readings up to `last` bear on.
 template <class Give>
 void Series::feed(const Sample& last, Give give) {
+  is_cut_ |= scope_.periods != nullptr || !scope_.range.holds(last.time_ms);
   for (; period_ < scope_.size(); ++period_) {
     const TimeRange period = scope_[period_];
     if (period.empty()) continue;
@@ -91,6 +99,7 @@ Tally Series::tally() const {
 }
 
 void Series::add(const Sample& sample) {
+  if (previous_) note_faults(*previous_, sample);
   fill_up_to(sample);
   curve_.add({sample.time_ms, sample.time_ms}, sample.value);
   feed(sample, [&](TallyBuilder& builder) { builder.add(sample); });
@@ -112,6 +121,7 @@ void Series::add(const Column& column) {
     return;
   }
   // The rest is all of the present period.
+  for (size_t i = 1; is_energy_ && i < column.size(); ++i) note_faults(column[i - 1], column[i]);
   for (size_t i = 1; curve_.size() > 0 && i < column.size(); ++i) {
     fill_up_to(column[i]);
     curve_.add({column.times_ms[i], column.times_ms[i]}, column.values[i]);
@@ -133,6 +143,9 @@ bool Series::can_take(TimeRange stretch) const {
 }
 
 void Series::add(const Tally& stretch) {
+  if (previous_) note_faults(*previous_, *stretch.first);
+  note_faults({stretch.first->time_ms, 0},
+              {stretch.last->time_ms, std::llround(stretch.weighted_sum)});
   fill_up_to(*stretch.first);
   curve_.add((stretch.first->time_ms + stretch.last->time_ms) / 2, stretch);
   feed(*stretch.last, [&](TallyBuilder& builder) { builder.add(stretch); });
@@ -150,6 +163,14 @@ void Series::cut_off_at(Millis end_ms) {
 void Series::fill_up_to(const Sample& next) {
   if (!previous_ || curve_.size() == 0 || is_gap(*previous_, next)) return;
   curve_.add({previous_->time_ms, next.time_ms}, holder_of(kind_, *previous_, next).value);
+}
+
+void Series::note_faults(const Sample& earlier, const Sample& later) {
+  if (!is_energy_ || later.time_ms + kShortestStandstillMs < scope_.range.from_ms ||
+      earlier.time_ms - kShortestStandstillMs > scope_.range.to_ms)
+    return;
+  faults_.add({earlier.time_ms, later.time_ms},
+              from_stored(Metric::energy_j, static_cast<double>(later.value - earlier.value)));
 }
 
 Series& SeriesScan::want(size_t tape, SeriesKey key, const Scope& scope, Buckets curve) {

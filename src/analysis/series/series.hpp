@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "analysis/series/buckets.hpp"
+#include "analysis/series/counted_power.hpp"
 #include "analysis/tapes/scope.hpp"
 #include "analysis/tapes/tape_set.hpp"
 
@@ -48,13 +49,20 @@ class Series {
   Tally tally() const;
   const Buckets& curve() const { return curve_; }
   Millis longest_interval_ms() const { return longest_interval_ms_; }
+  // Of the energy counter, in and around the scope's range.
+  const CounterFaults& faults() const { return faults_; }
+  // Whether it was also read outside the scope.
+  bool is_cut() const { return is_cut_; }
 
  private:
   template <class Give>
   void feed(const Sample& last, Give give);
   void fill_up_to(const Sample& next);
+  void note_faults(const Sample& earlier, const Sample& later);
 
   MetricKind kind_;
+  bool is_energy_;
+  CounterFaults faults_;
   Scope scope_;
   size_t period_ = 0;                    // the first that is not over
   std::optional<TallyBuilder> builder_;  // of that period
@@ -62,6 +70,7 @@ class Series {
   Buckets curve_;
   std::optional<Sample> previous_;
   Millis longest_interval_ms_ = 0;
+  bool is_cut_ = false;
   bool keeps_changes_ = false;
   std::vector<Sample> changes_;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "model/power.hpp"
+
 namespace gputape::recorder {
 namespace {
 
@@ -178,14 +180,20 @@ void DeviceSampler::take(const sources::Reading& reading, Millis time_ms, Millis
     note_missing(metric, reading.result.reason);
     return;
   }
-  if (!to_stored(metric, reading.value)) {
+  const auto limit_w =
+      latest_[Metric::power_limit_w] ? latest_[Metric::power_limit_w] : info_.default_power_limit_w;
+  if (!to_stored(metric, reading.value) ||
+      (metric == Metric::power_w && limit_w && reading.value > kMostTimesPowerLimit * *limit_w)) {
     ++info_.rejected[metric];
     note_missing(metric, "the driver's values are impossible");
     return;
   }
   double value = reading.value;
+  if (metric == Metric::power_w) energy_.take_power(value, time_ms);
   if (metric == Metric::energy_j) {
-    const auto step = energy_.take(value, time_ms, latest_[Metric::power_w]);
+    const auto step = energy_.take(value, time_ms, limit_w);
+    if (step.has_stuck)
+      report("warning", "has an energy counter that stands still; power fills in");
     if (step.was_reset) report("counter_reset", "restarted its energy counter");
     if (!step.total_j) return;
     value = *step.total_j;

@@ -100,6 +100,14 @@ std::string if_partly_read(const Gpus& gpus, const Figure& figure, std::string_v
                      gpus.size() > 1 ? "a GPU was" : "it was", 100 * figure.coverage);
 }
 
+// For a mean, which gaps make neither too high nor too low.
+std::string if_unsure(const Figure& figure) {
+  for (const Doubt& doubt : figure.doubts) {
+    if (doubt.kind == Doubt::Kind::gaps) return "; unsure, as " + printable(doubt.text);
+  }
+  return "";
+}
+
 // A cluster's sums are too long to take in as MiB.
 std::string format_sum(double mib) {
   constexpr double kMibInTib = 1024.0 * 1024;
@@ -150,9 +158,10 @@ std::string utilization(const analysis::Summary& summary, const Gpus& gpus) {
   if (!metrics[metric]) return unknown(gpus, Metric::utilization_pct);
   std::string text = fmt::format("{:.0f}% mean", metrics[metric]->mean);
   if (metrics[metric]->p95) text += fmt::format(", {:.0f}% p95", *metrics[metric]->p95);
-  if (metric != Metric::utilization_pct) return text + " (SM activity)";
-  if (analysis::figure_of(summary, "utilization_pct.mean").has(Doubt::Kind::frozen))
-    text += "; unsound, as the sensor froze";
+  if (metric != Metric::utilization_pct) text += " (SM activity)";
+  const Figure mean = analysis::figure_of(summary, std::string(info(metric).name) + ".mean");
+  text += mean.has(Doubt::Kind::frozen) ? "; unsound, as the sensor froze" : if_unsure(mean);
+  if (metric != Metric::utilization_pct) return text;
   if (std::any_of(gpus.begin(), gpus.end(),
                   [](const analysis::GpuSummary* gpu) { return gpu->is_shared; })) {
     const auto& own = metrics[Metric::job_utilization_pct];
@@ -173,7 +182,7 @@ std::string energy(const analysis::Summary& summary, const Gpus& gpus) {
                         gpus.size() > 1 ? " a GPU" : "");
   }
   const Figure figure = analysis::figure_of(summary, "energy_j");
-  text += if_partly_read(gpus, figure, "too low");
+  text += figure.coverage == 1 ? if_unsure(figure) : if_partly_read(gpus, figure, "too low");
   if (figure.has(Doubt::Kind::frozen)) text += "; unsound, as the power sensor seems frozen";
   if (summary.jobs.empty()) return text;
   if (!total.job_energy_j) return text + "; the job's share is unknown";
@@ -186,12 +195,14 @@ std::string host(const analysis::Summary& summary) {
   std::optional<double> cpu_s;
   std::optional<double> rss_mib;
   double read_mib = 0;
+  double disk_mib = 0;
   double written_mib = 0;
   for (const analysis::JobSummary& of : summary.jobs) {
     if (of.is_nested) continue;
     if (of.job.cpu_s) cpu_s = cpu_s.value_or(0) + *of.job.cpu_s;
     if (of.job.rss_peak_mib) rss_mib = std::max(rss_mib.value_or(0), *of.job.rss_peak_mib);
     read_mib += of.read_mib.value_or(0);
+    disk_mib += of.disk_read_mib.value_or(0);
     written_mib += of.written_mib.value_or(0);
   }
   std::vector<std::string> parts;
@@ -202,7 +213,10 @@ std::string host(const analysis::Summary& summary) {
                                                                      : " a tape";
     parts.push_back(format_mib(*rss_mib) + " peak RAM" + each);
   }
-  if (read_mib >= 1) parts.push_back("read " + format_sum(read_mib));
+  // Files that are mapped show only as reads from storage.
+  const std::string mapped =
+      disk_mib >= read_mib + 1 ? " (" + format_sum(disk_mib) + " from storage)" : "";
+  if (read_mib >= 1 || !mapped.empty()) parts.push_back("read " + format_sum(read_mib) + mapped);
   if (written_mib >= 1) parts.push_back("wrote " + format_sum(written_mib));
   return parts.empty() ? "unknown" : join(parts, ", ");
 }

@@ -93,6 +93,8 @@ TEST(Figure, OfTheJobsMemoryIsAnEstimateUnderAnyName) {
     EXPECT_TRUE(figure_of(summary, name).is_estimate()) << name;
   }
   EXPECT_FALSE(figure_of(summary, "memory_used_mib.max").is_estimate());
+  EXPECT_THAT(comparison_caveats(summary, summary),
+              testing::Contains("In B, peak memory is an estimate."));
 }
 
 TEST(Comparison, OfAFigureThatOneRunLacksIsUnknown) {

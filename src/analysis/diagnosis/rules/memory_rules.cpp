@@ -156,6 +156,11 @@ std::optional<Growth> growth_of(const DiagnosisInput& run, const GpuTimeline& gp
   return held.empty() ? std::nullopt : growth_to_full(gpu, *metric, held);
 }
 
+// A slow leak would be far off in whole MiB.
+std::string growth_text(double mib) {
+  return mib < 10 ? fmt::format("{:.2g} MiB", mib) : format_mib(mib);
+}
+
 }  // namespace
 
 std::optional<Metric> memory_metric_of(const GpuTimeline& gpu) {
@@ -181,7 +186,7 @@ std::optional<Finding> find_memory_growth(const DiagnosisInput& run) {
   std::string message = fmt::format(
       "Memory on {} grew steadily for {}, from {} to {}: {} a minute.", worst->gpu->name,
       time_text(worst->when.length_ms()), grouped_digits(worst->from_mib),
-      format_mib(worst->to_mib), format_mib(std::max(1.0, 60 * worst->mib_per_s)));
+      format_mib(worst->to_mib), growth_text(60 * worst->mib_per_s));
   if (worst->full_for_ms) {
     message += fmt::format(" The GPU was then full, and stayed so for {}.",
                            time_text(*worst->full_for_ms));

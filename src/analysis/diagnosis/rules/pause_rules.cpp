@@ -24,6 +24,17 @@ std::string stall_advice(const DiagnosisInput& run, const Stalls& stalls, const 
   return lone_rank_advice(run.timeline.gpus[late.gpus.front()].work_pct(stalls.pauses) >= 50);
 }
 
+// Only what was counted: a rate over the whole time could come to more than the run's total.
+std::optional<double> increase_in(const Timeline& timeline, Metric counter, TimeRange when) {
+  if (!timeline.job_rate(counter, {when})) return std::nullopt;
+  double sum = 0;
+  for (const JobTimeline& job : timeline.jobs) {
+    if (const auto rate = job.curves[counter].over(when))
+      sum += rate->mean * rate->covered_ms / 1000;
+  }
+  return sum;
+}
+
 }  // namespace
 
 std::optional<Finding> find_slow_start(const DiagnosisInput& run) {
@@ -43,18 +54,17 @@ std::optional<Finding> find_slow_start(const DiagnosisInput& run) {
   if (!is_slow || seen_s < 0.9 * to_seconds(startup.length_ms())) return std::nullopt;
 
   const auto cores = run.timeline.job_rate(Metric::job_cpu_s, {startup});
-  auto read_mib = run.timeline.job_rate(Metric::job_read_mib, {startup});
-  if (read_mib) {
-    // Files that are mapped show only as reads from storage.
-    const auto disk = run.timeline.job_rate(Metric::job_disk_read_mib, {startup});
-    *read_mib = std::max(*read_mib, disk.value_or(0)) * seen_s;
-  }
+  const auto read_mib = increase_in(run.timeline, Metric::job_read_mib, startup);
+  const auto disk_mib = increase_in(run.timeline, Metric::job_disk_read_mib, startup);
   std::string advice =
       "Do downloads, data preparation and compiling ahead of time, in a job that holds no GPU, and "
       "cache what they make.";
   if (cores && read_mib) {
-    advice = fmt::format("Meanwhile the job kept {:.1f} cores busy and read {}. {}", *cores,
-                         format_mib(*read_mib), advice);
+    // Files that are mapped show only as reads from storage.
+    const bool is_mapped = disk_mib >= *read_mib + 1;
+    advice = fmt::format("Meanwhile the job kept {:.1f} cores busy and read {}{}. {}", *cores,
+                         format_mib(*read_mib),
+                         is_mapped ? " (" + format_mib(*disk_mib) + " from storage)" : "", advice);
   }
   const Culprits late = waited_for_in(run, {startup});
   return Finding{"slow_start",
@@ -68,7 +78,8 @@ std::optional<Finding> find_slow_start(const DiagnosisInput& run) {
                  {{"startup_s", to_seconds(startup.length_ms())},
                   {"startup_pct", 100 * share},
                   {"cpu_cores", cores},
-                  {"read_mib", read_mib}},
+                  {"read_mib", read_mib},
+                  {"disk_read_mib", disk_mib}},
                  late};
 }
 

@@ -4,7 +4,9 @@
 
 #include "analysis/diagnosis/timeline/quantile.hpp"
 #include "analysis/series/series.hpp"
+#include "analysis/tapes/sparse_readings.hpp"
 #include "model/cuda_variables.hpp"
+#include "model/power.hpp"
 #include "os/system/parallel.hpp"
 
 namespace gputape::analysis {
@@ -264,6 +266,15 @@ bool works_hard(const GpuTimeline& gpu) {
   return !peaks_pct.empty() && median(peaks_pct) >= 5 * kCopyingPct;
 }
 
+// Power then stands in for it, and it is no witness against that sensor.
+void void_faulty_counter(GpuTimeline& gpu) {
+  Buckets& counted = gpu.curves[Metric::energy_j];
+  const CounterFaults faults = faults_of(counted);
+  const double most_w = most_mean_power_w(gpu.highest(Metric::power_limit_w, gpu.recorded),
+                                          gpu.highest(Metric::power_w, gpu.recorded).value_or(0));
+  if (!faults.standstills().empty() || faults.steepest_w() > most_w) counted.erase({});
+}
+
 }  // namespace
 
 std::optional<double> GpuTimeline::mean(Metric metric, TimeRange when) const {
@@ -360,8 +371,10 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
   for (const SetGpu& of_set : tapes.gpus()) {
     GpuTimeline& gpu = timeline.gpus.emplace_back();
     gpu.position = timeline.gpus.size() - 1;
+    const bool is_unseen = fell_between_readings(tapes, of_set);
     const auto add = [&](const Appearance& on, Metric metric, Metric stored_as, TimeRange when) {
       if (gpu.curves[metric].size() == 0) gpu.curves[metric] = Buckets(metric, range, buckets);
+      if (is_unseen && info(metric).kind == MetricKind::window) return;
       std::vector<PauseFinder> finders;
       if (metric == Metric::utilization_pct)
         finders = {{kPausedPct, gpu.pauses}, {kCopyingPct, lulls[gpu.position]}};
@@ -396,6 +409,7 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
   for (GpuTimeline& gpu : timeline.gpus) {
     Periods& pauses = works_hard(gpu) ? lulls[gpu.position] : gpu.pauses;
     gpu.pauses = across_gaps(gpu, unite(std::move(pauses), 1));
+    void_faulty_counter(gpu);
   }
   return timeline;
 }
