@@ -191,6 +191,7 @@ double GpuModel::used_mib(int instance) const {
 std::vector<Process> GpuModel::listed_processes() const {
   const PidView view = machine_.scenario.pids;
   const unsigned offset = view == PidView::kHost ? machine_.scenario.pid_offset : 0;
+  const auto kind = spec().mps_server() != nullptr ? ProcessKind::kMps : ProcessKind::kCompute;
   std::vector<Process> processes;
   for (const Neighbour& neighbour : spec().neighbours) {
     const Phase phase = neighbour.phase_at(now_s_);
@@ -199,8 +200,10 @@ std::vector<Process> GpuModel::listed_processes() const {
                          phase.memory_mib, nullptr, &neighbour});
   }
   for_each_context([&](const Context& context, int number) {
-    const unsigned pid = view == PidView::kThread ? context.thread_id : context.pid + offset;
-    Process process{pid, ProcessKind::kCompute, context.instance, context.memory_mib};
+    const unsigned pid = view == PidView::kSandbox  ? 1
+                         : view == PidView::kThread ? context.thread_id
+                                                    : context.pid + offset;
+    Process process{pid, kind, context.instance, context.memory_mib};
     if (context.owns_replay) {
       process.trace = &*spec().trace;
       process.trace_share = 1.0 / replay_owners();

@@ -53,4 +53,11 @@ double Scenario::latency_s(std::string_view function) const {
   return longest == nullptr ? 0 : longest->seconds;
 }
 
+const Neighbour* Gpu::mps_server() const {
+  for (const Neighbour& neighbour : neighbours) {
+    if (neighbour.serves_mps) return &neighbour;
+  }
+  return nullptr;
+}
+
 }  // namespace gputape::sim

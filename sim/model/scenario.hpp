@@ -23,7 +23,7 @@ inline constexpr int kMaxMigInstances = 7;
 inline constexpr std::size_t kMaxFaults = 64;
 
 enum class InitOutcome { kOk, kNoDriver, kStub, kVersionMismatch, kHang, kCrash };
-enum class PidView { kLocal, kHost, kThread };
+enum class PidView { kLocal, kHost, kThread, kSandbox };
 enum class ProcessMemory { kExact, kZero, kUnavailable };
 enum class ProcessUtilization { kBoth, kInfoOnly, kNone };
 enum class ProcessKind { kCompute, kGraphics, kMps };
@@ -65,6 +65,7 @@ struct Neighbour {
   std::string name;
   ProcessKind kind = ProcessKind::kCompute;
   bool hidden = false;
+  bool serves_mps = false;
   int instance = kWholeGpu;
   std::vector<Phase> timeline;
 
@@ -89,6 +90,9 @@ struct Gpu {
   std::vector<MigInstance> mig;
   std::vector<Neighbour> neighbours;
   std::optional<GpuTrace> trace;  // takes the place of the model's readings
+
+  // Null unless the jobs on it are clients of one.
+  const Neighbour* mps_server() const;
 };
 
 struct Fault {

@@ -97,6 +97,7 @@ Neighbour read_neighbour(JsonObject& object, int mig_instances) {
   neighbour.name = object.text("name", "neighbour");
   neighbour.kind = object.choice<ProcessKind>("kind", {"compute", "graphics", "mps"});
   neighbour.hidden = object.flag("hidden", false);
+  neighbour.serves_mps = object.flag("serves_mps", false);
   if (mig_instances > 0) neighbour.instance = object.integer("mig", 0, 0, mig_instances - 1);
   Phase phase;
   for (JsonObject& entry : object.objects("timeline")) {
@@ -243,7 +244,7 @@ Scenario parse_scenario(const std::string& json_text, const std::string& folder)
       "init", {"ok", "no_driver", "stub", "version_mismatch", "hang", "crash"});
   scenario.init_delay_s = root.number("init_delay_s", 0, 0, kMaxSeconds);
   scenario.latencies = read_latencies(root);
-  scenario.pids = root.choice<PidView>("pids", {"local", "host", "thread"});
+  scenario.pids = root.choice<PidView>("pids", {"local", "host", "thread", "sandbox"});
   scenario.pid_offset =
       static_cast<unsigned>(root.integer("pid_offset", kDefaultPidOffset, INT_MIN, INT_MAX));
   scenario.process_memory =

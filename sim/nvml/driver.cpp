@@ -138,7 +138,7 @@ Status call_system(std::string_view function, const std::function<Status(Machine
 }
 
 Status call_device(std::string_view function, const Device* device,
-                   const std::function<Status(DeviceCall&)>& body) {
+                   const std::function<Status(DeviceCall&)>& body, std::string_view includes) {
   if (open_sessions == 0) return kUninitialized;
   Machine& machine = the_machine();
   ++machine.state->calls;
@@ -146,6 +146,11 @@ Status call_device(std::string_view function, const Device* device,
   GpuState& gpu = machine.state->gpus[static_cast<std::size_t>(device->gpu)];
   ++gpu.calls;
   const double start_s = machine.state.now_s();
+  if (!includes.empty()) {
+    const double more_s =
+        machine.scenario.latency_s(includes) - machine.scenario.latency_s(function);
+    if (more_s > 0) sleep_seconds(more_s);
+  }
   Status status = play_faults(machine, device->gpu, function);
   if (status == kSuccess) {
     DeviceCall call(machine, *device, function);

@@ -47,8 +47,9 @@ class DeviceCall : public LockedGpu {
 };
 
 Status call_system(std::string_view function, const std::function<Status(Machine&)>& body);
+// It takes at least as long as `includes`, another function whose work it does too.
 Status call_device(std::string_view function, const Device* device,
-                   const std::function<Status(DeviceCall&)>& body);
+                   const std::function<Status(DeviceCall&)>& body, std::string_view includes = {});
 // For calls that find a handle: `find` gives null where there is none.
 Status call_lookup(std::string_view function, const Device** out, Status if_absent,
                    const std::function<const Device*(const Scenario&)>& find);

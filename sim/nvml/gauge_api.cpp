@@ -1,4 +1,5 @@
 // The calls that read a GPU's sensors.
+#include <algorithm>
 #include <bit>
 
 #include "sim/nvml/sensors.hpp"
@@ -42,11 +43,17 @@ void fill_field(const DeviceCall& call, FieldValue& field) {
 
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetFieldValues(const Device* device, int count,
                                                    FieldValue* fields) {
-  return call_device(__func__, device, [=](DeviceCall& call) {
-    if (fields == nullptr || count < 0) return kInvalidArgument;
+  const bool is_valid = fields != nullptr && count >= 0;
+  const bool has_energy = is_valid && std::any_of(fields, fields + count, [](const FieldValue& of) {
+                            return of.id == kEnergyField;
+                          });
+  const auto fill = [=](DeviceCall& call) {
+    if (!is_valid) return kInvalidArgument;
     for (int i = 0; i < count; ++i) fill_field(call, fields[i]);
     return kSuccess;
-  });
+  };
+  return call_device(__func__, device, fill,
+                     has_energy ? "nvmlDeviceGetTotalEnergyConsumption" : "");
 }
 
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetUtilizationRates(const Device* device, Utilization* rates) {

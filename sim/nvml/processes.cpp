@@ -27,6 +27,24 @@ std::optional<double> memory_activity(const DeviceCall& call, double from_s, dou
   return load > 0 ? kMemoryActivity * call.state().work.mean(from_s, to_s) / load : 0;
 }
 
+// An MPS server is given the load of its clients.
+std::vector<std::pair<unsigned, double>> loads_by_pid(const DeviceCall& call, double from_s,
+                                                      double to_s) {
+  const Neighbour* server = call.spec().mps_server();
+  std::vector<std::pair<unsigned, double>> loads;
+  double served = 0;
+  for (const Process& process : call.listed_processes()) {
+    const double busy = process.mean_busy(from_s, to_s);
+    if (server != nullptr && process.kind == ProcessKind::kMps) {
+      served += busy;
+    } else {
+      loads.emplace_back(process.pid, busy);
+    }
+  }
+  if (server != nullptr) loads.emplace_back(server->pid, std::min(served, 1.0));
+  return loads;
+}
+
 }  // namespace
 
 std::vector<ProcessInfoV2> running_processes(const DeviceCall& call, ProcessKind kind) {
@@ -52,13 +70,13 @@ std::vector<ProcessSample> process_samples(const DeviceCall& call, std::uint64_t
 
   const std::optional<double> activity = memory_activity(call, start_s, end_s);
   std::vector<ProcessSample> samples;
-  for (const Process& process : call.listed_processes()) {
-    const double percent = 100 * process.mean_busy(start_s, end_s);
+  for (const auto& [pid, busy] : loads_by_pid(call, start_s, end_s)) {
+    const double percent = 100 * busy;
     if (percent < 1e-6) continue;
     const auto sm = static_cast<unsigned>(call.reported(Metric::kProcessUtilization, percent));
     const auto memory = activity ? static_cast<unsigned>(std::lround(percent * *activity))
                                  : static_cast<unsigned>(kValueNotAvailable);
-    samples.push_back({process.pid, timestamp_us, sm, memory, 0, 0});
+    samples.push_back({pid, timestamp_us, sm, memory, 0, 0});
   }
   return samples;
 }
