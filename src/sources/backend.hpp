@@ -32,7 +32,8 @@ struct Visibility {
   std::vector<size_t> shown;                 // positions, in its order; all that it may be shown
   std::vector<std::optional<int>> ordinals;  // for each device: the job's number for it
   std::vector<std::string> warnings;
-  std::string why_none;  // if none is shown, and that is no mistake
+  std::string why_none;   // if none is shown, and that is no mistake
+  bool may_grow = false;  // it names a UUID that may be that of a card which has not opened
 };
 
 // What the PIDs in a driver's lists mean on this machine.

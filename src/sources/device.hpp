@@ -43,7 +43,7 @@ struct Reading {
 struct ListedProcess {
   std::uint32_t pid = 0;  // as the driver gives it: perhaps a thread's, or another namespace's
   std::optional<std::int64_t> memory_mib;
-  bool computes = true;  // false if it only draws
+  bool computes = true;  // false if it only draws, or only serves the others
 };
 
 struct Listing {
@@ -51,6 +51,8 @@ struct Listing {
   std::vector<ListedProcess> processes;
   // Device memory in use that no listed process accounts for, if the device's figure is known.
   std::int64_t unexplained_mib = 0;
+  // Why loads() does not tell whose work it is. Empty if it does.
+  std::string why_loads_are_void = {};
 };
 
 struct ProcessLoads {

@@ -35,12 +35,22 @@ std::vector<size_t> by_uuid(std::span<const FoundDevice> devices, std::string_vi
   return named.size() == 1 ? found : std::vector<size_t>();
 }
 
+bool may_name_closed(std::span<const FoundDevice> devices, std::string_view entry) {
+  return is_uuid(entry) && std::any_of(devices.begin(), devices.end(), [](const FoundDevice& of) {
+           return !of.result.is_ok() && of.info.uuid.empty();
+         });
+}
+
 Choice choose_devices(std::span<const FoundDevice> devices, std::string_view list) {
   Choice choice;
   for (std::string_view entry : split(list, ',')) {
     entry = trim(entry);
     const auto found = is_uuid(entry) ? by_uuid(devices, entry) : by_label(devices, entry);
-    if (found.empty()) choice.unmatched.emplace_back(entry);
+    if (found.empty() && may_name_closed(devices, entry)) {
+      choice.may_grow = true;
+    } else if (found.empty()) {
+      choice.unmatched.emplace_back(entry);
+    }
     for (const size_t position : found) {
       if (std::count(choice.positions.begin(), choice.positions.end(), position) == 0)
         choice.positions.push_back(position);

@@ -7,9 +7,13 @@ namespace gputape::sources {
 // A unique prefix is enough. A parent's UUID names all its partitions.
 std::vector<size_t> by_uuid(std::span<const FoundDevice> devices, std::string_view prefix);
 
+// Whether an entry that names none of them may yet name one whose UUID is not known.
+bool may_name_closed(std::span<const FoundDevice> devices, std::string_view entry);
+
 struct Choice {
   std::vector<size_t> positions;       // in the order to show them
   std::vector<std::string> unmatched;  // the entries that name none of them
+  bool may_grow = false;               // as in Visibility
 };
 
 // By the value of --gpus.

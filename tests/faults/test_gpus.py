@@ -1,5 +1,7 @@
 """GPUs that are easily mistaken for others, or lack what most have."""
 
+import json
+
 import pytest
 from machine import JOB, until
 from recorded_job import peak
@@ -35,6 +37,38 @@ def test_the_one_gpu_that_a_scheduler_grants_is_not_taken_for_index_0(machine, s
     assert identities(summary) == [(6, 0, machine.truth()[6]["uuid"])]
     job.assert_true_peak(summary)
     assert job.warnings == []
+
+
+def test_a_gpu_that_is_named_by_uuid_is_recorded_from_when_it_opens(machine, launch, switch):
+    slow = switch.fault("hang", gpu=1, call="HandleByIndex")
+    machine.script(gpus=[{"model": "h100", "count": 3}], faults=[slow])
+    uuids = [gpu["uuid"] for gpu in machine.truth()]
+    machine.env["CUDA_VISIBLE_DEVICES"] = f"{uuids[1]},{uuids[0]}"
+    switch.on()
+    job = launch()
+    job.await_event("warning")
+    switch.off()
+    job.do("hold(640, 1)")
+    job.await_reading("job_memory_mib", 640)
+    summary = job.finish()
+    assert sorted(identities(summary)) == [(0, 1, uuids[0]), (1, 0, uuids[1])]
+    assert summary["total"]["job_memory_peak_mib"] == 640
+    assert job.was_warned("GPU 1 cannot be opened yet")
+    assert "names no GPU" not in job.report_text()
+
+
+def test_gpus_awaits_a_uuid_only_while_a_gpu_has_not_opened(machine, switch):
+    machine.script(gpus=[{"count": 2}], faults=[switch.fault("hang", gpu=1, call="HandleByIndex")])
+    uuid = machine.truth()[1]["uuid"]
+    switch.on()
+    wrapper = machine.start(
+        "--gpus", f"{uuid},GPU-none", "--json", "s.json", "sh", "-c", "echo; cat"
+    )
+    assert "GPU 1 cannot be opened yet" in wrapper.stderr.readline()
+    switch.off()
+    assert '"GPU-none" names no GPU here' in wrapper.stderr.readline()
+    wrapper.communicate("")
+    assert identities(json.loads((machine.folder / "s.json").read_text())) == [(1, 1, uuid)]
 
 
 def test_an_unknown_uuid_is_warned_of_once_and_the_job_runs(machine, launch):

@@ -20,7 +20,13 @@ std::optional<double> keyed_number(std::string_view text, std::string_view key) 
   const size_t found = text.find(fmt::format("\n{}:", key));
   if (found == std::string_view::npos) return std::nullopt;
   text.remove_prefix(found + key.size() + 2);
-  return parse_number<double>(trim(text.substr(0, text.find('\n'))));
+  const std::string_view rest = trim(text.substr(0, text.find('\n')));
+  return parse_number<double>(rest.substr(0, rest.find(' ')));  // a unit may follow
+}
+
+double mib_per_page() {
+  static const double mib = static_cast<double>(::sysconf(_SC_PAGESIZE)) / (1 << 20);
+  return mib;
 }
 
 std::vector<pid_t> numbered_entries(const std::string& folder) {
@@ -49,7 +55,6 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
     return parse_number<double>(fields[number - kFirstField]).value_or(0);
   };
   static const auto ticks_per_s = static_cast<double>(::sysconf(_SC_CLK_TCK));
-  static const double mib_per_page = static_cast<double>(::sysconf(_SC_PAGESIZE)) / (1 << 20);
 
   ProcessStat stat;
   const size_t name_begin = text->find('(') + 1;
@@ -61,7 +66,7 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
   stat.own_cpu_s = (field(14) + field(15)) / ticks_per_s;
   stat.reaped_cpu_s = (field(16) + field(17)) / ticks_per_s;
   stat.start_ticks = static_cast<std::uint64_t>(field(22));
-  stat.rss_mib = field(24) * mib_per_page;
+  stat.rss_mib = field(24) * mib_per_page();
   return stat;
 }
 
@@ -74,6 +79,25 @@ std::optional<ProcessIo> read_io(pid_t pid) {
   const auto disk_written = keyed_number(text, "write_bytes");
   if (!read || !written || !disk_read || !disk_written) return std::nullopt;
   return ProcessIo{*read, *written, *disk_read, *disk_written};
+}
+
+std::optional<double> read_anonymous_mib(pid_t pid) {
+  const std::string text = read_file(fmt::format("/proc/{}/statm", pid)).value_or("");
+  const auto fields = split(text, ' ');
+  if (fields.size() < 3) return std::nullopt;
+  const auto resident = parse_number<double>(fields[1]);
+  const auto shared = parse_number<double>(fields[2]);
+  if (!resident || !shared) return std::nullopt;
+  return (*resident - *shared) * mib_per_page();
+}
+
+std::optional<MemoryShare> read_memory_share(pid_t pid) {
+  const std::string text = read_file(fmt::format("/proc/{}/smaps_rollup", pid)).value_or("");
+  const auto proportional_kib = keyed_number(text, "Pss");
+  const auto clean_kib = keyed_number(text, "Private_Clean");
+  const auto dirty_kib = keyed_number(text, "Private_Dirty");
+  if (!proportional_kib || !clean_kib || !dirty_kib) return std::nullopt;
+  return MemoryShare{*proportional_kib / 1024, (*clean_kib + *dirty_kib) / 1024};
 }
 
 std::optional<double> read_cpu_wait_s(pid_t pid) {
@@ -106,7 +130,8 @@ std::vector<pid_t> children_of(pid_t pid) {
     const std::string list =
         read_file(fmt::format("/proc/{}/task/{}/children", pid, thread)).value_or("");
     for (const std::string_view word : split(list, ' ')) {
-      if (const auto child = parse_number<pid_t>(word)) children.push_back(*child);
+      const auto child = parse_number<pid_t>(word);
+      if (child && process_of(*child) == child) children.push_back(*child);
     }
   }
   return children;
@@ -139,5 +164,7 @@ bool on_wsl() {
   utsname system{};
   return ::uname(&system) == 0 && contains(ascii_lower(system.release), "microsoft");
 }
+
+bool on_gvisor() { return ::access("/proc/sentry-meminfo", F_OK) == 0; }
 
 }  // namespace gputape::os

@@ -1,6 +1,6 @@
 #pragma once
 
-// Single processes, as /proc shows them. None of these reads waits on a process's memory map.
+// Single processes, as /proc shows them. Only read_memory_share waits on a process's memory map.
 
 #include <sys/types.h>
 
@@ -33,12 +33,24 @@ struct ProcessIo {
 std::optional<ProcessStat> read_stat(pid_t pid);
 std::optional<ProcessIo> read_io(pid_t pid);
 
+// Its resident memory that is neither a file's nor shared memory. A fork starts with its parent's.
+std::optional<double> read_anonymous_mib(pid_t pid);
+
+struct MemoryShare {
+  double proportional_mib = 0;  // each resident page, divided by the processes that have it
+  double private_mib = 0;       // the pages that no other has
+};
+
+// Walks the process's page tables, which takes milliseconds for each GiB, and can block.
+std::optional<MemoryShare> read_memory_share(pid_t pid);
+
 // How long its first thread has been ready to run and had no core.
 std::optional<double> read_cpu_wait_s(pid_t pid);
 
 // The process that a process or thread id belongs to.
 std::optional<pid_t> process_of(pid_t id);
 
+// Processes only, though gVisor lists their threads too.
 std::vector<pid_t> children_of(pid_t pid);
 
 // A process and then its ancestors, each as "PID@START", which no later process will be.
@@ -52,5 +64,6 @@ bool proc_is_ours();
 
 bool in_nested_pid_namespace();
 bool on_wsl();
+bool on_gvisor();
 
 }  // namespace gputape::os

@@ -13,28 +13,50 @@ constexpr double kIdleUtilizationPct = 10;
 // Utilization samples name a process for this long after it has gone.
 constexpr Millis kRememberMs = 15'000;
 
+// A sandbox is one process to the driver, which lists all that runs in it under this number.
+constexpr std::uint32_t kSandboxPid = 1;
+
 }  // namespace
 
-Attribution::Known& Attribution::know(std::uint32_t id, Millis time_ms) {
-  Known& known = known_[id];
-  // A number that was missing from the previous list may be another process's by now.
-  if (known.sightings == 0 || known.seen_ms != listed_ms_) {
-    known = {rules_.are_foreign ? ProcessOwner{} : find_owner_(id)};
+// A number that was missing from the previous list may be another process's by now.
+bool Attribution::is_new(std::uint32_t id) const {
+  const auto known = known_.find(id);
+  return known == known_.end() || known->second.seen_ms != listed_ms_;
+}
+
+std::vector<std::uint32_t> Attribution::newcomers(const sources::Listing& listing) const {
+  std::vector<std::uint32_t> ids;
+  for (const sources::ListedProcess& process : listing.processes) {
+    if (!rules_.are_foreign && is_new(process.pid)) ids.push_back(process.pid);
   }
+  return ids;
+}
+
+Attribution::Known& Attribution::know(std::uint32_t id, const Owners& owners, Millis time_ms) {
+  if (is_new(id)) known_[id] = {owners.contains(id) ? owners.at(id) : ProcessOwner{}};
+  Known& known = known_[id];
   ++known.sightings;
   known.seen_ms = time_ms;
   return known;
 }
 
-Attribution::Census Attribution::take(const sources::Listing& listing, Millis time_ms) {
+bool Attribution::may_stand_for_job(std::uint32_t id, const Known& known) const {
+  using enum ProcessOwner::Kind;
+  return has_baseline_ && !known.was_there_before && known.owner.kind != job &&
+         (rules_.may_be_foreign || known.owner.kind == nobody || id == kSandboxPid);
+}
+
+Attribution::Census Attribution::take(const sources::Listing& listing, const Owners& owners,
+                                      Millis time_ms, bool pids_match) {
   Census census;
   census.job_memory_mib = 0;
   bool sizes_are_known = true;
+  std::int64_t doubtful = 0;
   std::map<std::uint32_t, Known> listed;
   for (const sources::ListedProcess& process : listing.processes) {
     // MPS and MIG can list a process more than once.
-    const auto [place, is_new] = listed.try_emplace(process.pid);
-    if (is_new) place->second = know(process.pid, time_ms);
+    const auto [place, is_first] = listed.try_emplace(process.pid);
+    if (is_first) place->second = know(process.pid, owners, time_ms);
     const Known& known = place->second;
     const bool in_job = known.owner.kind == ProcessOwner::Kind::job;
     const bool is_unsettled =
@@ -47,14 +69,15 @@ Attribution::Census Attribution::take(const sources::Listing& listing, Millis ti
       if (!process.memory_mib) census.job_memory_mib.reset();
       if (census.job_memory_mib) *census.job_memory_mib += *process.memory_mib;
     } else if (!is_unsettled && process.computes) {
-      ++census.others;
-      has_seen_other_ |= has_baseline_ && !known.was_there_before &&
-                         (rules_.may_be_foreign || known.owner.kind == ProcessOwner::Kind::nobody);
+      ++(may_stand_for_job(process.pid, known) ? doubtful : census.others);
+      has_seen_sandbox_ |= process.pid == kSandboxPid;
     }
     const bool name_is_sure = in_job || !rules_.may_be_foreign;
     census.processes.push_back(
         {process.pid, process.memory_mib, in_job, name_is_sure ? known.owner.name : ""});
   }
+  has_seen_other_ |= doubtful > 0;
+  if (pids_match || seen_job_) census.others += doubtful;
   // Another container's processes are not listed. One list alone can have raced with a free.
   const bool has_hidden_memory = sizes_are_known && listing.unexplained_mib > kIdleMemoryMib;
   if (std::exchange(had_hidden_memory_, has_hidden_memory) && has_hidden_memory) ++census.others;
@@ -70,7 +93,13 @@ void Attribution::set_baseline(std::optional<std::int64_t> used_mib,
                                std::optional<double> utilization_pct, bool job_has_begun) {
   has_baseline_ = true;
   for (auto& [id, known] : known_) known.was_there_before = !job_has_begun;
-  if (!used_mib || utilization_pct.value_or(0) > kIdleUtilizationPct) return;
+  for (const sources::ListedProcess& process :
+       first_listing_.value_or(sources::Listing()).processes)
+    has_seen_other_ |= process.computes && may_stand_for_job(process.pid, known_[process.pid]);
+  // A first reading can be 100% on a GPU on which nothing runs, as its empty memory shows.
+  if (!used_mib ||
+      (*used_mib > sources::kMemoryNoiseMib && utilization_pct.value_or(0) > kIdleUtilizationPct))
+    return;
   std::int64_t unexplained_mib = *used_mib;
   if (first_listing_) {
     const auto& processes = first_listing_->processes;
@@ -108,7 +137,8 @@ Attribution::Verdict Attribution::verdict(bool pids_match) const {
   using enum JobMemoryMethod;
   if (seen_job_) return {seen_job_memory_ ? process : baseline_mib_ ? device_delta : unknown, true};
   if (listed_ms_) {
-    const bool job_may_be_here = has_seen_other_ || (rules_.may_be_foreign && has_risen_);
+    const bool job_may_be_here =
+        has_seen_other_ || ((rules_.may_be_foreign || has_seen_sandbox_) && has_risen_);
     if (pids_match || !job_may_be_here) return {process, false};
   }
   return verdict_without_lists();

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "model/samples.hpp"
 #include "recorder/attribution/process_owner.hpp"
 #include "sources/backend.hpp"
@@ -11,12 +9,12 @@ namespace gputape::recorder {
 // Tells the job's part of one GPU from everyone else's.
 class Attribution {
  public:
-  using FindOwner = std::function<ProcessOwner(std::uint32_t id)>;
+  using Owners = std::map<std::uint32_t, ProcessOwner>;
 
   struct Census {
     std::vector<GpuProcess> processes;
     std::optional<std::int64_t> job_memory_mib;
-    std::int64_t others = 0;
+    std::int64_t others = 0;  // that compute, and cannot be the job under another number
     // A PID that names no process has either just ended or is foreign. Another list will tell.
     bool is_unsettled = false;
   };
@@ -26,10 +24,14 @@ class Attribution {
     std::optional<bool> used_by_job;
   };
 
-  Attribution(sources::PidRules rules, FindOwner find_owner)
-      : rules_(rules), find_owner_(std::move(find_owner)) {}
+  explicit Attribution(sources::PidRules rules) : rules_(rules) {}
 
-  Census take(const sources::Listing& listing, Millis time_ms);
+  // The listed ids whose owners take() needs to be told.
+  std::vector<std::uint32_t> newcomers(const sources::Listing& listing) const;
+
+  // `pids_match` says that the job was recognised on some GPU, and so would be on this one.
+  Census take(const sources::Listing& listing, const Owners& owners, Millis time_ms,
+              bool pids_match);
 
   // Fixes the GPU's state before the job, from these readings and the list taken so far, if any.
   // A slow driver can delay this first look until the job has begun.
@@ -43,7 +45,6 @@ class Attribution {
 
   bool has_seen_job() const { return seen_job_; }
 
-  // `pids_match` says that the job was recognised on some GPU, and so would be on this one.
   Verdict verdict(bool pids_match) const;
 
   // For when the lists have missed something.
@@ -57,10 +58,11 @@ class Attribution {
     Millis seen_ms = 0;
   };
 
-  Known& know(std::uint32_t id, Millis time_ms);
+  bool is_new(std::uint32_t id) const;
+  Known& know(std::uint32_t id, const Owners& owners, Millis time_ms);
+  bool may_stand_for_job(std::uint32_t id, const Known& known) const;
 
   sources::PidRules rules_;
-  FindOwner find_owner_;
   std::map<std::uint32_t, Known> known_;
   std::optional<sources::Listing> first_listing_;
   std::optional<Millis> listed_ms_;
@@ -71,6 +73,7 @@ class Attribution {
   bool seen_job_ = false;
   bool seen_job_memory_ = false;
   bool has_seen_other_ = false;  // a newcomer that could be the job under another number
+  bool has_seen_sandbox_ = false;
   bool had_hidden_memory_ = false;
 };
 

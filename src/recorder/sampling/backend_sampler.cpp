@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "sources/selection.hpp"
 
@@ -17,6 +18,7 @@ BackendSampler::BackendSampler(std::unique_ptr<sources::Backend> backend,
   plan_.interval_ms = request.interval_ms.value_or(link::kDefaultIntervalMs);
   plan_.slow_interval_ms = std::max<Millis>(1, 1000 / plan_.interval_ms) * plan_.interval_ms;
   plan_.job = job;
+  poll_schedule_ = {false, plan_.slow_interval_ms, 0, plan_.slow_interval_ms};
   // A live view shows the tape's events itself.
   plan_.warn = [this](const std::string& text) {
     if (request_.storage != link::Storage::live_view) tell_(link::warning_message(text));
@@ -29,7 +31,11 @@ void BackendSampler::open(SamplerThread& thread) {
     cards_.emplace_back();
     open_card(thread, cards_.size() - 1);
   }
-  if (!thread.is_relieved) choose();
+  if (thread.is_relieved) return;
+  has_chosen_ = true;
+  if (const auto driver = backend_->driver()) recording_.write(*driver);
+  choose();
+  if (failure_.empty()) warn_of_late_start();
 }
 
 void BackendSampler::fail(std::string reason, bool is_absent) {
@@ -48,15 +54,18 @@ bool BackendSampler::start_driver(SamplerThread& thread) {
   size_t count = 0;
   std::string failure;
   bool is_absent = false;
+  sources::PidRules pid_rules;
   thread.call(nullptr, [&] {
     try {
       count = backend_->start();
+      pid_rules = backend_->pid_rules();
     } catch (const Error& error) {
       failure = error.what();
       is_absent = dynamic_cast<const sources::DriverAbsent*>(&error) != nullptr;
     }
   });
   is_loaded_ = true;
+  plan_.pid_rules = pid_rules;
   if (failure.empty()) {
     card_count_ = std::min<size_t>(count, kLastSource / 8);
   } else {
@@ -77,12 +86,14 @@ void BackendSampler::open_card(SamplerThread& thread, size_t card) {
   thread.call(&silent.info, [&] { found = backend_->open(card); });
   being_opened_.erase(card);
   for (sources::FoundDevice& of : found) of.info.vendor = silent.info.vendor;
+  // A refusal is news too: CUDA does not count that GPU.
+  has_new_card_ |= found.front().device || found.front().result.outcome == sources::Outcome::denied;
   cards_[card] = std::move(found);
 }
 
+// Done again when a card opens late, as only then are its name and its partitions known.
 void BackendSampler::choose() {
-  has_chosen_ = true;
-  if (const auto driver = backend_->driver()) recording_.write(*driver);
+  has_new_card_ = false;
   std::vector<sources::FoundDevice> found;
   for (const auto& partitions : cards_)
     found.insert(found.end(), partitions.begin(), partitions.end());
@@ -97,88 +108,145 @@ void BackendSampler::choose() {
   }
   const sources::Visibility visibility = backend_->visibility(found, request_.target.environment);
   const auto choice = request_.gpus ? sources::choose_devices(found, *request_.gpus)
-                                    : sources::Choice{visibility.shown, {}};
+                                    : sources::Choice{visibility.shown, {}, visibility.may_grow};
   unmatched_ = choice.unmatched;
-  warn_of_choice(visibility);
-  if (!request_.interval_ms) plan_.allowance = driver_allowance(choice.positions.size());
-  plan_.pid_rules = backend_->pid_rules();
+  if (!request_.gpus) warn_of_visibility(visibility);
 
+  std::erase_if(devices_, [](const DeviceSampler& of) {
+    return !of.is_recorded() && of.device() == nullptr;
+  });
   for (size_t i = 0; i < found.size(); ++i) found[i].info.cuda_index = visibility.ordinals[i];
-  for (const size_t i : choice.positions) {
-    devices_.emplace_back(found[i], plan_, recording_).record_as(recording_.new_source());
-    found[i].device.reset();
-  }
-  // The job may turn up on any other GPU.
-  for (const sources::FoundDevice& other : found) {
-    if (other.device && plan_.job != nullptr && !request_.gpus)
-      devices_.emplace_back(other, plan_, recording_);
+  for (const size_t i : choice.positions) adopt(found[i], true);
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (std::count(choice.positions.begin(), choice.positions.end(), i) > 0) continue;
+    // The job may turn up on any other GPU.
+    if (found[i].device && plan_.job != nullptr && !request_.gpus) adopt(found[i], false);
+    if (!found[i].device && choice.may_grow) await(found[i]);
   }
 }
 
-void BackendSampler::warn_of_choice(const sources::Visibility& visibility) {
-  if (!request_.gpus) {
-    for (const std::string& warning : visibility.warnings) {
-      recording_.event("warning", kHost, warning);
-      tell_(link::warning_message(warning));
-    }
-    if (visibility.shown.empty() && visibility.warnings.empty()) {
-      recording_.event("warning", kHost, visibility.why_none);
-      if (plan_.job == nullptr) tell_(link::warning_message(visibility.why_none));
-    }
+// Gives it a sampler, unless it has one. It takes the place of one that stood for its closed card.
+void BackendSampler::adopt(const sources::FoundDevice& found, bool is_chosen) {
+  auto sampler = std::find_if(devices_.begin(), devices_.end(), [&](const DeviceSampler& of) {
+    return of.device() != nullptr ? of.device() == found.device.get()
+                                  : of.facts().index == found.info.index;
+  });
+  if (sampler == devices_.end()) {
+    sampler = devices_.emplace(sampler, found, plan_, recording_);
+  } else if (sampler->device() == nullptr && found.device) {
+    const SourceId source = sampler->facts().source;
+    sampler = devices_.emplace(devices_.erase(sampler), found, plan_, recording_);
+    sampler->record_as(source);
+    sampler->report("recovered", "answers again");
   }
-  if (const Millis late_ms = recording_.now_ms(); plan_.job != nullptr && late_ms > 200) {
-    recording_.event(
-        "warning", kHost,
-        fmt::format("the driver was slow to start, so the GPU figures lack the first {}",
-                    format_duration(to_seconds(late_ms))));
-  }
+  sampler->set_cuda_index(found.info.cuda_index);
+  if (is_chosen && !sampler->is_recorded()) sampler->record_as(recording_.new_source());
+}
+
+void BackendSampler::await(const sources::FoundDevice& closed) {
+  adopt(closed, false);
+  warn_once(fmt::format(
+      "GPU {} cannot be opened yet: {}; if it was asked for, it is recorded from when it can be",
+      index_label(closed.info), closed.result.reason));
+}
+
+void BackendSampler::warn_of_visibility(const sources::Visibility& visibility) {
+  for (const std::string& warning : visibility.warnings) warn_once(warning);
+  if (!visibility.shown.empty() || !visibility.warnings.empty() || visibility.may_grow ||
+      !warnings_told_.insert(visibility.why_none).second)
+    return;
+  recording_.event("warning", kHost, visibility.why_none);
+  if (plan_.job == nullptr) tell_(link::warning_message(visibility.why_none));
+}
+
+void BackendSampler::warn_of_late_start() {
+  const Millis late_ms = recording_.now_ms();
+  if (plan_.job == nullptr || late_ms <= 200) return;
+  recording_.event("warning", kHost,
+                   fmt::format("the driver was slow to start, so the GPU figures lack the first {}",
+                               format_duration(to_seconds(late_ms))));
+}
+
+void BackendSampler::warn_once(const std::string& text) {
+  if (!warnings_told_.insert(text).second) return;
+  recording_.event("warning", kHost, text);
+  tell_(link::warning_message(text));
 }
 
 // The fast readings of all GPUs come first, so that they are as simultaneous as can be.
 void BackendSampler::sample_fast(SamplerThread& thread, Tick tick) {
   for (DeviceSampler& device : devices_) {
     device.sample_fast(thread, tick);
+    plan_.pids_match |= device.has_seen_job();
     if (!device.is_recorded() && device.has_seen_job()) {
       device.record_as(recording_.new_source());
       device.sample_fast(thread, tick);
     }
   }
+  if (tick.is_last && !thread.is_relieved && request_.target.kind == Target::Kind::child)
+    note_job_left_running();
   // Before the job starts, as errors are reported only from the time of asking.
   if (!polled_ms_) poll_events(thread, tick);
+}
+
+void BackendSampler::note_job_left_running() {
+  std::vector<std::string> labels;
+  for (const DeviceSampler& device : devices_) {
+    if (device.holds_job()) labels.push_back(index_label(device.facts()));
+  }
+  if (labels.empty()) return;
+  const std::string message = fmt::format(
+      "processes of the job were still on GPU {} when its command ended, and what they did later "
+      "is not recorded; have the command wait for them",
+      join(labels, ", "));
+  recording_.event("left_running", kHost, message);
+  plan_.warn(message);
 }
 
 void BackendSampler::sample_slow(SamplerThread& thread, Tick tick) {
   for (DeviceSampler& device : devices_) device.sample_slow(thread, tick);
   poll_events(thread, tick);
   reopen(thread, tick);
+  if (!request_.interval_ms) divide_allowance();
+}
+
+// Error reports may take a twentieth, and the GPUs on which the job is only looked for a quarter.
+// The recorded ones share what those leave.
+void BackendSampler::divide_allowance() {
+  const auto recorded = static_cast<size_t>(std::count_if(
+      devices_.begin(), devices_.end(), [](const DeviceSampler& of) { return of.is_recorded(); }));
+  const double whole = driver_allowance(recorded);
+  poll_schedule_.cost_s = poll_cost_.seconds();
+  double taken = fit_budget({&poll_schedule_, 1}, whole / 20);
+  for (DeviceSampler& device : devices_) {
+    if (!device.is_recorded())
+      taken += device.fit_to(whole / 4 / static_cast<double>(devices_.size() - recorded));
+  }
+  const double left = std::max(whole - taken, whole / 2);
+  for (DeviceSampler& device : devices_) {
+    if (device.is_recorded()) device.fit_to(left / static_cast<double>(recorded));
+  }
 }
 
 // A GPU that could not be opened at the start is recorded from when it can.
 void BackendSampler::reopen(SamplerThread& thread, Tick tick) {
   const bool is_due = !tick.is_last && tick.time_ms - reopened_ms_ >= kRetryLostMs;
   if (is_due) reopened_ms_ = tick.time_ms;
-  for (auto device = devices_.begin(); device != devices_.end() && !thread.is_relieved; ++device) {
-    if (device->device() != nullptr) continue;
-    const DeviceInfo closed = device->facts();
-    const auto card = static_cast<size_t>(closed.index.value_or(0));
-    if (is_due && !cards_[card].front().device && !being_opened_.contains(card)) {
+  for (size_t card = 0; is_due && card < cards_.size() && !thread.is_relieved; ++card) {
+    const auto awaits_it = [&](const DeviceSampler& of) {
+      return of.device() == nullptr && of.facts().index == static_cast<int>(card);
+    };
+    if (!cards_[card].front().device && !being_opened_.contains(card) &&
+        std::any_of(devices_.begin(), devices_.end(), awaits_it))
       open_card(thread, card);
-      if (thread.is_relieved) return;
-    }
-    // Which of its partitions are the job's was not known when the GPUs were chosen.
-    if (!cards_[card].front().device || cards_[card].front().info.mig_index) continue;
-    sources::FoundDevice found = cards_[card].front();
-    found.info.cuda_index = closed.cuda_index;
-    device = devices_.emplace(devices_.erase(device), found, plan_, recording_);
-    device->record_as(closed.source);
-    device->report("recovered", "answers again");
   }
+  if (has_new_card_ && !thread.is_relieved) choose();
 }
 
 void BackendSampler::poll_events(SamplerThread& thread, Tick tick) {
   constexpr int kMostEvents = 1000;
   const bool is_due =
-      !polled_ms_ || tick.is_last || tick.time_ms - *polled_ms_ >= plan_.slow_interval_ms;
+      !polled_ms_ || tick.is_last || tick.time_ms - *polled_ms_ >= poll_schedule_.interval_ms;
   if (!is_due || is_polling_ || thread.is_relieved) return;
   polled_ms_ = tick.time_ms;
   std::vector<sources::WatchedDevice> watched;
@@ -188,7 +256,7 @@ void BackendSampler::poll_events(SamplerThread& thread, Tick tick) {
   }
   std::vector<sources::DeviceEvent> events;
   is_polling_ = true;
-  thread.call(nullptr, [&] { events = backend_->poll_events(watched); });
+  poll_cost_.add(thread.call(nullptr, [&] { events = backend_->poll_events(watched); }));
   is_polling_ = false;
   for (const sources::DeviceEvent& event : events) {
     for (const DeviceSampler& device : devices_) {

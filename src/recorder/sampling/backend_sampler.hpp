@@ -43,7 +43,13 @@ class BackendSampler {
   bool start_driver(SamplerThread& thread);
   void open_card(SamplerThread& thread, size_t card);
   void choose();
-  void warn_of_choice(const sources::Visibility& visibility);
+  void adopt(const sources::FoundDevice& found, bool is_chosen);
+  void await(const sources::FoundDevice& closed);
+  void warn_of_visibility(const sources::Visibility& visibility);
+  void warn_of_late_start();
+  void warn_once(const std::string& text);
+  void note_job_left_running();
+  void divide_allowance();
   void reopen(SamplerThread& thread, Tick tick);
   void poll_events(SamplerThread& thread, Tick tick);
 
@@ -57,14 +63,18 @@ class BackendSampler {
   std::vector<std::vector<sources::FoundDevice>> cards_;
   std::set<size_t> being_opened_;
   Millis reopened_ms_ = 0;
+  bool has_new_card_ = false;  // one has opened since the GPUs were last chosen
   std::list<DeviceSampler> devices_;
   std::vector<std::string> unmatched_;
+  std::set<std::string> warnings_told_;
   std::string failure_;
   bool is_absent_ = false;
   bool is_loaded_ = false;  // start() has returned
   bool has_chosen_ = false;
 
   std::optional<Millis> polled_ms_;
+  RecentCost poll_cost_;
+  ProbeSchedule poll_schedule_;
   bool is_polling_ = false;
   int events_written_ = 0;
   std::set<std::optional<int>> codes_told_;

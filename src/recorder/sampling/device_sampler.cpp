@@ -20,7 +20,7 @@ DeviceSampler::DeviceSampler(const sources::FoundDevice& found, const SamplingPl
       device_(found.device),
       plan_(plan),
       recording_(recording),
-      attribution_(plan.pid_rules, [&plan](std::uint32_t id) { return find_owner(id, plan.job); }),
+      attribution_(plan.pid_rules),
       own_probes_(device_ ? device_->probes() : std::span<const sources::Probe>()),
       probes_(loads_ + 1) {
   for (size_t probe = 0; probe < probes_.size(); ++probe) {
@@ -79,6 +79,7 @@ void DeviceSampler::note_result(size_t probe, const sources::Result& result, Tic
   if (!lost_ms_) report("gpu_lost", "stopped answering: " + result.reason);
   lost_ms_ = tick.time_ms;
   used_mib_ = job_memory_mib_ = rise_mib_ = std::nullopt;
+  lists_job_ = false;
   for (const Metric metric : kAllMetrics) {
     const bool is_unexplained =
         info(metric).role == MetricRole::gpu && !latest_[metric] && info_.missing[metric].empty();
@@ -106,11 +107,9 @@ void DeviceSampler::note_failures(ProbeState& state, const sources::Result& resu
 void DeviceSampler::sample_fast(SamplerThread& thread, Tick tick) {
   if (!may_ask(thread, tick)) return;
   read_probes(thread, true, tick);
-  // Without the device's own figure, only the list can show a change.
-  const bool may_have_changed = is_recorded() && (!used_mib_ || used_mib_ != used_when_listed_mib_);
   if (may_ask(thread, tick) &&
-      (is_due(list_, tick) ||
-       (may_have_changed && !probes_[list_].is_refused && can_afford_extra_list(tick)))) {
+      (is_due(list_, tick) || (may_job_memory_have_changed() && !probes_[list_].is_refused &&
+                               extra_lists_.try_spend(schedules_[list_].cost_s, tick.time_ms)))) {
     list_processes(thread, tick);
   }
   if (!may_ask(thread, tick)) return;
@@ -133,7 +132,12 @@ void DeviceSampler::sample_slow(SamplerThread& thread, Tick tick) {
   if (plan_.job != nullptr && is_recorded() && may_ask(thread, tick) && is_due(loads_, tick)) {
     read_loads(thread, tick);
   }
-  if (plan_.allowance) fit_budget(schedules_, *plan_.allowance);
+}
+
+double DeviceSampler::fit_to(double allowance) {
+  const double for_extra_lists = is_recorded() ? allowance / 5 : 0;
+  extra_lists_.allow(for_extra_lists);
+  return for_extra_lists + fit_budget(schedules_, allowance - for_extra_lists);
 }
 
 void DeviceSampler::read_probes(SamplerThread& thread, bool are_fast, Tick tick) {
@@ -207,16 +211,25 @@ void DeviceSampler::take(const sources::Reading& reading, Millis time_ms, Millis
   info_.missing[metric].clear();
 }
 
-// Lists beyond the regular ones get a quarter of the allowance, and can be spent in a burst.
-bool DeviceSampler::can_afford_extra_list(Tick tick) {
-  constexpr double kBurst = 20;
-  if (!plan_.allowance) return true;
-  const Millis passed_ms = tick.time_ms - std::exchange(list_debt_at_ms_, tick.time_ms);
-  list_debt_s_ = std::max(0.0, list_debt_s_ - *plan_.allowance / 4 * to_seconds(passed_ms));
-  const double cost_s = schedules_[list_].cost_s;
-  if (list_debt_s_ > kBurst * cost_s) return false;
-  list_debt_s_ += cost_s;
-  return true;
+// The device's own figure, if there is one, hides what the job takes while another frees as much.
+bool DeviceSampler::may_job_memory_have_changed() const {
+  const bool may_share =
+      plan_.job != nullptr && lists_others_ && (has_seen_job() || !plan_.pids_match);
+  return is_recorded() && (!used_mib_ || used_mib_ != used_when_listed_mib_ || may_share);
+}
+
+// A read of /proc can block on the process that it is about, so it is made as a driver call is.
+Attribution::Owners DeviceSampler::find_owners(SamplerThread& thread,
+                                               const sources::Listing& listing) {
+  Attribution::Owners owners;
+  const std::vector<std::uint32_t> ids = attribution_.newcomers(listing);
+  if (ids.empty()) return owners;
+  is_in_call_ = is_in_proc_ = true;
+  thread.call(&info_, [&] {
+    for (const std::uint32_t id : ids) owners[id] = find_owner(id, plan_.job);
+  });
+  is_in_call_ = is_in_proc_ = false;
+  return owners;
 }
 
 void DeviceSampler::list_processes(SamplerThread& thread, Tick tick) {
@@ -229,6 +242,7 @@ void DeviceSampler::list_processes(SamplerThread& thread, Tick tick) {
     if (!listing.result.is_ok()) {
       note_missing(Metric::job_memory_mib, "no process list: " + listing.result.reason);
       job_memory_mib_.reset();
+      lists_job_ = false;
       if (used_mib_ > used_when_listed_mib_.value_or(0) + sources::kMemoryNoiseMib) {
         unlisted_peak_mib_ = std::max(unlisted_peak_mib_, used_mib_);
       }
@@ -236,8 +250,16 @@ void DeviceSampler::list_processes(SamplerThread& thread, Tick tick) {
     }
     used_when_listed_mib_ = used_mib_;
     if (used_mib_ >= unlisted_peak_mib_) unlisted_peak_mib_.reset();
-    census = attribution_.take(listing, recording_.now_ms());
+    if (plan_.job != nullptr && !listing.why_loads_are_void.empty()) {
+      are_loads_void_ = true;
+      info_.missing[Metric::job_utilization_pct] = listing.why_loads_are_void;
+    }
+    const Attribution::Owners owners = find_owners(thread, listing);
+    census = attribution_.take(listing, owners, recording_.now_ms(), plan_.pids_match);
   }
+  lists_job_ = std::any_of(census.processes.begin(), census.processes.end(),
+                           [](const GpuProcess& process) { return process.in_job; });
+  lists_others_ = census.others > 0;
   if (!is_recorded()) return;
 
   const SourceId source = info_.source;
@@ -257,6 +279,7 @@ void DeviceSampler::list_processes(SamplerThread& thread, Tick tick) {
 
 void DeviceSampler::read_loads(SamplerThread& thread, Tick tick) {
   constexpr Metric kMetric = Metric::job_utilization_pct;
+  if (are_loads_void_) return;
   if (plan_.pid_rules.loads_are_foreign) {
     note_missing(kMetric, "this driver gives a container the host's PIDs");
     return;
@@ -288,8 +311,20 @@ void DeviceSampler::note_missing(Metric metric, const std::string& reason) {
 void DeviceSampler::note_stall(Millis since_ms) {
   // The job may free this memory unseen, so it must not be added to what other GPUs hold later.
   job_memory_mib_ = rise_mib_ = std::nullopt;
+  lists_job_ = false;
   if (std::exchange(is_stalled_, true)) return;
-  report("driver_stall", "stopped answering: a driver call hangs", since_ms);
+  report("driver_stall",
+         is_in_proc_ ? "is not being read: /proc hangs for a process that is on it"
+                     : "stopped answering: a driver call hangs",
+         since_ms);
+}
+
+bool DeviceSampler::holds_job() const {
+  if (lists_job_) return true;
+  // Where the list cannot tell, it goes by the memory that the estimate counts as the job's.
+  return !has_seen_job() && rise_mib_ > sources::kMemoryNoiseMib &&
+         attribution_.verdict(plan_.pids_match).method == JobMemoryMethod::device_delta &&
+         !plan_.job->has_ended();
 }
 
 void DeviceSampler::report(const std::string& kind, const std::string& what,
@@ -304,11 +339,11 @@ void DeviceSampler::report(const std::string& kind, const std::string& what,
 }
 
 // What is claimed of the job must not go beyond what was seen.
-void DeviceSampler::judge_job(DeviceInfo& device, bool pids_match) {
+void DeviceSampler::judge_job(DeviceInfo& device) {
   constexpr Millis kSparseMs = 500;
-  Attribution::Verdict verdict = attribution_.verdict(pids_match);
+  Attribution::Verdict verdict = attribution_.verdict(plan_.pids_match);
   const Millis interval_ms = schedules_[memory_probe_].interval_ms;
-  const bool is_unseen = !pids_match && !verdict.used_by_job.value_or(true);
+  const bool is_unseen = !plan_.pids_match && !verdict.used_by_job.value_or(true);
   if (unlisted_peak_mib_ && verdict.method == JobMemoryMethod::process) {
     verdict = attribution_.verdict_without_lists();
     device.missing[Metric::job_memory_mib] = "the process list failed while memory rose";
@@ -320,10 +355,10 @@ void DeviceSampler::judge_job(DeviceInfo& device, bool pids_match) {
   device.used_by_job = verdict.used_by_job;
 }
 
-void DeviceSampler::describe(bool pids_match, bool is_last) {
+void DeviceSampler::describe(bool is_last) {
   if (!is_recorded()) return;
   DeviceInfo device = info_;
-  if (plan_.job != nullptr) judge_job(device, pids_match);
+  if (plan_.job != nullptr) judge_job(device);
   // The counts can change all the time, and are not worth a record each second.
   if (described_ && !is_last) described_->rejected = device.rejected;
   if (described_ == device && (!is_last || device.rejected == PerMetric<std::int64_t>{})) return;

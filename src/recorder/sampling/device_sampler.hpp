@@ -17,9 +17,10 @@ inline constexpr const char* kNoAnswer = "the driver did not answer";
 
 struct SamplingPlan {
   Millis interval_ms = 0;
-  Millis slow_interval_ms = 0;      // about a second, in whole ticks
-  std::optional<double> allowance;  // of the driver's time, for each GPU; nothing if unlimited
+  Millis slow_interval_ms = 0;  // about a second, in whole ticks
   sources::PidRules pid_rules;
+  // The job was recognised on one GPU of this driver, and so would be on any other.
+  bool pids_match = false;
   const sources::JobTree* job = nullptr;
   std::function<void(const std::string& text)> warn;
 };
@@ -36,6 +37,7 @@ class DeviceSampler {
   DeviceSampler(const sources::FoundDevice& found, const SamplingPlan& plan, Recording& recording);
 
   void record_as(SourceId source);
+  void set_cuda_index(std::optional<int> index) { info_.cuda_index = index; }
   bool is_recorded() const { return info_.source != kHost; }
   bool is_answering() const { return device_ && !is_in_call_ && !lost_ms_; }
   const DeviceInfo& facts() const { return info_; }
@@ -46,10 +48,16 @@ class DeviceSampler {
   void sample_fast(SamplerThread& thread, Tick tick);
   void sample_slow(SamplerThread& thread, Tick tick);
 
+  // Keeps its calls within that share of the time from now on, and returns the share that they may
+  // take.
+  double fit_to(double allowance);
+
   // Reports a stall, unless it is the same one.
   void note_stall(Millis since_ms);
 
   bool has_seen_job() const { return attribution_.has_seen_job(); }
+  // Whether the job was there at the last look.
+  bool holds_job() const;
   std::optional<std::int64_t> job_memory_mib() const { return job_memory_mib_; }
   std::optional<std::int64_t> memory_rise_mib() const { return rise_mib_; }
 
@@ -57,7 +65,7 @@ class DeviceSampler {
   void report(const std::string& kind, const std::string& what, std::optional<Millis> time_ms = {});
 
   // Writes the device's record if it has changed.
-  void describe(bool pids_match, bool is_last);
+  void describe(bool is_last);
 
  private:
   struct ProbeState {
@@ -78,10 +86,11 @@ class DeviceSampler {
   void read_probes(SamplerThread& thread, bool are_fast, Tick tick);
   void read_probe(SamplerThread& thread, size_t probe, Tick tick);
   void take(const sources::Reading& reading, Millis time_ms, Millis interval_ms);
-  bool can_afford_extra_list(Tick tick);
+  bool may_job_memory_have_changed() const;
   void list_processes(SamplerThread& thread, Tick tick);
+  Attribution::Owners find_owners(SamplerThread& thread, const sources::Listing& listing);
   void read_loads(SamplerThread& thread, Tick tick);
-  void judge_job(DeviceInfo& device, bool pids_match);
+  void judge_job(DeviceInfo& device);
   void note_missing(Metric metric, const std::string& reason);
 
   DeviceInfo info_;
@@ -100,8 +109,7 @@ class DeviceSampler {
   std::vector<ProbeState> probes_;
   std::vector<ProbeSchedule> schedules_;
   size_t memory_probe_ = list_;
-  double list_debt_s_ = 0;
-  Millis list_debt_at_ms_ = 0;
+  ExtraCalls extra_lists_;
 
   PerMetric<std::optional<double>> latest_;
   std::optional<std::int64_t> used_mib_;  // nothing if the last look failed
@@ -114,11 +122,15 @@ class DeviceSampler {
   std::string silence_;               // why the loads said nothing
   int silent_loads_ = 0;
   int telling_loads_ = 0;
+  bool are_loads_void_ = false;
+  bool lists_job_ = false;
+  bool lists_others_ = false;
 
   std::optional<DeviceInfo> described_;
   std::optional<std::vector<GpuProcess>> written_processes_;
   std::optional<Millis> lost_ms_;  // when it was last found lost
   bool is_in_call_ = false;
+  bool is_in_proc_ = false;  // that call reads /proc, and not the driver
   bool is_stalled_ = false;
   bool has_baseline_ = false;
   bool has_reported_failures_ = false;

@@ -24,6 +24,8 @@ void Sampler::sample(BackendSampler& backend, SamplerThread& thread, Tick tick) 
   write_totals(tick, backend.plan().slow_interval_ms);
   settle(backend);
   backend.sample_slow(thread, tick);
+  // A GPU that opens late can show that an entry names none.
+  if (!backend.unmatched().empty() && settled_.size() == backends_.size()) tell_unmatched();
 }
 
 void Sampler::write_totals(Tick tick, Millis interval_ms) {
@@ -65,9 +67,11 @@ void Sampler::tell_unmatched() {
       return std::count(own.begin(), own.end(), entry) == 0;
     });
   }
-  for (const std::string& entry : by_all.value_or(std::vector<std::string>()))
+  for (const std::string& entry : by_all.value_or(std::vector<std::string>())) {
+    if (!unmatched_told_.insert(entry).second) continue;
     warn("warning",
          fmt::format("--gpus: \"{}\" names no GPU here; `gputape doctor` lists them", entry));
+  }
 }
 
 // A vendor that the machine does not have is named only if no other has anything to say.
@@ -104,13 +108,9 @@ void Sampler::warn(const char* kind, const std::string& message) {
   tell_(link::warning_message(message));
 }
 
-// A job that is recognised on one GPU would be on any other of that driver.
 void Sampler::describe_devices(bool is_last) {
   for (BackendSampler& backend : backends_) {
-    auto& devices = backend.devices();
-    const bool pids_match = std::any_of(devices.begin(), devices.end(),
-                                        [](const DeviceSampler& of) { return of.has_seen_job(); });
-    for (DeviceSampler& device : devices) device.describe(pids_match, is_last);
+    for (DeviceSampler& device : backend.devices()) device.describe(is_last);
   }
 }
 

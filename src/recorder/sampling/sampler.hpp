@@ -40,6 +40,7 @@ class Sampler {
   std::list<BackendSampler> backends_;
   std::set<const BackendSampler*> settled_;
   std::set<const BackendSampler*> failures_told_;
+  std::set<std::string> unmatched_told_;
   SparseLevel total_job_memory_;
   SparseLevel total_rise_;
 };

@@ -83,6 +83,7 @@ std::optional<JobUsage> JobTree::measure() {
   JobUsage usage;
   std::map<pid_t, std::uint64_t> members;
   std::map<pid_t, double> cpu_waits_s;
+  std::vector<ResidentMemory::Process> running;
   const auto walk = [&](pid_t root) {
     for (std::vector<pid_t> pending{root}; !pending.empty();) {
       const pid_t pid = pending.back();
@@ -92,7 +93,7 @@ std::optional<JobUsage> JobTree::measure() {
       if (!stat) continue;
       members[pid] = stat->start_ticks;
       usage.cpu_s += stat->own_cpu_s + stat->reaped_cpu_s;
-      usage.rss_mib += stat->rss_mib;
+      if (!stat->ended) running.push_back({pid, *stat});
       add_io(usage.io, os::read_io(pid));
       if (const auto wait_s = os::read_cpu_wait_s(pid)) cpu_waits_s[pid] = *wait_s;
       for (const pid_t child : os::children_of(pid)) pending.push_back(child);
@@ -111,6 +112,8 @@ std::optional<JobUsage> JobTree::measure() {
     const auto stat = members.contains(pid) ? std::nullopt : os::read_stat(pid);
     if (stat && stat->start_ticks == start_ticks) walk(pid);
   }
+  usage.rss_mib = memory_.total_mib(running);
+  has_ended_ = running.empty();
   const std::lock_guard lock(mutex_);
   state_.members = std::move(members);
   for (const auto& [pid, wait_s] : cpu_waits_s)

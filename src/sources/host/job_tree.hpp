@@ -1,16 +1,18 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
 
 #include "os/process/proc.hpp"
+#include "sources/host/resident_memory.hpp"
 
 namespace gputape::sources {
 
 struct JobUsage {
-  double cpu_s = 0;  // since the job began, its ended processes included
-  double rss_mib = 0;
+  double cpu_s = 0;    // since the job began, its ended processes included
+  double rss_mib = 0;  // shared pages count once
   std::optional<os::ProcessIo> io;
   std::optional<double> cpu_wait_s;  // of the first thread of each process, as far as it was seen
 };
@@ -28,6 +30,9 @@ class JobTree {
 
   // Whether the first process still runs.
   bool is_running() const;
+
+  // Whether the last walk found that none of its processes runs. It does not read /proc.
+  bool has_ended() const { return has_ended_; }
 
   bool contains(pid_t pid) const;
 
@@ -51,6 +56,8 @@ class JobTree {
   std::set<pid_t> bystanders_;
   mutable std::mutex mutex_;
   State state_;
+  std::atomic<bool> has_ended_ = false;
+  ResidentMemory memory_;
   // The kernel does not hand these on to a parent, so they are added up as they grow.
   std::map<pid_t, double> cpu_waits_s_;
   std::optional<double> cpu_wait_s_;

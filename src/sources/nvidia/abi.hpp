@@ -158,7 +158,6 @@ inline constexpr unsigned kGpmNvlinkRx = 60;
 inline constexpr unsigned kGpmNvlinkTx = 61;
 
 inline constexpr unsigned kFieldMemoryTemperature = 82;
-inline constexpr unsigned kFieldEnergy = 83;
 inline constexpr unsigned kFieldInstantPower = 186;
 
 inline constexpr int kSensorGpu = 0;

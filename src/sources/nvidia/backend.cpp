@@ -75,6 +75,8 @@ class NvmlBackend : public Backend {
   }
 
   PidRules pid_rules() const override {
+    // No listed number can be looked up in this /proc, whatever the driver.
+    if (!os::proc_is_ours() || os::on_gvisor()) return {true, true, true};
     return nvml::pid_rules(library_->driver().version, os::in_nested_pid_namespace(), os::on_wsl());
   }
 

@@ -67,6 +67,7 @@ class Library {
   // clang-format off
   Function<> init{dl_, all_, {"nvmlInit_v2"}};
   Function<char*, unsigned> driver_version{dl_, all_, {"nvmlSystemGetDriverVersion"}};
+  Function<unsigned, char*, unsigned> process_name{dl_, all_, {"nvmlSystemGetProcessName"}};
   Function<unsigned*> device_count{dl_, all_, {"nvmlDeviceGetCount_v2"}};
   Function<unsigned, Handle*> handle_by_index{dl_, all_, {"nvmlDeviceGetHandleByIndex_v2"}};
   OfDevice<char*, unsigned> uuid{dl_, all_, {"nvmlDeviceGetUUID"}};

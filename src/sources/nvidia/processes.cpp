@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "sources/nvidia/sensors.hpp"
 
@@ -35,6 +36,12 @@ std::int64_t memory_sum_mib(const std::vector<ListedProcess>& processes) {
 bool lists(const std::vector<ListedProcess>& processes, std::uint32_t pid) {
   return std::any_of(processes.begin(), processes.end(),
                      [pid](const ListedProcess& process) { return process.pid == pid; });
+}
+
+// Adds those that no earlier list had.
+void merge(std::vector<ListedProcess>& processes, std::vector<ListedProcess> more) {
+  std::erase_if(more, [&](const ListedProcess& process) { return lists(processes, process.pid); });
+  processes.insert(processes.end(), more.begin(), more.end());
 }
 
 struct Loads {
@@ -94,12 +101,10 @@ Status Processes::append(Library::ProcessLister (&versions)[3], size_t& version,
   if (status != Status::success) return status;
   version = tried;
 
-  const std::vector<ListedProcess> earlier = processes;
   for (size_t i = 0; i < count; ++i) {
     ProcessInfo entry{};
     std::memcpy(&entry, buffer_.data() + i * strides_[version], sizeof entry);
     if (entry.pid == 0 || entry.pid > kHighestPid) return Status::unknown;
-    if (lists(earlier, entry.pid)) continue;
     ListedProcess& process = processes.emplace_back(ListedProcess{entry.pid, {}, computes});
     // A context always takes some memory, so zero is a driver's way of not knowing.
     const auto mib = static_cast<double>(to_mib(entry.memory_bytes));
@@ -108,6 +113,31 @@ Status Processes::append(Library::ProcessLister (&versions)[3], size_t& version,
     }
   }
   return status;
+}
+
+// The driver reads a name from the process's memory, which can block. So it is asked only of those
+// that hold less than any CUDA context does, as the server does from Volta on.
+bool Processes::is_mps_server(const ListedProcess& process) {
+  constexpr std::int64_t kLargestServerMib = 128;
+  return process.memory_mib.value_or(kLargestServerMib) < kLargestServerMib &&
+         ask_text([&](char* text, unsigned size) {
+           return library_.process_name(process.pid, text, size);
+         }).ends_with("nvidia-cuda-mps-server");
+}
+
+// Returns whether any of the processes is new.
+bool Processes::mark_mps_servers(std::vector<ListedProcess>& processes) {
+  const std::map<std::uint32_t, bool> earlier = std::exchange(is_server_, {});
+  bool has_newcomer = false;
+  for (ListedProcess& process : processes) {
+    const auto known = earlier.find(process.pid);
+    has_newcomer |= known == earlier.end();
+    const bool is_server = known == earlier.end() ? is_mps_server(process) : known->second;
+    is_server_[process.pid] = is_server;
+    process.computes = !is_server;
+    mps_in_use_ |= is_server;
+  }
+  return has_newcomer;
 }
 
 Listing Processes::list(std::optional<std::int64_t> used_mib) {
@@ -123,11 +153,16 @@ Listing Processes::list(std::optional<std::int64_t> used_mib) {
       (!remainder_at_full_list_mib_ ||
        std::abs(remainder_mib - *remainder_at_full_list_mib_) > kMemoryNoiseMib ||
        millis_between(full_list_at_, os::steady_now()) > kFullListEveryMs);
-  if (mps_in_use_ || worth_asking) {
-    const size_t before = listing.processes.size();
-    append(library_.mps_processes, mps_version_, true, listing.processes);
-    mps_in_use_ = listing.processes.size() > before;
+  const bool was_mps_in_use = std::exchange(mps_in_use_, false);
+  const bool has_newcomer = mark_mps_servers(listing.processes);
+  if (was_mps_in_use || has_newcomer || worth_asking) {
+    std::vector<ListedProcess> clients;
+    append(library_.mps_processes, mps_version_, true, clients);
+    mps_in_use_ |= !clients.empty();
+    merge(listing.processes, std::move(clients));
   }
+  if (mps_in_use_)
+    listing.why_loads_are_void = "under MPS, the driver gives all load to the server";
   if (worth_asking || remainder_mib <= kMemoryNoiseMib) {
     drawing_.clear();
     remainder_at_full_list_mib_ = remainder_mib;
@@ -136,9 +171,7 @@ Listing Processes::list(std::optional<std::int64_t> used_mib) {
     append(library_.graphics_processes, graphics_version_, false, drawing_);
     full_list_at_ = os::steady_now();
   }
-  for (const ListedProcess& process : drawing_) {
-    if (!lists(listing.processes, process.pid)) listing.processes.push_back(process);
-  }
+  merge(listing.processes, drawing_);
   if (used_mib) {
     listing.unexplained_mib =
         std::max<std::int64_t>(0, *used_mib - memory_sum_mib(listing.processes));

@@ -99,7 +99,8 @@ const std::vector<Sensors::Sensor>& Sensors::table() {
        [](Sensors& of) { of.read_utilization(); }},
       {{"memory", true, {memory_used_mib, memory_free_mib, memory_total_mib}},
        [](Sensors& of) { of.read_memory(); }},
-      {{"power", true, {power_w, energy_j}}, [](Sensors& of) { of.read_power(); }},
+      {{"power", true, {power_w}}, [](Sensors& of) { of.read_power(); }},
+      {{"energy", true, {energy_j}}, [](Sensors& of) { of.read_energy(); }},
       {{"power limit", false, {power_limit_w}},
        [](Sensors& of) { of.read_number(power_limit_w, of.library_.power_limit, 1e-3); }},
       {{"temperature", false, {temperature_c}}, [](Sensors& of) { of.read_temperature(); }},
@@ -191,34 +192,30 @@ void Sensors::read_memory() {
   put(Metric::memory_total_mib, status, part_mib(memory.total));
 }
 
-// Where the driver has them as fields, power and energy cost one call together.
 void Sensors::read_power() {
-  std::array fields{field_request(kFieldInstantPower), field_request(kFieldEnergy)};
-  const bool by_field = power_api_ != ApiVariant::older || energy_api_ != ApiVariant::older;
-  const Status call =
-      by_field ? library_.field_values(board_, static_cast<int>(fields.size()), fields.data())
-               : Status::not_supported;
-  double milliwatts = value_of(fields[0]);
-  const Status power = ask(
-      power_api_, [&] { return field_status(call, fields[0]); },
+  double milliwatts = 0;
+  const Status status = ask(
+      power_api_,
+      [&] {
+        FieldValue field = field_request(kFieldInstantPower);
+        const Status call = library_.field_values(board_, 1, &field);
+        milliwatts = value_of(field);
+        return field_status(call, field);
+      },
       [&] {
         unsigned usual = 0;
         const Status answer = library_.power_usage(board_, &usual);
         milliwatts = usual;
         return answer;
       });
-  put(Metric::power_w, power, milliwatts / 1000);
+  put(Metric::power_w, status, milliwatts / 1000);
+}
 
-  double millijoules = value_of(fields[1]);
-  const Status energy = ask(
-      energy_api_, [&] { return field_status(call, fields[1]); },
-      [&] {
-        std::uint64_t total = 0;
-        const Status answer = library_.total_energy(board_, &total);
-        millijoules = static_cast<double>(total);
-        return answer;
-      });
-  put(Metric::energy_j, energy, millijoules / 1000);
+// Not in one call with power: where the counter takes milliseconds, it alone is to be slowed.
+void Sensors::read_energy() {
+  std::uint64_t millijoules = 0;
+  const Status status = library_.total_energy(board_, &millijoules);
+  put(Metric::energy_j, status, static_cast<double>(millijoules) / 1000);
 }
 
 void Sensors::read_temperature() {

@@ -39,6 +39,7 @@ class Sensors {
   void read_clock_reasons();
   void read_memory();
   void read_power();
+  void read_energy();
   void read_temperature();
   void read_gpm();
   Status prepare_gpm();
@@ -49,7 +50,6 @@ class Sensors {
   unsigned gpu_instance_;
   ApiVariant memory_api_ = ApiVariant::untried;
   ApiVariant power_api_ = ApiVariant::untried;
-  ApiVariant energy_api_ = ApiVariant::untried;
   ApiVariant temperature_api_ = ApiVariant::untried;
   GpmSample gpm_earlier_ = nullptr;
   GpmSample gpm_later_ = nullptr;

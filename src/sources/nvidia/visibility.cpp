@@ -20,7 +20,7 @@ std::optional<size_t> by_ordinal(std::span<const FoundDevice> devices, size_t or
 }
 
 std::vector<size_t> listed_by(const CudaVariables& variables, std::span<const FoundDevice> devices,
-                              std::vector<std::string>& warnings) {
+                              Visibility& visibility) {
   std::vector<size_t> visible;
   std::string mistake = variables.mistake;
   for (const CudaVariables::Entry& entry : *variables.visible) {
@@ -29,18 +29,19 @@ std::vector<size_t> listed_by(const CudaVariables& variables, std::span<const Fo
                        : named.empty() ? std::nullopt
                                        : std::optional(named.front());
     if (!found) {
-      mistake = entry.text;
+      visibility.may_grow = may_name_closed(devices, entry.text);
+      mistake = visibility.may_grow ? "" : entry.text;
       break;
     }
     if (std::count(visible.begin(), visible.end(), *found) > 0) {
-      warnings.push_back(
+      visibility.warnings.push_back(
           fmt::format("CUDA_VISIBLE_DEVICES names \"{}\" twice, so CUDA shows no GPU", entry.text));
       return {};
     }
     visible.push_back(*found);
   }
   if (!mistake.empty())
-    warnings.push_back(fmt::format(
+    visibility.warnings.push_back(fmt::format(
         "CUDA_VISIBLE_DEVICES: \"{}\" names no GPU here, so CUDA ignores it and all after it",
         mistake));
   return visible;
@@ -61,7 +62,7 @@ Visibility cuda_visibility(std::span<const FoundDevice> devices, const CudaVaria
   visibility.why_none = "CUDA_VISIBLE_DEVICES shows no GPU; --gpus all overrides it";
   std::vector<size_t> all(devices.size());
   std::iota(all.begin(), all.end(), 0);
-  const auto visible = variables.visible ? listed_by(variables, devices, visibility.warnings) : all;
+  const auto visible = variables.visible ? listed_by(variables, devices, visibility) : all;
 
   // By default CUDA puts the fastest GPU first, an order that NVML does not tell. Nor does it tell
   // which MIG instances CUDA takes when left to choose.

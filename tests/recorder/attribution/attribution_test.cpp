@@ -7,24 +7,28 @@ namespace {
 
 using enum JobMemoryMethod;
 
-// PIDs 50 to 59 are the job's, 60 to 69 are other local processes, and no others exist.
+// PIDs 50 to 59 are the job's, 1 and 60 to 69 are other local processes, and no others exist.
 ProcessOwner by_number(std::uint32_t pid) {
   using enum ProcessOwner::Kind;
-  return {pid / 10 == 5 ? job : pid / 10 == 6 ? other : nobody, "name"};
+  return {pid / 10 == 5 ? job : pid / 10 == 6 || pid == 1 ? other : nobody, "name"};
 }
 
 class OneGpu {
  public:
-  OneGpu(sources::PidRules rules, std::vector<sources::ListedProcess> before, std::int64_t used_mib)
-      : attribution(rules, by_number) {
+  OneGpu(sources::PidRules rules, std::vector<sources::ListedProcess> before, std::int64_t used_mib,
+         double utilization_pct = 0, bool job_has_begun = false)
+      : attribution(rules) {
     list(std::move(before));
-    attribution.set_baseline(used_mib, 0, false);
+    attribution.set_baseline(used_mib, utilization_pct, job_has_begun);
     attribution.take_memory(used_mib);
   }
 
   Attribution::Census list(std::vector<sources::ListedProcess> processes,
                            std::int64_t unexplained_mib = 0) {
-    return attribution.take({{}, std::move(processes), unexplained_mib}, time_ms_ += 100);
+    const sources::Listing listing{{}, std::move(processes), unexplained_mib};
+    Attribution::Owners owners;
+    for (const std::uint32_t id : attribution.newcomers(listing)) owners[id] = by_number(id);
+    return attribution.take(listing, owners, time_ms_ += 100, false);
   }
 
   Attribution attribution;
@@ -81,6 +85,25 @@ TEST(Attribution, SeesAHiddenNeighbourByItsMemory) {
   OneGpu gpu({}, {}, 0);
   EXPECT_EQ(gpu.list({{50, 100}}, 9000).others, 0);
   EXPECT_EQ(gpu.list({{50, 100}}, 9000).others, 1);
+}
+
+TEST(Attribution, ASandboxThatGrowsMayHoldTheJob) {
+  OneGpu gpu({}, {{1, 500}}, 500);
+  EXPECT_EQ(gpu.attribution.verdict(false).used_by_job, false);
+  gpu.attribution.take_memory(4500);
+  EXPECT_EQ(gpu.attribution.verdict(false).used_by_job, std::nullopt);
+}
+
+TEST(Attribution, WhatMayBeTheJobIsNoNeighbourUntilTheJobIsFound) {
+  OneGpu gpu({}, {{1, 500}}, 500, 0, true);
+  EXPECT_EQ(gpu.attribution.verdict(false).used_by_job, std::nullopt);
+  EXPECT_EQ(gpu.list({{1, 500}}).others, 0);
+  EXPECT_EQ(gpu.list({{1, 500}, {50, 100}}).others, 1);
+}
+
+TEST(Attribution, OnlyEmptyMemoryOverrulesABusyFirstReading) {
+  EXPECT_EQ(OneGpu({}, {}, 1, 100).attribution.take_memory(4001), 4000);
+  EXPECT_EQ(OneGpu({}, {}, 600, 100).attribution.take_memory(4600), std::nullopt);
 }
 
 }  // namespace

@@ -35,16 +35,20 @@ class FakeDevice : public sources::Device {
   std::span<const sources::Reading> read(size_t probe) override {
     hang.pass();
     ++calls[probe];
-    clock_.advance(cost_ms[probe]);
-    const std::array<double, 3> values{250, static_cast<double>(held_mib), 60};
+    spend(cost_ms[probe]);
+    const std::array<double, 3> values{250, static_cast<double>(held_mib + neighbour_mib), 60};
     reading_ = {probes_[probe].metrics.front(), result_of(outcomes[probe]), values[probe]};
     return {&reading_, 1};
   }
 
   sources::Listing processes(std::optional<std::int64_t> /*used_mib*/) override {
+    spend(list_cost_ms);
+    ++lists;
     sources::Listing listing{result_of(outcomes[memory]), {}};
     if (held_mib > 0)
       listing.processes.push_back({static_cast<std::uint32_t>(getpid()), held_mib.load()});
+    if (neighbour_mib > 0)
+      listing.processes.push_back({static_cast<std::uint32_t>(getppid()), neighbour_mib.load()});
     return listing;
   }
 
@@ -58,11 +62,20 @@ class FakeDevice : public sources::Device {
 
   Hang hang;
   std::atomic<std::int64_t> held_mib = 0;  // by this process
+  std::atomic<std::int64_t> neighbour_mib = 0;
+  std::atomic<Millis> list_cost_ms = 0;
+  std::atomic<int> lists = 0;
+  std::atomic<Millis> spent_ms = 0;  // in all calls
   std::array<std::atomic<sources::Outcome>, 3> outcomes{};
   std::array<std::atomic<Millis>, 3> cost_ms{};
   std::array<std::atomic<int>, 3> calls{};
 
  private:
+  void spend(Millis ms) {
+    spent_ms += ms;
+    clock_.advance(ms);
+  }
+
   static sources::Result result_of(sources::Outcome outcome) {
     return {outcome, outcome == sources::Outcome::ok ? "" : "it says no"};
   }
@@ -77,6 +90,7 @@ class FakeDevice : public sources::Device {
 struct FakeVendor {
   std::string name;
   std::vector<std::shared_ptr<FakeDevice>> gpus = {};  // with none, its driver is absent
+  size_t visible = SIZE_MAX;                           // how many of them the job is shown
   Hang start_hang = {};
   std::atomic<bool> can_open = true;
   std::atomic<int> starts = 0;
@@ -116,7 +130,7 @@ class FakeBackend : public sources::Backend {
                                  const Environment& /*environment*/) const override {
     sources::Visibility all;
     for (size_t i = 0; i < found.size(); ++i) {
-      all.shown.push_back(i);
+      if (i < vendor_.visible) all.shown.push_back(i);
       all.ordinals.emplace_back(static_cast<int>(i));
     }
     return all;
