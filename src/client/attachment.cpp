@@ -8,12 +8,25 @@
 #include <unistd.h>
 
 #include <cstddef>
+#include <cstdio>
 
 #include "client/handshake.hpp"
 #include "client/socket_inode.hpp"
 
 namespace gputape::client {
 namespace {
+
+// For a kernel that does not tell the recorder who has connected.
+void name_after_process(int socket) {
+  sockaddr_un place{};
+  place.sun_family = AF_UNIX;
+  const int length =
+      std::snprintf(place.sun_path + 1, sizeof place.sun_path - 1, "gputape-marks-%llu@%d",
+                    static_cast<unsigned long long>(socket_inode(socket)), ::getpid());
+  const auto size = offsetof(sockaddr_un, sun_path) + 1 + static_cast<size_t>(length);
+  // Without a name, it connects all the same.
+  (void)::bind(socket, reinterpret_cast<const sockaddr*>(&place), static_cast<socklen_t>(size));
+}
 
 // It lies above the descriptors that a job may count on being free. -1 on failure.
 int connect_to(std::string_view address) {
@@ -24,6 +37,7 @@ int connect_to(std::string_view address) {
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + address.size());
   const int socket = ::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (socket < 0) return -1;
+  name_after_process(socket);
   ucred peer{};
   socklen_t peer_size = sizeof peer;
   const bool is_own = ::connect(socket, reinterpret_cast<const sockaddr*>(&place), size) == 0 &&

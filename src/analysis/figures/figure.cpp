@@ -62,6 +62,12 @@ void add_gpu_doubts(const GpuSummary& gpu, const std::string& where, Metric metr
 // Of one GPU, or else of those in the total.
 void add_reading_doubts(const Summary& summary, std::optional<size_t> position, Metric metric,
                         Figure& figure) {
+  const bool is_memory = metric == Metric::job_memory_mib || metric == Metric::memory_used_mib;
+  for (const EventSummary& of : summary.events) {
+    if (is_memory && of.event.kind == "left_running")
+      figure.doubts.push_back(
+          {run_is_partial, "processes of the job were still on the GPU at its end"});
+  }
   bool has_gpu = false;
   for (size_t i = 0; i < summary.gpus.size(); ++i) {
     const GpuSummary& gpu = summary.gpus[i];

@@ -170,8 +170,10 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
       // One slow reading that straddles an edge must not be most of the figure.
       const Millis interval_ms = series->longest_interval_ms();
       const bool is_slow = interval_ms > std::max<Millis>(memory_scope_.settle_ms, 500);
-      const bool is_smeared = scope_.periods != nullptr &&
-                              info(metric).kind == MetricKind::window &&
+      // So it is with an energy counter that the budget has slowed; power then stands in.
+      const bool looks_back =
+          info(metric).kind == MetricKind::window || (metric == Metric::energy_j && is_slow);
+      const bool is_smeared = scope_.periods != nullptr && looks_back &&
                               are_too_short(*scope_.periods, (is_slow ? 3 : 1) * interval_ms);
       if (is_unseen_ && !holds_between_readings(metric)) {
         if (!series->tally().empty()) gpu.device.missing[metric] = kUnseen;

@@ -49,6 +49,8 @@ std::string ask_smi(std::optional<analysis::Summary>& answer) {
 
 std::string about_pids(const std::string& driver_version) {
   if (!os::proc_is_ours()) return "/proc is missing or another namespace's: no figures of the job";
+  if (os::on_gvisor())
+    return "gVisor is one process to the driver, so a job's memory is an estimate";
   const bool in_container = os::in_nested_pid_namespace();
   const sources::PidRules rules =
       sources::nvml::pid_rules(driver_version, in_container, os::on_wsl());

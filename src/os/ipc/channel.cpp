@@ -40,6 +40,18 @@ Fd socket_at(const std::string& address, int (*use)(int, const sockaddr*, sockle
   return duplicate_high(socket.get());
 }
 
+// By getsockname or getpeername.
+std::optional<std::string> abstract_name(int socket, int (*ask)(int, sockaddr*, socklen_t*)) {
+  constexpr size_t kStart = offsetof(sockaddr_un, sun_path) + 1;
+  sockaddr_un place{};
+  socklen_t size = sizeof place;
+  errno = 0;
+  if (ask(socket, reinterpret_cast<sockaddr*>(&place), &size) != 0 || place.sun_family != AF_UNIX ||
+      size <= kStart || place.sun_path[0] != 0)
+    return std::nullopt;
+  return std::string(place.sun_path + 1, size - kStart);
+}
+
 Channel if_own_user(Fd socket) {
   Channel channel(std::move(socket));
   return channel.peer() ? std::move(channel) : Channel();
@@ -88,17 +100,20 @@ Channel Channel::connect_to(const std::string& address) {
 }
 
 bool Channel::is_listener(int fd) {
-  int listens = 0;
-  socklen_t size = sizeof listens;
-  ::getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
-  return listens != 0;
+  // gVisor answers SO_ACCEPTCONN only for TCP.
+  return abstract_name(fd, ::getsockname) && !abstract_name(fd, ::getpeername) && errno == ENOTCONN;
 }
 
 std::optional<pid_t> Channel::peer() const {
   ucred peer{};
   socklen_t size = sizeof peer;
   const bool is_known = ::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
-  return is_known && peer.uid == ::geteuid() ? std::optional(peer.pid) : std::nullopt;
+  if (!is_known || peer.uid != ::geteuid()) return std::nullopt;
+  if (peer.pid != ::getpid()) return peer.pid;
+  // Older gVisor gives the caller's own PID, so a process that marks puts its own in its address.
+  const std::string name = abstract_name(socket_.get(), ::getpeername).value_or("");
+  const auto parts = split(name, '@');
+  return parts.size() == 2 ? parse_number<pid_t>(parts[1]).value_or(peer.pid) : peer.pid;
 }
 
 void Channel::send(const Packet& message, int attached) const {

@@ -158,6 +158,7 @@ inline constexpr unsigned kGpmNvlinkRx = 60;
 inline constexpr unsigned kGpmNvlinkTx = 61;
 
 inline constexpr unsigned kFieldMemoryTemperature = 82;
+inline constexpr unsigned kFieldEnergy = 83;
 inline constexpr unsigned kFieldInstantPower = 186;
 
 inline constexpr int kSensorGpu = 0;

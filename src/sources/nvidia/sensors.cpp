@@ -56,6 +56,10 @@ Status field_status(Status call, const FieldValue& field) {
   return call == Status::success ? field.status : call;
 }
 
+bool was_quick(SteadyTime started) {
+  return os::steady_now() - started < std::chrono::microseconds(200);
+}
+
 constexpr std::array<std::pair<unsigned, Metric>, 8> kGpmMetrics{{
     {kGpmSmActivity, Metric::sm_active_pct},
     {kGpmSmOccupancy, Metric::sm_occupancy_pct},
@@ -195,13 +199,7 @@ void Sensors::read_memory() {
 void Sensors::read_power() {
   double milliwatts = 0;
   const Status status = ask(
-      power_api_,
-      [&] {
-        FieldValue field = field_request(kFieldInstantPower);
-        const Status call = library_.field_values(board_, 1, &field);
-        milliwatts = value_of(field);
-        return field_status(call, field);
-      },
+      power_api_, [&] { return read_power_field(milliwatts); },
       [&] {
         unsigned usual = 0;
         const Status answer = library_.power_usage(board_, &usual);
@@ -211,10 +209,31 @@ void Sensors::read_power() {
   put(Metric::power_w, status, milliwatts / 1000);
 }
 
-// Not in one call with power: where the counter takes milliseconds, it alone is to be slowed.
+// A counter that is quick to read comes along, which saves a call. One that is not must have a call
+// of its own, so that the budget slows it and not power.
+Status Sensors::read_power_field(double& milliwatts) {
+  // Fewer than would move the budget's median.
+  constexpr int kSlowCallsToPart = 2;
+  const bool with_energy = is_energy_quick_ && slow_joint_calls_ < kSlowCallsToPart;
+  std::array fields{field_request(kFieldInstantPower), field_request(kFieldEnergy)};
+  const SteadyTime started = os::steady_now();
+  const Status call = library_.field_values(board_, with_energy ? 2 : 1, fields.data());
+  if (with_energy) slow_joint_calls_ = was_quick(started) ? 0 : slow_joint_calls_ + 1;
+  millijoules_.reset();
+  if (field_status(call, fields[1]) == Status::success) millijoules_ = value_of(fields[1]);
+  milliwatts = value_of(fields[0]);
+  return field_status(call, fields[0]);
+}
+
 void Sensors::read_energy() {
+  if (const auto with_power = std::exchange(millijoules_, std::nullopt)) {
+    put(Metric::energy_j, Status::success, *with_power / 1000);
+    return;
+  }
   std::uint64_t millijoules = 0;
+  const SteadyTime started = os::steady_now();
   const Status status = library_.total_energy(board_, &millijoules);
+  is_energy_quick_ = status == Status::success && was_quick(started);
   put(Metric::energy_j, status, static_cast<double>(millijoules) / 1000);
 }
 

@@ -39,6 +39,7 @@ class Sensors {
   void read_clock_reasons();
   void read_memory();
   void read_power();
+  Status read_power_field(double& milliwatts);
   void read_energy();
   void read_temperature();
   void read_gpm();
@@ -51,6 +52,9 @@ class Sensors {
   ApiVariant memory_api_ = ApiVariant::untried;
   ApiVariant power_api_ = ApiVariant::untried;
   ApiVariant temperature_api_ = ApiVariant::untried;
+  bool is_energy_quick_ = false;
+  int slow_joint_calls_ = 0;           // in a row
+  std::optional<double> millijoules_;  // that came with power, until they are read
   GpmSample gpm_earlier_ = nullptr;
   GpmSample gpm_later_ = nullptr;
   std::optional<SteadyTime> gpm_sampled_at_;
