@@ -12,6 +12,38 @@ function twoDigits(number) {
 }
 
 /**
+ * A time whose UTC fields are what the clocks of the data's zone showed. The page's other text was
+ * made in that zone, and not in the browser's.
+ * @param {ChartData} data
+ * @param {number} timeMs
+ */
+function wallClock(data, timeMs) {
+  const zone = data.zones.findLast((each) => each.from_ms <= timeMs) ?? data.zones[0];
+  return new Date(timeMs + zone.offset_ms);
+}
+
+/**
+ * The same in the local fields, by which uPlot places its ticks on round times.
+ * @param {ChartData} data
+ * @param {number} timeS
+ */
+export function tickDate(data, timeS) {
+  return new Date(
+    wallClock(data, timeS * 1000)
+      .toISOString()
+      .slice(0, -1),
+  );
+}
+
+/**
+ * The name of the colour, and of the class, in which an event is shown.
+ * @param {ChartData["events"][number]} event
+ */
+export function eventTone(event) {
+  return event.kind === "recovered" ? "good" : "bad";
+}
+
+/**
  * The time of day, or the time since the start, as fine as `grainS` needs.
  * @param {ChartData} data
  * @param {number} timeMs
@@ -26,10 +58,10 @@ export function timeText(data, timeMs, grainS) {
         .slice(0, decimals)}`
     : "";
   if (data.by_clock) {
-    const date = new Date(ms);
-    const day = date.toLocaleDateString("en", { month: "short", day: "numeric" });
-    const minute = `${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`;
-    const time = grainS >= 60 ? minute : `${minute}:${twoDigits(date.getSeconds())}${fraction}`;
+    const date = wallClock(data, ms);
+    const day = date.toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
+    const minute = `${twoDigits(date.getUTCHours())}:${twoDigits(date.getUTCMinutes())}`;
+    const time = grainS >= 60 ? minute : `${minute}:${twoDigits(date.getUTCSeconds())}${fraction}`;
     if (grainS >= 86400) return day;
     return data.whole[1] - data.whole[0] > 86400e3 ? `${day} ${time}` : time;
   }

@@ -5,6 +5,7 @@
 #include "os/system/clock.hpp"
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
+#include "views/page/time_zone.hpp"
 #include "views/text/breakdown_text.hpp"
 #include "views/text/headline.hpp"
 #include "views/text/marks_text.hpp"
@@ -129,7 +130,7 @@ OrderedJson spins_json(const analysis::Summary& summary) {
 // The names of a history's tapes say nothing.
 std::string page_title(const analysis::Summary& summary) {
   const bool is_machine = summary.jobs.empty() && summary.is_recorded && summary.nodes.size() == 1;
-  return is_machine ? printable(summary.nodes.front().host) : title_of(summary);
+  return is_machine ? printable(summary.nodes.front().host) : title_of(summary, TitleLines::many);
 }
 
 }  // namespace
@@ -138,6 +139,10 @@ std::string report_json(const analysis::Summary& summary) {
   Facts facts = headlines_of(summary);
   for (const Facts& more : {spending_facts(summary), run_facts(summary)})
     facts.insert(facts.end(), more.begin(), more.end());
+  if (summary.is_dated) {
+    facts.emplace_back(
+        "Time zone", zone_names(TimeRange{0, summary.length_ms}.shifted(summary.started_unix_ms)));
+  }
   std::vector<std::string> notes = marks_notes(summary);
   for (std::string& note : notes_of(summary)) notes.push_back(std::move(note));
   // On one node the table of GPUs is short enough to show it.

@@ -7,6 +7,17 @@
 namespace gputape::views {
 namespace {
 
+std::string printable_lines(std::string_view text, TitleLines lines) {
+  std::string shown;
+  for (size_t at = 0; (at = text.find_first_of("\n\t")) != std::string_view::npos;
+       text.remove_prefix(at + 1)) {
+    const std::string_view spelling = text[at] == '\n' ? "\\n" : "\\t";
+    shown += printable(text.substr(0, at));
+    shown += lines == TitleLines::many ? text.substr(at, 1) : spelling;
+  }
+  return shown + printable(text);
+}
+
 // The path of an environment's Python would leave no room for the script.
 std::vector<std::string> without_program_folder(std::vector<std::string> command) {
   if (!command.empty() && command.front().starts_with('/'))
@@ -16,7 +27,7 @@ std::vector<std::string> without_program_folder(std::vector<std::string> command
 
 }  // namespace
 
-std::string title_of(const analysis::Summary& summary) {
+std::string title_of(const analysis::Summary& summary, TitleLines lines) {
   if (summary.jobs.empty()) {
     return summary.tapes.size() == 1 ? printable(summary.tapes.front())
                                      : counted(summary.tapes.size(), "tape");
@@ -37,7 +48,7 @@ std::string title_of(const analysis::Summary& summary) {
   if (!is_one_command && ranks.size() == summary.jobs.size() && !ranks.contains(std::nullopt)) {
     return counted(ranks.size(), "rank");
   }
-  return is_one_command ? printable(shell_words(without_program_folder(command)))
+  return is_one_command ? printable_lines(shell_words(without_program_folder(command)), lines)
                         : counted(summary.jobs.size(), "different job") + ", added together";
 }
 

@@ -6,8 +6,11 @@
 
 namespace gputape::views {
 
+// On one line, a command's line breaks and tabs are spelt as \n and \t.
+enum class TitleLines : std::uint8_t { one, many };
+
 // The job's command, or else what was read.
-std::string title_of(const analysis::Summary& summary);
+std::string title_of(const analysis::Summary& summary, TitleLines lines = TitleLines::one);
 
 // "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3".
 std::string short_name(const DeviceInfo& device);
