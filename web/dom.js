@@ -44,16 +44,22 @@ export function renderIfChanged(parent, source, render) {
 /** @type {WeakMap<HTMLElement, string>} */
 const renderedFrom = new WeakMap();
 
-/** @param {Table} table */
-export function tableSection(table) {
+/** A column with a longer text than this is wrapped. */
+const LONGEST_UNWRAPPED = 24;
+
+/**
+ * @param {Table} table
+ * @param {string} [aside] follows its title
+ */
+export function tableSection(table, aside = "") {
   if (table.rows.length === 0) return null;
+  const kinds = table.columns.map((column, i) => {
+    if (column.numeric) return "number";
+    return table.rows.some((cells) => cells[i].length > LONGEST_UNWRAPPED) ? "prose" : "";
+  });
   /** @type {(tag: "th" | "td", texts: string[]) => HTMLElement} */
   const row = (tag, texts) =>
-    element(
-      "tr",
-      "",
-      ...texts.map((text, i) => element(tag, table.columns[i].numeric ? "number" : "", text)),
-    );
+    element("tr", "", ...texts.map((text, i) => element(tag, kinds[i], text)));
   const titles = table.columns.map((column) => column.title);
   const body = element("tbody", "", ...table.rows.map((cells) => row("td", cells)));
   const scroller = element(
@@ -65,5 +71,6 @@ export function tableSection(table) {
   scroller.role = "region";
   scroller.ariaLabel = table.title;
   const note = table.note ? element("p", "quiet", table.note) : null;
-  return element("section", "", element("h2", "", table.title), scroller, note);
+  const heading = element("h2", "", table.title, element("span", "quiet", aside && ` ${aside}`));
+  return element("section", "", heading, scroller, note);
 }

@@ -1,17 +1,11 @@
 // The page as a file, which holds its data, and as it is served.
 /** @import { ChartData, Range, ReportData } from "./types" */
+/** @import { Status, Whole } from "./follower.js" */
 import { Charts } from "./charts.js";
 import { button, element, renderIfChanged, tableSection } from "./dom.js";
-import { summaryOf, verdictOf } from "./report.js";
-import { Poller } from "./server.js";
-
-/** @type {[string, number][]} */
-const WINDOWS = [
-  ["1 min", 60e3],
-  ["5 min", 300e3],
-  ["1 hour", 3600e3],
-  ["All", 0],
-];
+import { Follower } from "./follower.js";
+import { remember, remembered } from "./remembered.js";
+import { overviewOf, verdictOf } from "./report.js";
 
 const HINT =
   "Lines are means; shading runs from the lowest reading to the highest. Drag to zoom, double-click " +
@@ -19,12 +13,19 @@ const HINT =
 
 const parts = {
   title: element("h1", "", "gputape"),
-  badges: element("div", "buttons"),
-  trouble: element("p", "bad"),
-  summary: element("div", ""),
+  simulated: element("span", "badge", "simulated GPUs"),
+  status: element("span", "badge"),
+  trouble: element("p", "trouble bad"),
+  notice: element("p", "notice quiet"),
+  body: element("div", ""),
+  lastHeard: element("span", "quiet", "When last heard from: "),
+  outcome: element("span", ""),
+  overview: element("div", ""),
   verdict: element("div", ""),
   overTime: element("section", ""),
-  windows: element("div", "buttons"),
+  toolbar: element("div", "toolbar"),
+  zone: element("span", "quiet"),
+  paused: element("span", "badge paused", "paused"),
   charts: element("div", ""),
   processes: element("div", ""),
   tables: element("div", ""),
@@ -34,34 +35,42 @@ const parts = {
 let charts = null;
 /** @type {Range[]} */
 let spins = [];
+/** @type {Follower | null} */
+let follower = null;
 
-function layOut() {
+function themeSwitch() {
   const darkness = matchMedia("(prefers-color-scheme: dark)");
-  const themeButton = button("Dark", () => setDark(themeButton.ariaPressed !== "true"), false);
-  /** @param {boolean} isDark */
-  const setDark = (isDark) => {
-    themeButton.ariaPressed = String(isDark);
+  /** @param {boolean} [chosen] nothing for the system's */
+  const setDark = (chosen) => {
+    const isDark = chosen ?? darkness.matches;
+    remember({ isDark: chosen });
+    made.ariaPressed = String(isDark);
     document.body.classList.toggle("dark", isDark);
     charts?.show();
   };
-  setDark(darkness.matches);
-  darkness.addEventListener("change", () => setDark(darkness.matches));
+  const made = button("Dark", () => setDark(made.ariaPressed !== "true"), false);
+  setDark(remembered().isDark);
+  darkness.addEventListener("change", () => setDark());
+  return made;
+}
+
+function layOut() {
+  parts.status.role = "status";
   parts.trouble.role = "alert";
-  const heading = element("div", "toolbar", element("h2", "", "Over time"), parts.windows);
-  parts.overTime.append(heading, parts.charts, element("p", "quiet", HINT));
-  document.body.append(
-    element(
-      "main",
-      "",
-      element("header", "", parts.title, parts.badges, themeButton),
-      parts.trouble,
-      parts.summary,
-      parts.verdict,
-      parts.overTime,
-      parts.tables,
-      parts.processes,
-    ),
+  for (const part of [parts.simulated, parts.lastHeard, parts.paused]) part.hidden = true;
+  parts.toolbar.append(element("h2", "", "Over time", parts.zone, " ", parts.paused));
+  parts.overTime.append(parts.toolbar, parts.charts, element("p", "quiet", HINT));
+  parts.body.append(
+    element("p", "outcome", parts.lastHeard, parts.outcome),
+    parts.overview,
+    parts.verdict,
+    parts.overTime,
+    parts.tables,
+    parts.processes,
   );
+  const badges = element("div", "buttons", parts.simulated, parts.status);
+  const header = element("header", "", parts.title, badges, themeSwitch());
+  document.body.append(element("main", "", header, parts.trouble, parts.notice, parts.body));
 }
 
 /** @param {ReportData} report */
@@ -71,9 +80,14 @@ function showReport(report) {
     element("span", "quiet", "gputape "),
     new Text(report.title),
   ]);
-  renderIfChanged(parts.summary, report, () => summaryOf(report));
+  renderIfChanged(parts.outcome, [report.outcome, report.failed], () => [
+    element("span", report.failed ? "bad" : "", report.outcome),
+  ]);
+  renderIfChanged(parts.overview, [report.facts, report.phases], () => [overviewOf(report)]);
   renderIfChanged(parts.verdict, [report.cards, report.notes], () => verdictOf(report));
-  renderIfChanged(parts.tables, report.tables, () => report.tables.map(tableSection));
+  renderIfChanged(parts.tables, report.tables, () =>
+    report.tables.map((table) => tableSection(table)),
+  );
   spins = report.spins;
   if (charts && (spins.length > 0 || charts.scene.spins.length > 0)) {
     charts.scene.spins = spins;
@@ -81,90 +95,70 @@ function showReport(report) {
   }
 }
 
-/** @param {boolean} isLive */
-function showBadges(isLive) {
-  const badges = [charts?.data.simulated ? "simulated GPUs" : "", isLive ? "live" : ""];
-  renderIfChanged(parts.badges, badges, () =>
-    badges.filter(Boolean).map((text) => element("span", "badge", text)),
-  );
+/** @param {Status} shown */
+function showStatus({ status, notice, trouble }) {
+  for (const [part, text] of /** @type {const} */ ([
+    [parts.status, status],
+    [parts.notice, notice],
+    [parts.trouble, trouble],
+  ])) {
+    renderIfChanged(part, text, () => (text ? [new Text(text)] : []));
+  }
+  parts.status.className = `badge ${status}`;
+  parts.paused.hidden = status !== "paused";
+  parts.lastHeard.hidden = status !== "stale";
+  parts.body.hidden = status === "waiting";
+}
+
+/** @param {Range | null} view */
+function noteZoom(view) {
+  remember({ zoomed: view });
+  follower?.zoomTo(view);
 }
 
 /**
  * @param {ChartData} data
  * @param {Range} home
- * @param {(view: Range | null) => void} [onZoom]
+ * @param {string} scope what the processes are of
  */
-function showCharts(data, home, onZoom) {
-  charts ??= new Charts(parts.charts, data, onZoom);
+function showCharts(data, home, scope) {
+  const zoomed = charts ? charts.zoomed : remembered().zoomed;
+  charts ??= new Charts(parts.charts, data, noteZoom);
   charts.scene.spins = spins;
   charts.show(data, home);
-  showBadges(data.live);
+  // Another run may have taken the place of the one that was zoomed into.
+  if (zoomed && (zoomed[1] < data.whole[0] || zoomed[0] > data.whole[1])) charts.reset();
+  else if (zoomed && !charts.zoomed) charts.zoom(zoomed);
+  parts.simulated.hidden = !data.simulated;
+  renderIfChanged(parts.zone, [data.by_clock, data.zone_names], () => [
+    new Text(data.by_clock ? ` in ${data.zone_names}` : ""),
+  ]);
   // Findings that come and go must not move the charts that someone is watching.
-  if (data.live && parts.overTime.nextSibling !== parts.verdict)
-    parts.overTime.after(parts.verdict);
-  renderIfChanged(parts.processes, data.processes, () => [tableSection(data.processes)]);
+  if (data.live !== (parts.overTime.nextSibling === parts.verdict))
+    parts.overTime[data.live ? "after" : "before"](parts.verdict);
+  renderIfChanged(parts.processes, [data.processes, scope], () => [
+    tableSection(data.processes, scope),
+  ]);
 }
 
-function followServer() {
-  /** @type {number | null} */
-  let windowMs = null;
-  /** @type {Range | null} */
-  let zoomed = null;
-  let isLive = true;
-  /** @param {string} trouble */
-  const showTrouble = (trouble) => {
-    parts.trouble.replaceChildren(trouble);
-    if (trouble) showBadges(false);
-  };
-  const address = () => {
-    if (zoomed) return `_charts?from=${zoomed[0]}&to=${zoomed[1]}`;
-    return windowMs === 0 ? "_charts" : `_charts?last=${windowMs ?? WINDOWS[1][1]}`;
-  };
-  /** @param {number} chosenMs */
-  const choose = (chosenMs) => {
-    windowMs = chosenMs;
-    WINDOWS.forEach(([, ms], i) => {
-      parts.windows.children[i].ariaPressed = String(ms === chosenMs);
-    });
-  };
-  /** @param {ChartData} data */
-  const takeCharts = (data) => {
-    isLive = data.live;
-    if (windowMs === null) choose(isLive ? WINDOWS[1][1] : 0);
-    const [first, last] = data.whole;
-    // A recording that has only begun gets a window that grows with it.
-    const lengthMs = Math.min(
-      windowMs || Number.POSITIVE_INFINITY,
-      Math.max(last - first, isLive ? 10e3 : 0),
-    );
-    showCharts(data, [last - lengthMs, last], (view) => {
-      zoomed = view;
-      chartPoller.ask();
-    });
-    return isLive && !zoomed ? 1000 : 5000;
-  };
-  /** @param {ReportData | null} report */
-  const takeReport = (report) => {
-    if (report) showReport(report);
-    return !report ? 1000 : isLive ? 3000 : 15000;
-  };
-  const chartPoller = new Poller(address, takeCharts, showTrouble);
-  for (const [label, ms] of WINDOWS) {
-    const press = () => {
-      choose(ms);
-      charts?.reset();
-    };
-    parts.windows.append(button(label, press, false));
-  }
-  chartPoller.ask().then(() => new Poller(() => "_report", takeReport, showTrouble).ask());
+/** @param {Whole} whole */
+function showWhole(whole) {
+  showReport(whole.report);
+  showCharts(whole.charts, whole.charts.range, "of the whole report");
 }
 
 layOut();
-/** @type {{ report: ReportData, charts: ChartData } | null} */
+/** @type {Whole | null} */
 const held = JSON.parse(document.getElementById("data")?.textContent ?? "null");
 if (held) {
-  showReport(held.report);
-  showCharts(held.charts, held.charts.range);
+  showWhole(held);
 } else {
-  followServer();
+  follower = new Follower({
+    showStatus,
+    showReport,
+    showCharts: (data, home) => showCharts(data, home, "in this view"),
+    showWhole,
+    resetZoom: () => charts?.reset(),
+  });
+  parts.toolbar.append(follower.controls);
 }

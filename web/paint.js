@@ -1,5 +1,6 @@
 // What is drawn on a chart besides its lines.
 /** @import { PanelData, Scene, Series } from "./types" */
+import { eventTone } from "./format.js";
 
 const COLOURS = 8;
 
@@ -154,12 +155,7 @@ export function paintMarkers(plot, scene, panel) {
     }
     if (panel.series.some((series) => series.legend)) rule([data.range[1] - 60e3], "quiet", [5, 4]);
     const events = data.events.filter((event) => isInView(event.time_ms));
-    rule(
-      events.map((event) => event.time_ms),
-      "bad",
-      [4, 2],
-    );
-    context.fillStyle = scene.colour("bad");
+    for (const event of events) rule([event.time_ms], eventTone(event), [4, 2]);
     context.textBaseline = "top";
     // Labels that would overlap go in the rows below.
     const freeFrom = [left, left, left];
@@ -173,6 +169,7 @@ export function paintMarkers(plot, scene, panel) {
       context.lineWidth = 3 * devicePixelRatio;
       context.strokeStyle = scene.colour("back");
       context.strokeText(event.kind, x + 4 * devicePixelRatio, y);
+      context.fillStyle = scene.colour(eventTone(event));
       context.fillText(event.kind, x + 4 * devicePixelRatio, y);
       freeFrom[row] = x + needed;
     }

@@ -1,6 +1,6 @@
 /** @import { PanelData, Range, Scene } from "./types" */
 import { element } from "./dom.js";
-import { TICK_STEPS, timeText } from "./format.js";
+import { TICK_STEPS, tickDate, timeText } from "./format.js";
 import {
   isDashed,
   isShown,
@@ -151,6 +151,7 @@ export class Panel {
       ...this.size(),
       padding: isSpans ? [0, 24, 0, AXIS_WIDTH] : [6, 24, 0, 0],
       legend: { show: false },
+      tzDate: (timeS) => tickDate(scene.data, timeS),
       cursor: {
         y: false,
         points: { show: false },

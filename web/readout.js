@@ -1,7 +1,7 @@
 // A chart's figures as text: those at the cursor, and a live chart's legend.
 /** @import { PanelData, Scene } from "./types" */
 import { element } from "./dom.js";
-import { timeText, valueText } from "./format.js";
+import { eventTone, timeText, valueText } from "./format.js";
 import { isDashed, isShown } from "./paint.js";
 
 /**
@@ -54,7 +54,10 @@ export function readingsAt(scene, panel, timeMs) {
   const near = data.events.filter(
     (event) => Math.abs(event.time_ms - timeMs) < (view[1] - view[0]) / 100,
   );
-  return [...rows, ...near.slice(0, 4).map((event) => element("div", "bad", event.message))];
+  return [
+    ...rows,
+    ...near.slice(0, 4).map((event) => element("div", eventTone(event), event.message)),
+  ];
 }
 
 /**

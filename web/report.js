@@ -40,11 +40,8 @@ function cardOf({ title, tone, aside, message, advice, facts }) {
 }
 
 /** @param {ReportData} report */
-export function summaryOf(report) {
-  return [
-    element("p", report.failed ? "outcome bad" : "outcome", report.outcome),
-    element("section", "overview", factList(report.facts), phaseBar(report.phases)),
-  ];
+export function overviewOf(report) {
+  return element("section", "overview", factList(report.facts), phaseBar(report.phases));
 }
 
 /** @param {ReportData} report */

@@ -1,44 +1,88 @@
+/** The server answered, but with an error. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} text
+   */
+  constructor(status, text) {
+    super(text);
+    this.status = status;
+  }
+}
+
+/**
+ * @param {string} address
+ * @param {AbortSignal} [signal]
+ */
+export async function fetchJson(address, signal) {
+  const token = new URLSearchParams(location.search).get("token");
+  const response = await fetch(address, { headers: { Authorization: `token ${token}` }, signal });
+  if (!response.ok) throw new Refusal(response.status, await response.text());
+  return response.json();
+}
+
 /** Asks the page's server for one thing again and again, and rests for longer if that is costly. */
 export class Poller {
   /**
    * @param {() => string} address
-   * @param {(answer: any) => number} take gives the ms until the next time, or 0 for never
-   * @param {(trouble: string) => void} onState is given "" when all is well
+   * @param {(answer: any) => number} take gives the ms until the next time
+   * @param {() => void} onSettled is told of each answer and each failure
    */
-  constructor(address, take, onState) {
+  constructor(address, take, onSettled) {
     this.address = address;
     this.take = take;
-    this.onState = onState;
+    this.onSettled = onSettled;
     this.timer = 0;
-    this.isAsking = false;
+    /** @type {{ since: number, control: AbortController } | null} */
+    this.request = null;
+    this.lastCostMs = 0;
+    /** @type {unknown} of the last request; null if it was answered */
+    this.failure = null;
   }
 
+  /** How long the request under way has taken so far. */
+  waitedMs() {
+    return this.request ? performance.now() - this.request.since : 0;
+  }
+
+  /** Now, or if the address has changed, as soon as the request under way is answered. */
   async ask() {
     clearTimeout(this.timer);
-    if (this.isAsking) return;
+    if (this.request) return;
     const address = this.address();
-    const began = performance.now();
-    let restMs = 5000;
-    this.isAsking = true;
+    const request = { since: performance.now(), control: new AbortController() };
+    this.request = request;
+    let restMs = 1000;
     try {
-      const token = new URLSearchParams(location.search).get("token");
-      const response = await fetch(address, { headers: { Authorization: `token ${token}` } });
-      if (!response.ok) throw new Error(await response.text());
-      const answer = await response.json();
-      this.onState("");
-      if (address === this.address()) restMs = this.take(answer);
+      const answer = await fetchJson(address, request.control.signal);
+      // One slow answer may be due to a pause of either end; two in a row show the cost.
+      const costMs = Math.min(this.lastCostMs, this.waitedMs());
+      this.lastCostMs = this.waitedMs();
+      this.failure = null;
+      if (address === this.address()) restMs = Math.max(this.take(answer), 5 * costMs);
     } catch (error) {
-      const isGone = error instanceof TypeError || !(error instanceof Error);
-      this.onState(
-        isGone ? "The server does not answer; this is what it last sent." : error.message,
-      );
+      if (this.request === request) this.failure = error;
     }
-    this.isAsking = false;
-    if (address !== this.address()) {
+    if (this.request !== request) return;
+    this.request = null;
+    if (address === this.address()) {
+      this.rest(restMs);
+    } else {
       this.ask();
-    } else if (restMs > 0) {
-      this.rest(Math.max(restMs, 5 * (performance.now() - began)));
     }
+    this.onSettled();
+  }
+
+  stop() {
+    clearTimeout(this.timer);
+    this.request?.control.abort();
+    this.request = null;
+  }
+
+  /** Gives up on the request under way, whose connection may be dead. */
+  askAfresh() {
+    this.stop();
+    this.ask();
   }
 
   /** @param {number} restMs */

@@ -42,6 +42,9 @@ export interface ChartData {
   step_ms: number;
   count: number;
   by_clock: boolean;
+  /** The time zone of all text, with an entry for each change of its clocks. Never empty. */
+  zones: { from_ms: number; offset_ms: number }[];
+  zone_names: string;
   live: boolean;
   simulated: boolean;
   host: string;

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from browser import HOSTILE, SHOWN, chart, drag, held_data, view_of
+from browser import HOSTILE, SHOWN, chart, drag, held_data, view_of, watched_page
 from machine import GPUTAPE, JOB, REPO, SIM, python, until
 from playwright.sync_api import expect
 from served import Served
@@ -65,6 +65,7 @@ def test_a_jobs_report_works_offline_and_its_names_stay_text(machine, page):
     expect(page.get_by_role("region", name="GPUs")).to_contain_text(SHOWN)
     expect(page.get_by_role("region", name="Spans")).to_contain_text(SHOWN)
     expect(page.get_by_role("region", name="Processes")).to_contain_text("4,096")
+    expect(page.get_by_role("heading", name="Processes of the whole report")).to_be_visible()
     expect(page.get_by_role("region", name="Steps")).to_contain_text("10")
     expect(chart(page, "step_ms")).to_be_visible()
     assert page.locator("img").count() == 0
@@ -138,6 +139,86 @@ def test_it_is_dark_when_the_system_is(machine, page):
     expect(page.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
     page.get_by_role("button", name="Dark").click()
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_a_reload_keeps_the_zoom_and_the_theme(machine, page):
+    write_log(machine, range(100), lambda s: 50)
+    open_report(machine, page, "gpu.csv")
+    drag(page, "utilization_pct", 0.2, 0.4)
+    zoomed = view_of(page, "utilization_pct")
+    page.get_by_role("button", name="Dark").click()
+    page.reload()
+    assert view_of(page, "utilization_pct") == zoomed
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 28)"
+
+
+@pytest.mark.parametrize(
+    ("zone", "names"),
+    [
+        ("IST-5:30", "IST (UTC+05:30)"),
+        # Its clocks go forward at 01:00 on 5 January.
+        ("AST3ADT,J5/1,J300", "AST (UTC-03:00), then ADT (UTC-02:00)"),
+    ],
+)
+def test_charts_and_text_have_one_time_zone_and_name_it(machine, browser, zone, names):
+    machine.env["TZ"] = zone
+    write_log(machine, [*range(3600), *range(7200, 10800)], lambda s: 50)
+    with browser.new_context(timezone_id="Asia/Tokyo") as context:
+        page = watched_page(context)
+        open_report(machine, page, "gpu.csv")
+        expect(page.locator(".outcome")).to_contain_text("started 2026-01-05 00:00")
+        area = chart(page, "utilization_pct").locator(".u-over")
+        tooltip = chart(page, "utilization_pct").get_by_role("status")
+        for x, time in [(2, "00:00:"), (area.bounding_box()["width"] - 2, "02:59:")]:
+            area.hover(position={"x": x, "y": 20})
+            assert tooltip.inner_text().startswith(time)
+        expect(page.locator(".overview")).to_contain_text(names)
+        expect(page.get_by_role("heading", name="Over time")).to_contain_text(names)
+
+
+def test_a_command_keeps_its_lines(machine, page):
+    machine.record("--html", "run.html", "sh", "-c", "true\n\ttrue")
+    assert "gputape: sh -c 'true\\n\\ttrue'" in machine.stderr
+    page.goto((machine.folder / "run.html").as_uri())
+    assert page.locator("h1").inner_text() == "gputape sh -c 'true\n\ttrue'"
+
+
+def test_a_recovery_is_not_red(machine, page):
+    fault = {"kind": "lost", "at_s": 0.5, "until_s": 1}
+    machine.script(gpus=[{"model": "h100"}], faults=[fault])
+    recording = machine.spawn(GPUTAPE, "record", "-o", "run.tape")
+    until(lambda: "recovered" in machine.gputape("report", "--json", "-", "run.tape").stdout)
+    recording.terminate()
+    recording.wait()
+    page.add_init_script("""
+      window.labels = {};
+      const { fillText } = CanvasRenderingContext2D.prototype;
+      CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+        labels[text] = this.fillStyle;
+        fillText.call(this, text, ...place);
+      };""")
+    open_report(machine, page, "run.tape")
+    colours = until(lambda: page.evaluate("labels.recovered && labels"))
+    assert (colours["gpu_lost"], colours["recovered"]) == ("#b3261e", "#1b6e3c")
+
+
+def test_a_phone_has_room_for_the_header_the_buttons_and_the_tables(machine, browser):
+    machine.script(gpus=[{"model": "h100", "count": 2}])
+    machine.record("--html", "run.html", *JOB, "hold=4096", "sleep=0.3")
+    phone = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+    with browser.new_context(**phone) as context:
+        page = watched_page(context)
+        page.goto((machine.folder / "run.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.locator("h1").bounding_box()["width"] > 340
+        buttons = [each.bounding_box() for each in page.get_by_role("button").all()]
+        assert min(min(box["width"], box["height"]) for box in buttons) >= 44
+        table = page.get_by_role("region", name="GPUs")
+        assert max(row.bounding_box()["height"] for row in table.locator("tr").all()) < 35
+        # The GPU's number stays beside the columns that are scrolled to.
+        table.evaluate("(table) => { table.scrollLeft = table.scrollWidth; }")
+        assert table.locator("td").first.bounding_box()["x"] >= 0
+        assert table.locator("td").last.bounding_box()["x"] < 390
 
 
 def test_many_gpus_become_one_line(machine, page):

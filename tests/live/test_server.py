@@ -3,10 +3,12 @@
 import contextlib
 import json
 import signal
+import subprocess
+import urllib.request
 
 import psutil
 import pytest
-from machine import is_gone, until
+from machine import GPUTAPE, is_gone, until
 from served import Served
 
 
@@ -91,16 +93,60 @@ def test_nothing_is_left_when_it_ends(machine, number):
     assert list((machine.folder / "tmp").iterdir()) == []
 
 
+def test_a_server_that_is_stuck_does_not_keep_its_job_from_ending(machine):
+    server = Served(machine, "run", "sh", "-c", "read line; exit 3", stdin=subprocess.PIPE)
+    server.metrics_text("gputape_gpu_up")
+    family = psutil.Process(server.process.pid).children()
+    (stuck,) = [child for child in family if child.name() == "gputape-serve"]
+    machine.started.append(stuck)
+    stuck.suspend()
+    server.process.communicate("\n", timeout=60)
+    assert server.process.returncode == 3
+    stuck.resume()
+    until(lambda: is_gone(stuck))
+
+
+@pytest.mark.parametrize("is_there", [False, True])
+def test_a_token_file_is_filled_once_and_for_its_owner_alone(machine, is_there):
+    file = machine.folder / "token"
+    if is_there:
+        file.touch()
+    token = Served(machine, "serve", "--token-file", "token").token
+    assert (file.read_text(), file.stat().st_mode & 0o777) == (token + "\n", 0o600)
+    assert Served(machine, "serve", "--token-file", "token").token == token
+
+
+def test_a_token_of_ones_own_works_in_the_address_and_is_warned_of_if_weak(machine):
+    file = machine.folder / "token"
+    file.write_text("a+b/c&d=\n")
+    file.chmod(0o644)
+    server = machine.spawn(GPUTAPE, "serve", "--listen", "0", "--token-file", "token")
+    told = [server.stderr.readline() for _ in range(3)]
+    assert ("chmod 600" in told[0], "could be guessed" in told[1]) == (True, True), told
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(told[2].split()[-1]) as page:
+        assert page.status == 200
+
+
 def test_what_cannot_work_is_refused(machine):
     taken = Served(machine).port
+    machine.record("-o", "runs/only.tape", "true")
+    (machine.folder / "notes").write_text("two\nlines\n")
     for arguments, code, words in [
         (["--listen", str(taken)], 1, "already in use"),
         (["--listen", "nonsense"], 2, "such as 9488"),
         (["--listen", "0", "absent.tape"], 1, "absent.tape"),
         (["--metric-names", "other"], 2, "gputape or dcgm"),
+        (["--listen", "0", "--job", "7", "runs"], 1, 'no job "7" in runs; it holds only.tape'),
+        (["--listen", "0", "--job", "7"], 1, "gputape-runs"),
+        (["--listen", "0", "--job", "7", "runs/only.tape"], 2, "runs in a folder"),
+        (["--listen", "0", "--token-file", "notes"], 1, "notes does not hold a token"),
+        (["--listen", "0", "--token-file", "runs"], 1, "Is a directory"),
+        (["--listen", "0", "--token-file", "absent/token"], 1, "No such file"),
     ]:
         result = machine.gputape("serve", *arguments)
         assert (result.returncode, words in result.stderr) == (code, True), result.stderr
+    assert (machine.folder / "notes").read_text() == "two\nlines\n"
     machine.script(init="no_driver")
     result = machine.gputape("serve", "--listen", "0")
     assert (result.returncode, "no GPU figures" in result.stderr) == (1, True)

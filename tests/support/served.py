@@ -16,12 +16,16 @@ def free_port():
 
 
 class Served:
-    def __init__(self, machine, command="serve", *arguments, **options):
-        self.process = machine.spawn(GPUTAPE, command, "--listen", "0", *arguments, **options)
+    def __init__(self, machine, command="serve", *arguments, port=0, **options):
+        self.process = machine.spawn(GPUTAPE, command, "--listen", str(port), *arguments, **options)
         line = self.process.stderr.readline()
         self.url = re.fullmatch(r"gputape: watch at (\S+)\n", line)[1]
         self.port = urlsplit(self.url).port
         self.token = self.url.split("=")[1]
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
 
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=30)

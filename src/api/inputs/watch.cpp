@@ -3,7 +3,9 @@
 #include <filesystem>
 
 #include "api/inputs/inputs.hpp"
+#include "api/inputs/run_folder.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "os/files/files.hpp"
 #include "os/process/self.hpp"
 #include "os/system/environment.hpp"
@@ -14,7 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Longer than the slowest usual pace, and than NFS may take to show what was written.
+// Both are beyond a tape's own interval. Over NFS, it may grow only as it is synced, every 5 s, and
+// at worst it takes some seconds more to show.
+constexpr Millis kUsualSilenceMs = 7000;
 constexpr Millis kSilenceOfCutOffMs = 15'000;
 
 std::string make_scratch_folder() {
@@ -79,22 +83,32 @@ void Watch::turn_to(const std::string& tape) {
   entries_[tape].file = os::open_without_waiting(tape);
 }
 
+void Watch::show_one_run(const std::optional<std::string>& job) {
+  if (job && folders_.empty())
+    throw UsageError("--job chooses among the runs in a folder; name one");
+  // For its error, if it has one.
+  for (size_t i = 0; job && i < folders_.size(); ++i) open_run_in(folders_[i], job);
+  shows_one_run_ = true;
+  job_ = job;
+  refresh();
+}
+
 void Watch::list_folders() {
   std::set<std::string> listed;
-  for (const std::string& folder : folders_) {
+  for (size_t folder = 0; folder < folders_.size(); ++folder) {
     std::error_code failure;
-    for (fs::directory_iterator file(folder, failure); file != fs::directory_iterator();
+    for (fs::directory_iterator file(folders_[folder], failure); file != fs::directory_iterator();
          file.increment(failure)) {
       const std::string& path = file->path().native();
       if (!entries_.contains(path)) {
         if (!tape::is_tape_file(path)) continue;
-        entries_[path].is_in_folder = true;
+        entries_[path].folder = folder;
       }
       listed.insert(path);
     }
   }
   std::erase_if(entries_, [&](const auto& entry) {
-    return entry.second.is_in_folder && !listed.contains(entry.first);
+    return entry.second.folder && !listed.contains(entry.first);
   });
 }
 
@@ -107,7 +121,12 @@ void Watch::look_at(const std::string& name, Entry& entry) {
   try {
     const tape::TapeFacts& facts = entry.opened.emplace(std::move(file), name, 0).facts();
     entry.span = TimeRange{0, facts.length_ms}.shifted(facts.header.started_unix_ms);
+    entry.interval_ms = facts.memory_interval_ms;
     entry.has_ended = facts.ending.has_value();
+    if (facts.job && !std::exchange(entry.has_job, true)) {
+      const Placement place = placement_of(*facts.job);
+      entry.members = std::max(place.rank_count.value_or(0), place.node_count.value_or(0));
+    }
   } catch (const Error&) {
     return;  // Its header may not be whole yet.
   }
@@ -116,43 +135,115 @@ void Watch::look_at(const std::string& name, Entry& entry) {
   if (entry.has_ended) entry.opened.reset();
 }
 
+bool Watch::Entry::is_growing() const {
+  return !has_ended && !span.empty() &&
+         millis_between(grew_at, os::steady_now()) < kSilenceOfCutOffMs + interval_ms;
+}
+
+WatchedRun Watch::run_in(size_t folder) const {
+  if (job_) {
+    WatchedRun named;
+    try {
+      for (const tape::TapeReader& tape : open_run_in(folders_[folder], job_))
+        named.tapes.insert(tape.name());
+    } catch (const Error&) {
+      return {};  // Its tapes have been deleted.
+    }
+    return named;
+  }
+  std::vector<WatchedTape> tapes;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.folder == folder && !entry.span.empty())
+      tapes.push_back({name, entry.span, entry.has_job, entry.members, entry.is_growing()});
+  }
+  return newest_run(std::move(tapes));
+}
+
+// This opens many tapes, so it is done only when one has come, gone or ended.
+void Watch::choose_runs() {
+  std::map<std::string, std::pair<bool, bool>> present;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.folder && !entry.span.empty()) present[name] = {entry.has_job, entry.is_growing()};
+  }
+  if (present == chosen_from_) return;
+  chosen_from_ = std::move(present);
+  other_runs_.clear();
+  for (size_t folder = 0; folder < folders_.size(); ++folder) {
+    const WatchedRun run = run_in(folder);
+    for (auto& [name, entry] : entries_) {
+      if (entry.folder == folder) entry.is_shown = run.tapes.contains(name);
+    }
+    other_runs_.insert(other_runs_.end(), run.others.begin(), run.others.end());
+  }
+}
+
+void Watch::measure(Tapes which, Extent& extent) const {
+  Extent found;
+  Millis from_ms = TimeRange::kForever;
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.is_among(which)) continue;
+    from_ms = std::min(from_ms, entry.span.from_ms);
+    if (entry.span.to_ms > found.span.to_ms)
+      found = {entry.span, entry.grew_at, entry.interval_ms, entry.has_ended};
+  }
+  if (!found.span.empty()) found.span.from_ms = from_ms;
+  if (found.span.to_ms == extent.span.to_ms) found.moved_at = extent.moved_at;
+  extent = found;
+}
+
 void Watch::refresh() {
   if (recorder_) recorder_->take_messages();
   list_folders();
-  TimeRange whole{TimeRange::kForever, -1};
   for (auto& [name, entry] : entries_) {
     if (!entry.has_ended) look_at(name, entry);
-    if (entry.span.empty()) continue;
-    whole.from_ms = std::min(whole.from_ms, entry.span.from_ms);
-    if (entry.span.to_ms <= whole.to_ms) continue;
-    whole.to_ms = entry.span.to_ms;
-    if (whole.to_ms > span_.to_ms) moved_at_ = entry.grew_at;
   }
-  span_ = whole.empty() ? TimeRange{0, -1} : whole;
+  if (shows_one_run_) choose_runs();
+  measure(Tapes::shown, shown_);
+  measure(Tapes::all, all_);
 }
 
-bool Watch::is_live() const {
-  return recorder_ || std::any_of(entries_.begin(), entries_.end(), [](const auto& entry) {
-           return !entry.second.has_ended && !entry.second.span.empty() &&
-                  millis_between(entry.second.grew_at, os::steady_now()) < kSilenceOfCutOffMs;
+bool Watch::is_live(Tapes which) const {
+  return recorder_ || std::any_of(entries_.begin(), entries_.end(), [&](const auto& entry) {
+           return entry.second.is_among(which) && entry.second.is_growing();
          });
 }
 
-Millis Watch::now_ms() const {
-  if (span_.empty()) return os::unix_now_ms();
-  return span_.to_ms + (is_live() ? silent_ms() : 0);
+Watch::Status Watch::status() const {
+  if (span().empty()) return Status::waiting;
+  if (!is_live()) return shown_.has_ended ? Status::ended : Status::silent;
+  return silent_ms() > kUsualSilenceMs + shown_.interval_ms ? Status::silent : Status::live;
 }
 
-std::optional<analysis::TapeSet> Watch::open(TimeRange range) {
+std::string Watch::notice() const {
+  constexpr size_t kMostNamed = 3;
+  if (span().empty()) {
+    if (recorder_ || folders_.empty()) return "Waiting for the first readings.";
+    return "There is no tape" + (job_ ? " of job " + *job_ : "") + " in " + join(folders_, " or ") +
+           " yet. Subfolders are not searched.";
+  }
+  if (other_runs_.empty()) return "";
+  const size_t named = std::min(other_runs_.size(), kMostNamed);
+  return "Only the newest run is shown. For another, give `serve --job` one of: " +
+         join({other_runs_.begin(), other_runs_.begin() + static_cast<std::ptrdiff_t>(named)},
+              ", ") +
+         (named < other_runs_.size() ? ", ..." : "");
+}
+
+Millis Watch::now_ms() const {
+  if (span().empty()) return os::unix_now_ms();
+  return span().to_ms + (is_live() ? silent_ms() : 0);
+}
+
+std::optional<analysis::TapeSet> Watch::open(TimeRange range, Tapes which) {
   Millis last_before_ms = -1;
   for (const auto& [name, entry] : entries_) {
-    if (entry.span.from_ms <= range.to_ms)
+    if (entry.is_among(which) && entry.span.from_ms <= range.to_ms)
       last_before_ms = std::max(last_before_ms, std::min(entry.span.to_ms, range.from_ms));
   }
   range.from_ms = std::min(range.from_ms, last_before_ms);
   std::vector<tape::TapeReader> readers;
   for (auto& [name, entry] : entries_) {
-    if (entry.span.within(range).empty()) continue;
+    if (!entry.is_among(which) || entry.span.within(range).empty()) continue;
     try {
       if (entry.opened) {
         readers.push_back(std::move(*entry.opened));
@@ -164,13 +255,14 @@ std::optional<analysis::TapeSet> Watch::open(TimeRange range) {
       }
     } catch (const Error&) {
       // A segment may just have expired.
-      if (std::error_code absent; !entry.is_in_folder || fs::exists(name, absent)) throw;
+      if (std::error_code absent; !entry.folder || fs::exists(name, absent)) throw;
     }
   }
   if (readers.empty()) return std::nullopt;
   analysis::TapeSet tapes(std::move(readers));
   if (!folders_.empty()) tapes.note_whole();
-  for (size_t tape = 0; is_live() && tape < tapes.size(); ++tape) tapes.note_running(tape);
+  const bool is_running = is_live(which);
+  for (size_t tape = 0; is_running && tape < tapes.size(); ++tape) tapes.note_running(tape);
   return tapes;
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "analysis/tapes/tape_set.hpp"
+#include "api/inputs/watched_run.hpp"
 #include "importers/import_log.hpp"
 #include "link/recorder_process.hpp"
 #include "os/system/clock.hpp"
@@ -19,6 +20,11 @@ class Watch {
     Millis keep_ms = 3'600'000;
   };
 
+  enum class Status : std::uint8_t { waiting, live, silent, ended };
+
+  // These differ only after show_one_run().
+  enum class Tapes : std::uint8_t { shown, all };
+
   // Throws Error if any path cannot be read.
   Watch(const std::vector<std::string>& paths, const importers::ImportOptions& options);
 
@@ -32,23 +38,35 @@ class Watch {
   // Looks at this tape alone from now on. It need not be readable yet.
   void turn_to(const std::string& tape);
 
+  // From now on a folder stands for the runs that `job` names, or else for whichever is its newest.
+  // Throws Error if there is no such job, and UsageError if there is no folder for it.
+  void show_one_run(const std::optional<std::string>& job);
+
   // Looks for what is new.
   void refresh();
 
   // Of all that there is; empty if there is nothing yet.
-  TimeRange span() const { return span_; }
+  TimeRange span(Tapes which = Tapes::shown) const { return extent(which).span; }
 
   // Whether a tape is being written.
-  bool is_live() const;
+  bool is_live(Tapes which = Tapes::shown) const;
+
+  // It is silent if the last tape has no ending, and has not grown when it should have.
+  Status status() const;
+
+  // Why nothing is shown, or that other runs are not; else empty.
+  std::string notice() const;
 
   // Since the span's end last moved. The clock of the host that writes is not trusted.
-  Millis silent_ms() const { return millis_between(moved_at_, os::steady_now()); }
+  Millis silent_ms(Tapes which = Tapes::shown) const {
+    return millis_between(extent(which).moved_at, os::steady_now());
+  }
 
   // The span's end, and the silence since then if it is live.
   Millis now_ms() const;
 
   // The tapes that have some of that time, or else the last before it. Nothing if there is none.
-  std::optional<analysis::TapeSet> open(TimeRange range = {});
+  std::optional<analysis::TapeSet> open(TimeRange range = {}, Tapes which = Tapes::shown);
 
   bool is_machine() const { return recorder_ != nullptr; }
 
@@ -64,20 +82,45 @@ class Watch {
     os::Fd file;
     tape::Offset size = 0;
     TimeRange span{0, -1};
+    Millis interval_ms = 0;
     bool has_ended = false;
-    bool is_in_folder = false;
+    bool has_job = false;
+    int members = 0;               // the ranks or nodes of its job
+    std::optional<size_t> folder;  // nothing if it was named itself
+    bool is_shown = true;
     SteadyTime grew_at;
     std::optional<tape::TapeReader> opened;  // by the last refresh, and not yet handed out
+
+    bool is_among(Tapes which) const { return !span.empty() && (is_shown || which == Tapes::all); }
+    bool is_growing() const;
   };
+
+  // Of some tapes, mostly by the one that reaches furthest.
+  struct Extent {
+    TimeRange span{0, -1};
+    SteadyTime moved_at;
+    Millis interval_ms = 0;
+    bool has_ended = false;
+  };
+
+  const Extent& extent(Tapes which) const { return which == Tapes::all ? all_ : shown_; }
 
   void list_folders();
   void look_at(const std::string& name, Entry& entry);
+  void choose_runs();
+  WatchedRun run_in(size_t folder) const;
+  void measure(Tapes which, Extent& extent) const;
 
   std::vector<std::string> folders_;
   pid_t owner_ = 0;  // a forked child must not stop the recorder
   std::map<std::string, Entry> entries_;
-  TimeRange span_{0, -1};
-  SteadyTime moved_at_;
+  Extent shown_;
+  Extent all_;
+  bool shows_one_run_ = false;
+  std::optional<std::string> job_;
+  // What the runs were chosen from: for each tape, whether it has a job and whether it grows.
+  std::map<std::string, std::pair<bool, bool>> chosen_from_;
+  std::vector<std::string> other_runs_;
   std::string trouble_;
   std::unique_ptr<link::RecorderProcess> recorder_;
 };

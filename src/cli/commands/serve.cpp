@@ -6,6 +6,7 @@
 #include "os/files/tell.hpp"
 #include "os/process/self.hpp"
 #include "os/process/signals.hpp"
+#include "tape/folder.hpp"
 
 namespace gputape::cli {
 
@@ -13,22 +14,32 @@ int serve(Arguments arguments) {
   Options options("serve [OPTIONS] [TAPE|FOLDER|LOG...]",
                   "Show this machine's GPUs, or tapes as they grow, on a web page and to "
                   "Prometheus at /metrics, until Ctrl-C. The page needs the token in the printed "
-                  "address. Of the machine, the last hour is kept.");
+                  "address. Of the machine, the last hour is kept. Of a folder, the page shows the "
+                  "newest run.");
   ListenOptions listen_options;
   listen_options.add_to(options,
                         "a port, or HOST:PORT (default: 127.0.0.1:9488, or the next free port)");
+  options.value("--token-file", "FILE", listen_options.token_file,
+                "keep the token there, so that an open page outlasts a restart");
+  std::optional<std::string> job;
+  options.value("--job", "ID", job, "which run of a folder: its job id, or the name of a tape");
   WatchOptions watch_options(
       options, "time between readings (default: 100ms, or longer if the driver is slow)");
   options.parse(arguments);
   listen_options.check();
 
+  if (job) watch_options.default_to(tape::usual_tape_folder());
+
   Listener listener = listen_options.listen();
   std::unique_ptr<api::Watch> watch = watch_options.open(std::nullopt);
+  watch->show_one_run(job);
+  const std::string notice = watch->is_machine() ? "" : watch->notice();
   if (watch->has_no_gpu()) throw Error(watch->trouble());
   const os::StopSignals signals;
-  Site site(std::move(watch), listener.token, listen_options.has_dcgm_names());
+  Site site(std::move(watch), {listener.token, listen_options.has_dcgm_names()});
   HttpServer server(std::move(listener.socket), site.routes());
   listener.tell_address();
+  if (!notice.empty()) os::tell(notice);
   server.serve(signals.descriptor(), [&] { return !signals.take() && site.failure().empty(); });
   const std::string failure = site.failure();
   if (!failure.empty()) os::tell(failure);

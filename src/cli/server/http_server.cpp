@@ -16,6 +16,7 @@
 #include "os/ipc/tcp.hpp"
 #include "os/ipc/wakeup.hpp"
 #include "os/process/signals.hpp"
+#include "os/system/clock.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -23,6 +24,9 @@ namespace {
 constexpr size_t kMostHeaderBytes = 16'384;
 constexpr int kLongestSilenceS = 10;
 constexpr size_t kMostWaiting = 16;
+constexpr int kLongestHoldS = kLongestSilenceS / 2;
+// For a client to ask again, once it has been told that there is no news.
+constexpr Millis kReturnMs = 1000;
 
 HttpRequest read_request(evhttp_request* exchange) {
   HttpRequest request;
@@ -57,6 +61,10 @@ void send_response(evhttp_request* exchange, const HttpResponse& response) {
   evhttp_send_reply(exchange, response.status, nullptr, nullptr);
 }
 
+bool has_client(evhttp_request* exchange) {
+  return evhttp_request_get_connection(exchange) != nullptr;
+}
+
 }  // namespace
 
 HttpResponse HttpResponse::text(int status, const std::string& line) {
@@ -75,6 +83,12 @@ struct HttpServer::Loop {
   Connections connections;
   std::vector<bufferevent*> accepted;  // that have yet to be given their sockets
   const std::function<bool()>* goes_on = nullptr;
+
+  std::vector<Task> held;
+  bool holds = true;
+  size_t unsent = 0;     // answers to those that were released
+  size_t returning = 0;  // clients that have had a held response, and should ask again
+  SteadyTime returning_since;
 
   os::Wakeup done_signal;
   std::mutex mutex;
@@ -120,7 +134,11 @@ struct HttpServer::Loop {
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(exchange))));
     HttpRequest request = read_request(exchange);
     if (const auto response = routes.quick(request)) {
-      send_response(exchange, *response);
+      if (response->is_held) {
+        hold({exchange, std::move(request), *response});
+      } else {
+        send_response(exchange, *response);
+      }
       return;
     }
     const std::lock_guard lock(mutex);
@@ -129,6 +147,41 @@ struct HttpServer::Loop {
       return;
     }
     waiting.push_back({exchange, std::move(request), {}});
+    changed.notify_one();
+  }
+
+  void hold(Task task) {
+    if (returning > 0) --returning;
+    held.push_back(std::move(task));
+    if (!holds) release_held();
+  }
+
+  void send_held() {
+    if (held.empty()) return;
+    returning = 0;
+    returning_since = os::steady_now();
+    for (const Task& task : std::exchange(held, {})) {
+      returning += has_client(task.exchange) ? 1 : 0;
+      send_response(task.exchange, task.response);
+    }
+  }
+
+  void release_held() {
+    holds = false;
+    const auto note_sent = [](evhttp_request* /*exchange*/, void* loop) {
+      --static_cast<Loop*>(loop)->unsent;
+      static_cast<Loop*>(loop)->look_around();
+    };
+    const std::lock_guard lock(mutex);
+    for (Task& task : std::exchange(held, {})) {
+      if (!has_client(task.exchange)) {
+        send_response(task.exchange, task.response);  // which only frees it
+        continue;
+      }
+      ++unsent;
+      evhttp_request_set_on_complete_cb(task.exchange, note_sent, this);
+      waiting.push_back(std::move(task));
+    }
     changed.notify_one();
   }
 
@@ -189,10 +242,20 @@ HttpServer::~HttpServer() = default;
 
 void HttpServer::serve(int descriptor, const std::function<bool()>& goes_on) {
   const timeval second{1, 0};
+  const timeval longest_hold{kLongestHoldS, 0};
   loop_->goes_on = &goes_on;
+  loop_->watch<&Loop::send_held>(-1, &longest_hold);
   loop_->watch<&Loop::look_around>(descriptor);
   loop_->watch<&Loop::look_around>(-1, &second);
   event_base_dispatch(loop_->base);
+}
+
+void HttpServer::release_held() { loop_->release_held(); }
+
+bool HttpServer::owes_answers() const {
+  return loop_->unsent > 0 ||
+         (loop_->returning > 0 &&
+          millis_between(loop_->returning_since, os::steady_now()) < kReturnMs);
 }
 
 }  // namespace gputape::cli

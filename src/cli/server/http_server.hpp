@@ -20,6 +20,8 @@ struct HttpResponse {
   int status = 200;
   std::string type;
   std::shared_ptr<const std::string> body;
+  // It only says that there is no news, so it waits some seconds for HttpServer::release_held().
+  bool is_held = false;
 
   static HttpResponse text(int status, const std::string& line);
 };
@@ -40,6 +42,13 @@ class HttpServer {
 
   // Until `goes_on` says no, which is asked each second and whenever `descriptor` is readable.
   void serve(int descriptor, const std::function<bool()>& goes_on);
+
+  // From now on, a request whose response would be held goes to `slow`.
+  void release_held();
+
+  // Whether a client whose request was held has yet to be sent what `slow` makes of it. `goes_on`
+  // is also asked whenever one has been.
+  bool owes_answers() const;
 
  private:
   struct Loop;

@@ -1,9 +1,13 @@
 #include "cli/server/listener.hpp"
 
+#include <event2/http.h>
 #include <fmt/format.h>
+
+#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/server/token_file.hpp"
 #include "os/files/tell.hpp"
 #include "os/ipc/tcp.hpp"
 #include "os/system/environment.hpp"
@@ -29,14 +33,20 @@ os::TcpAddress parse_address(const std::string& text) {
   return {host.empty() ? "0.0.0.0" : host, *port};
 }
 
-Listener listener_at(os::Fd socket) {
+std::string url_encoded(const std::string& text) {
+  const std::unique_ptr<char, decltype(&std::free)> encoded(evhttp_encode_uri(text.c_str()),
+                                                            &std::free);
+  if (!encoded) throw std::bad_alloc();
+  return encoded.get();
+}
+
+Listener listener_at(os::Fd socket, const std::string& token) {
   auto [host, port] = os::address_of(socket.get());
   const bool is_loopback = host.starts_with("127.") || host == "::1";
   if (host == "0.0.0.0" || host == "::") host = os::host_name();
   if (contains(host, ":")) host = "[" + host + "]";
-  const std::string token = os::secret_hex();
-  return {std::move(socket), token, fmt::format("http://{}:{}/?token={}", host, port, token),
-          is_loopback};
+  return {std::move(socket), token,
+          fmt::format("http://{}:{}/?token={}", host, port, url_encoded(token)), is_loopback};
 }
 
 }  // namespace
@@ -54,6 +64,7 @@ void ListenOptions::add_to(Options& options, const std::string& listen_help) {
 
 void ListenOptions::check() const {
   if (address) parse_address(*address);
+  if (token_file == "") throw UsageError("--token-file needs the name of a file");
   if (metric_names && metric_names != "gputape" && !has_dcgm_names())
     throw UsageError("--metric-names takes gputape or dcgm, not \"" + *metric_names + "\"");
 }
@@ -62,7 +73,9 @@ Listener ListenOptions::listen() const {
   os::TcpAddress place =
       address ? parse_address(*address) : os::TcpAddress{"127.0.0.1", kUsualPort};
   for (;; ++place.port) {
-    if (os::Fd socket = os::listen_on(place)) return listener_at(std::move(socket));
+    if (os::Fd socket = os::listen_on(place))
+      return listener_at(std::move(socket),
+                         token_file ? token_from_file(*token_file) : os::secret_hex());
     if (!address && errno == EADDRINUSE && place.port < kUsualPort + kPortsToTry) continue;
     throw Error(fmt::format("cannot listen on {}:{}: {}; give --listen another port, or 0 for any",
                             place.host, place.port, errno_text(errno)));

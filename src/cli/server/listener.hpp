@@ -15,10 +15,11 @@ struct Listener {
   void tell_address() const;
 };
 
-// --listen and --metric-names.
+// --listen and --metric-names, and the --token-file of `serve`.
 struct ListenOptions {
   std::optional<std::string> address;
   std::optional<std::string> metric_names;
+  std::optional<std::string> token_file;
 
   void add_to(Options& options, const std::string& listen_help);
 

@@ -3,8 +3,11 @@
 #include <thread>
 
 #include "analysis/summarize.hpp"
+#include "api/inputs/inputs.hpp"
 #include "api/live_charts.hpp"
+#include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/server/site_state.hpp"
 #include "views/prometheus/prometheus.hpp"
 
 namespace gputape::cli {
@@ -33,18 +36,20 @@ HttpResponse json_response(std::string json) {
   return {200, "application/json", std::make_shared<std::string>(std::move(json))};
 }
 
-// Follows what a Watch has, from one look to the next.
+// Follows what a Watch has, from one look to the next. A GPU's metrics are wanted whichever run is
+// on it.
 class MetricsKeeper {
  public:
   void look(api::Watch& watch) {
-    if (watch.span().empty()) return;
+    constexpr auto kAll = api::Watch::Tapes::all;
+    if (watch.span(kAll).empty()) return;
     // Those of a recorder that was killed must go stale, however long ago that was.
-    const Millis now_ms = watch.span().to_ms + watch.silent_ms();
+    const Millis now_ms = watch.span(kAll).to_ms + watch.silent_ms(kAll);
     const TimeRange range{now_ms - views::kPeakWindowMs, now_ms};
     if (!history_) history_.emplace(range, shape());
     // What has yet to be read is read in its time, so that the integrals lack nothing.
     history_->slide_to({0, std::min(now_ms, history_->range().to_ms + kLongestCatchUpMs)});
-    tapes_ = watch.open(history_->unread());
+    tapes_ = watch.open(history_->unread(), kAll);
     range_ = range;
   }
 
@@ -73,11 +78,11 @@ class MetricsKeeper {
 
 }  // namespace
 
-Site::Site(std::unique_ptr<api::Watch> watch, std::string token, bool has_dcgm_names)
-    : token_(std::move(token)),
-      has_dcgm_names_(has_dcgm_names),
+Site::Site(std::unique_ptr<api::Watch> watch, Settings settings)
+    : settings_(std::move(settings)),
       page_{200, "text/html; charset=utf-8", std::make_shared<std::string>(views::served_html())},
-      watch_(std::move(watch)) {
+      watch_(std::move(watch)),
+      state_(json_response(state_json(*watch_, settings_.ends_with_job))) {
   std::thread([this] { keep_metrics(); }).detach();
 }
 
@@ -88,7 +93,7 @@ HttpServer::Routes Site::routes() {
 
 void Site::turn_to(const std::string& tape) {
   const std::lock_guard lock(mutex_);
-  next_tape_ = tape;
+  tape_ = tape;
 }
 
 std::string Site::failure() {
@@ -106,16 +111,37 @@ std::optional<HttpResponse> Site::answer_quickly(const HttpRequest& request) {
     return HttpResponse{200, "text/plain; version=0.0.4; charset=utf-8", metrics_};
   }
   const auto in_query = request.query.find("token");
-  if (!is_secret(request.authorization, "token " + token_) &&
-      (in_query == request.query.end() || !is_secret(in_query->second, token_))) {
+  if (!is_secret(request.authorization, "token " + settings_.token) &&
+      (in_query == request.query.end() || !is_secret(in_query->second, settings_.token))) {
     return HttpResponse::text(403, "Open the address that gputape printed, with its ?token=...");
   }
   if (request.path == "/") return page_;
   if (request.path == "/_charts" || request.path == "/_report") return std::nullopt;
+  if (request.path == "/_state") {
+    const std::lock_guard lock(mutex_);
+    return state_;
+  }
+  if (request.path == "/_ending" && settings_.ends_with_job) {
+    HttpResponse not_yet = json_response("null");
+    not_yet.is_held = true;
+    return not_yet;
+  }
   return HttpResponse::text(404, "There is only / and /metrics.");
 }
 
+// All that `--html` would hold, as the page can ask for no more afterwards.
+HttpResponse Site::ending() {
+  if (ending_) return *ending_;
+  std::unique_lock lock(mutex_);
+  const std::string tape = tape_;
+  lock.unlock();
+  if (tape.empty()) throw Error("Nothing was recorded.");
+  analysis::TapeSet tapes = api::open_inputs({tape}, {});
+  return ending_.emplace(json_response(views::whole_json(tapes, analysis::summarize(tapes))));
+}
+
 HttpResponse Site::answer_slowly(const HttpRequest& request) {
+  if (request.path == "/_ending") return ending();
   const auto from_ms = number_in(request, "from");
   const auto to_ms = number_in(request, "to");
   std::unique_lock lock(watch_mutex_);
@@ -132,26 +158,30 @@ HttpResponse Site::answer_slowly(const HttpRequest& request) {
 
 void Site::keep_metrics() {
   MetricsKeeper keeper;
+  std::string watched_tape;
   while (true) {
     std::unique_lock lock(mutex_);
-    const auto next_tape = std::exchange(next_tape_, std::nullopt);
+    const std::string tape = tape_;
     lock.unlock();
     std::string failure;
     std::shared_ptr<const std::string> metrics;
+    std::optional<HttpResponse> state;
     try {
       std::unique_lock watching(watch_mutex_);
-      if (next_tape) watch_->turn_to(*next_tape);
+      if (std::exchange(watched_tape, tape) != tape) watch_->turn_to(tape);
       watch_->refresh();
+      state = json_response(state_json(*watch_, settings_.ends_with_job));
       if (watch_->has_no_gpu() || (watch_->is_machine() && watch_->descriptor() < 0))
         failure = watch_->trouble();
       keeper.look(*watch_);
       watching.unlock();
-      metrics = std::make_shared<std::string>(keeper.text(has_dcgm_names_));
+      metrics = std::make_shared<std::string>(keeper.text(settings_.has_dcgm_names));
     } catch (const std::exception&) {
       metrics.reset();  // Scrapes fail if this lasts.
     }
     lock.lock();
     failure_ = failure;
+    if (state) state_ = *state;
     if (metrics) {
       metrics_ = metrics;
       metrics_made_at_ = os::steady_now();

@@ -8,10 +8,16 @@
 namespace gputape::cli {
 
 // What a server shows of a Watch: the page with its data, and /metrics. A thread of its own keeps
-// the metrics ready, so it must live until the process ends.
+// the metrics and the page's state ready, so it must live until the process ends.
 class Site {
  public:
-  Site(std::unique_ptr<api::Watch> watch, std::string token, bool has_dcgm_names);
+  struct Settings {
+    std::string token;
+    bool has_dcgm_names = false;
+    bool ends_with_job = false;  // so pages keep a request open for the ending
+  };
+
+  Site(std::unique_ptr<api::Watch> watch, Settings settings);
 
   HttpServer::Routes routes();
 
@@ -23,17 +29,19 @@ class Site {
  private:
   std::optional<HttpResponse> answer_quickly(const HttpRequest& request);
   HttpResponse answer_slowly(const HttpRequest& request);
+  HttpResponse ending();
   [[noreturn]] void keep_metrics();
 
-  const std::string token_;
-  const bool has_dcgm_names_;
+  const Settings settings_;
   const HttpResponse page_;
+  std::optional<HttpResponse> ending_;  // only the thread of slow answers uses it
 
   std::mutex watch_mutex_;  // may be held for as long as a disk takes
   std::unique_ptr<api::Watch> watch_;
 
   std::mutex mutex_;
-  std::optional<std::string> next_tape_;
+  std::string tape_;  // of its job
+  HttpResponse state_;
   std::shared_ptr<const std::string> metrics_;
   SteadyTime metrics_made_at_;
   std::string failure_;

@@ -9,6 +9,7 @@
 #include "os/system/clock.hpp"
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
+#include "views/page/time_zone.hpp"
 #include "views/text/phrases.hpp"
 
 namespace gputape::views {
@@ -200,8 +201,21 @@ OrderedJson marked_events_json(const analysis::TapeSet& tapes, TimeRange range) 
   return events;
 }
 
-OrderedJson processes_json(const analysis::History& history, Millis origin_ms, bool by_clock) {
+// The charts' history reaches past the range, and what happened there must not show in a table.
+analysis::History process_history(analysis::TapeSet& tapes, TimeRange range) {
+  const std::vector signs_of_life{Metric::utilization_pct, Metric::memory_used_mib,
+                                  Metric::power_w};
+  analysis::History history(range, {range.length_ms() + 1, {}, false, signs_of_life});
+  history.read(tapes);
+  return history;
+}
+
+OrderedJson processes_json(const analysis::History& history, const ChartRequest& request,
+                           Millis origin_ms, bool by_clock) {
   constexpr size_t kMostListed = 200;
+  const char* outlasting = request.range.to_ms < request.whole.to_ms ? "past this view"
+                           : request.is_live                         ? "still there"
+                                                                     : "the end";
   std::vector<std::pair<const analysis::GpuHistory*, const analysis::ProcessUse*>> uses;
   for (const analysis::GpuHistory& gpu : history.gpus()) {
     for (const analysis::ProcessUse& use : gpu.processes) uses.emplace_back(&gpu, &use);
@@ -231,7 +245,7 @@ OrderedJson processes_json(const analysis::History& history, Millis origin_ms, b
                use->process.in_job ? "the job" : "", mib(use->peak_mib),
                mib(use->process.memory_mib), when(std::max(use->first_ms, history.range().from_ms)),
                use->gone_ms ? when(*use->gone_ms)
-               : is_there   ? "still there"
+               : is_there   ? outlasting
                             : "unknown"});
   }
   if (uses.size() > kMostListed)
@@ -279,6 +293,10 @@ std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
   const Millis origin_ms =
       tapes != nullptr ? std::min(request.whole.from_ms, tapes->started_unix_ms()) : 0;
   const analysis::Buckets shape = analysis::Buckets::aligned(history.range(), history.step_ms());
+  std::optional<analysis::History> in_range;
+  if (tapes != nullptr && history.range().to_ms > request.range.to_ms)
+    in_range = process_history(*tapes, request.range);
+  const analysis::History& in_view = in_range ? *in_range : history;
   OrderedJson json{{"whole", {request.whole.from_ms, request.whole.to_ms}},
                    {"range", {history.range().from_ms, request.range.to_ms}},
                    {"origin_ms", origin_ms},
@@ -286,6 +304,8 @@ std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
                    {"step_ms", history.step_ms()},
                    {"count", shape.size()},
                    {"by_clock", by_clock},
+                   {"zones", zones_json(request.whole)},
+                   {"zone_names", zone_names(request.whole)},
                    {"live", request.is_live},
                    {"simulated", history.is_simulated()},
                    {"host", history.gpus().empty() ? "" : printable(history.gpus().front().host)},
@@ -295,7 +315,7 @@ std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
                    {"spans", tapes != nullptr ? spans_json(*tapes, history) : OrderedJson::array()},
                    {"events", tapes != nullptr ? marked_events_json(*tapes, history.range())
                                                : OrderedJson::array()},
-                   {"processes", processes_json(history, origin_ms, by_clock)}};
+                   {"processes", processes_json(in_view, request, origin_ms, by_clock)}};
   const auto add = [&](OrderedJson panel) {
     if (!panel.is_null()) json["panels"].push_back(std::move(panel));
   };

@@ -45,12 +45,16 @@ std::string page_with(std::string_view data_json) {
 
 }  // namespace
 
-std::string report_html(analysis::TapeSet& tapes, const analysis::Summary& summary) {
-  // A file cannot ask for more when it is zoomed, so it has several times what a screen shows.
+std::string whole_json(analysis::TapeSet& tapes, const analysis::Summary& summary) {
+  // It cannot ask for more when it is zoomed, so it has several times what a screen shows.
   constexpr size_t kBuckets = 6000;
   const TimeRange range = summary.range.shifted(tapes.started_unix_ms());
-  return page_with(fmt::format(R"({{"report":{},"charts":{}}})", report_json(summary),
-                               charts_json(&tapes, {range, range, kBuckets})));
+  return fmt::format(R"({{"report":{},"charts":{}}})", report_json(summary),
+                     charts_json(&tapes, {range, range, kBuckets}));
+}
+
+std::string report_html(analysis::TapeSet& tapes, const analysis::Summary& summary) {
+  return page_with(whole_json(tapes, summary));
 }
 
 std::string served_html() { return page_with("null"); }

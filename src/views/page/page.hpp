@@ -1,7 +1,7 @@
 #pragma once
 
 // The one page behind --html, `serve` and the notebook. web/types.d.ts describes its JSON, which is
-// private to a release. All text in it is printable.
+// private to a release. All text in it is printable, but for the line breaks and tabs of a title.
 
 #include "analysis/summary/summary.hpp"
 
@@ -20,6 +20,9 @@ struct ChartRequest {
 std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request);
 
 std::string report_json(const analysis::Summary& summary);
+
+// Both, with the detail for a page that has no server to ask.
+std::string whole_json(analysis::TapeSet& tapes, const analysis::Summary& summary);
 
 // A file that needs nothing else.
 std::string report_html(analysis::TapeSet& tapes, const analysis::Summary& summary);
