@@ -206,6 +206,10 @@ void bind_watch(nb::module_& module) {
             return std::pair(std::move(charts), printable(held.watch->trouble()));
           },
           WithoutGil())
+      .def(
+          "has_working_recorder",
+          [](Held& held) { return held.watch && api::has_working_recorder(*held.watch); },
+          WithoutGil())
       .def("close", [](Held& held) { held.watch.reset(); }, WithoutGil());
   module.def("widget_assets", [] {
     return std::pair(std::string(views::kChartScript).append(views::kWidgetScript),

@@ -56,6 +56,8 @@ class Watch:
     def __init__(self, paths: Sequence[bytes], length_ms: int, gpus: str) -> None: ...
     def look(self) -> tuple[str, str]:
         """The charts as JSON, and any trouble."""
+    def has_working_recorder(self) -> bool:
+        """False for tapes, and once its own recorder has died or found no GPU."""
     def close(self) -> None: ...
 
 class Tape:

@@ -2,8 +2,14 @@
 
 #include "base/text.hpp"
 #include "sources/selection.hpp"
+#include "views/page/legend.hpp"
 
 namespace gputape::api {
+namespace {
+
+TimeRange legend_range(Millis now_ms) { return {now_ms - views::kLegendMs, now_ms}; }
+
+}  // namespace
 
 views::ChartRequest chart_request(const Watch& watch, std::optional<TimeRange> range,
                                   std::optional<Millis> last_ms) {
@@ -13,7 +19,8 @@ views::ChartRequest chart_request(const Watch& watch, std::optional<TimeRange> r
   if (last_ms) request.range = TimeRange{now_ms - *last_ms, now_ms}.within(whole);
   if (request.range.empty()) request.range = whole;
   request.is_live = watch.is_live() || watch.span().empty();
-  request.has_legend = request.is_live && request.range.to_ms == now_ms;
+  // Only the tapes of the range are opened for it.
+  request.has_legend = request.is_live && request.range.holds(legend_range(now_ms).within(whole));
   return request;
 }
 
@@ -29,12 +36,20 @@ std::unique_ptr<Watch> watch_for_notebook(const std::vector<std::string>& paths,
                                                 std::max(length_ms, kShortestKeepMs)});
 }
 
+bool has_working_recorder(Watch& watch) {
+  watch.refresh();
+  return watch.is_machine() && watch.descriptor() >= 0 && !watch.has_no_gpu();
+}
+
 std::string recent_charts_json(Watch& watch, Millis length_ms) {
   watch.refresh();
   views::ChartRequest request = chart_request(watch, std::nullopt, length_ms);
   request.buckets = 300;
   request.is_brief = true;
-  std::optional<analysis::TapeSet> tapes = watch.open(request.range);
+  request.has_legend = request.is_live;
+  const auto [from_ms, now_ms] = request.range;
+  std::optional<analysis::TapeSet> tapes = watch.open(
+      {request.has_legend ? std::min(from_ms, legend_range(now_ms).from_ms) : from_ms, now_ms});
   return views::charts_json(tapes ? &*tapes : nullptr, request);
 }
 

@@ -13,6 +13,9 @@ views::ChartRequest chart_request(const Watch& watch, std::optional<TimeRange> r
 std::unique_ptr<Watch> watch_for_notebook(const std::vector<std::string>& paths, Millis length_ms,
                                           const std::string& gpus);
 
+// Whether it has a recorder of its own, which is still there and has found GPUs or may yet.
+bool has_working_recorder(Watch& watch);
+
 // The main charts of the last so much.
 std::string recent_charts_json(Watch& watch, Millis length_ms);
 

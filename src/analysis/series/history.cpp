@@ -274,6 +274,7 @@ GpuHistory& History::gpu_for(const TapeSet& tapes, const SetGpu& gpu) {
   GpuHistory*& found = by_identity_[identity];
   if (found == nullptr) {
     found = &gpus_.emplace_back();
+    found->identity = identity;
     for (const Metric metric : shape_.curves) {
       if (!shape_.is_pooled) found->series[metric].curve = Buckets::aligned(range_, shape_.step_ms);
     }

@@ -26,6 +26,7 @@ struct ProcessUse {
 };
 
 struct GpuHistory {
+  std::string identity;  // the same whichever tapes are read, as its label and position are not
   std::string host;
   std::string label;
   DeviceInfo device;

@@ -7,10 +7,12 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/system/clock.hpp"
+#include "views/page/legend.hpp"
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
 #include "views/page/time_zone.hpp"
 #include "views/text/phrases.hpp"
+#include "views/text/silence.hpp"
 
 namespace gputape::views {
 namespace {
@@ -20,8 +22,6 @@ constexpr size_t kMostLines = 16;
 
 // Three numbers each: this keeps any page under 5 MB.
 constexpr size_t kMostCells = 190'000;
-
-constexpr Millis kLegendMs = 60'000;
 
 struct PanelKind {
   Metric metric;
@@ -46,7 +46,7 @@ constexpr auto kPanelKinds = std::to_array<PanelKind>({
     {Metric::nvlink_rx_mib_per_s, "NVLink received", false},
 });
 
-analysis::History history_for(const analysis::TapeSet* tapes, const ChartRequest& request) {
+analysis::History::Shape chart_shape(const analysis::TapeSet* tapes, const ChartRequest& request) {
   const size_t gpus = tapes != nullptr ? tapes->gpus().size() : 0;
   analysis::History::Shape shape{
       1, {}, gpus > kMostLines, std::vector{Metric::memory_total_mib, Metric::power_limit_w}};
@@ -60,6 +60,10 @@ analysis::History history_for(const analysis::TapeSet* tapes, const ChartRequest
   shape.step_ms =
       std::max(finest_ms, analysis::round_step_ms(request.range.length_ms(),
                                                   std::min(request.buckets, kMostCells / curves)));
+  return shape;
+}
+
+analysis::History history_for(analysis::History::Shape shape, const ChartRequest& request) {
   // The last readings in the range reach up to those after it.
   const Millis margin_ms = std::min<Millis>(2000, 200 * shape.step_ms);
   return {{request.range.from_ms, std::min(request.range.to_ms + margin_ms, request.whole.to_ms)},
@@ -82,25 +86,34 @@ OrderedJson curve_json(const analysis::Buckets& curve, size_t line) {
           {"above", std::move(above)}};
 }
 
-OrderedJson legend_json(const analysis::Buckets& curve, std::optional<Stored> last, Millis now_ms) {
-  const analysis::Buckets::Cell recent = curve.merged({now_ms - kLegendMs, TimeRange::kForever});
-  return {{"last", last ? OrderedJson(*last) : OrderedJson()},
-          {"mean", recent.empty() ? OrderedJson() : json_number(recent.mean())},
-          {"max", recent.empty() ? OrderedJson() : OrderedJson(recent.highest)}};
+OrderedJson legend_json(const Legend::Row& row) {
+  return {{"last", json_number(row.last)},
+          {"mean", row.minute.empty() ? OrderedJson() : json_number(row.minute.mean())},
+          {"max", row.minute.empty() ? OrderedJson() : OrderedJson(row.minute.highest)}};
+}
+
+// Whether it lacks the readings that it should have at the history's end. One whose tape is
+// finished is not missed, unless that was a segment whose successor has yet to appear.
+bool is_missed(const analysis::GpuHistory& gpu, const analysis::History& history) {
+  constexpr Millis kNextSegmentMs = 2000;
+  const Millis now_ms = history.range().to_ms;
+  return !gpu.is_answering(now_ms) &&
+         (!gpu.is_finished || now_ms - gpu.recorded_to_ms < kNextSegmentMs);
 }
 
 OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& kind,
-                           const ChartRequest& request) {
+                           const std::optional<Legend>& legend) {
   const Metric metric = kind.metric;
-  const Millis now_ms = history.range().to_ms;
   OrderedJson series = OrderedJson::array();
-  const auto add = [&](const std::optional<analysis::Buckets>& curve, size_t line,
-                       std::optional<Stored> last) {
-    if (!curve || !curve->has_values()) return;
+  bool has_values = false;
+  // A GPU that is missed keeps its row in the legend.
+  const auto add = [&](const std::optional<analysis::Buckets>& curve, size_t line, bool is_kept) {
+    if (!curve || !(curve->has_values() || is_kept)) return;
+    has_values |= curve->has_values();
     series.push_back(curve_json(*curve, line));
-    if (request.has_legend) series.back()["legend"] = legend_json(*curve, last, now_ms);
+    if (legend) series.back()["legend"] = legend_json(legend->row(metric, line));
   };
-  add(history.pooled(metric), 0, std::nullopt);
+  add(history.pooled(metric), 0, false);
   std::optional<double> limit;
   std::string missing;
   std::vector<std::string> unread;
@@ -109,7 +122,7 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
   bool lacks_utilization = false;
   for (size_t line = 0; line < history.gpus().size(); ++line) {
     const analysis::GpuHistory& gpu = history.gpus()[line];
-    add(gpu.series[metric].curve, line, gpu.current(metric, now_ms));
+    add(gpu.series[metric].curve, line, legend && is_missed(gpu, history));
     if (missing.empty()) missing = printable(gpu.device.missing[metric]);
     if (!gpu.series[metric].last && !gpu.device.missing[metric].empty())
       unread.push_back(gpu.label);
@@ -120,7 +133,7 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
       limit =
           std::max(limit.value_or(0), from_stored(*kind.limit, static_cast<double>(last->value)));
   }
-  if (series.empty() && !kind.is_main) return nullptr;
+  if (!has_values && !kind.is_main) return nullptr;
   const bool is_memory = info(metric).unit == "MiB";
   const double per_unit = is_memory ? 1024 : 1;
   return {{"id", info(metric).name},
@@ -157,12 +170,25 @@ OrderedJson step_panel_json(analysis::TapeSet& tapes, const analysis::History& h
           {"unread", ""},    {"series", std::move(series)}};
 }
 
-OrderedJson spans_json(analysis::TapeSet& tapes, const analysis::History& history) {
+// The names that get no lane of their own share the last.
+void fold_last_names(std::vector<analysis::SpanGroup>& groups) {
   constexpr size_t kMostNames = 8;
+  if (groups.size() <= kMostNames + 1) return;
+  analysis::SpanGroup rest;
+  rest.name = counted(groups.size() - kMostNames, "other name");
+  for (const analysis::SpanGroup& group : std::span(groups).subspan(kMostNames))
+    rest.instances.insert(rest.instances.end(), group.instances.begin(), group.instances.end());
+  std::sort(rest.instances.begin(), rest.instances.end(),
+            [](const auto& a, const auto& b) { return a.begin_us < b.begin_us; });
+  groups.resize(kMostNames);
+  groups.push_back(std::move(rest));
+}
+
+OrderedJson spans_json(analysis::TapeSet& tapes, const analysis::History& history) {
   const Millis origin_ms = tapes.started_unix_ms();
   std::vector<analysis::SpanGroup> groups =
       analysis::summarize_marks(tapes, {history.range().shifted(-origin_ms)}).spans;
-  groups.resize(std::min(groups.size(), kMostNames));
+  fold_last_names(groups);
   OrderedJson spans = OrderedJson::array();
   for (const analysis::SpanGroup& group : groups) {
     analysis::Periods periods;
@@ -253,16 +279,31 @@ OrderedJson processes_json(const analysis::History& history, const ChartRequest&
   return table_json("Processes", table);
 }
 
-// Of the GPUs that are lost or stuck at the history's end.
-OrderedJson troubles_json(const analysis::History& history) {
+// Of the GPUs that are lost or stuck at the history's end, and if that is now, of all that are
+// missed.
+OrderedJson troubles_json(const analysis::History& history, bool is_now) {
   OrderedJson troubles = OrderedJson::array();
+  size_t untold = 0;
   for (const analysis::GpuHistory& gpu : history.gpus()) {
-    if (!gpu.trouble || gpu.is_answering(history.range().to_ms)) continue;
-    const std::string message = printable(gpu.trouble->message);
-    const bool is_told = std::find(troubles.begin(), troubles.end(), message) != troubles.end();
-    if (!is_told && troubles.size() < kMostLines) troubles.push_back(message);
+    if (!gpu.trouble && !(is_now && is_missed(gpu, history))) continue;
+    const std::string message = silence_of(gpu, history.range().to_ms);
+    if (message.empty() || std::find(troubles.begin(), troubles.end(), message) != troubles.end())
+      continue;
+    if (troubles.size() < kMostLines) {
+      troubles.push_back(message);
+    } else {
+      ++untold;
+    }
   }
+  if (untold > 0) troubles.push_back("There is no reading of " + counted(untold, "other GPU"));
   return troubles;
+}
+
+OrderedJson line_ids_json(const analysis::History& history) {
+  if (history.gpus().size() > kMostLines) return OrderedJson::array({"pooled"});
+  OrderedJson ids = OrderedJson::array();
+  for (const analysis::GpuHistory& gpu : history.gpus()) ids.push_back(printable(gpu.identity));
+  return ids;
 }
 
 OrderedJson lines_json(const analysis::History& history) {
@@ -283,8 +324,11 @@ OrderedJson lines_json(const analysis::History& history) {
 }  // namespace
 
 std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
-  analysis::History history = history_for(tapes, request);
+  const analysis::History::Shape wanted = chart_shape(tapes, request);
+  analysis::History history = history_for(wanted, request);
   if (tapes != nullptr) history.read(*tapes);
+  std::optional<Legend> legend;
+  if (tapes != nullptr && request.has_legend) legend.emplace(*tapes, wanted, request.range.to_ms);
   bool has_job = false;
   for (size_t tape = 0; tapes != nullptr && tape < tapes->size(); ++tape)
     has_job |= tapes->facts(tape).job.has_value();
@@ -310,7 +354,8 @@ std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
                    {"simulated", history.is_simulated()},
                    {"host", history.gpus().empty() ? "" : printable(history.gpus().front().host)},
                    {"lines", lines_json(history)},
-                   {"troubles", troubles_json(history)},
+                   {"line_ids", line_ids_json(history)},
+                   {"troubles", troubles_json(history, request.has_legend)},
                    {"panels", OrderedJson::array()},
                    {"spans", tapes != nullptr ? spans_json(*tapes, history) : OrderedJson::array()},
                    {"events", tapes != nullptr ? marked_events_json(*tapes, history.range())
@@ -320,7 +365,7 @@ std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
     if (!panel.is_null()) json["panels"].push_back(std::move(panel));
   };
   for (const PanelKind& kind : kPanelKinds) {
-    if (!history.gpus().empty()) add(gpu_panel_json(history, kind, request));
+    if (!history.gpus().empty()) add(gpu_panel_json(history, kind, legend));
     if (kind.metric == Metric::temperature_c && tapes != nullptr)
       add(step_panel_json(*tapes, history));
   }

@@ -8,6 +8,7 @@
 #include "base/units.hpp"
 #include "os/system/clock.hpp"
 #include "views/text/phrases.hpp"
+#include "views/text/silence.hpp"
 #include "views/top/panel.hpp"
 
 namespace gputape::views {
@@ -57,15 +58,6 @@ std::string titles_line(const CardShape& shape, size_t band, const TextStyle& st
                     shape.panel_width(style.columns) + kPanelGap, style);
   }
   return style.dim(exactly(line.substr(0, line.find_last_not_of(' ') + 1), style.columns, style));
-}
-
-// Why a GPU has no readings now, if it has none.
-std::string silence_of(const analysis::GpuHistory& gpu, Millis now_ms) {
-  if (gpu.is_answering(now_ms)) return "";
-  if (gpu.trouble) return printable(gpu.trouble->message);
-  const auto& last = gpu.series[Metric::memory_used_mib].last;
-  return last ? "no reading for " + format_duration(to_seconds(now_ms - last->time_ms))
-              : "no reading";
 }
 
 void add_card(Lines& lines, const analysis::GpuHistory& gpu, const CardShape& shape,
