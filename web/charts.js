@@ -1,11 +1,13 @@
 /** @import { ChartData, Range, Scene } from "./types" */
 import { coarsened } from "./coarsen.js";
 import { button, element, renderIfChanged } from "./dom.js";
+import { LEGEND_MS } from "./paint.js";
 import { Panel, SPAN_PANEL } from "./panel.js";
 import { lineLabel } from "./readout.js";
 
 const SHORTEST_VIEW_MS = 50;
 const MOST_BUCKETS = 360;
+const LEGEND_KEY = "Under each chart: the last value, and the mean and maximum of the last 60 s";
 
 /** Linked charts, with the controls that zoom them and choose their lines. */
 export class Charts {
@@ -28,6 +30,8 @@ export class Charts {
     this.panels = new Map();
     /** @type {Map<string, boolean>} */
     this.chosen = new Map();
+    /** @type {string[]} the lines that it has ever shown */
+    this.lineIds = [];
     /** @type {Scene} */
     this.scene = {
       data,
@@ -47,12 +51,7 @@ export class Charts {
     this.stack = element("div", "stack");
     this.moreButtons = element("div", "buttons");
     this.troubles = element("div", "bad");
-    this.legendKey = element(
-      "div",
-      "quiet",
-      "Under each chart: the last value, and the mean and maximum of the last 60 s, which begin " +
-        "at the dashed line.",
-    );
+    this.legendKey = element("div", "quiet");
     this.stack.addEventListener("keydown", (event) => this.press(event));
     parent.append(
       this.troubles,
@@ -73,7 +72,7 @@ export class Charts {
     this.data = data;
     const [from, to] = this.zoomed ?? home;
     scene.view = [from, Math.max(to, from + SHORTEST_VIEW_MS)];
-    scene.data = coarsened(data, scene.view, MOST_BUCKETS);
+    scene.data = coarsened(this.withOwnLines(data), scene.view, MOST_BUCKETS);
     const wanted = scene.data.panels.filter((panel) => panel.main || this.chosen.get(panel.id));
     if (data.spans.length > 0) wanted.unshift(SPAN_PANEL);
     for (const [id, panel] of this.panels) {
@@ -90,9 +89,32 @@ export class Charts {
     for (const each of wanted) this.panels.get(each.id)?.show(each);
     this.showSwitches();
     this.legendKey.hidden = !data.panels.some((panel) => panel.series.some((of) => of.legend));
+    const hasDashedLine = scene.view[0] < data.range[1] - LEGEND_MS;
+    renderIfChanged(this.legendKey, hasDashedLine, () => [
+      new Text(`${LEGEND_KEY}${hasDashedLine ? ", which begin at the dashed line" : ""}.`),
+    ]);
     renderIfChanged(this.troubles, data.troubles, () =>
       data.troubles.map((text) => element("div", "", text)),
     );
+  }
+
+  /**
+   * Numbers the lines as it first saw them, so that a GPU keeps its colour and stays hidden or
+   * shown when others come and go. `lines` then has holes.
+   * @param {ChartData} data
+   * @returns {ChartData}
+   */
+  withOwnLines(data) {
+    this.lineIds = [...new Set([...this.lineIds, ...data.line_ids])];
+    const own = data.line_ids.map((id) => this.lineIds.indexOf(id));
+    /** @type {string[]} */
+    const lines = [];
+    for (const [i, line] of own.entries()) lines[line] = data.lines[i];
+    const panels = data.panels.map((panel) => ({
+      ...panel,
+      series: panel.series.map((of) => (of.name ? of : { ...of, line: own[of.line] })),
+    }));
+    return { ...data, lines, panels };
   }
 
   showSwitches() {
@@ -108,7 +130,7 @@ export class Charts {
       return made;
     };
     renderIfChanged(this.lineButtons, data.lines, () =>
-      data.lines.map((name, line) =>
+      data.lines.flatMap((name, line) =>
         toggle(lineLabel(line, name), !hidden.has(line), (isOn) =>
           isOn ? hidden.delete(line) : hidden.add(line),
         ),
@@ -124,13 +146,25 @@ export class Charts {
   }
 
   /** @param {Range} view */
-  zoom([from, to]) {
+  zoom(view) {
+    this.moveTo(view);
+    this.settle();
+  }
+
+  /**
+   * One step of a gesture, which `settle` ends.
+   * @param {Range} view
+   */
+  moveTo([from, to]) {
     const first = Math.min(this.scene.data.whole[0], this.home[0]);
     const last = this.scene.data.whole[1];
     const length = Math.min(Math.max(to - from, SHORTEST_VIEW_MS), last - first);
     const start = Math.round(Math.max(first, Math.min(from, last - length)));
     this.zoomed = [start, start + Math.round(length)];
     this.show();
+  }
+
+  settle() {
     this.onZoom(this.zoomed);
   }
 

@@ -20,8 +20,10 @@ export function coarsened(data, view, most) {
     const made = { ...series, mean: [], below: [], above: [] };
     for (let bucket = 0; bucket < count; bucket++) {
       let [sum, parts, lowest, highest] = [0, 0, Number.POSITIVE_INFINITY, 0];
-      for (let i = skipped + bucket * factor; i < skipped + (bucket + 1) * factor; i++) {
-        const mean = series.mean[i] ?? null;
+      // A view can be far longer than the data in it.
+      const end = Math.min(skipped + (bucket + 1) * factor, series.mean.length);
+      for (let i = Math.max(0, skipped + bucket * factor); i < end; i++) {
+        const mean = series.mean[i];
         if (mean === null) continue;
         sum += mean;
         parts += 1;

@@ -3,6 +3,7 @@
 import { eventTone } from "./format.js";
 
 const COLOURS = 8;
+export const LEGEND_MS = 60e3;
 
 /**
  * @param {Scene} scene
@@ -153,7 +154,8 @@ export function paintMarkers(plot, scene, panel) {
       const starts = periods.map(([after]) => data.range[0] + after).filter(isInView);
       if (starts.length <= 24) rule(starts, "quiet", [1, 3]);
     }
-    if (panel.series.some((series) => series.legend)) rule([data.range[1] - 60e3], "quiet", [5, 4]);
+    if (panel.series.some((series) => series.legend))
+      rule([data.range[1] - LEGEND_MS], "quiet", [5, 4]);
     const events = data.events.filter((event) => isInView(event.time_ms));
     for (const event of events) rule([event.time_ms], eventTone(event), [4, 2]);
     context.textBaseline = "top";

@@ -1,4 +1,5 @@
-/** @import { PanelData, Range, Scene } from "./types" */
+/** @import { Charts } from "./charts.js" */
+/** @import { PanelData, Scene } from "./types" */
 import { element } from "./dom.js";
 import { TICK_STEPS, tickDate, timeText } from "./format.js";
 import {
@@ -14,6 +15,7 @@ import {
   toX,
 } from "./paint.js";
 import { legendOf, readingsAt } from "./readout.js";
+import { followFingers } from "./touch.js";
 
 const CHART_HEIGHT = 170;
 const AXIS_WIDTH = 52;
@@ -66,7 +68,7 @@ export class Panel {
   /**
    * @param {Scene} scene
    * @param {PanelData} data
-   * @param {{ key: string, zoom(view: Range): void, reset(): void }} group the charts that it is linked with
+   * @param {Pick<Charts, "key" | "zoom" | "moveTo" | "settle" | "reset">} group the charts that it is linked with
    */
   constructor(scene, data, group) {
     this.scene = scene;
@@ -83,7 +85,14 @@ export class Panel {
     /** @type {uPlot | null} */
     this.plot = null;
     this.shape = "";
+    this.width = 600;
     this.frame.addEventListener("blur", () => this.pointAt(null));
+    followFingers(this.frame, {
+      view: () => scene.view,
+      area: () => (this.plot?.over ?? this.frame).getBoundingClientRect(),
+      move: (view) => group.moveTo(view),
+      settle: () => group.settle(),
+    });
     new ResizeObserver(() => requestAnimationFrame(() => this.plot?.setSize(this.size()))).observe(
       this.root,
     );
@@ -91,8 +100,10 @@ export class Panel {
 
   size() {
     const lanes = this.scene.data.spans.length * LANE_HEIGHT;
+    // JupyterLab hides everything for a moment to change its theme, which no observer is told.
+    this.width = this.root.clientWidth || this.width;
     return {
-      width: this.root.clientWidth || 600,
+      width: this.width,
       height: this.data === SPAN_PANEL ? lanes : CHART_HEIGHT,
     };
   }

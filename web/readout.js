@@ -35,13 +35,14 @@ export function readingsAt(scene, panel, timeMs) {
   const { data, view } = scene;
   const i = Math.floor((timeMs - data.begins_ms) / data.step_ms);
   const rows = [element("b", "", timeText(data, timeMs, Math.min(1, data.step_ms / 1000)))];
+  const unit = panel.unit === "%" ? "%" : ` ${panel.unit}`;
   for (const { label, mean, below, above } of shownSeries(scene, panel)) {
     const value = mean[i] ?? null;
     const [low, high] =
       value === null
         ? []
         : [value - below[i], value + above[i]].map((stored) => valueText(panel, stored));
-    const text = value === null ? " no reading" : ` ${valueText(panel, value)} ${panel.unit}`;
+    const text = value === null ? ": no reading" : `: ${valueText(panel, value)}${unit}`;
     const spread = low === high ? null : element("span", "quiet", ` (${low} to ${high})`);
     rows.push(element("div", "", label, text, spread));
   }
@@ -67,8 +68,10 @@ export function readingsAt(scene, panel, timeMs) {
 export function legendOf(scene, panel) {
   return shownSeries(scene, panel).flatMap(({ label, legend, name }) => {
     if (!legend) return name ? [label] : [];
+    if (legend.last === null && legend.mean === null)
+      return [element("span", "", label, ": no reading")];
     const recent = ` mean ${valueText(panel, legend.mean)}, max ${valueText(panel, legend.max)}`;
-    const last = element("b", "", ` ${valueText(panel, legend.last)}`);
-    return [element("span", "", label, last, element("span", "quiet", recent))];
+    const last = element("b", "", valueText(panel, legend.last));
+    return [element("span", "", label, ": ", last, element("span", "quiet", recent))];
   });
 }

@@ -49,6 +49,8 @@ export interface ChartData {
   simulated: boolean;
   host: string;
   lines: string[];
+  /** What each of the `lines` is known by, whichever others are in the range. */
+  line_ids: string[];
   troubles: string[];
   panels: PanelData[];
   /** Each period is its distance from the start of `range`, and its length. */
@@ -77,6 +79,15 @@ export interface ReportData {
   cards: Card[];
   notes: string[];
   tables: Table[];
+}
+
+/** What is used of anywidget's model. */
+export interface Model {
+  // biome-ignore lint/suspicious/noExplicitAny: each trait has a type of its own
+  get(name: string): any;
+  on(event: string, call: () => void): void;
+  off(event: string, call: () => void): void;
+  send(content: object): void;
 }
 
 /** What the panels of one page share. */
