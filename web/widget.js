@@ -1,49 +1,106 @@
-// The charts as an anywidget. The kernel sends `charts`; nothing is asked of it, so a busy one
-// holds nothing up.
-/** @import { ChartData, Range } from "./types" */
+// The charts as an anywidget. The kernel sends `charts` unprompted, so a busy one holds nothing up.
+/** @import { ChartData, Model, Range } from "./types" */
 import { Charts } from "./charts.js";
-import { element } from "./dom.js";
+import { element, renderIfChanged } from "./dom.js";
 import { timeText } from "./format.js";
+import { keepAsking } from "./lease.js";
 
-/** @typedef {{ get(name: string): any, on(event: string, call: () => void): void, off(event: string, call: () => void): void }} Model */
+const STALE =
+  "The kernel sends no new readings; these are its last. If it was restarted, run the cell again.";
+const PAUSED = "Reset follows the newest readings again.";
 
 function isNotebookDark() {
   const { dataset, classList } = document.body;
   return dataset.jpThemeLight === "false" || classList.contains("vscode-dark");
 }
 
+/**
+ * Its legends' last values become unknown.
+ * @param {ChartData} data
+ */
+function forgetLastValues(data) {
+  for (const { legend } of data.panels.flatMap((panel) => panel.series)) {
+    if (legend) legend.last = null;
+  }
+}
+
 /** @param {{ model: Model, el: HTMLElement }} view */
 function render({ model, el }) {
   const heading = element("h2", "");
   const trouble = element("p", "bad");
+  trouble.role = "alert";
   const root = element("div", "gputape widget", heading, trouble);
   el.append(root);
   /** @type {Charts | null} */
   let charts = null;
-  const update = () => {
+  let isStale = false;
+  let staleTimer = 0;
+  let frame = 0;
+
+  const draw = () => {
+    frame = 0;
     root.classList.toggle("dark", isNotebookDark());
-    trouble.replaceChildren(model.get("trouble"));
     /** @type {ChartData | null} */
-    const data = JSON.parse(model.get("charts"));
-    if (data === null) return;
+    const newest = JSON.parse(model.get("charts"));
+    const isOld = isStale && newest?.live === true;
+    root.classList.toggle("stale", isOld);
+    const troubles = [model.get("trouble"), isOld ? STALE : ""].filter(Boolean);
+    renderIfChanged(trouble, troubles, () => troubles.map((text) => element("div", "", text)));
+    if (newest === null) return;
+    charts ??= new Charts(root, newest, drawSoon);
+    // What is zoomed in on would slide out of the window that the kernel sends.
+    const data = charts.zoomed ? { ...charts.data, troubles: newest.troubles } : newest;
+    const isPaused = charts.zoomed !== null && data.live;
+    if (isOld) forgetLastValues(data);
     const last = data.range[1];
-    const badge = data.simulated ? element("span", "badge", "simulated GPUs") : "";
     const when = data.live ? timeText(data, last, 1) : "(the recording has ended)";
-    heading.replaceChildren(`${data.host} ${when} `, badge);
+    const badges = [data.simulated && "simulated GPUs", isOld && "stale", isPaused && "paused"];
+    heading.replaceChildren(
+      `${data.host} ${when}`,
+      ...badges.flatMap((text) => (text ? [" ", element("span", "badge", text)] : [])),
+      isPaused ? element("small", "quiet", ` ${PAUSED}`) : "",
+    );
     /** @type {Range} */
     const home = data.live ? [last - model.get("seconds") * 1000, last] : data.range;
-    charts ??= new Charts(root, data);
     charts.show({ ...data, whole: home }, home);
   };
-  for (const name of ["charts", "trouble"]) model.on(`change:${name}`, update);
+  // Charts that come faster than they can be drawn, or while the tab is hidden, are passed over.
+  const drawSoon = () => {
+    frame ||= requestAnimationFrame(draw);
+  };
+  const takeCharts = () => {
+    isStale = false;
+    clearTimeout(staleTimer);
+    const markStale = () => {
+      isStale = true;
+      drawSoon();
+    };
+    staleTimer = setTimeout(markStale, (2 * model.get("_rest_s") + 3) * 1000);
+    drawSoon();
+  };
+
+  takeCharts();
+  model.on("change:charts", takeCharts);
+  model.on("change:trouble", drawSoon);
   // Colours and sizes are known only once the element is in the document.
-  const appearing = new ResizeObserver(() => requestAnimationFrame(update));
+  const appearing = new ResizeObserver(drawSoon);
   appearing.observe(heading);
+  const theme = new MutationObserver(() => {
+    if (root.classList.contains("dark") !== isNotebookDark()) drawSoon();
+  });
+  theme.observe(document.body, { attributeFilter: ["class", "data-jp-theme-light"] });
   return () => {
-    for (const name of ["charts", "trouble"]) model.off(`change:${name}`, update);
+    model.off("change:charts", takeCharts);
+    model.off("change:trouble", drawSoon);
     appearing.disconnect();
+    theme.disconnect();
+    clearTimeout(staleTimer);
+    cancelAnimationFrame(frame);
     charts?.destroy();
   };
 }
 
-export default { render };
+export default {
+  initialize: (/** @type {{ model: Model }} */ { model }) => keepAsking(model),
+  render,
+};

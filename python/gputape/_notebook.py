@@ -20,7 +20,24 @@ _GPU_COLUMNS = (
     ("Power, mean W", "power_w", "mean"),
     ("Temperature, peak °C", "temperature_c", "max"),
 )
+_SPAN_TITLES = [
+    "Span",
+    "Count",
+    "Time, s",
+    "Utilization, mean %",
+    "The job's memory, peak MiB",
+    "The job's energy, J",
+]
 _MOST_ROWS = 16
+
+# A frame's page takes its frame's colour scheme for the system's. A notebook that is not trusted
+# loses the frame and this style, and so shows the stand-in.
+_FRAME_STYLE = """<style>
+.gputape-report { width: 100%; height: 85vh; border: 0 }
+[data-jp-theme-light="true"] .gputape-report, .vscode-light .gputape-report { color-scheme: light }
+[data-jp-theme-light="false"] .gputape-report, .vscode-dark .gputape-report { color-scheme: dark }
+.gputape-report + .gputape-stand-in { display: none }
+</style>"""
 
 
 def live(
@@ -60,6 +77,29 @@ def _row(tag: str, cells: list[str]) -> str:
     return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>"
 
 
+def _table(titles: list[str], rows: list[list[str]]) -> str:
+    if not rows:
+        return ""
+    body = "".join(_row("td", cells) for cells in rows)
+    return f"<table><thead>{_row('th', titles)}</thead><tbody>{body}</tbody></table>"
+
+
+def _estimated(value: float | None, is_estimate: bool) -> str:
+    return _number(value) + (" (an estimate)" if is_estimate and value is not None else "")
+
+
+def _span_cells(span: dict[str, Any]) -> list[str]:
+    total = span["total"]
+    return [
+        span["name"],
+        _number(span["count"]),
+        _number(span["duration_s"], 1),
+        _number(total["metrics"].get("utilization_pct", {}).get("mean")),
+        _estimated(total["job_memory_peak_mib"], total["job_memory_method"] == "device_delta"),
+        _estimated(total["job_energy_j"], total["job_energy_method"] != "whole_gpu"),
+    ]
+
+
 def _gpu_cells(gpu: dict[str, Any], has_hosts: bool) -> list[str]:
     index = ":".join(str(gpu[key]) for key in ("index", "mig_index") if gpu[key] is not None)
     figures = [gpu["metrics"].get(metric, {}).get(which) for _, metric, which in _GPU_COLUMNS]
@@ -73,18 +113,23 @@ class Summary(dict[str, Any]):
     """A dict that a notebook shows as a table."""
 
     def _repr_html_(self) -> str:
-        gpus = self["gpus"]
+        gpus, spans = self["gpus"], self["spans"]
         facts = [f"{_number(self['duration_s'], 1)} s"]
         if steps := self["steps"]:
             mean_ms = (steps["duration_ms"] or {}).get("mean")
             facts.append(f"{steps['count']:,} steps of {_number(mean_ms, 1)} ms")
+            if wait_ms := steps["wait_ms"]:
+                facts.append(f"each after a wait for data of {_number(wait_ms['mean'], 1)} ms")
         if self["simulated"]:
             facts.append("simulated GPUs")
         if len(gpus) > _MOST_ROWS:
             facts.append(f"the first {_MOST_ROWS} of {len(gpus):,} GPUs")
+        if len(spans) > _MOST_ROWS:
+            facts.append(f"the first {_MOST_ROWS} of {len(spans):,} names of spans")
         has_hosts = len({gpu["host"] for gpu in gpus}) > 1
         titles = ["GPU", "Name", *(title for title, _, _ in _GPU_COLUMNS), "Energy, J"]
-        rows = "".join(_row("td", _gpu_cells(gpu, has_hosts)) for gpu in gpus[:_MOST_ROWS])
+        gpu_table = _table(titles, [_gpu_cells(gpu, has_hosts) for gpu in gpus[:_MOST_ROWS]])
+        span_table = _table(_SPAN_TITLES, [_span_cells(span) for span in spans[:_MOST_ROWS]])
         ending = [{"kind": "post-mortem", **self["post_mortem"]}] if self["post_mortem"] else []
         notes = "".join(
             f"<li><b>{_text(note['kind'])}</b>: {_text(note['message'])} "
@@ -93,8 +138,7 @@ class Summary(dict[str, Any]):
         )
         return (
             f"<p><b>gputape</b>: {_text(', '.join(facts))}</p>"
-            f"<table><thead>{_row('th', titles)}</thead><tbody>{rows}</tbody></table>"
-            f"<ul>{notes}</ul>"
+            f"{gpu_table}{span_table}<ul>{notes}</ul>"
         )
 
 
@@ -106,8 +150,10 @@ def summary_from(text: str) -> dict[str, Any]:
 
 def framed_report(tape: _core.Tape) -> str:
     """The page of `--html`. In a sandbox, it can reach nothing of the notebook."""
+    summary = Summary(json.loads(tape.summary_json(None, None)))
     return (
-        '<iframe title="gputape report" sandbox="allow-scripts" '
-        f'style="width: 100%; height: 85vh; border: 0" srcdoc="{html.escape(tape.html())}">'
-        "</iframe>"
+        f'{_FRAME_STYLE}<iframe class="gputape-report" title="gputape report" '
+        f'sandbox="allow-scripts" srcdoc="{html.escape(tape.html())}"></iframe>'
+        f'<div class="gputape-stand-in">{summary._repr_html_()}'
+        "<p>To see the charts, trust this notebook or run the cell again.</p></div>"
     )

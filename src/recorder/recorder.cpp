@@ -36,12 +36,14 @@ std::filesystem::path next_tape_path(const link::RecordingRequest& request) {
   return new_segment_path(request.output, request.keep_ms);
 }
 
-// A live view reads the newest segment again and again, so its segments are short.
+// A live view reads the newest segment again and again, so its segments are short. It also opens
+// all those of its window at once, so they are not too many.
 std::optional<Millis> segment_length_ms(const link::RecordingRequest& request) {
   constexpr Millis kDayMs = 86'400'000;
   if (!request.has_segments()) return std::nullopt;
+  const Millis longest_live_ms = std::max<Millis>(40'000, request.keep_ms / 128);
   return std::clamp<Millis>(request.keep_ms / 24, 1000,
-                            request.storage == link::Storage::live_view ? 40'000 : kDayMs);
+                            request.storage == link::Storage::live_view ? longest_live_ms : kDayMs);
 }
 
 class Recorder {

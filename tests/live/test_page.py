@@ -89,7 +89,7 @@ def test_charts_zoom_together_by_mouse_and_by_keyboard(machine, page):
     drag(page, "utilization_pct", 0.42, 0.48)
     start, end = view_of(page, "memory_used_mib")
     assert [start - whole[0], end - whole[0]] == pytest.approx([420_000, 480_000], abs=2000)
-    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0 4 %")
+    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0: 4%")
     chart(page, "utilization_pct").locator(".u-over").dblclick()
     assert view_of(page, "memory_used_mib") == whole
 
@@ -98,7 +98,7 @@ def test_charts_zoom_together_by_mouse_and_by_keyboard(machine, page):
     for key in ["Tab", "+", "Shift+ArrowRight", "ArrowRight"]:
         page.keyboard.press(key)
     assert view_of(page, "memory_used_mib") == [whole[0] + 375_000, whole[0] + 875_000]
-    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0 6 %")
+    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0: 6%")
     page.keyboard.press("0")
     assert view_of(page, "memory_used_mib") == whole
 
@@ -116,7 +116,9 @@ def test_gaps_and_missing_metrics_are_not_zero(machine, page):
     open_report(machine, page, "gpu.csv")
     expect(page.locator("[data-metric=temperature_c]")).to_contain_text("no readings")
     chart(page, "utilization_pct").locator(".u-over").hover()
-    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0 no reading")
+    expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text(
+        "GPU 0: no reading"
+    )
 
 
 def test_spinning_is_in_the_bar_and_on_the_utilization_chart(machine, page):
@@ -231,11 +233,11 @@ def test_many_gpus_become_one_line(machine, page):
 def test_the_live_page_follows_the_machine(machine, page):
     page.goto(Served(machine).url)
     legend = page.locator("[data-metric=memory_used_mib] .legend")
-    expect(legend).to_contain_text("GPU 0 0.00")
+    expect(legend).to_contain_text("GPU 0: 0.00")
     program = machine.folder / "<b>held"
     shutil.copy(JOB[0], program)
     machine.spawn(program, "job", "hold=8192", "sleep=100")
-    expect(legend).to_contain_text("GPU 0 8.00")
+    expect(legend).to_contain_text("GPU 0: 8.00")
     expect(page.get_by_role("region", name="Processes")).to_contain_text("<b>held")
     expect(page.locator(".overview")).to_contain_text("8,192 MiB")
     expect(page.locator("header")).to_contain_text("live")
@@ -277,4 +279,4 @@ def test_the_served_page_fetches_detail_on_zoom(machine, page):
         page.get_by_role("button", name="Zoom in").click()
     until(lambda: int(frame.get_attribute("data-step-ms")) < 1000)
     frame.locator(".u-over").hover()
-    expect(frame.get_by_role("status")).to_contain_text("GPU 0 100 %")
+    expect(frame.get_by_role("status")).to_contain_text("GPU 0: 100%")

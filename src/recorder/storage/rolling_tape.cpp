@@ -33,6 +33,26 @@ void RollingTape::end_tick(Millis now_ms) {
   if (segment_ms_ && now_ms - rolled_ms_ >= *segment_ms_ + wait_ms) roll(now_ms);
 }
 
+void RollingTape::carry_over(const Event& event) {
+  if (event.kind == "gpu_lost" || event.kind == "driver_stall") {
+    const size_t colon = event.message.find(": ");
+    silences_[event.source] = event.message.substr(colon == std::string::npos ? 0 : colon + 2);
+  }
+  const auto device = devices_.find(event.source);
+  if (event.kind == "recovered" && silences_.erase(event.source) > 0 && device != devices_.end())
+    writer_.write(device->second);
+}
+
+// The event is in an earlier segment, which a view may not read, and which expires.
+DeviceInfo RollingTape::with_silence(DeviceInfo device) const {
+  const auto silence = silences_.find(device.source);
+  for (const Metric metric : kAllMetrics) {
+    if (silence != silences_.end() && info(metric).role == MetricRole::gpu)
+      device.missing[metric] = silence->second;
+  }
+  return device;
+}
+
 void RollingTape::roll(Millis now_ms) {
   constexpr Millis kClockStepMs = 2000;
   finish({now_ms});
@@ -50,7 +70,7 @@ void RollingTape::roll(Millis now_ms) {
   rolled_ms_ = now_ms;
 
   for (const auto& [vendor, driver] : drivers_) writer_.write(driver);
-  for (const auto& [source, device] : devices_) writer_.write(device);
+  for (const auto& [source, device] : devices_) writer_.write(with_silence(device));
   for (const auto& [source, list] : lists_) write(list);
   for (const auto& [key, sample] : latest_) add(key, sample);
   has_read_energy_ = false;

@@ -26,7 +26,7 @@ Environment own_environment() {
   // Besides those that place a rank, these are kept for whoever reads the tape.
   std::vector<const char*> names = placement_variables();
   names.insert(names.end(), {kVisibleDevicesVariable, kDeviceOrderVariable, "GROUP_RANK",
-                             "SLURM_NTASKS", "SLURM_NNODES"});
+                             "SLURM_NTASKS", "SLURM_NNODES", "JPY_SESSION_NAME"});
   Environment environment;
   for (const char* name : names) {
     if (const auto value = os::environment_value(name)) environment[name] = *value;

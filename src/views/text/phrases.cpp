@@ -25,6 +25,18 @@ std::vector<std::string> without_program_folder(std::vector<std::string> command
   return command;
 }
 
+// The command of a notebook's kernel says nothing of what it runs.
+std::string job_title(const Job& job, TitleLines lines) {
+  const auto runs_kernel = [](const std::string& option, const std::string& module) {
+    return option == "-m" && (module == "ipykernel" || module.ends_with("kernel_launcher"));
+  };
+  if (std::adjacent_find(job.command.begin(), job.command.end(), runs_kernel) == job.command.end())
+    return printable_lines(shell_words(without_program_folder(job.command)), lines);
+  const auto session = job.environment.find("JPY_SESSION_NAME");
+  if (session == job.environment.end() || !session->second.ends_with(".ipynb")) return "a notebook";
+  return printable(session->second.substr(session->second.rfind('/') + 1));
+}
+
 }  // namespace
 
 std::string title_of(const analysis::Summary& summary, TitleLines lines) {
@@ -34,12 +46,12 @@ std::string title_of(const analysis::Summary& summary, TitleLines lines) {
   }
   const auto is_outer = [](const analysis::JobSummary& of) { return !of.is_nested; };
   const auto outer = std::find_if(summary.jobs.begin(), summary.jobs.end(), is_outer);
-  const auto& command = (outer != summary.jobs.end() ? *outer : summary.jobs.front()).job.command;
+  const Job& job = (outer != summary.jobs.end() ? *outer : summary.jobs.front()).job;
   std::set<std::optional<int>> ranks;
   bool is_one_command = true;
   for (const analysis::JobSummary& of : summary.jobs) {
     ranks.insert(of.job.rank);
-    is_one_command &= of.is_nested || of.job.command == command;
+    is_one_command &= of.is_nested || of.job.command == job.command;
   }
   // Launchers that are started on each node differ in a number.
   if (!is_one_command && summary.run.count == 1 && ranks == decltype(ranks){std::nullopt})
@@ -48,7 +60,7 @@ std::string title_of(const analysis::Summary& summary, TitleLines lines) {
   if (!is_one_command && ranks.size() == summary.jobs.size() && !ranks.contains(std::nullopt)) {
     return counted(ranks.size(), "rank");
   }
-  return is_one_command ? printable_lines(shell_words(without_program_folder(command)), lines)
+  return is_one_command ? job_title(job, lines)
                         : counted(summary.jobs.size(), "different job") + ", added together";
 }
 
