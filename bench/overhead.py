@@ -87,16 +87,6 @@ class Bench:
             "Tape, a GPU and day", tape.stat().st_size / GPUS / duration_s * 86400 / 2**20, "MiB"
         )
 
-    def slow_driver(self, seconds: float) -> None:
-        self.script(latency_ms=5)
-        wrapper = subprocess.Popen([self.gputape, "run", "-q", "sleep", str(seconds)], env=self.env)
-        time.sleep(seconds / 6)
-        before_s, started = self.driver_s(), time.monotonic()
-        time.sleep(seconds * 2 / 3)
-        share = (self.driver_s() - before_s) / (time.monotonic() - started)
-        wrapper.wait()
-        self.show("Time in the driver, with 5 ms a call", 100 * share, "%")
-
     def marks(self) -> None:
         self.script()
         run = [self.gputape, "run", "-q", "--"]
@@ -168,7 +158,6 @@ def main() -> None:
         bench.start_up()
         bench.marks()
         bench.steady(arguments.seconds)
-        bench.slow_driver(arguments.seconds)
     sys.exit(bench.missed)
 
 

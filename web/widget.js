@@ -53,7 +53,8 @@ function render({ model, el }) {
     const isPaused = charts.zoomed !== null && data.live;
     if (isOld) forgetLastValues(data);
     const last = data.range[1];
-    const when = data.live ? timeText(data, last, 1) : "(the recording has ended)";
+    const now = `${timeText(data, last, 1)} ${data.zone_names}`;
+    const when = data.live ? now : "(the recording has ended)";
     const badges = [data.simulated && "simulated GPUs", isOld && "stale", isPaused && "paused"];
     heading.replaceChildren(
       `${data.host} ${when}`,

@@ -26,6 +26,11 @@ Part union_of(const Part& a, const Part& b) {
 
 }  // namespace
 
+MarkedTime::MarkedTime(std::vector<Part> parts) {
+  std::sort(parts.begin(), parts.end(), [](auto& a, auto& b) { return a.from_us < b.from_us; });
+  for (const Part& part : parts) add(part);
+}
+
 void MarkedTime::add(Part part) {
   if (parts_.empty() || parts_.back().to_us <= part.from_us) {
     parts_.push_back(part);

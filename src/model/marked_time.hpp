@@ -16,6 +16,9 @@ class MarkedTime {
     std::int64_t length_us() const { return to_us - from_us; }
   };
 
+  MarkedTime() = default;
+  explicit MarkedTime(std::vector<Part> parts);  // in any order
+
   // Quickest in the order of time. Parts that only touch stay apart.
   void add(Part part);
   void add(const MarkedTime& later);

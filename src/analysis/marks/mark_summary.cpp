@@ -57,16 +57,11 @@ struct SpanParts {
   }
 
   SpanGroup joined(const std::string& name) && {
-    SpanGroup group{name, count_together(counts), 0, 0, {}, std::move(instances)};
-    std::sort(parts.begin(), parts.end(), [](auto& a, auto& b) { return a.from_us < b.from_us; });
-    std::int64_t gaps_us = 0;
-    for (const MarkedTime::Part& part : std::exchange(parts, {})) {
-      gaps_us += part.gaps_us;
-      group.time.add(part);
-    }
+    const bool is_exact = std::all_of(parts.begin(), parts.end(), [](auto& of) { return of.gaps_us == 0; });
+    SpanGroup group{name, count_together(counts), 0, 0, MarkedTime(std::move(parts)), std::move(instances)};
     // How the spans of several processes overlapped is not known where they are not all listed.
     const std::int64_t marked_us =
-        gaps_us == 0
+        is_exact
             ? group.time.marked_us()
             : std::min(count_together(times_us), group.time.marked_us() + group.time.gaps_us());
     group.duration_s = static_cast<double>(marked_us) / 1e6;

@@ -2,10 +2,43 @@
 
 #include <cmath>
 
-namespace gputape::views {
+#include "base/text.hpp"
 
-std::string json_text(const OrderedJson& value) {
-  return value.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + "\n";
+namespace gputape::views {
+namespace {
+
+std::string indented(const OrderedJson& value) {
+  return value.dump(2, ' ', true, OrderedJson::error_handler_t::replace);
+}
+
+void append_nested(std::string& text, const OrderedJson& value, std::string_view new_line) {
+  const std::string own = indented(value);
+  for (const std::string_view line : split(own, '\n')) {
+    if (line.data() != own.data()) text += new_line;
+    text += line;
+  }
+}
+
+}  // namespace
+
+std::string json_text(const OrderedJson& value) { return indented(value) + "\n"; }
+
+std::string json_text(const analysis::Fields& members) {
+  std::string text;
+  for (const analysis::Field& member : members) {
+    if (member.is_null() && member.is_optional) continue;
+    text += (text.empty() ? "{\n  " : ",\n  ") + indented(member.key) + ": ";
+    const bool is_list = !member.is_null() && member.type == analysis::Field::Type::list;
+    const analysis::Fields items = is_list ? member.members() : analysis::Fields();
+    if (items.empty()) append_nested(text, json_of(member), "\n  ");
+    for (const analysis::Field& item : items) {
+      text += &item == items.data() ? "[\n    " : ",\n    ";
+      append_nested(text, json_of(item), "\n    ");
+    }
+    if (!items.empty()) text += "\n  ]";
+  }
+  text += "\n}\n";
+  return text;
 }
 
 OrderedJson json_number(std::optional<double> number) {

@@ -11,6 +11,10 @@ using OrderedJson = nlohmann::ordered_json;
 // Indented, ending in a newline, and valid whatever bytes its strings hold.
 std::string json_text(const OrderedJson& value);
 
+// The same of an object. The items of its lists are made one at a time, as together they would take
+// several times the memory of their text.
+std::string json_text(const analysis::Fields& members);
+
 // Rounded to six decimals; whole numbers have none.
 OrderedJson json_number(std::optional<double> number);
 OrderedJson json_text_or_null(std::string_view text);

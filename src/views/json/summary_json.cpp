@@ -24,7 +24,7 @@ OrderedJson curve_points_json(const analysis::Buckets& curve) {
 }  // namespace
 
 std::string summary_json(const analysis::Summary& summary) {
-  return json_text(json_of(analysis::summary_field(summary)));
+  return json_text(analysis::summary_field(summary).members());
 }
 
 std::string plot_json(const analysis::Summary& summary) {

@@ -176,10 +176,10 @@ void fold_last_names(std::vector<analysis::SpanGroup>& groups) {
   if (groups.size() <= kMostNames + 1) return;
   analysis::SpanGroup rest;
   rest.name = counted(groups.size() - kMostNames, "other name");
+  std::vector<MarkedTime::Part> parts;
   for (const analysis::SpanGroup& group : std::span(groups).subspan(kMostNames))
-    rest.instances.insert(rest.instances.end(), group.instances.begin(), group.instances.end());
-  std::sort(rest.instances.begin(), rest.instances.end(),
-            [](const auto& a, const auto& b) { return a.begin_us < b.begin_us; });
+    parts.insert(parts.end(), group.time.parts().begin(), group.time.parts().end());
+  rest.time = MarkedTime(std::move(parts));
   groups.resize(kMostNames);
   groups.push_back(std::move(rest));
 }
