@@ -243,7 +243,8 @@ def test_the_layouts_say_that_they_are_simulated(machine, tape):
 def test_a_refusal_names_its_cause_and_changes_nothing(machine, log, arguments, code, says):
     (machine.folder / "tape.csv").write_bytes((REPO / "tests/golden/complete.tape").read_bytes())
     (machine.folder / "max.json").write_text("index, memory.used\n0, 5\n0, 6\n")
-    (machine.folder / "old.h5").write_text("old")
+    with h5py.File(machine.folder / "old.h5", "w", track_order=True) as old:
+        old.attrs["simulated"] = False
     before = contents(machine)
     with (machine.folder / log).open() as source:
         result = machine.gputape("export", *arguments, stdin=source)
@@ -267,12 +268,12 @@ def test_a_missing_library_is_named_with_its_extra(machine, tape, name, module, 
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_failed_write_leaves_the_old_file(machine, tape, name):
+def test_a_failed_write_leaves_the_old_file(machine, tape, log, name):
     def allow_only_small_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    (machine.folder / name).write_text("old")
+    export(machine, log, "-o", name)
     before = contents(machine)
     machine.env["PYTHONDONTWRITEBYTECODE"] = "1"
     result = machine.gputape("export", tape, "-o", name, preexec_fn=allow_only_small_files)
@@ -281,12 +282,12 @@ def test_a_failed_write_leaves_the_old_file(machine, tape, name):
     assert contents(machine) == before
 
 
-def test_ctrl_c_leaves_the_old_file_and_no_other(machine, tape):
+def test_ctrl_c_leaves_the_old_file_and_no_other(machine, tape, log):
+    export(machine, log, "-o", "a.h5")
     # The helper waits in this module, and so the export is surely under way.
     stalling = "import time\nopen('tmp/stalled', 'w')\ntime.sleep(60)"
     (machine.folder / "tmp/h5py.py").write_text(stalling)
     machine.env["PYTHONPATH"] = str(machine.folder / "tmp")
-    (machine.folder / "a.h5").write_text("old")
     before = contents(machine)
     process = machine.spawn(GPUTAPE, "export", tape, "-o", "a.h5", stderr=subprocess.DEVNULL)
     until((machine.folder / "tmp/stalled").exists)

@@ -90,6 +90,7 @@ int doctor(Arguments arguments) {
       "Record every GPU for a moment, and show what can be measured and why the rest "
       "cannot, what each driver call costs, and nvidia-smi's figures beside gputape's.");
   Outputs outputs;
+  outputs.operand_use = {};
   options.value("--json", "FILE", outputs.json, "write the same as JSON; - is standard output");
   options.parse(arguments);
   for (const std::string& reason : outputs.drop_impossible({})) throw UsageError(reason);

@@ -18,17 +18,6 @@
 namespace gputape::cli {
 namespace {
 
-void refuse_to_overwrite(const std::string& path, const std::vector<std::string>& inputs) {
-  if (is_stream(path)) return;
-  if (tape::is_tape_file(path))
-    throw UsageError("-o would overwrite the tape " + path + "; give it a file of its own");
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, path, absent))
-      throw UsageError("-o would overwrite the input " + path + "; give it a file of its own");
-  }
-}
-
 // An export has no place for these, and would look whole.
 void tell_of_faults(analysis::TapeSet& tapes) {
   std::vector<std::string> unfinished;
@@ -82,10 +71,8 @@ int export_command(Arguments arguments) {
   const LogOptions log_options(options);
   options.parse(arguments);
   if (!output) throw UsageError("name the file to write, with -o FILE");
-  refuse_to_overwrite(*output, paths);
   const ExportFormat& format = choose_export_format(*output, format_name, layout);
-  for (const std::string& path : files_beside_export(format, *output))
-    refuse_to_overwrite(path, paths);
+  check_export_files(format, *output, paths);
   if (format.is_binary && *output == "-" && os::is_terminal(os::kStandardOutput))
     throw UsageError("this format is not for a terminal; give -o a file, or redirect it");
 

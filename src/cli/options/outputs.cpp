@@ -4,8 +4,10 @@
 
 #include <functional>
 #include <set>
+#include <tuple>
 
 #include "base/error.hpp"
+#include "cli/output/output_kind.hpp"
 #include "cli/output/plot.hpp"
 #include "os/files/tell.hpp"
 #include "recorder/storage/tape_place.hpp"
@@ -14,30 +16,8 @@
 #include "views/page/page.hpp"
 
 namespace gputape::cli {
-namespace {
 
 namespace fs = std::filesystem;
-
-// `report --json run.tape` reads as if --json were a switch.
-void check_target(const std::string& option, const std::string& path,
-                  const std::vector<std::string>& inputs) {
-  std::error_code absent;
-  const auto is_target = [&](const std::string& input) {
-    return fs::equivalent(input, path, absent);
-  };
-  const fs::path extension = fs::path(path).extension();
-  const bool is_other_data = (option == "--json" || option == "--html") &&
-                             fs::exists(path, absent) &&
-                             (extension == ".csv" || extension == ".log" || extension == ".py");
-  if (tape::is_tape_file(path) || is_other_data ||
-      std::any_of(inputs.begin(), inputs.end(), is_target)) {
-    throw Error(
-        fmt::format("{} would overwrite {}; give it a file of its own, or - for standard output",
-                    option, path));
-  }
-}
-
-}  // namespace
 
 void Outputs::add_options(Options& options) {
   options.value("--json", "FILE", json, "write the summary as JSON; - is standard output");
@@ -71,20 +51,20 @@ bool Outputs::uses_standard_output() const {
 std::vector<std::string> Outputs::drop_impossible(const std::vector<std::string>& inputs) {
   std::vector<std::string> reasons;
   std::set<fs::path> taken;
-  for (const auto& [option, path] : {std::pair{"--json", &json},
-                                     {"--csv", &csv},
-                                     {"--plot", &plot},
-                                     {"--html", &html},
-                                     {"--csv_loc", &memory_log},
-                                     {"--plot_loc", &memory_plot}}) {
+  for (const auto& [option, kind, path] : {std::tuple{"--json", OutputKind::json, &json},
+                                           {"--csv", OutputKind::csv, &csv},
+                                           {"--plot", OutputKind::chart, &plot},
+                                           {"--html", OutputKind::page, &html},
+                                           {"--csv_loc", OutputKind::memory_log, &memory_log},
+                                           {"--plot_loc", OutputKind::chart, &memory_plot}}) {
     if (!*path) continue;
     try {
-      check_target(option, **path, inputs);
+      check_replaceable({option, kind, operand_use}, **path, inputs);
       if (!taken.insert(fs::path(**path).lexically_normal()).second) {
         throw Error(fmt::format("{} names {}, as another option does; give it a file of its own",
                                 option, **path));
       }
-      if (path == &plot || path == &memory_plot) plot_format(**path);
+      if (kind == OutputKind::chart) plot_format(**path);
     } catch (const Error& error) {
       reasons.emplace_back(error.what());
       path->reset();
@@ -117,8 +97,10 @@ bool Outputs::write(analysis::TapeSet& tapes, const analysis::Summary& summary) 
     file.commit();
     std::error_code absent;
     if (!fs::is_regular_file(*memory_log, absent)) return;
-    os::write_output(fs::path(*memory_log).replace_filename(recorder::with_rank("max.json", rank)),
-                     views::memory_log_maxima(summary));
+    const std::string maxima =
+        fs::path(*memory_log).replace_filename(recorder::with_rank("max.json", rank));
+    check_replaceable({"--csv_loc", OutputKind::memory_maxima}, maxima);
+    os::write_output(maxima, views::memory_log_maxima(summary));
   });
   attempt(plot.has_value(), [&] { write_plot(tapes, summary.range, *plot, PlotLayout::full); });
   attempt(memory_plot.has_value(),

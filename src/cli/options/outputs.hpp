@@ -15,6 +15,7 @@ struct Outputs {
   std::optional<std::string> memory_plot;
   bool show_plot = false;
   std::optional<int> rank;
+  std::string_view operand_use = "read";  // as in OutputOption
 
   void add_options(Options& options);
 

@@ -72,13 +72,13 @@ void export_memory_log(analysis::TapeSet& tapes, const std::string& path,
 }
 
 constexpr auto kExportFormats = std::to_array<ExportFormat>({
-    {"csv", "", false, export_text<write_whole_csv>},
-    {"jsonl", "", false, export_text<views::write_json_lines>},
-    {"parquet", "", true, export_parquet},
-    {"h5", "", true, export_hdf5},
-    {"trace", "", false, export_text<views::write_trace_events>},
-    {"csv", kMemoryLog, false, export_memory_log},
-    {"h5", "nv-gpu-stat", true, export_nv_gpu_stat},
+    {"csv", "", OutputKind::csv, false, export_text<write_whole_csv>},
+    {"jsonl", "", OutputKind::json_lines, false, export_text<views::write_json_lines>},
+    {"parquet", "", OutputKind::parquet, true, export_parquet},
+    {"h5", "", OutputKind::hdf5, true, export_hdf5},
+    {"trace", "", OutputKind::trace, false, export_text<views::write_trace_events>},
+    {"csv", kMemoryLog, OutputKind::memory_log, false, export_memory_log},
+    {"h5", "nv-gpu-stat", OutputKind::hdf5, true, export_nv_gpu_stat},
 });
 
 std::optional<std::string> format_by_ending(const std::string& path) {
@@ -102,6 +102,8 @@ const ExportFormat& choose_export_format(const std::string& path,
                                          const std::optional<std::string>& layout) {
   const auto wanted = name ? name : format_by_ending(path);
   if (!wanted && !layout && !is_stream(path)) {
+    // `export -o run.tape` is better told that this is where the output goes.
+    if (tape::is_tape_file(path)) check_replaceable({"-o", OutputKind::csv, "read"}, path);
     throw UsageError(
         path +
         " names no format: end it in .csv, .jsonl, .parquet, .h5 or .trace.json, or give --format");
@@ -119,9 +121,11 @@ const ExportFormat& choose_export_format(const std::string& path,
                    "\"");
 }
 
-std::vector<std::string> files_beside_export(const ExportFormat& format, const std::string& path) {
-  if (format.layout != kMemoryLog || is_stream(path)) return {};
-  return {maxima_beside(path)};
+void check_export_files(const ExportFormat& format, const std::string& path,
+                        const std::vector<std::string>& inputs) {
+  check_replaceable({"-o", format.kind, "read"}, path, inputs);
+  if (format.layout == kMemoryLog && !is_stream(path))
+    check_replaceable({"-o", OutputKind::memory_maxima}, maxima_beside(path), inputs);
 }
 
 }  // namespace gputape::cli
