@@ -10,6 +10,7 @@
 #include "os/files/tell.hpp"
 #include "recorder/live_alerts.hpp"
 #include "recorder/recorder.hpp"
+#include "sources/host/secrets.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -63,10 +64,10 @@ int main(int argc, char** argv) {
     os::write_all(os::kStandardError, cli::overview());
     return 2;
   } catch (const UsageError& error) {
-    os::tell(error.what());
+    os::tell(sources::without_secrets(error.what(), {argv, argv + argc}));
     return is_wrapper ? 125 : 2;
   } catch (const std::exception& error) {
-    os::tell(error.what());
+    os::tell(sources::without_secrets(error.what(), {argv, argv + argc}));
     return is_wrapper ? 125 : name == "check" ? cli::kCannotCheck : 1;
   }
 }

@@ -73,6 +73,12 @@ struct DeviceInfo {
 
 using Environment = std::map<std::string, std::string>;
 
+// The user's own figures.
+struct Rates {
+  std::optional<double> price_per_gpu_hour;
+  std::optional<double> carbon_g_per_kwh;
+};
+
 struct Job {
   std::vector<std::string> command;
   Environment environment;
@@ -81,6 +87,7 @@ struct Job {
   std::optional<double> cpus;        // that it may use
   std::optional<double> memory_limit_mib;  // of its cgroup
   std::optional<std::int64_t> oom_kills;   // in that cgroup, since the job began
+  Rates rates;                             // as they were given to `run`
   // The rest is known once the job has ended.
   std::optional<int> exit_code;
   std::optional<int> signal;

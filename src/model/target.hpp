@@ -15,10 +15,11 @@ struct Target {
 
   Kind kind = Kind::machine;
   int root_pid = 0;
-  std::vector<std::string> command;
-  Environment environment;  // only the variables that a tape keeps
-  std::string cgroup;       // as /proc has it
-  std::optional<int> rank;  // if it is not the environment's
+  std::vector<std::string> command;  // with its secrets masked, so it is not for running
+  Environment environment;           // only the variables that a tape keeps
+  std::string cgroup;                // as /proc has it
+  std::optional<int> rank;           // if it is not the environment's
+  Rates rates = {};
 
   bool has_job() const { return kind != Kind::machine; }
   bool is_under_way() const { return kind == Kind::process; }

@@ -1,89 +1,232 @@
 #include "sources/host/secrets.hpp"
 
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "base/text.hpp"
+#include "sources/host/secret_signs.hpp"
 
 namespace gputape::sources {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr std::string_view kMask = "***";
+// NUL parts the arguments.
+constexpr std::string_view kSpaces = " \t\r\n\0"sv;
+constexpr std::string_view kNameLetters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
 
-// By whole words, so that --max-tokens, --tokenizer and --keyframes stay readable.
-bool names_secret(std::string_view name) {
-  std::string words = ascii_lower(name);
-  std::replace_if(words.begin(), words.end(), [](char c) { return c < 'a' || c > 'z'; }, ' ');
-  for (const std::string_view word : split(words, ' ')) {
-    for (const std::string_view secret : {"token", "key", "password", "passwd", "passphrase",
-                                          "secret", "credential", "credentials", "authorization"}) {
-      if (word.ends_with(secret)) return true;
+// Words that a secret follows only in one program's command.
+struct ProgramWord {
+  std::string_view program;
+  std::string_view word;
+  Secrecy secrecy;
+};
+
+constexpr std::array<ProgramWord, 5> kProgramWords{{{"wandb", "login", Secrecy::several},
+                                                    {"login", "-p", Secrecy::one},
+                                                    {"sshpass", "-p", Secrecy::one},
+                                                    {"curl", "-u", Secrecy::one},
+                                                    {"curl", "--user", Secrecy::one}}};
+
+// Reads a command as one text, since an argument may be a whole script, JSON, a header or a URL.
+class SecretMasker {
+ public:
+  explicit SecretMasker(std::string_view text) : text_(text) {}
+
+  std::string masked() && {
+    for (size_t at = 0; at < text_.size(); at = std::max(at, copied_)) {
+      const size_t end = past(at, kNameLetters);
+      if (end > at) take_name(at, end);
+      if (is_at(at, ";|\n") && (at == 0 || text_[at - 1] != '\\')) programs_.clear();
+      at = std::max(end, at + 1);
+    }
+    return masked_.append(text_.substr(copied_));
+  }
+
+ private:
+  bool is_at(size_t at, std::string_view letters) const {
+    return at < text_.size() && letters.find(text_[at]) != std::string_view::npos;
+  }
+  size_t past(size_t at, std::string_view letters) const {
+    return std::min(text_.find_first_not_of(letters, at), text_.size());
+  }
+  size_t until(size_t at, std::string_view letters) const {
+    return std::min(text_.find_first_of(letters, at), text_.size());
+  }
+  std::string_view part(size_t begin, size_t end) const { return text_.substr(begin, end - begin); }
+  bool begins_argument(size_t at) const { return at == 0 || text_[at - 1] == '\0'; }
+  size_t end_of_argument(size_t at) const { return until(at, "\0"sv); }
+
+  size_t past_spaces(size_t at) const {
+    while (is_at(at, kSpaces) || (is_at(at, "\\") && is_at(at + 1, "\r\n"))) ++at;
+    return at;
+  }
+
+  // Just past the quote that closes the one at `at`; just past that one if none does.
+  size_t past_quoted(size_t at) const {
+    const bool is_escaped = at > 0 && text_[at - 1] == '\\';
+    for (size_t next = at + 1; next < text_.size() && text_[next] != '\0'; ++next) {
+      if (text_[next] == text_[at]) return next + 1;
+      if (text_[next] == '\\' && text_[at] == '"' && !is_escaped && is_at(next + 1, "\"\\")) ++next;
+    }
+    return at + 1;
+  }
+
+  // As a shell reads a word, less what closes the syntax around it.
+  size_t end_of_word(size_t begin) const {
+    size_t end = begin;
+    size_t quoted_to = begin;
+    while (end < text_.size() && !is_at(end, kSpaces)) {
+      if (is_at(end, "'\"") && past_quoted(end) > end + 1) {
+        end = quoted_to = past_quoted(end);
+      } else {
+        end += is_at(end, "\\") && is_at(end + 1, " ") ? 2U : 1U;
+      }
+    }
+    while (end > quoted_to && is_at(end - 1, ";,)]}'\"")) --end;
+    return end;
+  }
+
+  void hide(size_t begin, size_t end) {
+    masked_.append(part(copied_, begin)).append(kMask);
+    copied_ = end;
+  }
+
+  void hide_if_secret(Secrecy secrecy, size_t begin, size_t end) {
+    if (begin < end && is_secret(secrecy, part(begin, end))) hide(begin, end);
+  }
+
+  void take_name(size_t begin, size_t end) {
+    const std::string_view name = part(begin, end);
+    if (is_issued_token(name)) return hide(begin, end);
+    if (text_.substr(end).starts_with("://")) return take_url_user(end + 3);
+    if (name == "Bearer" && is_at(end, kSpaces)) return take_operands(Secrecy::one, end);
+    for (const ProgramWord& of : kProgramWords) {
+      if (name == of.program) programs_.insert(name);
+      if (name == of.word && is_at(end, kSpaces) && programs_.erase(of.program) > 0)
+        return take_operands(of.secrecy, end);
+    }
+    const Secrecy secrecy = secrecy_of(name);
+    if (secrecy == Secrecy::none) return;
+    // As in "key": and ["KEY"] =
+    const size_t closed = past(end, "\\'\"]");
+    const size_t sign = past(closed, " \t");
+    if (is_at(sign, "=:") && !is_at(sign + 1, text_.substr(sign, 1))) {
+      take_assignment(secrecy, begin, sign, closed > end);
+    } else if (name.starts_with('-')) {
+      const size_t next = closed > end && is_at(closed, ",") ? closed + 1 : end;
+      if (next > end || past_spaces(next) > next) take_operands(secrecy, next);
     }
   }
-  return false;
-}
 
-std::string mask_url_password(std::string word) {
-  const size_t scheme = word.find("://");
-  if (scheme == std::string::npos) return word;
-  const size_t user = scheme + 3;
-  const size_t at = word.substr(0, word.find('/', user)).rfind('@');
-  if (at == std::string::npos || at < user) return word;
-  // A user name on its own is often a token.
-  const size_t colon = word.find(':', user);
-  const size_t begin = colon < at ? colon + 1 : user;
-  return word.replace(begin, at - begin, kMask);
-}
-
-// `hide` says that this word is the value of the one before; it is set for the next.
-std::string mask_word(std::string_view word, bool& hide) {
-  const bool is_value = hide && !word.starts_with("--");
-  hide = word == "Bearer";
-  if (is_value && !hide) return std::string(kMask);
-  for (size_t name = 0, equals = 0; (equals = word.find('=', name)) != std::string_view::npos;
-       name = equals + 1) {
-    if (names_secret(word.substr(name, equals - name))) {
-      return mask_url_password(std::string(word.substr(0, equals + 1))).append(kMask);
-    }
+  void take_url_user(size_t user) {
+    const size_t colon = until(user, ":");
+    const size_t path = until(user, "/ \t\n\0"sv);
+    size_t at = part(user, path).rfind('@');
+    // What follows the colon is no port, but a password with a slash in it.
+    if (at == std::string_view::npos && colon < path && past(colon + 1, "0123456789") < path)
+      at = part(user, until(user, kSpaces)).find('@');
+    if (at == std::string_view::npos) return;
+    // A user name on its own is often a token.
+    const bool has_name = colon < user + at && !is_issued_token(part(user, colon));
+    hide(has_name ? colon + 1 : user, user + at);
   }
-  hide |=
-      (word.starts_with('-') || word.ends_with(':')) && !contains(word, "=") && names_secret(word);
-  return mask_url_password(std::string(word));
-}
 
-// An argument may be a whole script, as after `sh -c`.
-std::string mask_script(std::string_view script) {
-  std::string masked;
-  bool hide = false;
-  while (!script.empty()) {
-    const std::string_view word = script.substr(0, script.find_first_of(" \t\n"));
-    const std::string shown = word.empty() ? "" : mask_word(word, hide);
-    masked += shown;
-    size_t end = word.size();
-    // A quoted secret runs on to its closing quote.
-    if (const size_t quote = word.find_first_of("'\"");
-        shown != word && quote != std::string_view::npos) {
-      const size_t closing = script.find(word[quote], quote + 1);
-      if (closing != std::string_view::npos) end = std::max(end, closing + 1);
-    }
-    masked += script.substr(end, 1);
-    script.remove_prefix(std::min(script.size(), end + 1));
+  // The word after an option, or for a list all up to the next option.
+  void take_operands(Secrecy secrecy, size_t at) {
+    const bool is_list = secrecy == Secrecy::several;
+    // `wandb login` takes options before its key.
+    const bool passes_options = text_.substr(0, at).ends_with("login");
+    do {
+      const size_t begin = past_spaces(at);
+      at = begins_argument(begin) ? end_of_argument(begin) : end_of_word(begin);
+      const std::string_view word = part(begin, at);
+      if (passes_options && (word.starts_with("--") || contains(word, "://"))) {
+        if (const size_t scheme = word.find("://"); scheme != std::string_view::npos)
+          take_url_user(begin + scheme + 3);
+        continue;
+      }
+      if (word.empty() || word.starts_with(is_list ? "-" : "--") || word == "&&" || word == "|")
+        return;
+      if (word == "Bearer" || is_script(word)) return;
+      hide_if_secret(secrecy, begin, at);
+    } while (is_list && at < text_.size() && past_spaces(at) > at && !is_at(past(at, " "), "\n"));
   }
-  return masked;
-}
+
+  // NAME=VALUE and NAME: VALUE
+  void take_assignment(Secrecy secrecy, size_t name, size_t sign, bool is_name_quoted) {
+    const bool is_field = text_[sign] == ':';
+    size_t begin = is_field                 ? past_spaces(sign + 1)
+                   : text_[sign - 1] == ' ' ? past(sign + 1, " ")
+                                            : sign + 1;
+    const size_t scheme_end = until(begin, kSpaces);
+    const std::string scheme = ascii_lower(part(begin, scheme_end));
+    if (scheme == "basic" || scheme == "bearer" || scheme == "token")
+      begin = past_spaces(scheme_end);
+
+    const size_t quote = past(begin, "\\");
+    if (is_field && is_at(quote, "'\"") && past_quoted(quote) > quote + 1)
+      return hide_if_secret(secrecy, quote + 1, past_quoted(quote) - 1 - (quote - begin));
+    if (is_at(begin, "[{")) {
+      const size_t closing = until(begin, is_at(begin, "[") ? "]\0"sv : "}\0"sv);
+      if (is_at(closing, "]}")) return hide(begin, std::max(closing + 1, end_of_word(begin)));
+    }
+    hide_if_secret(secrecy, begin, end_of_value(name, begin, is_field, is_name_quoted));
+  }
+
+  size_t end_of_value(size_t name, size_t begin, bool is_field, bool is_name_quoted) const {
+    if (begins_argument(begin)) return end_of_argument(begin);
+    if (name > 0 && is_at(name - 1, "?&")) return until(begin, "&'\" \t\n\0"sv);
+    if (is_field && is_name_quoted) return until(begin, ",} \t\n\0"sv);
+    if (!is_name_quoted && name > 0 && is_at(name - 1, "'\"") && past_quoted(name - 1) > begin)
+      return past_quoted(name - 1) - 1;
+    if (is_field && begins_argument(name)) return until(begin, "\n\0"sv);
+    return is_in_one_word(name) ? end_of_argument(begin) : end_of_word(begin);
+  }
+
+  // Whether its argument is no script, whatever blanks follow in it.
+  bool is_in_one_word(size_t at) const {
+    const size_t begin = text_.rfind('\0', at) + 1;
+    const size_t blank = until(begin, kSpaces);
+    if (blank == end_of_argument(at)) return true;
+    const std::string_view before = text_.substr(0, begin);
+    return blank > at &&
+           (is_at(begin, "-") || before.ends_with("env\0"sv) || before.ends_with("\0-e\0"sv));
+  }
+
+  std::string_view text_;
+  std::string masked_;  // the text up to copied_
+  size_t copied_ = 0;
+  std::set<std::string_view> programs_;  // those of kProgramWords that this command has named
+};
 
 }  // namespace
 
 std::vector<std::string> mask_secrets(const std::vector<std::string>& command) {
-  std::vector<std::string> masked;
-  masked.reserve(command.size());
-  bool hide = false;
-  for (const std::string& argument : command) {
-    const size_t blank = argument.find_first_of(" \t\n");
-    const bool is_one_word = hide || blank == std::string::npos ||
-                             (argument.starts_with('-') && argument.find('=') < blank);
-    masked.push_back(is_one_word ? mask_word(argument, hide) : mask_script(argument));
+  if (command.empty()) return {};
+  const std::string text = join(command, "\0"sv);
+  const std::string masked = SecretMasker(text).masked();
+  const auto arguments = split(masked, '\0');
+  return {arguments.begin(), arguments.end()};
+}
+
+std::string without_secrets(std::string message, const std::vector<std::string>& command) {
+  const std::vector<std::string> masked = mask_secrets(command);
+  for (size_t i = 0; i < command.size(); ++i) {
+    if (masked[i] == command[i]) continue;
+    const auto stands_apart = [&](size_t at) {
+      return at >= message.size() || contains(" \"`;:,", {&message[at], 1});
+    };
+    for (size_t at = 0; (at = message.find(command[i], at)) != std::string::npos; ++at) {
+      if (!stands_apart(at - 1) || !stands_apart(at + command[i].size())) continue;
+      message.replace(at, command[i].size(), masked[i]);
+      at += masked[i].size() - 1;
+    }
   }
-  return masked;
+  return message;
 }
 
 }  // namespace gputape::sources

@@ -5,7 +5,11 @@
 
 namespace gputape::sources {
 
-// The values of options, assignments and URL passwords that look secret become "***".
+// What looks secret in options, assignments, JSON, headers, URLs and scripts becomes "***". It
+// gives as many arguments as it is given.
 std::vector<std::string> mask_secrets(const std::vector<std::string>& command);
+
+// For a message that may quote arguments of that command.
+std::string without_secrets(std::string message, const std::vector<std::string>& command);
 
 }  // namespace gputape::sources

@@ -11,10 +11,10 @@
 namespace gputape::sources {
 namespace {
 
-Target rooted_here(Target::Kind kind, std::vector<std::string> command) {
+Target rooted_here(Target::Kind kind, const std::vector<std::string>& command) {
   return {kind,
           os::own_pid(),
-          std::move(command),
+          mask_secrets(command),
           own_environment(),
           os::read_file("/proc/self/cgroup").value_or(""),
           std::nullopt};
@@ -36,8 +36,8 @@ Environment own_environment() {
 
 Target machine_target() { return rooted_here(Target::Kind::machine, {}); }
 
-Target child_target(std::vector<std::string> command) {
-  return rooted_here(Target::Kind::child, std::move(command));
+Target child_target(const std::vector<std::string>& command) {
+  return rooted_here(Target::Kind::child, command);
 }
 
 Target own_target() {
@@ -51,7 +51,9 @@ Job job_of(const Target& target) {
   Job job;
   job.environment = target.environment;
   job.rank = target.rank ? target.rank : placement_of(job).rank;
+  // An earlier library sends its command unmasked.
   job.command = mask_secrets(target.command);
+  job.rates = target.rates;
   return job;
 }
 

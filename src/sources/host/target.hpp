@@ -11,12 +11,12 @@ Environment own_environment();
 Target machine_target();
 
 // For a command that this process is about to start.
-Target child_target(std::vector<std::string> command);
+Target child_target(const std::vector<std::string>& command);
 
 // This process.
 Target own_target();
 
-// As a tape may keep it: with secrets masked, and with its rank.
+// As a tape keeps it, with its rank.
 Job job_of(const Target& target);
 
 }  // namespace gputape::sources

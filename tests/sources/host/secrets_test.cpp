@@ -2,6 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <random>
+
+#include "base/text.hpp"
+
 namespace gputape::sources {
 namespace {
 
@@ -21,6 +25,93 @@ TEST(MaskSecrets, HidesValuesHoweverTheyAreGiven) {
 TEST(MaskSecrets, LeavesWordsThatOnlyLookAlike) {
   const Words plain{"x", "--max-tokens", "512", "--tokenizer", "gpt2", "--use-token", "--fast"};
   EXPECT_EQ(mask_secrets(plain), plain);
+}
+
+// Each has the secret as S3C.
+const std::vector<Words> kCommandsWithSecrets{
+    {R"({"api_key":"S3C"})"},
+    {R"({"lr": 3, "apiKey": "S3C", "seed": 4})"},
+    {R"(--config={"db":{"password":"S3C"},"lr":3})"},
+    {"sh", "-c", R"(x "{\"token\":\"S3C\"}" --lr 3)"},
+    {"curl", "-H", "X-Api-Key:S3C", "host"},
+    {"curl", "-H", "Authorization: Basic S3C", "host"},
+    {"Authorization:", "Bearer", "S3C", "host"},
+    {"sh", "-c", "curl -H 'Authorization: Basic S3C' host"},
+    {"--header=Authorization: Bearer S3C", "host"},
+    {"--api-keys", "S3C", "S3C", "--lr", "3"},
+    {"--auth", "S3C", "host"},
+    {"env", "DB_PASS=S3C", "x"},
+    {"sh", "-c", "DB_PASS=S3C; SECRET_KEY_BASE=S3C x --lr 3"},
+    {"wandb", "login", "S3C"},
+    {"sh", "-c", "wandb login --host https://a.example --relogin S3C && x --lr 3"},
+    {"sh", "-c", "x --api-key \\\n  S3C --lr 3"},
+    {"https://a.example/b?sv=1&sig=S3C&lr=3"},
+    {"https://a.example/b?X-Amz-Signature=S3C"},
+    {"https://x-access-token:S3C@a.example/b"},
+    {"python", "-c", "os.environ['HF_TOKEN'] = S3C"},
+    {"python", "-c", "run(['x', '--token', S3C, '--lr', '3'])"},
+    {"curl", "-u", "S3C", "host"},
+    {"docker", "login", "-p", "S3C", "host"},
+    {"HF_TOKEN_READ=S3C", "API_KEY_2=S3C", "NO_REPLY_PASSWORD=S3C", "--token-value", "S3C"},
+};
+
+Words with_secret_as(Words command, const std::string& text) {
+  for (std::string& word : command) {
+    for (size_t at = 0; (at = word.find("S3C")) != std::string::npos;) word.replace(at, 3, text);
+  }
+  return command;
+}
+
+TEST(MaskSecrets, HidesTheSecretAndNothingElse) {
+  for (const Words& command : kCommandsWithSecrets) {
+    const Words masked = with_secret_as(command, "***");
+    EXPECT_EQ(mask_secrets(command), masked);
+    EXPECT_EQ(mask_secrets(with_secret_as(command, "a+b/c==")), masked);
+    EXPECT_EQ(mask_secrets(masked), masked);
+  }
+}
+
+TEST(MaskSecrets, HidesAllOfASecretThatHasBlanksOrQuotes) {
+  EXPECT_EQ(mask_secrets({"env", "DB_PASS=a b", R"({"secret":"a\" b","api_keys":["a","b"]})"}),
+            (Words{"env", "DB_PASS=***", R"({"secret":"***","api_keys":***})"}));
+  EXPECT_EQ(mask_secrets({"sh", "-c", R"(x --secret 'a'\ b "TOKEN=a b" y)"}),
+            (Words{"sh", "-c", R"(x --secret *** "TOKEN=***" y)"}));
+  EXPECT_EQ(mask_secrets({"--wrap=HF_TOKEN=a python x.py"}), (Words{"--wrap=HF_TOKEN=***"}));
+}
+
+TEST(MaskSecrets, KnowsIssuedTokensWithoutAName) {
+  EXPECT_EQ(mask_secrets({"hf_MADEUP", "x=sk-proj-madeupmadeupmadeupmadeup", "f('ghp_MADEUP1')"}),
+            (Words{"***", "x=***", "f('***')"}));
+}
+
+TEST(MaskSecrets, KeepsTheSettingsOfASweep) {
+  const std::string line =
+      "x --num_key_value_heads 8 max_token_len=512 --no-token train.py --no-auth fast "
+      "--use-token train.py --eos_token </s> --pad_token_id 0 --sort-key loss --token-mixer attn "
+      "--token-file t.txt --pass-rate 2 --sig 0.5 use_auth_token=True hf_DistilBert hf_GPT2_large "
+      "sk-learn --opts=key_dim=64,layers=12 --report_to wandb -p 80 -u 1000:1000 --max-tokens 5";
+  const auto words = split(line, ' ');
+  for (const Words& plain : {Words(words.begin(), words.end()), Words{"sh", "-c", line}})
+    EXPECT_EQ(mask_secrets(plain), plain);
+}
+
+TEST(MaskSecrets, GivesAsManyArgumentsAsItIsGiven) {
+  const Words pieces{"token", "--api-keys",  "=",      ":", " ", "\"", "'",
+                     "\\",    "\n",          "://",    "@", "[", "]",  "{",
+                     "?",     "wandb login", "Bearer", "a", ",", ";"};
+  std::mt19937 random(1);
+  for (int round = 0; round < 3000; ++round) {
+    Words command(1 + random() % 3);
+    for (auto left = random() % 12; left > 0; --left)
+      command[random() % command.size()] += pieces[random() % pieces.size()];
+    ASSERT_EQ(mask_secrets(command).size(), command.size()) << shell_words(command);
+  }
+}
+
+TEST(MaskSecrets, AMessageLosesOnlyTheArgumentsThatItQuotes) {
+  EXPECT_EQ(without_secrets("unknown option --token=a; see a", {"x", "--token=a"}),
+            "unknown option --token=***; see a");
+  EXPECT_EQ(without_secrets("cannot read \"a\"", {"--token", "a"}), "cannot read \"***\"");
 }
 
 }  // namespace
