@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdio>
 
@@ -29,7 +30,7 @@ void name_after_process(int socket) {
 }
 
 // It lies above the descriptors that a job may count on being free. -1 on failure.
-int connect_to(std::string_view address) {
+int connect_to(std::string_view address, bool& is_busy) {
   sockaddr_un place{};
   place.sun_family = AF_UNIX;
   if (address.size() >= sizeof place.sun_path) return -1;
@@ -40,7 +41,9 @@ int connect_to(std::string_view address) {
   name_after_process(socket);
   ucred peer{};
   socklen_t peer_size = sizeof peer;
-  const bool is_own = ::connect(socket, reinterpret_cast<const sockaddr*>(&place), size) == 0 &&
+  const bool is_connected = ::connect(socket, reinterpret_cast<const sockaddr*>(&place), size) == 0;
+  is_busy = !is_connected && errno == EAGAIN;
+  const bool is_own = is_connected &&
                       ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 &&
                       peer.uid == ::geteuid();
   const int high = is_own ? ::fcntl(socket, F_DUPFD_CLOEXEC, 10) : -1;
@@ -84,8 +87,9 @@ void say_hello(int socket, int ring_file) {
 }  // namespace
 
 Attachment attach_to(std::string_view address) {
-  const int socket = connect_to(address);
-  if (socket < 0) return {};
+  bool is_busy = false;
+  const int socket = connect_to(address, is_busy);
+  if (socket < 0) return {.is_busy = is_busy};
   const int file = make_ring_file();
   void* memory = ::mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (memory != MAP_FAILED) {
@@ -100,6 +104,7 @@ Attachment attach_to(std::string_view address) {
 }
 
 void detach(const Attachment& attachment) {
+  if (attachment.ring == nullptr) return;
   if (socket_inode(attachment.socket) == attachment.socket_inode) ::close(attachment.socket);
   ::munmap(attachment.ring, sizeof(Ring));
 }

@@ -9,6 +9,7 @@ struct Attachment {
   int socket = -1;
   std::uint64_t socket_inode = 0;
   Ring* ring = nullptr;
+  bool is_busy = false;  // it has no ring because the recorder's queue is full
 };
 
 // It has no ring if nobody of this user listens there, or none can be made. It does not wait.

@@ -18,6 +18,9 @@ struct Recorder {
   Attachment attachment;
   Recorder* outer;
   char address[108];
+  // While it is busy: when it was last tried, and the marks that it has missed.
+  std::int64_t tried_ns;
+  std::uint64_t missed;
 };
 
 // Half the cost of a mutex, and it is held only for a few stores.
@@ -39,20 +42,40 @@ std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+void attach(Recorder& recorder) {
+  recorder.attachment = attach_to(recorder.address);
+  Ring* const ring = recorder.attachment.ring;
+  if (ring == nullptr) return;
+  const Launcher* launcher = launcher_by(variable);
+  ring->set_rank(own_rank || launcher == nullptr ? own_rank
+                                                 : small_number(variable(launcher->rank)));
+  ring->dropped += recorder.missed;
+}
+
 void connect(std::string_view address) {
   if (address.size() >= sizeof(Recorder::address)) return;
   auto* recorder = static_cast<Recorder*>(std::malloc(sizeof(Recorder)));
   if (recorder == nullptr) return;
-  *recorder = {attach_to(address), innermost, {}};
-  if (recorder->attachment.ring == nullptr) {
+  *recorder = {{}, innermost, {}, 0, 0};
+  std::memcpy(recorder->address, address.data(), address.size());
+  attach(*recorder);
+  if (recorder->attachment.ring == nullptr && !recorder->attachment.is_busy) {
     std::free(recorder);
     return;
   }
-  std::memcpy(recorder->address, address.data(), address.size());
-  const Launcher* launcher = launcher_by(variable);
-  recorder->attachment.ring->set_rank(
-      own_rank || launcher == nullptr ? own_rank : small_number(variable(launcher->rank)));
   innermost = recorder;
+}
+
+// For a mark that finds no ring. Whether there is one now.
+[[gnu::noinline]] bool attach_again(Recorder& recorder, std::int64_t now_ns) {
+  constexpr std::int64_t kRestNs = 10'000'000;
+  if (recorder.attachment.is_busy && now_ns - recorder.tried_ns >= kRestNs) {
+    recorder.tried_ns = now_ns;
+    attach(recorder);
+  }
+  if (recorder.attachment.ring != nullptr) return true;
+  ++recorder.missed;
+  return false;
 }
 
 void disconnect(Recorder*& place) {
@@ -105,8 +128,10 @@ std::int64_t put_mark(MarkKind kind, std::uint64_t id, std::string_view name) no
   timespec now{};
   ::clock_gettime(CLOCK_MONOTONIC, &now);
   const std::int64_t now_ns = now.tv_sec * 1'000'000'000 + now.tv_nsec;
-  for (const Recorder* of = innermost; of != nullptr; of = of->outer)
-    of->attachment.ring->put(now_ns, kind, id, name);
+  for (Recorder* of = innermost; of != nullptr; of = of->outer) {
+    if (of->attachment.ring != nullptr || attach_again(*of, now_ns))
+      of->attachment.ring->put(now_ns, kind, id, name);
+  }
   return now_ns;
 }
 
@@ -138,8 +163,9 @@ void for_each_recorder(void (*take)(std::string_view, void*), void* context) noe
 void choose_rank(int rank) noexcept {
   const Held held;
   own_rank = rank;
-  for (const Recorder* of = innermost; of != nullptr; of = of->outer)
-    of->attachment.ring->set_rank(rank);
+  for (const Recorder* of = innermost; of != nullptr; of = of->outer) {
+    if (of->attachment.ring != nullptr) of->attachment.ring->set_rank(rank);
+  }
 }
 
 std::optional<int> chosen_rank() noexcept {

@@ -11,7 +11,7 @@
 namespace gputape::client {
 
 // Gives the mark's time on the steady clock, or 0 if no recorder takes it. After the first, it
-// makes no system call.
+// makes no system call, unless a recorder's queue was full and is tried again.
 std::int64_t put_mark(MarkKind kind, std::uint64_t id, std::string_view name = {}) noexcept;
 
 struct BegunSpan {

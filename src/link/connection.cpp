@@ -24,8 +24,10 @@ void Connection::open() {
 }
 
 void Connection::connect_once() {
-  if (std::exchange(has_connected_, true)) return;
+  if (has_connected_) return;
   channel_ = os::Channel::connect_to(address_);
+  // A recorder whose queue is full may have room the next time.
+  has_connected_ = channel_.is_open();
   channel_.send(Message("readings"));
 }
 
@@ -34,7 +36,7 @@ const LatestReadings* Connection::readings() {
   const std::lock_guard lock(mutex_);
   connect_once();
   wait_for([&] { return readings_ || has_waited_; });
-  has_waited_ = true;
+  has_waited_ = has_connected_;
   return channel_.is_open() && readings_ ? &*readings_ : nullptr;
 }
 

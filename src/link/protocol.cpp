@@ -8,6 +8,10 @@ namespace {
 // To be raised only when a key changes its meaning.
 constexpr int kLinkVersion = 3;
 
+std::optional<std::string> rate_text(std::optional<double> rate) {
+  return rate ? std::optional(fmt::format("{}", *rate)) : std::nullopt;
+}
+
 }  // namespace
 
 Message begin_message(const RecordingRequest& request) {
@@ -18,6 +22,8 @@ Message begin_message(const RecordingRequest& request) {
       .with("root_pid", target.root_pid)
       .with("cgroup", target.cgroup)
       .with("rank", target.rank)
+      .with("price", rate_text(target.rates.price_per_gpu_hour))
+      .with("carbon", rate_text(target.rates.carbon_g_per_kwh))
       .with("storage", static_cast<int>(request.storage))
       .with("output", request.output)
       .with("interval_ms", request.interval_ms)
@@ -46,7 +52,8 @@ std::optional<RecordingRequest> read_begin(const Message& message) {
                 message.texts("word"),
                 {},
                 message.text("cgroup").value_or(""),
-                message.number<int>("rank")};
+                message.number<int>("rank"),
+                {message.number<double>("price"), message.number<double>("carbon")}};
   for (const std::string& variable : message.texts("variable")) {
     const size_t equals = variable.find('=');
     target.environment[variable.substr(0, equals)] = variable.substr(equals + 1);

@@ -88,6 +88,52 @@ def test_as_pid_1_a_fatal_signal_becomes_a_code(machine, namespaces):
     assert machine.call(*OWN_PIDS, GPUTAPE, "run", "sh", "-c", "kill $$").returncode == 143
 
 
+def test_in_a_pid_namespace_that_has_no_process_yet_the_job_ends_as_it_would(machine, namespaces):
+    result = machine.call("unshare", "-Urp", GPUTAPE, "run", "sh", "-c", "exit 7")
+    assert result.returncode == 7
+    assert "unrecorded; give unshare --fork" in result.stderr
+
+
+def start_held_up_after_the_job(machine, ending):
+    """Its summary is printed, and it waits for a reader of the pipe that is its `--json`."""
+    os.mkfifo(machine.folder / "pipe")
+    wrapper = machine.spawn(GPUTAPE, "run", "--json", "pipe", "--csv", "a.csv", "sh", "-c", ending)
+    assert any(line.startswith("Tape:") for line in wrapper.stderr)
+    return wrapper
+
+
+def test_a_signal_after_the_job_costs_neither_its_code_nor_its_outputs(machine):
+    wrapper = start_held_up_after_the_job(machine, "exit 0")
+    wrapper.terminate()
+    reader = os.open(machine.folder / "pipe", os.O_RDWR)
+    assert wrapper.wait() == 0
+    os.close(reader)
+    assert (machine.folder / "a.csv").exists()
+
+
+@pytest.mark.parametrize(("ending", "code"), [("exit 3", 3), ("kill -USR2 $$", -signal.SIGUSR2)])
+def test_a_signal_ends_a_stuck_output_as_the_job_ended(machine, ending, code):
+    wrapper = start_held_up_after_the_job(machine, ending)
+    wrapper.send_signal(signal.SIGINT)
+    assert wrapper.wait() == code
+    assert "`gputape report` makes them" in wrapper.stderr.read()
+
+
+def test_a_secret_reaches_no_name_message_or_tape(machine):
+    missing = machine.gputape("run", "HF_TOKEN=hf_MADEUP", "python", "x.py")
+    assert missing.returncode == 127
+    assert "HF_TOKEN=***: it sets a variable, so put `env` before it" in missing.stderr
+    said = missing.stderr + machine.gputape("run", "hf_MADEUP").stderr
+    said += machine.gputape("run", "--api-key=MADEUP", "true").stderr
+    said += machine.gputape("HF_TOKEN=MADEUP", "run", "true").stderr
+    given = machine.gputape("run", "env", "DB_PASS=MADEUP", "printenv", "DB_PASS")
+    assert given.stdout == "MADEUP\n"
+    assert "MADEUP" not in said + given.stderr
+    tapes = list((machine.folder / "gputape-runs").iterdir())
+    assert len(tapes) == 3
+    assert not any("MADEUP" in tape.name or b"MADEUP" in tape.read_bytes() for tape in tapes)
+
+
 def test_a_command_that_cannot_run_ends_as_in_a_shell(machine):
     missing = machine.gputape("run", "no-such-program")
     assert missing.returncode == 127

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -95,3 +96,60 @@ def test_with_no_job_a_read_only_working_directory_is_an_error(machine):
     result = machine.gputape("record", cwd=machine.folder / "read-only")
     assert result.returncode == 1
     assert "Permission denied; give -o another place" in result.stderr
+
+
+def limited(kind, most):
+    return lambda: resource.setrlimit(kind, (most, most))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be a user who has no other process")
+def test_the_job_starts_however_few_processes_are_allowed(machine):
+    stranger = 1_000_000 + os.getpid()
+    for path in (machine.folder, machine.folder / "tmp"):
+        path.chmod(0o777)
+    for most in (*range(1, 10), 32):
+        child = "/bin/true;" if most > 1 else ""
+        job = ["sh", "-ec", child + "echo ${GPUTAPE_RECORDER:+recorded}; exit 7"]
+        options = {"user": stranger, "preexec_fn": limited(resource.RLIMIT_NPROC, most)}
+        result = machine.gputape("run", "-q", "-o", f"{most}.tape", *job, **options)
+        assert result.returncode == 7, result.stderr
+        if "unrecorded" in result.stderr:
+            assert (result.stdout, (machine.folder / f"{most}.tape").exists()) == ("\n", False)
+        assert most > 1 or "unrecorded; raise the limit on processes" in result.stderr
+    assert result.stdout == "recorded\n"
+
+
+CROWD = """
+import gputape, os, socket, time
+print("ready", flush=True)
+input()
+for worker in range(300):
+    if os.fork() == 0:
+        gputape.step_begin()
+        os._exit(0)
+    os.wait()
+ends = socket.socketpair()
+socket.send_fds(ends[0], [b"x"], [0])
+gputape.step_begin()
+print("sent", flush=True)
+input()
+while not gputape.latest():
+    time.sleep(0.02)
+time.sleep(0.02)
+with gputape.span("late"):
+    pass
+"""
+
+
+def test_a_stopped_recorder_leaves_the_job_room_to_send_descriptors(machine):
+    few_files = limited(resource.RLIMIT_NOFILE, 256)
+    wrapper = machine.start("-q", machine.interpreter, "-S", "-c", CROWD, preexec_fn=few_files)
+    wrapper.recorder.suspend()
+    print(file=wrapper.stdin, flush=True)
+    assert wrapper.stdout.readline() == "sent\n", wrapper.stderr.read()
+    wrapper.recorder.resume()
+    _, said = wrapper.communicate("\n")
+    assert (wrapper.returncode, "some may be missing" in said) == (0, True), said
+    summary = machine.report()
+    assert [span["name"] for span in summary["spans"]] == ["late"]
+    assert summary["steps"]["dropped"] == 1

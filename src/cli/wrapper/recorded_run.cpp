@@ -1,5 +1,7 @@
 #include "cli/wrapper/recorded_run.hpp"
 
+#include <fmt/format.h>
+
 #include <filesystem>
 #include <set>
 
@@ -87,6 +89,31 @@ void report_on(const std::string& path, const RunSettings& settings,
   settings.outputs.write(tapes, summary);
 }
 
+// `shown` is the command with its secrets masked.
+void tell_not_run(const std::vector<std::string>& shown, int failure) {
+  const std::string& program = shown.front();
+  const size_t equals = program.find('=');
+  const bool is_assignment = failure == ENOENT && equals < program.find('/');
+  os::tell(fmt::format("cannot run {}: {}", program,
+                       is_assignment ? "it sets a variable, so put `env` before it"
+                                     : os::why_not_run(program, failure)));
+}
+
+// For when the job cannot have gputape's processes beside it. Returns only if it cannot be run.
+link::JobOutcome run_in_place(std::vector<std::string> command, const Target& target) {
+  const int failure = os::become_job(std::move(command));
+  tell_not_run(target.command, failure);
+  return {{os::exit_code_for(failure), std::nullopt}};
+}
+
+// Its tape would have no job, and be taken for a recording of the machine.
+void call_off(link::RecorderProcess& recorder) {
+  link::withdraw_recorder(recorder.address());
+  std::error_code absent;
+  if (recorder.finish({})) std::filesystem::remove(recorder.tape_path(), absent);
+  recorder.let_go();
+}
+
 }  // namespace
 
 void RunSettings::add_options(Options& options) {
@@ -110,11 +137,19 @@ void RunSettings::check() const {
 
 link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
                               const char* command_in_argv) {
+  Target target = sources::child_target(command);
+  target.rates = settings.rates;
+  if (os::has_other_pids_for_children()) {
+    os::tell(
+        "gputape's children would be in another PID namespace, so the job runs unrecorded; give "
+        "unshare --fork");
+    return run_in_place(std::move(command), target);
+  }
   os::reserve_standard_streams();
   const std::vector<int> inherited = os::open_descriptors();
   os::SignalRelay signals(command_in_argv);
-  const Target target = sources::child_target(command);
   const Placement place = placement_of(sources::job_of(target));
+  settings.outputs.operand_use = "run";
   settings.outputs.name_for_rank(place.rank);
   for (const std::string& reason : settings.outputs.drop_impossible({})) os::tell(reason);
 
@@ -125,7 +160,7 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
     if (!path.has_extension() && !exists(path, absent)) *output = path / "";
   }
 
-  JobServer server(settings.listening);
+  std::optional<JobServer> server(std::in_place, settings.listening);
   std::set<std::string> told;
   std::optional<link::RecorderProcess> recorder;
   try {
@@ -141,28 +176,41 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
 
   if (recorder) link::offer_recorder(recorder->address());
   signals.begin();
-  os::JobProcess job(std::move(command), [&] {
-    // From the job itself, so that no kill of the wrapper can come between its start and this.
-    if (recorder) recorder->job_started(os::own_pid());
-    signals.restore_in_child();
-  });
+  std::optional<os::JobProcess> job;
+  try {
+    job.emplace(command, [&] {
+      // From the job itself, so that no kill of the wrapper can come between its start and this.
+      if (recorder) recorder->job_started(os::own_pid());
+      signals.restore_for_job();
+    });
+  } catch (const Error& error) {
+    os::tell(std::string(error.what()) +
+             ", so the job runs unrecorded; raise the limit on processes (ulimit -u)");
+    if (recorder) call_off(*recorder);
+    server.reset();
+    signals.dismiss_witness();
+    os::reap_children();
+    signals.restore_for_job();
+    return run_in_place(std::move(command), target);
+  }
+  if (const auto failure = job->exec_failure()) tell_not_run(target.command, *failure);
   let_go_of_streams(inherited, settings.outputs);
-  supervise(job, signals, recorder, server);
+  supervise(*job, signals, recorder, *server);
 
-  link::JobOutcome outcome{job.outcome()};
+  link::JobOutcome outcome{job->outcome()};
   if (!recorder) return outcome;
   outcome.stop_signal = signals.stop_signal();
   outcome.owner_cpu_ms = static_cast<Millis>(os::process_cpu_s() * 1000);
   const bool is_readable = recorder->finish(outcome);
-  signals.end();
+  signals.end(outcome);
   const std::string& path = recorder->tape_path();
-  settings.quiet |= !job.has_started() || place.local_rank > 0;
+  settings.quiet |= job->exec_failure() || place.local_rank > 0;
   try {
     if (!is_readable) {
       os::tell(
           "no summary, as the disk or the recorder does not answer; try `gputape report` later");
     } else if (!path.empty()) {
-      // The tape itself may have been given the name of an output.
+      // The tape, or a file that the job wrote, may have the name of an output by now.
       for (const std::string& reason : settings.outputs.drop_impossible({path})) os::tell(reason);
       report_on(path, settings, outcome, told);
     }

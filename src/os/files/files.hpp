@@ -36,6 +36,7 @@ struct FileStatus {
   bool is_own = false;  // this user's
   std::uint64_t size = 0;
   Millis modified_unix_ms = 0;
+  std::uint64_t inode = 0;
   bool has_name = true;  // in any folder
 };
 

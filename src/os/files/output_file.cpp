@@ -5,12 +5,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
+
 #include "base/error.hpp"
 #include "os/system/random.hpp"
 
 namespace gputape::os {
+namespace {
 
 namespace fs = std::filesystem;
+
+// The temporary name of the newest one, for a signal's handler to find.
+std::atomic<const char*> unfinished_output = nullptr;
+
+}  // namespace
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat existing{};
@@ -30,12 +38,18 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     file_.reset(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (!file_) fail(errno);
     temporary_ = temporary;
+    unfinished_output = temporary_.c_str();
   }
   if (!file_) fail(errno);
 }
 
 OutputFile::~OutputFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  unfinished_output = nullptr;
+}
+
+void OutputFile::discard_unfinished() {
+  if (const char* name = unfinished_output) ::unlink(name);
 }
 
 void OutputFile::write(std::string_view bytes) {

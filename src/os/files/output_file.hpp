@@ -21,6 +21,9 @@ class OutputFile {
   void write(std::string_view bytes);
   void commit();
 
+  // Removes the temporary file of the one that is being written. Safe in a signal's handler.
+  static void discard_unfinished();
+
  private:
   void flush();
   [[noreturn]] void fail(int code) const;

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "client/socket_inode.hpp"
+#include "os/process/self.hpp"
 
 namespace gputape::os {
 namespace {
@@ -86,9 +87,12 @@ std::pair<Channel, Channel> Channel::open_pair() {
   return {Channel(duplicate_high(first.get())), Channel(duplicate_high(second.get()))};
 }
 
+size_t Channel::most_waiting() { return std::min<size_t>(SOMAXCONN, open_file_limit() / 4); }
+
 Fd Channel::listen_at(const std::string& address) {
   Fd listener = socket_at(address, ::bind);
-  return ::listen(listener.get(), SOMAXCONN) == 0 ? std::move(listener) : Fd();
+  return ::listen(listener.get(), static_cast<int>(most_waiting())) == 0 ? std::move(listener)
+                                                                         : Fd();
 }
 
 Channel Channel::accept_from(const Fd& listener) {

@@ -30,6 +30,10 @@ class Channel {
   static Channel accept_from(const Fd& listener);
   static Channel connect_to(const std::string& address);
 
+  // How many connections may wait to be accepted. Each may have sent a descriptor, and once a user
+  // has more of those in flight than a process may have files, that process can send none.
+  static size_t most_waiting();
+
   static bool is_listener(int fd);
 
   void send(const Packet& message, int attached = -1) const;

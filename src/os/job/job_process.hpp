@@ -23,11 +23,13 @@ struct ChildExit {
 // The wrapped command, as a child of this process, which also adopts its orphans.
 class JobProcess {
  public:
-  // A command that cannot be run is told of, and ends with 126 or 127 as in a shell.
+  // A command that cannot be run ends with 126 or 127. Throws Error if the limits leave no
+  // room for a child and a few of its own.
   JobProcess(std::vector<std::string> command, const std::function<void()>& before_exec);
 
   pid_t pid() const { return pid_; }
-  bool has_started() const { return has_started_; }
+  // The errno, if the command could not be run.
+  std::optional<int> exec_failure() const { return exec_failure_; }
   bool has_ended() const { return outcome_.has_value(); }
   const ChildExit& outcome() const { return *outcome_; }
 
@@ -36,11 +38,25 @@ class JobProcess {
 
  private:
   pid_t pid_ = -1;
-  bool has_started_ = false;
+  std::optional<int> exec_failure_;
   Millis cpu_ms_ = 0;
   std::int64_t largest_rss_kib_ = 0;
   std::optional<ChildExit> outcome_;
 };
+
+// Runs the command in place of this process. Returns only if it cannot, with the errno.
+int become_job(std::vector<std::string> command);
+
+// Both as in a shell.
+int exit_code_for(int exec_failure);
+std::string why_not_run(const std::string& program, int failure);
+
+// Waits up to 2 s for all children, which have been told to end.
+void reap_children();
+
+// Whether children start in another PID namespace, as after `unshare --pid` without `--fork`. The
+// first is then its PID 1, whose end kills the rest, and no PID means the same on both sides.
+bool has_other_pids_for_children();
 
 // Dies of the job's signal, or returns the code to exit with.
 int end_like(const ChildExit& outcome);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/signals.hpp"
+#include "os/job/late_signals.hpp"
 #include "os/process/signals.hpp"
 #include "os/system/clock.hpp"
 
@@ -33,7 +34,7 @@ void SignalRelay::begin() {
   if (arrivals_) ::sigprocmask(SIG_SETMASK, &all, nullptr);
 }
 
-void SignalRelay::restore_in_child() const {
+void SignalRelay::restore_for_job() const {
   if (ignored_children_) std::signal(SIGCHLD, SIG_IGN);
   ::sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
 }
@@ -79,11 +80,13 @@ void SignalRelay::stop_like(pid_t job, int number) {
   witness_.wake_wrapper_with(0);
 }
 
-void SignalRelay::end() {
+void SignalRelay::end(const ChildExit& outcome) {
   witness_.dismiss();
   signalfd_siginfo arrival{};
   while (::read(arrivals_.get(), &arrival, sizeof arrival) == sizeof arrival) continue;
-  const sigset_t mask = with_write_signals(mask_before_);
+  keep_outcome_through_signals(outcome);
+  sigset_t mask = with_write_signals(mask_before_);
+  ::sigdelset(&mask, SIGALRM);
   ::sigprocmask(SIG_SETMASK, &mask, nullptr);
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "os/job/job_process.hpp"
 #include "os/job/witness.hpp"
 
 namespace gputape::os {
@@ -16,7 +17,9 @@ class SignalRelay {
   explicit SignalRelay(const char* command_in_argv);
 
   void begin();
-  void restore_in_child() const;
+  // In the process that is about to become the job.
+  void restore_for_job() const;
+  void dismiss_witness() { witness_.dismiss(); }
 
   // Readable when a signal has come, a child's end included.
   int descriptor() const { return arrivals_.get(); }
@@ -28,8 +31,9 @@ class SignalRelay {
   // The signal that last told the job to stop, unless the job went on for long after it.
   std::optional<int> stop_signal() const;
 
-  // The job is over: what is still pending was meant for it, and what comes later is not.
-  void end();
+  // The job is over: what is still pending was meant for it, and no later signal changes how
+  // the wrapper ends.
+  void end(const ChildExit& outcome);
 
  private:
   bool has_reached_group(int number, pid_t sender);

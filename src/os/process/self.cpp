@@ -34,6 +34,12 @@ void use_one_heap() {
 #endif
 }
 
+size_t open_file_limit() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_cur;
+}
+
 void raise_open_file_limit() {
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

@@ -25,6 +25,8 @@ void forbid_core_files();
 // An arena for each thread would reserve 64 MiB of a limited address space (ulimit -v).
 void use_one_heap();
 
+size_t open_file_limit();
+
 // A cluster's job leaves more tapes than the usual limit on open files.
 void raise_open_file_limit();
 
