@@ -9,6 +9,7 @@
 #include "analysis/marks/named_span.hpp"
 #include "analysis/measurement/gpu_figures.hpp"
 #include "analysis/measurement/measurement.hpp"
+#include "analysis/summary/cost.hpp"
 #include "base/text.hpp"
 
 namespace gputape::analysis {
@@ -151,6 +152,7 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t curve_buckets
   }
   std::stable_sort(summary.events.begin(), summary.events.end(),
                    [](const auto& a, const auto& b) { return a.event.time_ms < b.event.time_ms; });
+  summary.cost = cost_of(summary, {});
   return summary;
 }
 

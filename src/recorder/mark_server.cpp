@@ -46,6 +46,7 @@ void MarkServer::drop_ended() {
 }
 
 void MarkServer::listen() {
+  const size_t known = clients_.size();
   while (listener_ && clients_.size() < kMostClients) {
     errno = 0;
     os::Channel channel = os::Channel::accept_from(listener_);
@@ -54,6 +55,12 @@ void MarkServer::listen() {
     if (!channel.is_open()) break;
     const auto pid = static_cast<std::uint32_t>(channel.peer().value_or(0));
     clients_.push_back({std::move(channel), pid});
+  }
+  if (const size_t taken = clients_.size() - known;
+      taken > 0 && (taken > os::Channel::most_waiting() || clients_.size() == kMostClients)) {
+    warn_once(
+        "more processes began to mark than the recorder could take in, so the steps and spans of "
+        "some may be missing");
   }
   for (Client& client : clients_) {
     os::Fd attached;

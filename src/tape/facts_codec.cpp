@@ -199,6 +199,8 @@ std::string encode(const Job& job) {
   put(object, "cpus", job.cpus);
   put(object, "memory_limit_mib", job.memory_limit_mib);
   put(object, "oom_kills", job.oom_kills);
+  put(object, "price_per_gpu_hour", job.rates.price_per_gpu_hour);
+  put(object, "carbon_g_per_kwh", job.rates.carbon_g_per_kwh);
   put(object, "exit_code", job.exit_code);
   put(object, "signal", job.signal);
   put(object, "stop_signal", job.stop_signal);
@@ -217,6 +219,8 @@ Job decode_job(std::string_view payload) {
     get(object, "cpus", job.cpus);
     get(object, "memory_limit_mib", job.memory_limit_mib);
     get(object, "oom_kills", job.oom_kills);
+    get(object, "price_per_gpu_hour", job.rates.price_per_gpu_hour);
+    get(object, "carbon_g_per_kwh", job.rates.carbon_g_per_kwh);
     get(object, "exit_code", job.exit_code);
     get(object, "signal", job.signal);
     get(object, "stop_signal", job.stop_signal);

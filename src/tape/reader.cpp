@@ -279,6 +279,13 @@ void TapeReader::note_damage(Offset bytes) {
 void TapeReader::visit(TapeVisitor& visitor) {
   for (const Rollup& rollup : rollups_) visit_rollup(rollup, visitor);
   visit_bytes(tail_, end_, visitor);
+  if (is_kept_closed_) keep_closed();
+}
+
+void TapeReader::keep_closed() {
+  is_kept_closed_ = true;
+  file_.close();
+  decoder_ = SampleDecoder();
 }
 
 void TapeReader::for_each_payload(RecordType type,

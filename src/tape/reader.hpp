@@ -63,6 +63,9 @@ class TapeReader {
 
   void visit(TapeVisitor& visitor);
 
+  // For one of many, whose name is its path: it holds no descriptor or buffer between visits.
+  void keep_closed();
+
   // Says that what a rollup covers is not wanted.
   using RollupFilter = std::function<bool(const Rollup&)>;
 
@@ -102,6 +105,7 @@ class TapeReader {
   Offset tail_ = kPreambleBytes;  // from here on, every record is read
   Offset damaged_bytes_ = 0;
   Millis first_damage_ms_ = 0;
+  bool is_kept_closed_ = false;
 };
 
 }  // namespace gputape::tape

@@ -42,12 +42,28 @@ RecordFile::RecordFile(os::Fd file, std::string name)
     throw Error(fmt::format("cannot read {}: a tape must be a regular file", name_));
   }
   size_ = status->size;
+  inode_ = status->inode;
+}
+
+void RecordFile::close() {
+  if (path_.empty()) path_ = std::filesystem::absolute(name_);
+  file_.reset();
+  std::string().swap(window_);
+}
+
+void RecordFile::reopen() {
+  os::Fd file = os::open_without_waiting(path_);
+  if (!file) throw Error(fmt::format("cannot read {}: {}", name_, errno_text(errno)));
+  if (const auto status = os::file_status(file.get()); !status || status->inode != inode_)
+    throw Error(fmt::format("{} was replaced while it was being read; try again", name_));
+  file_ = std::move(file);
 }
 
 std::string_view RecordFile::bytes_at(Offset offset, size_t count) {
   if (offset >= size_) return {};
   count = std::min<Offset>(count, size_ - offset);
   if (offset < window_begin_ || offset + count > window_begin_ + window_.size()) {
+    if (!file_) reopen();
     window_begin_ = offset;
     window_.resize(std::min<Offset>(std::max(count, kWindowBytes), size_ - offset));
     const std::ptrdiff_t got = os::read_at(file_.get(), window_, offset);

@@ -41,6 +41,9 @@ class RecordFile {
   Offset size() const { return size_; }
   const std::string& name() const { return name_; }
 
+  // Gives up its descriptor and its buffer. Its name must be its path, which the next read opens.
+  void close();
+
   // Up to `count` bytes; fewer at the end of the file.
   std::string_view bytes_at(Offset offset, size_t count);
 
@@ -59,9 +62,12 @@ class RecordFile {
 
  private:
   std::optional<size_t> framed_size_at(Offset offset);
+  void reopen();
 
   os::Fd file_;
   std::string name_;
+  std::string path_;  // absolute, once it has been closed
+  std::uint64_t inode_ = 0;
   Offset size_ = 0;
   std::string window_;
   Offset window_begin_ = 0;

@@ -70,10 +70,11 @@ def test_with_the_hosts_pids_no_estimate_is_made_beside_another_job(machine, sta
 
 def test_in_a_container_a_hosts_pid_is_never_matched(machine, start, namespaces):
     # Every small number is listed, so one of them is also the job's number in the container.
-    neighbours = [{"pid": pid, **NEIGHBOUR} for pid in range(1, 12)]
+    timeline = [{"memory_mib": 3000, "busy": 0.2}]
+    neighbours = [{"pid": pid, "timeline": timeline} for pid in range(1, 24)]
     machine.script(driver_version="525.147.05", gpus=[{"model": "h200", "neighbours": neighbours}])
     job = start(launcher=OWN_PIDS)
-    assert job.do("os.getpid()") < 12
+    assert job.do("os.getpid()") < 24
     # A job that is under way may be one of those that were there at the first look.
     known = False if job.way == "run" else None
     assert job.finish()["gpus"][0]["used_by_job"] is known

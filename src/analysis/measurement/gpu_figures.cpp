@@ -90,7 +90,8 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role == MetricRole::host || is_about_job(metric)) continue;
       series_[metric].push_back(&scan.want(on.tape, {on.source, metric},
-                                           scope_for(metric, on.stretch), new_curve(metric)));
+                                           scope_for(metric, on.stretch),
+                                           new_curve(metric, tapes.span(on.tape))));
     }
     if (!tapes.facts(on.tape).job) continue;
     if (!std::exchange(has_job_, true)) device_.used_by_job = false;
@@ -123,7 +124,8 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   for (const Appearance* on : with_job) {
     const auto want = [&](Metric metric, Metric stored_as) -> Series& {
       const Scope& when = metric == Metric::job_memory_mib ? memory_scope_ : scope;
-      Series& series = scan.want(on->tape, {on->source, stored_as}, when, new_curve(metric));
+      Series& series = scan.want(on->tape, {on->source, stored_as}, when,
+                                 new_curve(metric, tapes.span(on->tape)));
       series_[metric].push_back(&series);
       if (jobs_present_ > 1) series.keep_changes();
       return series;
@@ -154,10 +156,23 @@ Scope GpuFigures::scope_for(Metric metric, TimeRange stretch) const {
   return {stretch, scope_.periods, lag_of(metric), is_memory ? memory_scope_.settle_ms : 0};
 }
 
-Buckets GpuFigures::new_curve(Metric metric) const {
+Buckets GpuFigures::new_curve(Metric metric, TimeRange span) const {
   const bool is_charted =
       std::find(kChartedMetrics.begin(), kChartedMetrics.end(), metric) != kChartedMetrics.end();
-  return is_charted ? Buckets(metric, scope_.range, curve_buckets_) : Buckets();
+  if (!is_charted) return {};
+  // Each of thousands of tapes would hold a whole curve, to fill one bucket of it.
+  const TimeRange own = span.within(scope_.range);
+  const bool is_brief =
+      curve_buckets_ > 1 &&
+      own.length_ms() * static_cast<Millis>(curve_buckets_) < scope_.range.length_ms();
+  return is_brief ? Buckets(metric, own, 1) : Buckets(metric, scope_.range, curve_buckets_);
+}
+
+void GpuFigures::add_curve(Metric metric, const Buckets& part, Buckets& whole) const {
+  if (part.size() != 1 || curve_buckets_ == 1) return whole.merge(part);
+  if (whole.size() == 0) whole = new_curve(metric);
+  if (const Buckets::Cell& cell = part.cells().front(); !cell.empty())
+    whole.add(part.range_of(0), cell.mean(), cell.lowest, cell.highest);
 }
 
 GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
@@ -182,7 +197,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
       } else {
         tallies[metric].pool(info(metric).kind, series->tally());
       }
-      gpu.curves[metric].merge(series->curve());
+      add_curve(metric, series->curve(), gpu.curves[metric]);
       if (metric == Metric::utilization_pct || metric == Metric::memory_used_mib ||
           metric == Metric::power_w) {
         gpu.kept_interval_ms = std::max(gpu.kept_interval_ms, series->longest_interval_ms());

@@ -27,7 +27,9 @@ class GpuFigures {
 
  private:
   Scope scope_for(Metric metric, TimeRange stretch) const;
-  Buckets new_curve(Metric metric) const;
+  // For the readings of that time.
+  Buckets new_curve(Metric metric, TimeRange span = {}) const;
+  void add_curve(Metric metric, const Buckets& part, Buckets& whole) const;
   void add_coverage(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const;

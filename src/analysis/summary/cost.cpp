@@ -1,8 +1,25 @@
 #include "analysis/summary/cost.hpp"
 
-namespace gputape::analysis {
+#include <set>
 
-std::optional<Cost> cost_of(const Summary& summary, const Rates& rates) {
+namespace gputape::analysis {
+namespace {
+
+// One rate stands for all the GPUs, so the jobs have to agree on it.
+std::optional<double> recorded_rate(const Summary& summary, std::optional<double> Rates::* rate) {
+  std::set<std::optional<double>> rates;
+  for (const JobSummary& of : summary.jobs) {
+    if (!of.is_nested) rates.insert(of.job.rates.*rate);
+  }
+  return rates.size() == 1 && *rates.begin() >= 0 ? *rates.begin() : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Cost> cost_of(const Summary& summary, Rates rates) {
+  for (const auto rate : {&Rates::price_per_gpu_hour, &Rates::carbon_g_per_kwh}) {
+    if (!(rates.*rate)) rates.*rate = recorded_rate(summary, rate);
+  }
   constexpr double kHourS = 3600;
   constexpr double kKilowattHourJ = 3.6e6;
   size_t gpus = summary.verdict.spare.count;

@@ -4,7 +4,8 @@
 
 namespace gputape::analysis {
 
-// Nothing if no rate is given, or there is no GPU to pay for.
-std::optional<Cost> cost_of(const Summary& summary, const Rates& rates);
+// A rate that is not given is the one on the tapes. Nothing if there is no rate, or no GPU to pay
+// for.
+std::optional<Cost> cost_of(const Summary& summary, Rates rates);
 
 }  // namespace gputape::analysis

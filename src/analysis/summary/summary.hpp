@@ -31,11 +31,7 @@ struct SpanSummary {
   TotalSummary total;
 };
 
-// The user's own figures.
-struct Rates {
-  std::optional<double> price_per_gpu_hour;
-  std::optional<double> carbon_g_per_kwh;
-};
+using model::Rates;
 
 // Of the GPUs that the job used or was given.
 struct Cost {

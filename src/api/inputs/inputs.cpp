@@ -13,17 +13,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-tape::TapeReader open_file(const std::string& path, const importers::ImportOptions& options) {
+// Nothing if it is a log.
+std::optional<tape::TapeReader> open_tape(const std::string& path) {
   std::error_code absent;
-  if (path != "-" && fs::is_regular_file(path, absent)) {
-    // A tape whose first bytes are damaged shows what it is only on being read.
-    try {
-      return tape::TapeReader(path);
-    } catch (const Error&) {
-      if (path.ends_with(".tape") || tape::is_tape_file(path)) throw;
-    }
+  if (path == "-" || !fs::is_regular_file(path, absent)) return std::nullopt;
+  // A tape whose first bytes are damaged shows what it is only on being read.
+  try {
+    return tape::TapeReader(path);
+  } catch (const Error&) {
+    if (path.ends_with(".tape") || tape::is_tape_file(path)) throw;
+    return std::nullopt;
   }
-  return read_log(open_log(path).get(), log_name(path), options);
 }
 
 bool is_running_here(const tape::TapeFacts& facts) {
@@ -74,12 +74,18 @@ analysis::TapeSet open_inputs(const std::vector<std::string>& paths,
   std::vector<tape::TapeReader> tapes;
   bool has_folder = paths.empty();
   if (paths.empty()) tapes = job ? open_run_in(tape::usual_tape_folder(), job) : open_latest_run();
+  const auto add = [&](tape::TapeReader tape) {
+    if (tapes.size() >= most_open_tapes()) tape.keep_closed();
+    tapes.push_back(std::move(tape));
+  };
   for (const std::string& path : paths) {
     if (std::error_code absent; fs::is_directory(path, absent)) {
       has_folder = true;
-      for (tape::TapeReader& tape : open_run_in(path, job)) tapes.push_back(std::move(tape));
+      for (tape::TapeReader& tape : open_run_in(path, job)) add(std::move(tape));
+    } else if (auto tape = open_tape(path)) {
+      add(std::move(*tape));
     } else {
-      tapes.push_back(open_file(path, options));
+      tapes.push_back(read_log(open_log(path).get(), log_name(path), options));
     }
   }
   if (job && !has_folder) throw UsageError("--job chooses among the runs in a folder; name one");

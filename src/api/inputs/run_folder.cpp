@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include <variant>
 
 #include "analysis/tapes/runs.hpp"
@@ -18,23 +19,29 @@ namespace {
 
 using std::filesystem::path;
 
+// The last files are those most likely to be read, and so stay open.
 std::vector<tape::TapeReader> open_each(const std::vector<path>& files,
                                         std::vector<std::string>& failures) {
-  os::raise_open_file_limit();
+  const size_t most_open = most_open_tapes();
   std::vector<std::variant<std::string, tape::TapeReader>> outcomes(files.size());
-  os::in_parallel(files.size(), [&](size_t i) {
+  const auto open = [&](size_t i) {
     try {
-      outcomes[i] = tape::TapeReader(files[i].string(), 0);
+      tape::TapeReader tape(files[i].string(), 0);
+      if (i + most_open < files.size()) tape.keep_closed();
+      outcomes[i] = std::move(tape);
     } catch (const Error& error) {
       outcomes[i] = std::string(error.what());
     }
-  });
+  };
+  os::in_parallel(files.size(), open);
   std::vector<tape::TapeReader> tapes;
-  for (auto& outcome : outcomes) {
-    if (auto* tape = std::get_if<tape::TapeReader>(&outcome)) {
+  for (size_t i = 0; i < files.size(); ++i) {
+    // The other threads may have held the last descriptors.
+    if (std::holds_alternative<std::string>(outcomes[i])) open(i);
+    if (auto* tape = std::get_if<tape::TapeReader>(&outcomes[i])) {
       tapes.push_back(std::move(*tape));
     } else {
-      failures.push_back(std::get<std::string>(outcome));
+      failures.push_back(std::get<std::string>(outcomes[i]));
     }
   }
   return tapes;
@@ -50,14 +57,15 @@ std::vector<tape::TapeReader> take_tapes(std::vector<tape::TapeReader>& tapes,
   std::vector<tape::TapeReader> taken;
   taken.reserve(chosen.size());
   for (const size_t tape : chosen) {
+    tape::TapeReader opened = std::move(tapes[tape]);
     try {
-      taken.push_back(bytes <= tape::TapeReader::kReadWholeBytes
-                          ? tape::TapeReader(tapes[tape].name())
-                          : std::move(tapes[tape]));
+      if (bytes <= tape::TapeReader::kReadWholeBytes) opened = tape::TapeReader(opened.name());
     } catch (const Error&) {
-      // It was deleted meanwhile, and is still open.
-      taken.push_back(std::move(tapes[tape]));
+      // If it was deleted meanwhile, it may still be open.
+      if (os::file_status(opened.name())) throw;
     }
+    taken.push_back(std::move(opened));
+    if (taken.size() > most_open_tapes()) taken.back().keep_closed();
   }
   return taken;
 }
@@ -108,7 +116,48 @@ bool answers_to(const std::vector<tape::TapeReader>& tapes, const analysis::Run&
          std::any_of(run.tapes.begin(), run.tapes.end(), is_named);
 }
 
+// `files` are the folder's, the newest first. Most are not opened, so their runs are not known.
+void tell_of_others(const path& folder, const std::vector<path>& files,
+                    const std::vector<tape::TapeReader>& run) {
+  constexpr size_t kMostNamed = 4;
+  std::set<std::string> read;
+  for (const tape::TapeReader& tape : run) read.insert(tape.name());
+  std::vector<std::string> names;
+  for (const path& file : files) {
+    if (names.size() <= kMostNamed && !read.contains(file.string()))
+      names.push_back(names.size() < kMostNamed ? file.filename().string() : "...");
+  }
+  if (names.empty()) return;
+  os::tell(fmt::format(
+      "only the newest run in {} is read, and not {}. For another run, name its tapes, or give "
+      "`report --job` one of: {}",
+      folder.string(), counted(files.size() - run.size(), "other tape"), join(names, ", ")));
+}
+
+// The run of the tape that is `files.front()`, and is open as `tapes.front()`.
+std::vector<tape::TapeReader> run_of_newest(std::vector<tape::TapeReader> tapes,
+                                            std::vector<path> files) {
+  const auto& job = tapes.front().facts().job;
+  const Placement place = job ? placement_of(*job) : Placement();
+  if (!place.is_one_of_several()) return take_tapes(tapes, {0});
+
+  // The folder may hold years of runs, and this one's tapes are among the last.
+  const int members = std::max(place.rank_count.value_or(0), place.node_count.value_or(0));
+  files.resize(std::min(files.size(), 256 + 2 * static_cast<size_t>(members)));
+  std::vector<std::string> unreadable;  // nothing says that these belong to this run
+  for (tape::TapeReader& tape : open_each({files.rbegin(), files.rend() - 1}, unreadable))
+    tapes.push_back(std::move(tape));
+  const std::vector<analysis::Run> runs = analysis::runs_among(tapes);
+  const auto has_newest = [](const analysis::Run& run) { return run.tapes.front() == 0; };
+  return take_tapes(tapes, std::find_if(runs.begin(), runs.end(), has_newest)->tapes);
+}
+
 }  // namespace
+
+size_t most_open_tapes() {
+  // Most of the limit is left to the program around a library.
+  return std::min<size_t>(256, os::open_file_limit() / 8);
+}
 
 std::vector<tape::TapeReader> open_run_in(const path& folder,
                                           const std::optional<std::string>& job) {
@@ -162,19 +211,9 @@ std::vector<tape::TapeReader> open_latest_run() {
       files.erase(files.begin());
     }
   }
-  const auto& job = tapes.front().facts().job;
-  const Placement place = job ? placement_of(*job) : Placement();
-  if (!place.is_one_of_several()) return take_tapes(tapes, {0});
-
-  // The folder may hold years of runs, and this one's tapes are among the last.
-  const int members = std::max(place.rank_count.value_or(0), place.node_count.value_or(0));
-  files.resize(std::min(files.size(), 256 + 2 * static_cast<size_t>(members)));
-  std::vector<std::string> unreadable;  // nothing says that these belong to this run
-  for (tape::TapeReader& tape : open_each({files.begin() + 1, files.end()}, unreadable))
-    tapes.push_back(std::move(tape));
-  const std::vector<analysis::Run> runs = analysis::runs_among(tapes);
-  const auto has_newest = [](const analysis::Run& run) { return run.tapes.front() == 0; };
-  return take_tapes(tapes, std::find_if(runs.begin(), runs.end(), has_newest)->tapes);
+  std::vector<tape::TapeReader> run = run_of_newest(std::move(tapes), files);
+  tell_of_others(folder, files, run);
+  return run;
 }
 
 }  // namespace gputape::api

@@ -11,6 +11,7 @@
 #include "cli/options/outputs.hpp"
 #include "cli/options/rate_options.hpp"
 #include "os/files/output_file.hpp"
+#include "os/files/tell.hpp"
 #include "views/text/summary_text.hpp"
 
 namespace gputape::cli {
@@ -22,6 +23,19 @@ analysis::Summary summarize_named(analysis::TapeSet& tapes, const std::string& s
                                               : parse_number<std::int64_t>(span.substr(colon + 1));
   return analysis::summarize_span(tapes, nth ? span.substr(0, colon) : span, nth,
                                   views::sparkline_buckets(tapes));
+}
+
+void tell_of_unlike_rates(const analysis::Summary& summary) {
+  if (summary.gpus.empty()) return;
+  const Rates used = summary.cost ? summary.cost->rates : Rates();
+  for (const auto rate : {&Rates::price_per_gpu_hour, &Rates::carbon_g_per_kwh}) {
+    const char* option = rate == &Rates::price_per_gpu_hour ? "--price" : "--carbon";
+    const auto differs = [&](const analysis::JobSummary& of) {
+      return of.job.rates.*rate != summary.jobs.front().job.rates.*rate;
+    };
+    if (!(used.*rate) && std::any_of(summary.jobs.begin(), summary.jobs.end(), differs))
+      os::tell(fmt::format("the jobs were not all run with the same {0}; give {0} here", option));
+  }
 }
 
 }  // namespace
@@ -70,6 +84,7 @@ int report(Arguments arguments) {
       span ? summarize_named(tapes, *span)
            : analysis::summarize(tapes, range, views::sparkline_buckets(tapes));
   summary.cost = analysis::cost_of(summary, rates);
+  tell_of_unlike_rates(summary);
   if (!outputs.uses_standard_output()) {
     os::write_output("-", views::summary_text(summary, views::TextStyle::of(os::kStandardOutput)));
   }

@@ -360,9 +360,16 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
     TimelineBuilder& builder = builders.emplace_back(range, tapes.offset_ms(tape));
     if (!tapes.facts(tape).job || !tapes.outer_tapes(tape).empty()) continue;
     JobTimeline& job = timeline.jobs.emplace_back(JobTimeline{tape, {}});
+    // Of thousands of runs in turn, each needs only the few buckets around its own time.
+    const TimeRange span = tapes.span(tape);
+    const TimeRange own =
+        range.within({span.from_ms - timeline.bucket_ms, span.to_ms + timeline.bucket_ms});
+    const bool is_brief = 4 * own.length_ms() < range.length_ms();
+    const auto own_buckets = static_cast<size_t>(own.length_ms() / timeline.bucket_ms + 1);
     for (const Metric metric : kAllMetrics) {
       if (info(metric).role != MetricRole::host) continue;
-      job.curves[metric] = Buckets(metric, range, buckets);
+      job.curves[metric] =
+          is_brief ? Buckets(metric, own, own_buckets) : Buckets(metric, range, buckets);
       builder.add({kHost, metric}, {metric, job.curves[metric], range});
     }
   }
