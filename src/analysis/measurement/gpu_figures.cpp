@@ -87,12 +87,7 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   for (const Appearance& on : gpu.appearances) {
     is_imported_ |= tapes.facts(on.tape).header.is_imported();
     for (size_t i = 0; i < scope.size(); ++i) due_ms_ += scope[i].within(on.stretch).length_ms();
-    for (const Metric metric : kAllMetrics) {
-      if (info(metric).role == MetricRole::host || is_about_job(metric)) continue;
-      series_[metric].push_back(&scan.want(on.tape, {on.source, metric},
-                                           scope_for(metric, on.stretch),
-                                           new_curve(metric, tapes.span(on.tape))));
-    }
+    want_readings(tapes, on, scan);
     if (!tapes.facts(on.tape).job) continue;
     if (!std::exchange(has_job_, true)) device_.used_by_job = false;
     join_use(device_, tapes.device(on));
@@ -150,6 +145,26 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   }
 }
 
+void GpuFigures::want_readings(const TapeSet& tapes, const Appearance& on, Scans& scan) {
+  series_[Metric::energy_j].push_back(
+      &scan.want(on.tape, {on.source, Metric::energy_j}, scope_for(Metric::energy_j, on.stretch)));
+  const auto make = [this, &on, span = tapes.span(on.tape)] {
+    Scans::Passing all;
+    all.reserve(kAllMetrics.size());
+    for (const Metric metric : kAllMetrics) {
+      if (info(metric).role == MetricRole::host || is_about_job(metric) ||
+          metric == Metric::energy_j)
+        continue;
+      all.emplace_back(SeriesKey{on.source, metric},
+                       Series(metric, scope_for(metric, on.stretch), new_curve(metric, span)));
+    }
+    return all;
+  };
+  scan.want_in_passing(on.tape, make, [this](const Scans::Passing& all) {
+    for (const auto& [key, series] : all) pool(key.metric, series, pooled_[key.metric]);
+  });
+}
+
 Scope GpuFigures::scope_for(Metric metric, TimeRange stretch) const {
   if (scope_.periods == nullptr) return {scope_.range.within(stretch)};
   const bool is_memory = metric == Metric::memory_used_mib || metric == Metric::memory_free_mib;
@@ -175,35 +190,47 @@ void GpuFigures::add_curve(Metric metric, const Buckets& part, Buckets& whole) c
     whole.add(part.range_of(0), cell.mean(), cell.lowest, cell.highest);
 }
 
+void GpuFigures::pool(Metric metric, const Series& series, Pooled& into) const {
+  // One slow reading that straddles an edge must not be most of the figure.
+  const Millis interval_ms = series.longest_interval_ms();
+  const bool is_slow = interval_ms > std::max<Millis>(memory_scope_.settle_ms, 500);
+  // So it is with an energy counter that the budget has slowed; power then stands in.
+  const bool looks_back =
+      info(metric).kind == MetricKind::window || (metric == Metric::energy_j && is_slow);
+  const bool is_smeared = scope_.periods != nullptr && looks_back &&
+                          are_too_short(*scope_.periods, (is_slow ? 3 : 1) * interval_ms);
+  if (is_unseen_ && !holds_between_readings(metric)) {
+    if (!series.tally().empty()) into.objection = kUnseen;
+  } else if (is_smeared) {
+    into.objection = is_slow ? kTooSeldom : kTooShort;
+  } else {
+    into.tally.pool(info(metric).kind, series.tally());
+  }
+  add_curve(metric, series.curve(), into.curve);
+  into.interval_ms = std::max(into.interval_ms, interval_ms);
+}
+
+Millis GpuFigures::longest_interval_ms(Metric metric) const {
+  Millis interval_ms = pooled_[metric].interval_ms;
+  for (const Series* series : series_[metric])
+    interval_ms = std::max(interval_ms, series->longest_interval_ms());
+  return interval_ms;
+}
+
 GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   GpuSummary gpu;
   gpu.host = host_;
   gpu.label = label_;
   gpu.device = device_;
   for (const Metric metric : kAllMetrics) {
-    for (const Series* series : series_[metric]) {
-      // One slow reading that straddles an edge must not be most of the figure.
-      const Millis interval_ms = series->longest_interval_ms();
-      const bool is_slow = interval_ms > std::max<Millis>(memory_scope_.settle_ms, 500);
-      // So it is with an energy counter that the budget has slowed; power then stands in.
-      const bool looks_back =
-          info(metric).kind == MetricKind::window || (metric == Metric::energy_j && is_slow);
-      const bool is_smeared = scope_.periods != nullptr && looks_back &&
-                              are_too_short(*scope_.periods, (is_slow ? 3 : 1) * interval_ms);
-      if (is_unseen_ && !holds_between_readings(metric)) {
-        if (!series->tally().empty()) gpu.device.missing[metric] = kUnseen;
-      } else if (is_smeared) {
-        gpu.device.missing[metric] = is_slow ? kTooSeldom : kTooShort;
-      } else {
-        tallies[metric].pool(info(metric).kind, series->tally());
-      }
-      add_curve(metric, series->curve(), gpu.curves[metric]);
-      if (metric == Metric::utilization_pct || metric == Metric::memory_used_mib ||
-          metric == Metric::power_w) {
-        gpu.kept_interval_ms = std::max(gpu.kept_interval_ms, series->longest_interval_ms());
-      }
-    }
+    Pooled all = pooled_[metric];
+    for (const Series* series : series_[metric]) pool(metric, *series, all);
+    if (!all.objection.empty()) gpu.device.missing[metric] = all.objection;
+    tallies[metric] = std::move(all.tally);
+    gpu.curves[metric] = std::move(all.curve);
   }
+  for (const Metric metric : {Metric::utilization_pct, Metric::memory_used_mib, Metric::power_w})
+    gpu.kept_interval_ms = std::max(gpu.kept_interval_ms, longest_interval_ms(metric));
   sum_jobs(Metric::job_utilization_pct, gpu, tallies);
   add_job_memory(gpu, tallies);
   for (const Metric metric : kAllMetrics) {
@@ -231,9 +258,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
 void GpuFigures::add_coverage(GpuSummary& gpu, const PerMetric<Tally>& tallies) const {
   for (const Metric metric : kAllMetrics) {
     if (!gpu.metrics[metric]) continue;
-    Millis interval_ms = 0;
-    for (const Series* series : series_[metric])
-      interval_ms = std::max(interval_ms, series->longest_interval_ms());
+    Millis interval_ms = longest_interval_ms(metric);
     // Processes are also listed in any tick in which device memory has moved.
     if (metric == Metric::job_memory_mib && gpu.kept_interval_ms > 0)
       interval_ms = gpu.kept_interval_ms;
@@ -256,9 +281,7 @@ void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) co
     return;
   }
   // A span that has just ended can lack as much of the counter as lies between two readings.
-  Millis interval_ms = gpu.kept_interval_ms;
-  for (const Series* series : series_[source])
-    interval_ms = std::max(interval_ms, series->longest_interval_ms() / 2);
+  const Millis interval_ms = std::max(gpu.kept_interval_ms, longest_interval_ms(source) / 2);
   if (!share_if_partial(covered_ms, due_ms_, interval_ms)) {
     gpu.energy_j->value += mean_w * to_seconds(std::max<Millis>(0, due_ms_ - covered_ms));
   } else {

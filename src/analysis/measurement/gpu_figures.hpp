@@ -17,6 +17,7 @@ void blank_as_too_short(GpuSummary& gpu);
 void cap_job_utilization(PerMetric<std::optional<Statistics>>& metrics);
 
 // One GPU's part of a summary. It asks `scan` for its series, and is read once that has run.
+// It must not move meanwhile.
 class GpuFigures {
  public:
   GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& scope, size_t curve_buckets,
@@ -26,10 +27,21 @@ class GpuFigures {
   GpuSummary summary(PerMetric<Tally>& tallies) const;
 
  private:
+  // One metric's series of all its tapes.
+  struct Pooled {
+    Tally tally;
+    Buckets curve;
+    Millis interval_ms = 0;      // the longest
+    std::string_view objection;  // to the readings of one of them
+  };
+
+  void want_readings(const TapeSet& tapes, const Appearance& on, Scans& scan);
+  void pool(Metric metric, const Series& series, Pooled& into) const;
   Scope scope_for(Metric metric, TimeRange stretch) const;
   // For the readings of that time.
   Buckets new_curve(Metric metric, TimeRange span = {}) const;
   void add_curve(Metric metric, const Buckets& part, Buckets& whole) const;
+  Millis longest_interval_ms(Metric metric) const;
   void add_coverage(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) const;
   void add_job_memory(GpuSummary& gpu, PerMetric<Tally>& tallies) const;
@@ -51,7 +63,8 @@ class GpuFigures {
   std::vector<LevelPart> job_memory_parts_;
   std::vector<LevelPart> job_load_parts_;
   std::vector<GpuOccupancy> sightings_;  // if several jobs are on it, and know their processes
-  PerMetric<std::vector<const Series*>> series_;
+  PerMetric<std::vector<const Series*>> series_;  // those that are needed one by one
+  PerMetric<Pooled> pooled_;                      // the rest
 };
 
 }  // namespace gputape::analysis

@@ -170,7 +170,7 @@ struct Pool {
 
 struct ScopeFigures {
   Scope memory_scope;
-  std::vector<GpuFigures> gpus;
+  std::deque<GpuFigures> gpus;
   std::vector<JobFigures> jobs;
 
   Measured measured(const TapeSet& tapes) const {
@@ -204,7 +204,7 @@ std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
                               size_t curve_buckets) {
   if (scopes.empty()) return {};
   Scans scan(tapes);
-  std::vector<ScopeFigures> all;
+  std::deque<ScopeFigures> all;
   for (const Scope& scope : scopes) {
     ScopeFigures& figures =
         all.emplace_back(ScopeFigures{scope.settled(tapes.memory_interval_ms()), {}, {}});

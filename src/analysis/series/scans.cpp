@@ -65,20 +65,33 @@ Series& Scans::want_changes(size_t tape, SeriesKey key, const Scope& scope) {
   return series;
 }
 
+void Scans::OfTape::run() {
+  for (PassingRequest& request : passing) {
+    request.series = request.make();
+    for (auto& [key, series] : request.series) all.fill(0, key, series);
+  }
+  all.run();
+  const auto keep = [&](const ProcessList& list) {
+    if (lists.contains(list.source)) keep_if_changed(lists[list.source], list);
+  };
+  if (!lists.empty()) tape.reader(0).for_each<ProcessList>(keep);
+  if (changes.empty()) return;
+  ChangeFinder finder(level, changes, tape.offset_ms(0));
+  tape.reader(0).visit(finder);
+  if (tape.facts(0).ending) return;
+  for (Series& series : changes) series.cut_off_at(tape.span(0).to_ms);
+}
+
 void Scans::run() {
-  os::in_parallel(scans_.size(), [&](size_t tape) {
-    OfTape& of = scans_[tape];
-    of.all.run();
-    const auto keep = [&](const ProcessList& list) {
-      if (of.lists.contains(list.source)) keep_if_changed(of.lists[list.source], list);
-    };
-    if (!of.lists.empty()) of.tape.reader(0).for_each<ProcessList>(keep);
-    if (of.changes.empty()) return;
-    ChangeFinder finder(of.level, of.changes, of.tape.offset_ms(0));
-    of.tape.reader(0).visit(finder);
-    if (of.tape.facts(0).ending) return;
-    for (Series& series : of.changes) series.cut_off_at(of.tape.span(0).to_ms);
-  });
+  constexpr size_t kAtOnce = 32;
+  for (size_t first = 0; first < scans_.size(); first += kAtOnce) {
+    const size_t count = std::min(kAtOnce, scans_.size() - first);
+    os::in_parallel(count, [&](size_t i) { scans_[first + i].run(); });
+    for (size_t i = 0; i < count; ++i) {
+      for (const PassingRequest& request : std::exchange(scans_[first + i].passing, {}))
+        request.take(request.series);
+    }
+  }
 }
 
 }  // namespace gputape::analysis

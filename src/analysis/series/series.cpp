@@ -175,16 +175,17 @@ void Series::note_faults(const Sample& earlier, const Sample& later) {
 
 Series& SeriesScan::want(size_t tape, SeriesKey key, const Scope& scope, Buckets curve) {
   Series& series = series_.emplace_back(key.metric, scope, std::move(curve));
-  wanted_[tape].emplace(key, &series);
+  fill(tape, key, series);
   return series;
 }
 
 void SeriesScan::run() {
   for (size_t tape = 0; tape < tapes_.size(); ++tape) {
-    Gatherer gatherer(wanted_[tape], tapes_.offset_ms(tape));
+    const auto wanted = std::exchange(wanted_[tape], {});
+    Gatherer gatherer(wanted, tapes_.offset_ms(tape));
     tapes_.reader(tape).visit(gatherer);
     if (tapes_.facts(tape).ending) continue;
-    for (const auto& [key, series] : wanted_[tape]) series->cut_off_at(tapes_.span(tape).to_ms);
+    for (const auto& [key, series] : wanted) series->cut_off_at(tapes_.span(tape).to_ms);
   }
 }
 

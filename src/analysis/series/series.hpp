@@ -83,6 +83,9 @@ class SeriesScan {
   // The result is filled in by run().
   Series& want(size_t tape, SeriesKey key, const Scope& scope, Buckets curve = {});
 
+  // The same into a series of the caller's.
+  void fill(size_t tape, SeriesKey key, Series& series) { wanted_[tape].emplace(key, &series); }
+
   void run();
 
  private:
