@@ -1,5 +1,6 @@
 """Floods of marks, and a job that does away with its own tape."""
 
+import re
 import signal
 import subprocess
 
@@ -88,3 +89,14 @@ def test_record_outlives_the_removal_of_its_folder(machine, place):
     moved = machine.folder / warning.split()[-2]
     assert read_tape(moved).header == header
     assert machine.report(moved)["complete"]
+
+
+def test_record_says_how_much_of_its_history_a_full_disk_cost(machine, host_switch):
+    host_switch("disk-full").on("/")
+    record = machine.spawn(machine.executable, "record", "-o", "out", "--keep", "1m")
+    until(lambda: len(list(machine.folder.glob("out/*.tape"))) > 1)
+    host_switch("disk-full").off()
+    until(lambda: any(tape.stat().st_size for tape in machine.folder.glob("out/*.tape")))
+    record.send_signal(signal.SIGTERM)
+    stderr = record.communicate(timeout=60)[1]
+    assert re.search(r"written again; [\d,]+ bytes of it could not be, and are lost", stderr)

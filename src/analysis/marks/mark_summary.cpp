@@ -57,8 +57,10 @@ struct SpanParts {
   }
 
   SpanGroup joined(const std::string& name) && {
-    const bool is_exact = std::all_of(parts.begin(), parts.end(), [](auto& of) { return of.gaps_us == 0; });
-    SpanGroup group{name, count_together(counts), 0, 0, MarkedTime(std::move(parts)), std::move(instances)};
+    const bool is_exact =
+        std::all_of(parts.begin(), parts.end(), [](auto& of) { return of.gaps_us == 0; });
+    SpanGroup group{name, count_together(counts),       0,
+                    0,    MarkedTime(std::move(parts)), std::move(instances)};
     // How the spans of several processes overlapped is not known where they are not all listed.
     const std::int64_t marked_us =
         is_exact

@@ -203,6 +203,8 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   outcome.owner_cpu_ms = static_cast<Millis>(os::process_cpu_s() * 1000);
   const bool is_readable = recorder->finish(outcome);
   signals.end(outcome);
+  // The tape may have moved at the very end.
+  server->show(recorder->tape_path());
   const std::string& path = recorder->tape_path();
   settings.quiet |= job->exec_failure() || place.local_rank > 0;
   try {

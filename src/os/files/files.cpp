@@ -17,10 +17,12 @@ template <class Ask, class File>
 std::optional<FileStatus> status_by(Ask ask, File file) {
   struct stat status{};
   if (ask(file, &status) != 0) return std::nullopt;
-  return FileStatus{S_ISREG(status.st_mode), status.st_uid == ::geteuid(),
+  return FileStatus{S_ISREG(status.st_mode),
+                    status.st_uid == ::geteuid(),
                     static_cast<std::uint64_t>(status.st_size),
                     Millis{status.st_mtim.tv_sec} * 1000 + status.st_mtim.tv_nsec / 1'000'000,
-                    status.st_ino, status.st_nlink > 0};
+                    status.st_ino,
+                    status.st_nlink > 0};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "os/files/files.hpp"
 #include "os/system/environment.hpp"
 #include "tape/record.hpp"
@@ -38,6 +39,7 @@ bool TapeStore::is_history() const {
 void TapeStore::end_segment(std::string_view rest) {
   synced_at_ = {};
   store(rest, false);
+  lost_bytes_ += rest.size();
   tape_ = {};
   size_ = 0;
   beginning_.clear();
@@ -101,6 +103,11 @@ void TapeStore::write_or_throw(std::string_view& bytes, bool is_last) {
   const int write_failure = os::write_draining(tape_.file.get(), bytes);
   count_written(offered.substr(0, offered.size() - bytes.size()));
   if (write_failure != 0) throw Error(errno_text(write_failure));
+  if (lost_bytes_ > 0) {
+    owner_.send(link::warning_message(
+        fmt::format("the history is written again; {} of it could not be, and are lost",
+                    counted(std::exchange(lost_bytes_, 0), "byte"))));
+  }
   if (storage_ == link::Storage::live_view) return;
   // The job's exit does not wait for a sync.
   if (is_last || millis_between(synced_at_, os::steady_now()) < kSyncEveryMs) return;

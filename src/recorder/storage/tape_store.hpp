@@ -42,6 +42,7 @@ class TapeStore {
   TapeFile tape_;
   std::uint64_t size_ = 0;  // that the file should have
   std::string beginning_;   // a copy of its first bytes, which a truncation would destroy
+  size_t lost_bytes_ = 0;   // of segments that ended unwritten, until that has been told
   SteadyTime synced_at_ = os::steady_now();
   bool warned_ = false;
   bool failed_to_move_ = false;

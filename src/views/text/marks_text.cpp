@@ -110,8 +110,9 @@ Table span_table(const std::vector<analysis::SpanSummary>& spans, size_t most) {
 std::vector<std::string> marks_notes(const analysis::Summary& summary) {
   std::vector<std::string> notes;
   if (summary.steps && summary.steps->dropped_marks > 0) {
-    notes.push_back(fmt::format("{} came too fast and were lost, so the counts are too low.",
-                                counted(summary.steps->dropped_marks, "mark")));
+    notes.push_back(fmt::format(
+        "{} came too fast for the recorder or its disk and were lost, so the counts are too low.",
+        counted(summary.steps->dropped_marks, "mark")));
   }
   std::vector<std::string> open;
   for (const analysis::SpanSummary& span : summary.spans) {
