@@ -188,7 +188,9 @@ def main() -> None:
     else:
         figure = Figure(layout="constrained")
         draw(figure, data, layout)
-        figure.savefig(sys.stdout.buffer, format=image_format, dpi=110)
+        # gputape knows its own charts by these, and replaces no other.
+        signed = {"metadata": {"Creator": "gputape-plot"}} if image_format in ("pdf", "svg") else {}
+        figure.savefig(sys.stdout.buffer, format=image_format, dpi=110, **signed)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "model/mark_tally.hpp"
-
 namespace gputape::inline model {
 
 void MarkDecoder::take(const Mark& mark, std::int64_t time_us, MarkListener& listener) {
@@ -82,15 +80,15 @@ const MarkDecoder::Position& MarkDecoder::position() {
   return at_;
 }
 
-void MarkDecoder::resume(Position position, const MarkTally& passed) {
+void MarkDecoder::resume(Position position) {
   at_ = std::move(position);
-  const auto count = [&](const std::string& name, std::int64_t nth) {
-    std::int64_t& begun = spans_begun_[name];
-    begun = std::max(begun, nth + 1);
-  };
-  for (const auto& [name, spans] : passed.spans) count(name, spans.highest_nth);
   for (const auto& [id, span] : at_.open_spans)
-    count(span.is_folded ? std::string(kOtherSpans) : span.name, span.nth);
+    count_span(span.is_folded ? std::string(kOtherSpans) : span.name, span.nth);
+}
+
+void MarkDecoder::count_span(const std::string& name, std::int64_t nth) {
+  std::int64_t& begun = spans_begun_[name];
+  begun = std::max(begun, nth + 1);
 }
 
 void MarkDecoder::finish(std::int64_t end_us, MarkListener& listener) const {

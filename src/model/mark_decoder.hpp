@@ -98,8 +98,10 @@ class MarkDecoder {
 
   const Position& position();
 
-  // Goes on after marks that it did not see, as the decoder that saw them would.
-  void resume(Position position, const MarkTally& passed);
+  // Goes on after marks that it did not see, as the decoder that saw them would. It is also to be
+  // told the highest number of each name's spans that ended among them.
+  void resume(Position position);
+  void count_span(const std::string& name, std::int64_t nth);
 
   // Hands over what is still open.
   void finish(std::int64_t end_us, MarkListener& listener) const;

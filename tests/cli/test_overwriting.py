@@ -6,6 +6,7 @@ import h5py
 import pandas as pd
 import pytest
 from machine import REPO, python
+from matplotlib.figure import Figure
 
 TAPE = str(REPO / "tests/golden/complete.tape")
 LOG = "timestamp, index, memory.used [MiB]\n2026/01/05 09:30:00.000, 0, 10 MiB\n"
@@ -32,16 +33,14 @@ def write_users_own(path):
             file["weights"] = [1.0]
     elif path.suffix == ".parquet":
         pd.DataFrame({"label": [1]}).to_parquet(path)
+    elif path.suffix in (".png", ".jpg", ".svg", ".pdf"):
+        Figure().savefig(path)
     else:
         beginnings = {
             ".json": b'{"version": 1, "traceEvents": []}',
             ".jsonl": b'{"time": 1, "loss": 2}',
             ".csv": LOG.encode(),
             ".html": b"<!doctype html><title>Notes</title>",
-            ".png": b"\x89PNG\r\n\x1a\n",
-            ".jpg": b"\xff\xd8\xff\xe0\0\x10JFIF\0\1\1\1\0H\0H",
-            ".svg": b'<?xml version="1.0"?><svg/>',
-            ".pdf": b"%PDF-1.4",
         }
         path.write_bytes(beginnings[path.suffix])
 

@@ -63,7 +63,8 @@ def test_price_and_carbon_follow_the_time_and_energy(machine):
     assert 0 < wasted["energy_pct"] < wasted["time_pct"] < 100
     assert "CO2" in machine.stderr
     assert machine.report("run.tape", *rates)["cost"] == cost
-    assert machine.report("run.tape")["cost"] is None
+    assert machine.report("run.tape")["cost"] == cost
+    assert machine.record(*JOB, "hold=99")["cost"] is None
 
 
 def test_a_span_has_a_price_and_no_known_waste(machine):

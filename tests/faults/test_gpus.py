@@ -55,6 +55,7 @@ def test_a_gpu_that_is_named_by_uuid_is_recorded_from_when_it_opens(machine, lau
     assert summary["total"]["job_memory_peak_mib"] == 640
     assert job.was_warned("GPU 1 cannot be opened yet")
     assert "names no GPU" not in job.report_text()
+    assert "GPU 1 was slow to start, so its figures lack the first" in job.report_text()
 
 
 def test_gpus_awaits_a_uuid_only_while_a_gpu_has_not_opened(machine, switch):

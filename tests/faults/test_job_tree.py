@@ -61,3 +61,18 @@ def test_a_process_that_outlasts_the_command_leaves_the_peak_unknown(machine, pi
     gate = machine.gputape("check", "run.tape", "--max", "job_memory_peak_mib=2000")
     assert gate.returncode == 3, gate.stdout
     assert "still on the GPU" in " ".join(gate.stdout.split())
+
+
+@pytest.mark.parametrize(("before", "verdict"), [(0, 3), (1000, 0)])
+def test_one_that_is_on_no_gpu_does_so_only_if_none_was_used_yet(machine, before, verdict):
+    job = RecordedJob(machine, "run").await_first_sample()
+    if before:
+        job.hold(before)
+    job.do("from subprocess import DEVNULL, Popen")
+    pid = job.do("Popen(['sleep', '100'], stdout=DEVNULL, stderr=DEVNULL).pid")
+    try:
+        job.finish()
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    gate = machine.gputape("check", "run.tape", "--max", "job_memory_peak_mib=2000")
+    assert gate.returncode == verdict, gate.stdout

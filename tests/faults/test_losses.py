@@ -32,6 +32,8 @@ def test_a_flood_on_a_stalled_disk_costs_no_reading_and_no_mark_uncounted(machin
     assert on_tape + summary["steps"]["dropped"] == 2 * (bursts * (spans + 1) + 1)
     assert len(summary["spans"]) <= 1002
     assert 'count together as "(other spans)"' in job.report_text()
+    gate = machine.gputape("check", job.tape, "--max", "spans.look.duration_s=1h")
+    assert "among the first 1000 names" in " ".join(gate.stdout.split())
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "model/mark_decoder.hpp"
 
 namespace gputape::analysis {
 namespace {
@@ -94,7 +95,12 @@ class Walk {
           chosen = &member;
       }
       const std::string_view word = chosen != nullptr ? chosen->key : absent_name();
-      lack = fmt::format("the job marked no span \"{}\"", word);
+      const auto is_folded = [](const Field& member) { return member.key == kOtherSpans; };
+      lack = std::any_of(members.begin(), members.end(), is_folded)
+                 ? fmt::format(
+                       "no span \"{}\" is among the first {} names, and later ones count together",
+                       word, kMostSpanNames)
+                 : fmt::format("the job marked no span \"{}\"", word);
       pass(word);
     } else {
       const auto position = parse_number<size_t>(next_word());

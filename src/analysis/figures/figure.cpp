@@ -66,7 +66,8 @@ void add_reading_doubts(const Summary& summary, std::optional<size_t> position, 
   for (const EventSummary& of : summary.events) {
     if (is_memory && of.event.kind == "left_running")
       figure.doubts.push_back(
-          {run_is_partial, "processes of the job were still on the GPU at its end"});
+          {run_is_partial,
+           "processes of the job were still on the GPU, or yet to use it, at its end"});
   }
   bool has_gpu = false;
   for (size_t i = 0; i < summary.gpus.size(); ++i) {

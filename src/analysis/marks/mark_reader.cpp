@@ -76,7 +76,9 @@ bool MarkReader::take_tallies(Tape& tape, const std::string& host, const tape::R
     process.has_had_copies |= process.is_in_copy = copies.contains(pid);
     if (process.is_in_copy) continue;
     listener_for(process.identity).take_tally(tally.marks);
-    process.decoder.resume(std::move(tally.end), tally.marks);
+    process.decoder.resume(std::move(tally.end));
+    for (const auto& [name, spans] : tally.marks.spans)
+      process.decoder.count_span(name, spans.highest_nth);
   }
   return true;
 }

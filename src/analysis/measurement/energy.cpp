@@ -35,10 +35,15 @@ struct EnergyEvidence {
 // A brief standstill that is over costs less than the readings of power might.
 bool has_stuck(const Series& counter, const Scope& scope) {
   const Periods& standstills = counter.faults().standstills();
-  if (standstills.empty()) return false;
   const Tally tally = counter.tally();
   Millis still_ms = 0;
-  for (size_t i = 0; i < scope.size(); ++i) still_ms += length_within(standstills, scope[i]);
+  Millis last_still_ms = 0;
+  for (size_t i = 0; i < scope.size(); ++i) {
+    still_ms += length_within(standstills, scope[i]);
+    last_still_ms += counter.faults().last_standstill().within(scope[i]).length_ms();
+  }
+  // No later step makes up for this one.
+  if (last_still_ms >= 1000 && last_still_ms > tally.covered_ms / 10) return true;
   return still_ms > tally.covered_ms / 50 ||
          (still_ms > 0 && tally.last && standstills.back().holds(tally.last->time_ms));
 }
@@ -49,6 +54,15 @@ bool counts_too_slowly(const EnergyEvidence& of) {
   return of.counter.covered_ms >= kShortestStandstillMs &&
          of.power.covered_ms <= kFrequentMs * of.power.count &&
          kMostAliasing * of.counted_w() < of.read_w();
+}
+
+// Over a short time, a jump that could pass for the counter's being late is most of the figure.
+bool exceeds_limit(const EnergyEvidence& of, const Scope& scope) {
+  constexpr double kStepsAtEdgesS = 0.25;
+  const double time_s =
+      to_seconds(of.counter.covered_ms) + kStepsAtEdgesS * static_cast<double>(scope.size());
+  return of.limit_w && of.power.covered_ms > 0 &&
+         of.counted_j > 1.2 * std::max(*of.limit_w, of.highest_w) * time_s;
 }
 
 // A counter that is read seldom blurs each edge of a scope with what lies beyond it. The readings
@@ -79,7 +93,8 @@ std::optional<Measurement> energy_of(const PerMetric<Tally>& tallies,
            has_stuck(*counter, scope) || is_blurred(of, *counter, scope);
   };
   if (of.counted_j > 0 && of.counter.covered_ms * 5 >= of.power.covered_ms * 4 &&
-      !counts_too_slowly(of) && std::none_of(counters.begin(), counters.end(), is_unfit))
+      !counts_too_slowly(of) && !exceeds_limit(of, scope) &&
+      std::none_of(counters.begin(), counters.end(), is_unfit))
     return Measurement{of.counted_j, kByCounter};
   if (of.power.covered_ms == 0) return std::nullopt;
   return Measurement{of.read_j, kByPower};

@@ -30,6 +30,7 @@ void move_mean(Buckets& power, const std::vector<Millis>& times_ms, const Bucket
 void CounterFaults::add(TimeRange when, double gained_j) {
   const TimeRange still{moved_ms_.value_or(when.from_ms), when.to_ms};
   moved_ms_ = gained_j == 0 ? still.from_ms : still.to_ms;
+  last_standstill_ = {*moved_ms_, still.to_ms};
   note_gain(gained_j, still.length_ms());
   if (gained_j != 0 || still.length_ms() < kShortestStandstillMs) return;
   if (standstills_.empty() || standstills_.back().from_ms != still.from_ms)

@@ -20,12 +20,15 @@ class CounterFaults {
   void note_gain(double gained_j, Millis length_ms);
 
   const Periods& standstills() const { return standstills_; }
+  // Since it last moved, however briefly.
+  TimeRange last_standstill() const { return last_standstill_; }
   // The least power that explains its largest step.
   double steepest_w() const { return steepest_w_; }
 
  private:
   std::optional<Millis> moved_ms_;
   Periods standstills_;
+  TimeRange last_standstill_{0, 0};
   double steepest_w_ = 0;
 };
 

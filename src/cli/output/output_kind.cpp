@@ -40,13 +40,14 @@ bool is_own_json(std::string_view json) {
 
 bool is_own_chart(const FileEnds& file) {
   const std::string_view head = file.head;
-  // A JPEG does not name its maker, so gputape-plot's 110 dots per inch have to do.
+  // Users draw with Matplotlib too, but hardly at gputape-plot's 110 dots per inch.
   if (head.starts_with("\xFF\xD8")) return contains(head, "JFIF\0\1\1\1\0\x6E\0\x6E"sv);
-  return (head.starts_with("\x89PNG") || head.starts_with("%PDF") || head.starts_with("<?xml")) &&
-         file.has("matplotlib.org");
+  if (head.starts_with("\x89PNG"))
+    return file.has("matplotlib.org") && contains(head, "pHYs\0\0\x10\xEB\0\0\x10\xEB"sv);
+  return (head.starts_with("%PDF") || head.starts_with("<?xml")) && file.has("gputape-plot");
 }
 
-// The signs are those that the outputs of every release have.
+// The signs are those that the outputs of every release have, but for PDF and SVG, which had none.
 bool is_of_kind(const FileEnds& file, OutputKind kind) {
   const std::string_view head = file.head;
   std::string json = file.head;

@@ -35,7 +35,7 @@ void BackendSampler::open(SamplerThread& thread) {
   has_chosen_ = true;
   if (const auto driver = backend_->driver()) recording_.write(*driver);
   choose();
-  if (failure_.empty()) warn_of_late_start();
+  if (failure_.empty()) warn_of_late_start("the driver", "the GPU");
 }
 
 void BackendSampler::fail(std::string reason, bool is_absent) {
@@ -131,6 +131,9 @@ void BackendSampler::adopt(const sources::FoundDevice& found, bool is_chosen) {
     return of.device() != nullptr ? of.device() == found.device.get()
                                   : of.facts().index == found.info.index;
   });
+  const bool is_new = sampler == devices_.end() || sampler->device() == nullptr;
+  if (is_new && found.device && is_chosen && polled_ms_)
+    warn_of_late_start("GPU " + index_label(found.info), "its");
   if (sampler == devices_.end()) {
     sampler = devices_.emplace(sampler, found, plan_, recording_);
   } else if (sampler->device() == nullptr && found.device) {
@@ -159,11 +162,11 @@ void BackendSampler::warn_of_visibility(const sources::Visibility& visibility) {
   if (plan_.job == nullptr) tell_(link::warning_message(visibility.why_none));
 }
 
-void BackendSampler::warn_of_late_start() {
+void BackendSampler::warn_of_late_start(std::string_view what, std::string_view whose) {
   const Millis late_ms = recording_.now_ms();
   if (plan_.job == nullptr || late_ms <= 200) return;
   recording_.event("warning", kHost,
-                   fmt::format("the driver was slow to start, so the GPU figures lack the first {}",
+                   fmt::format("{} was slow to start, so {} figures lack the first {}", what, whose,
                                format_duration(to_seconds(late_ms))));
 }
 
@@ -194,13 +197,20 @@ void BackendSampler::note_job_left_running() {
   for (const DeviceSampler& device : devices_) {
     if (device.holds_job()) labels.push_back(index_label(device.facts()));
   }
-  if (labels.empty()) return;
+  // After a job's work on a GPU, what lingers off it is a logger or the like. Before any, it may
+  // be the training itself, which is still importing.
+  const auto was_used = [](const DeviceSampler& of) {
+    return of.has_seen_job() || of.facts().used_by_job.value_or(false);
+  };
+  const bool may_begin = plan_.job != nullptr && plan_.job->has_processes() && !devices_.empty() &&
+                         std::none_of(devices_.begin(), devices_.end(), was_used);
+  if (labels.empty() && !may_begin) return;
   const std::string message = fmt::format(
-      "processes of the job were still on GPU {} when its command ended, and what they did later "
+      "processes of the job were still {} when its command ended, and what they did later "
       "is not recorded; have the command wait for them",
-      join(labels, ", "));
+      labels.empty() ? "running" : "on GPU " + join(labels, ", "));
   recording_.event("left_running", kHost, message);
-  plan_.warn(message);
+  if (!labels.empty()) plan_.warn(message);
 }
 
 void BackendSampler::sample_slow(SamplerThread& thread, Tick tick) {

@@ -46,7 +46,7 @@ class BackendSampler {
   void adopt(const sources::FoundDevice& found, bool is_chosen);
   void await(const sources::FoundDevice& closed);
   void warn_of_visibility(const sources::Visibility& visibility);
-  void warn_of_late_start();
+  void warn_of_late_start(std::string_view what, std::string_view whose);
   void warn_once(const std::string& text);
   void note_job_left_running();
   void divide_allowance();

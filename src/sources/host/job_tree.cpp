@@ -114,6 +114,7 @@ std::optional<JobUsage> JobTree::measure() {
   }
   usage.rss_mib = memory_.total_mib(running);
   has_ended_ = running.empty();
+  has_processes_ = !running.empty();
   const std::lock_guard lock(mutex_);
   state_.members = std::move(members);
   for (const auto& [pid, wait_s] : cpu_waits_s)

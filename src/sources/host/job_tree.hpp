@@ -34,6 +34,9 @@ class JobTree {
   // Whether the last walk found that none of its processes runs. It does not read /proc.
   bool has_ended() const { return has_ended_; }
 
+  // Whether it found that some do.
+  bool has_processes() const { return has_processes_; }
+
   bool contains(pid_t pid) const;
 
   // Walks the tree. Nothing if /proc cannot show it.
@@ -57,6 +60,7 @@ class JobTree {
   mutable std::mutex mutex_;
   State state_;
   std::atomic<bool> has_ended_ = false;
+  std::atomic<bool> has_processes_ = false;
   ResidentMemory memory_;
   // The kernel does not hand these on to a parent, so they are added up as they grow.
   std::map<pid_t, double> cpu_waits_s_;

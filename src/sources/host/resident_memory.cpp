@@ -62,7 +62,7 @@ ResidentMemory::Survey ResidentMemory::survey(const Accounts& accounts) {
     found.accounts[pid] = account;
   }
   const std::chrono::duration<double> rest(os::thread_cpu_s() / kShareOfCore);
-  found.next_at = os::steady_now() + std::chrono::duration_cast<SteadyTime::duration>(rest);
+  found.rest = std::chrono::duration_cast<SteadyTime::duration>(rest);
   return found;
 }
 
@@ -83,7 +83,9 @@ void ResidentMemory::take_survey() {
   if (!survey_.valid() || survey_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
     return;
   const Survey found = survey_.get();
-  next_survey_at_ = found.next_at;
+  // Rests can be put off this long, as workers copy most of their pages soon after they begin.
+  constexpr std::chrono::seconds kCredit(60);
+  next_survey_at_ = std::max(next_survey_at_, os::steady_now() - kCredit) + found.rest;
   for (const auto& [pid, account] : found.accounts) {
     const auto open = accounts_.find(pid);
     if (open != accounts_.end() && open->second.start_ticks == account.start_ticks)

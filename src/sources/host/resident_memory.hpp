@@ -35,7 +35,7 @@ class ResidentMemory {
 
   struct Survey {
     Accounts accounts;
-    SteadyTime next_at;
+    SteadyTime::duration rest{};
   };
 
   static Survey survey(const Accounts& accounts);
@@ -45,7 +45,7 @@ class ResidentMemory {
 
   Accounts accounts_;
   std::future<Survey> survey_;
-  SteadyTime next_survey_at_;
+  SteadyTime next_survey_at_ = SteadyTime::min();
 };
 
 }  // namespace gputape::sources

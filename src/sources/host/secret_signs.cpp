@@ -14,10 +14,12 @@ namespace {
 constexpr std::string_view kSecretWords =
     "password passwd passphrase secret credential credentials authorization apikey";
 // Only as a name's last word, unlike in --pass-rate and --auth-type.
-constexpr std::string_view kLastSecretWords = "pass dbpass sshpass pwd auth sig signature cookie";
+constexpr std::string_view kLastSecretWords =
+    "pass dbpass sshpass pwd auth sig signature cookie bearer jwt pat";
 // Before "key" or "token", these make it a credential, and the others a part of the model or data.
 constexpr std::string_view kCredentialKinds =
-    "api access auth bearer private refresh session hf hub wandb license";
+    "api access auth bearer private refresh session hf hub wandb license "
+    "ssh encryption master signing admin db app client";
 constexpr std::string_view kDataKinds =
     "bos eos eot pad unk sep cls mask special stop start end next first last per "
     "sort metric label text image input output target prompt cache";
@@ -70,6 +72,18 @@ bool looks_random(std::string_view text) {
   });
 }
 
+// Short words and numbers, as in val/loss, <cat>, c4 and 42.
+bool looks_plain(std::string_view text) {
+  std::string pieces(text);
+  std::replace_if(
+      pieces.begin(), pieces.end(), [](char c) { return contains("_-./<>|'\"", {&c, 1}); }, ' ');
+  return !any_in(pieces, [](std::string_view piece) {
+    const auto* const numerals = std::find_if_not(piece.begin(), piece.end(), is_small);
+    return piece.size() > 12 || piece.end() - numerals > 4 ||
+           !std::all_of(numerals, piece.end(), is_numeral);
+  });
+}
+
 }  // namespace
 
 bool is_script(std::string_view word) { return word.ends_with(".py") || word.ends_with(".sh"); }
@@ -81,7 +95,9 @@ Secrecy secrecy_of(std::string_view name) {
   // NO_REPLY_PASSWORD is no switch.
   const bool is_setting = is_in(kFirstSettingWords, words.front());
   if (is_setting && name.starts_with("--no")) return Secrecy::none;
-  Secrecy secrecy = is_in(kLastSecretWords, words.back()) ? Secrecy::one : Secrecy::none;
+  Secrecy secrecy = !is_in(kLastSecretWords, words.back()) ? Secrecy::none
+                    : is_setting                           ? Secrecy::likely
+                                                           : Secrecy::one;
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string_view word = words[i];
     const std::string_view before = i > 0 ? std::string_view(words[i - 1]) : "";
@@ -94,7 +110,11 @@ Secrecy secrecy_of(std::string_view name) {
       secrecy = Secrecy::one;
     } else if (is_key) {
       const bool is_likely = i + 1 == words.size() && !is_setting && !is_in(kDataKinds, before);
-      secrecy = std::max(secrecy, is_likely ? Secrecy::one : Secrecy::possible);
+      // An option such as --model_key is as often a setting; a variable such as SLACK_TOKEN is not.
+      const bool is_sure = i == 0 || std::none_of(name.begin(), name.end(), is_small);
+      secrecy = std::max(secrecy, !is_likely ? Secrecy::possible
+                                  : is_sure  ? Secrecy::one
+                                             : Secrecy::likely);
     }
   }
   return secrecy;
@@ -106,7 +126,8 @@ bool is_secret(Secrecy secrecy, std::string_view value) {
   if (value.empty() || is_fraction || is_in("true false none null", ascii_lower(value))) {
     return false;
   }
-  return secrecy > Secrecy::possible || (secrecy == Secrecy::possible && looks_random(value));
+  if (secrecy == Secrecy::possible) return looks_random(value);
+  return secrecy == Secrecy::likely ? !looks_plain(value) : secrecy != Secrecy::none;
 }
 
 bool is_issued_token(std::string_view word) {

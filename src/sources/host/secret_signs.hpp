@@ -8,7 +8,7 @@
 namespace gputape::sources {
 
 // What the name of an option, a variable, a key or a header says of its value.
-enum class Secrecy { none, possible, one, several };
+enum class Secrecy { none, possible, likely, one, several };
 
 Secrecy secrecy_of(std::string_view name);
 

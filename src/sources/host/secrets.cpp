@@ -25,10 +25,11 @@ struct ProgramWord {
   Secrecy secrecy;
 };
 
-constexpr std::array<ProgramWord, 5> kProgramWords{{{"wandb", "login", Secrecy::several},
+constexpr std::array<ProgramWord, 6> kProgramWords{{{"wandb", "login", Secrecy::several},
                                                     {"login", "-p", Secrecy::one},
                                                     {"sshpass", "-p", Secrecy::one},
                                                     {"curl", "-u", Secrecy::one},
+                                                    {"mysql", "-p", Secrecy::one},
                                                     {"curl", "--user", Secrecy::one}}};
 
 // Reads a command as one text, since an argument may be a whole script, JSON, a header or a URL.
@@ -108,6 +109,11 @@ class SecretMasker {
       if (name == of.program) programs_.insert(name);
       if (name == of.word && is_at(end, kSpaces) && programs_.erase(of.program) > 0)
         return take_operands(of.secrecy, end);
+      // A short option can have its value joined to it.
+      if (of.word.size() == 2 && name.size() > 2 && name.starts_with(of.word) &&
+          programs_.erase(of.program) > 0)
+        return hide(begin + 2,
+                    begins_argument(begin) ? end_of_argument(begin) : end_of_word(begin));
     }
     const Secrecy secrecy = secrecy_of(name);
     if (secrecy == Secrecy::none) return;
@@ -119,6 +125,21 @@ class SecretMasker {
     } else if (name.starts_with('-')) {
       const size_t next = closed > end && is_at(closed, ",") ? closed + 1 : end;
       if (next > end || past_spaces(next) > next) take_operands(secrecy, next);
+    } else if (secrecy >= Secrecy::one) {
+      take_setter(begin, end, closed);
+    }
+  }
+
+  // As in setdefault("KEY", "value") and `configure set key value`.
+  void take_setter(size_t name, size_t end, size_t closed) {
+    const std::string_view before = text_.substr(0, name);
+    const size_t quote = past(closed + 1, " \\");
+    if (closed > end && is_at(closed, ",") && is_at(quote, "'\"") &&
+        past_quoted(quote) > quote + 1 && (before.ends_with("(\"") || before.ends_with("('"))) {
+      hide_if_secret(Secrecy::one, quote + 1, past_quoted(quote) - 1);
+    } else if ((before.ends_with(" set ") || before.ends_with("\0set\0"sv)) &&
+               is_at(end, kSpaces)) {
+      take_operands(Secrecy::one, end);
     }
   }
 
@@ -162,6 +183,11 @@ class SecretMasker {
     size_t begin = is_field                 ? past_spaces(sign + 1)
                    : text_[sign - 1] == ' ' ? past(sign + 1, " ")
                                             : sign + 1;
+    // As in token: str = "value"
+    if (const size_t equals = past(past(begin, kNameLetters), "[]| Nonestr");
+        is_field && !is_name_quoted && equals > begin && is_at(equals, "=") &&
+        is_at(equals - 1, " "))
+      return take_assignment(secrecy, name, equals, false);
     const size_t scheme_end = until(begin, kSpaces);
     const std::string scheme = ascii_lower(part(begin, scheme_end));
     if (scheme == "basic" || scheme == "bearer" || scheme == "token")
@@ -180,6 +206,12 @@ class SecretMasker {
   size_t end_of_value(size_t name, size_t begin, bool is_field, bool is_name_quoted) const {
     if (begins_argument(begin)) return end_of_argument(begin);
     if (name > 0 && is_at(name - 1, "?&")) return until(begin, "&'\" \t\n\0"sv);
+    // One of a list, as in path=a,token=value,dtype=half.
+    if (name > 0 && is_at(name - 1, ",")) {
+      const size_t comma = until(begin, ", \t\n\0"sv);
+      const size_t next_sign = past(comma + 1, kNameLetters);
+      if (is_at(comma, ",") && next_sign > comma + 1 && is_at(next_sign, "=")) return comma;
+    }
     if (is_field && is_name_quoted) return until(begin, ",} \t\n\0"sv);
     if (!is_name_quoted && name > 0 && is_at(name - 1, "'\"") && past_quoted(name - 1) > begin)
       return past_quoted(name - 1) - 1;

@@ -133,7 +133,9 @@ std::vector<std::string> marks_notes(const analysis::Summary& summary) {
       std::any_of(summary.steps->ranks.begin(), summary.steps->ranks.end(), is_in_step)) {
     open.emplace_back("a step");
   }
-  if (!open.empty()) notes.push_back("Still open at the end: " + join(open, ", "));
+  const std::string unless =
+      summary.steps && summary.steps->dropped_marks > 0 ? ", unless the mark of that was lost" : "";
+  if (!open.empty()) notes.push_back("Still open at the end" + unless + ": " + join(open, ", "));
   return notes;
 }
 

@@ -68,6 +68,15 @@ TEST(CountedEnergy, GivesWayToPowerIfItJumpsOrCrawls) {
   expect_energy(crawling.summary(), 1050, kByPower);
 }
 
+TEST(CountedEnergy, OfAShortRunGivesWayToPowerAfterLessOfAFault) {
+  PoweredRun stuck(6, in_turn(589, 591), [](double time_s) { return 590 * std::min(time_s, 3.4); });
+  expect_energy(stuck.summary(), 590 * 6, kByPower);
+  PoweredRun jumped(3, in_turn(589, 591),
+                    [](double time_s) { return 590 * time_s + (time_s >= 2 ? 1800 : 0); });
+  jumped.constant(1, Metric::power_limit_w, 700);
+  expect_energy(jumped.summary(), 590 * 3, kByPower);
+}
+
 TEST(CountedEnergy, ThatEndsStuckIsFoundThroughRollups) {
   PoweredRun run(1000, in_turn(629, 631),
                  [](double time_s) { return 630 * std::min(time_s, 700.0); });

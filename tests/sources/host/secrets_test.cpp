@@ -51,6 +51,12 @@ const std::vector<Words> kCommandsWithSecrets{
     {"python", "-c", "os.environ['HF_TOKEN'] = S3C"},
     {"python", "-c", "run(['x', '--token', S3C, '--lr', '3'])"},
     {"curl", "-u", "S3C", "host"},
+    {"sh", "-c", "curl -uS3C host; mysql -pS3C db"},
+    {"aws", "configure", "set", "aws_secret_access_key", "S3C"},
+    {"python", "-c", "token: str = S3C"},
+    {"python", "-c", R"(os.environ.setdefault("WANDB_API_KEY", "S3C"))"},
+    {"--bearer", "S3C", "--jwt", "S3C", "GH_PAT=S3C", "--openai_key", "S3C"},
+    {"--model_args", "pretrained=a/b,token=S3C,dtype=half"},
     {"docker", "login", "-p", "S3C", "host"},
     {"HF_TOKEN_READ=S3C", "API_KEY_2=S3C", "NO_REPLY_PASSWORD=S3C", "--token-value", "S3C"},
 };
@@ -89,6 +95,8 @@ TEST(MaskSecrets, KeepsTheSettingsOfASweep) {
       "x --num_key_value_heads 8 max_token_len=512 --no-token train.py --no-auth fast "
       "--use-token train.py --eos_token </s> --pad_token_id 0 --sort-key loss --token-mixer attn "
       "--token-file t.txt --pass-rate 2 --sig 0.5 use_auth_token=True hf_DistilBert hf_GPT2_large "
+      "--placeholder_token <cat> --initializer_token toy --class_token=1 --model_key llama "
+      "--dataset_key c4 --monitor_key val/loss --prng_key 42 --num_pass 3 "
       "sk-learn --opts=key_dim=64,layers=12 --report_to wandb -p 80 -u 1000:1000 --max-tokens 5";
   const auto words = split(line, ' ');
   for (const Words& plain : {Words(words.begin(), words.end()), Words{"sh", "-c", line}})
