@@ -120,5 +120,17 @@ TEST(PostMortem, HasTheLastMinuteAndTheRankThatIsBehind) {
   EXPECT_FALSE(run.summary({0, 50'000}).verdict.post_mortem);
 }
 
+TEST(PostMortem, LeavesOutASpanThatEndedAsTheLastOneBegan) {
+  MadeRun run(100);
+  run.job.exit_code = 1;
+  run.mark(0, client::MarkKind::span_begin, "train");
+  run.steps({0, 98'000}, 0, 1000, 0);
+  run.mark(99'000, client::MarkKind::span_end);
+  run.mark(99'000, client::MarkKind::span_begin, "validation");
+  const PostMortem found = run.summary().verdict.post_mortem.value();
+  ASSERT_EQ(found.spans.size(), 1);
+  EXPECT_EQ(found.spans[0].name, "validation");
+}
+
 }  // namespace
 }  // namespace gputape::analysis

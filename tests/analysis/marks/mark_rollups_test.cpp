@@ -234,10 +234,9 @@ TEST(Steps, WithMorePausesThanCanBeListedSayThatTheirEnergyHasSome) {
   gpu.job_memory_method = JobMemoryMethod::process;
   tape.writer.write(Job());
   tape.writer.write(gpu);
-  for (Millis time_ms = 0; time_ms <= 28'000'000; time_ms += 10'000) {
-    tape.writer.add(
-        {1, Metric::energy_j},
-        {time_ms, to_stored(Metric::energy_j, 100 * to_seconds(time_ms)).value(), 10'000});
+  for (Millis time_ms = 0; time_ms <= 28'000'000; time_ms += 500) {
+    tape.writer.add({1, Metric::energy_j},
+                    {time_ms, to_stored(Metric::energy_j, 100 * to_seconds(time_ms)).value(), 500});
   }
   mark_steps(tape, 70'000, 400'000, 150'000);
   tape.writer.finish({28'000'000});

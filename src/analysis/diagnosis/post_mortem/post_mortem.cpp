@@ -54,6 +54,38 @@ void add_last_minute(PostMortem& found, const Timeline& timeline, size_t tape) {
   }
 }
 
+void add_spans(PostMortem& found, const MarkSummary& marks) {
+  std::optional<int> rank = found.last_step ? found.last_step->rank : std::nullopt;
+  if (!found.at_fault.ranks.empty()) rank = found.at_fault.ranks.front();
+  // Often one rank marks the spans for all.
+  const bool has_own =
+      std::any_of(marks.spans.begin(), marks.spans.end(), [&](const SpanGroup& group) {
+        return rank && std::any_of(group.instances.begin(), group.instances.end(),
+                                   [&](const SpanInstance& of) { return of.rank == rank; });
+      });
+  const auto is_its = [&](const SpanInstance& of) {
+    return !has_own || !of.rank || of.rank == rank;
+  };
+  // An exception closes spans on its way out, so those count that held the last thing begun.
+  std::int64_t last_begin_us = found.last_step ? found.last_step->begin_ms * 1000 : 0;
+  for (const SpanGroup& group : marks.spans) {
+    for (const SpanInstance& of : group.instances) {
+      if (is_its(of)) last_begin_us = std::max(last_begin_us, of.begin_us);
+    }
+  }
+  std::multimap<std::int64_t, LastSpan> by_begin;
+  for (const SpanGroup& group : marks.spans) {
+    const auto last = std::find_if(group.instances.rbegin(), group.instances.rend(), [&](auto& of) {
+      const bool is_recent = of.end_us / 1000 >= found.time_ms - kLastMomentsMs;
+      const bool held_it = of.end_us > last_begin_us || of.begin_us == last_begin_us;
+      return is_its(of) && (of.is_open || (is_recent && held_it));
+    });
+    if (last != group.instances.rend())
+      by_begin.insert({last->begin_us, {group.name, last->nth, last->is_open}});
+  }
+  for (const auto& [begin_us, span] : by_begin) found.spans.push_back(span);
+}
+
 void add_marks(PostMortem& found, const MarkSummary& marks) {
   std::map<std::optional<int>, LastStep> by_rank;
   for (const RankSteps& rank : marks.ranks) {
@@ -68,28 +100,7 @@ void add_marks(PostMortem& found, const MarkSummary& marks) {
   }
   if (const auto& ranks = found.at_fault.ranks; !ranks.empty() && by_rank.contains(ranks.front()))
     found.last_step = by_rank.at(ranks.front());
-  // An exception closes spans on its way out, so those count that held the last thing begun.
-  std::int64_t last_begin_us = found.last_step ? found.last_step->begin_ms * 1000 + 999 : 0;
-  // Often one rank marks the spans for all.
-  std::optional<int> marker;
-  for (const SpanGroup& group : marks.spans) {
-    last_begin_us = std::max(last_begin_us, group.instances.back().begin_us);
-    for (const SpanInstance& of : group.instances) {
-      if (!found.at_fault.ranks.empty() && of.rank == found.at_fault.ranks.front())
-        marker = of.rank;
-    }
-  }
-  std::multimap<std::int64_t, LastSpan> by_begin;
-  for (const SpanGroup& group : marks.spans) {
-    const auto last = std::find_if(group.instances.rbegin(), group.instances.rend(), [&](auto& of) {
-      const bool is_recent = of.end_us / 1000 >= found.time_ms - kLastMomentsMs;
-      const bool is_its = !marker || !of.rank || of.rank == marker;
-      return is_its && (of.is_open || (is_recent && of.end_us + 999 >= last_begin_us));
-    });
-    if (last != group.instances.rend())
-      by_begin.insert({last->begin_us, {group.name, last->nth, last->is_open}});
-  }
-  for (const auto& [begin_us, span] : by_begin) found.spans.push_back(span);
+  add_spans(found, marks);
 }
 
 }  // namespace
