@@ -189,8 +189,8 @@ def main() -> None:
         figure = Figure(layout="constrained")
         draw(figure, data, layout)
         # gputape knows its own charts by these, and replaces no other.
-        signed = {"metadata": {"Creator": "gputape-plot"}} if image_format in ("pdf", "svg") else {}
-        figure.savefig(sys.stdout.buffer, format=image_format, dpi=110, **signed)
+        metadata = {"Creator": "gputape-plot"} if image_format in ("pdf", "svg") else None
+        figure.savefig(sys.stdout.buffer, format=image_format, dpi=110, metadata=metadata)
 
 
 if __name__ == "__main__":
