@@ -25,7 +25,9 @@
 #include "sources/host/target.hpp"
 #include "sources/nvidia/visibility.hpp"
 #include "views/export/number_table.hpp"
+#include "views/json/summary_json.hpp"
 #include "views/page/assets.hpp"
+#include "views/page/caveats.hpp"
 
 namespace nb = nanobind;
 
@@ -147,6 +149,34 @@ nb::bytes tick_table(const Tape& tape, Millis from_unix_ms, Millis to_unix_ms) {
   }));
 }
 
+using SummaryTexts = std::pair<std::string, std::string>;
+
+SummaryTexts summary_texts(const analysis::Summary& summary, bool with_caveats) {
+  return {views::summary_json(summary), with_caveats ? views::caveats_json(summary) : ""};
+}
+
+SummaryTexts tape_summary(const Tape& tape, const std::optional<std::string>& span,
+                          std::optional<std::int64_t> nth, bool with_caveats) {
+  if (nth && !span) throw std::invalid_argument("nth needs the name of a span");
+  return read_tapes(tape, [&](analysis::TapeSet& tapes) {
+    return summary_texts(
+        span ? analysis::summarize_span(tapes, *span, nth) : analysis::summarize(tapes),
+        with_caveats);
+  });
+}
+
+std::string caveats_between(const Tape& tape, Millis from_unix_ms, Millis to_unix_ms) {
+  return read_tapes(tape, [&](analysis::TapeSet& tapes) {
+    return views::caveats_json(analysis::summarize(
+        tapes, TimeRange{from_unix_ms, to_unix_ms}.shifted(-tapes.started_unix_ms())));
+  });
+}
+
+SummaryTexts spans_summary(const std::vector<api::MarkedSpan>& spans, bool with_caveats) {
+  const auto summary = api::joint_summary(spans);
+  return summary ? summary_texts(*summary, with_caveats) : SummaryTexts();
+}
+
 void bind_tape(nb::module_& module) {
   nb::class_<Tape>(module, "Tape")
       .def("__init__",
@@ -154,14 +184,9 @@ void bind_tape(nb::module_& module) {
              const std::vector<std::string> names = texts_of(paths);
              new (self) Tape(without_gil([&] { return load(names); }));
            })
-      .def(
-          "summary_json",
-          [](const Tape& tape, const std::optional<std::string>& span,
-             std::optional<std::int64_t> nth) {
-            if (nth && !span) throw std::invalid_argument("nth needs the name of a span");
-            return span ? tape.summary_json(*span, nth) : tape.summary_json();
-          },
-          nb::arg("span").none(), nb::arg("nth").none(), WithoutGil())
+      .def("summary", &tape_summary, nb::arg("span").none(), nb::arg("nth").none(),
+           nb::arg("with_caveats"))
+      .def("caveats_between", &caveats_between)
       .def("series",
            [](const Tape& tape, const std::string& metric) {
              nb::list list;
@@ -203,7 +228,7 @@ void bind_watch(nb::module_& module) {
           [](Held& held) {
             if (!held.watch) throw Error("it has been closed");
             std::string charts = api::recent_charts_json(*held.watch, held.length_ms);
-            return std::pair(std::move(charts), printable(held.watch->trouble()));
+            return std::pair(std::move(charts), api::widget_state_json(*held.watch));
           },
           WithoutGil())
       .def(
@@ -276,7 +301,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
              new (self) api::MarkedSpan({name.c_str(), name.size()});
            })
       .def("end", &api::MarkedSpan::end);
-  module.def("joint_summary_json", &api::joint_summary_json, WithoutGil());
+  module.def("joint_summary", &spans_summary, WithoutGil());
   module.def("wait_begin", &wait_begin);
   module.def("step_begin", &step_begin, "Begins a step of this thread.");
   module.def("step_end", &step_end, "Ends this thread's step.");

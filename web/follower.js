@@ -146,10 +146,11 @@ export class Follower {
   async awaitEnding() {
     while (!this.hasEnded) {
       try {
-        /** @type {Whole | null} */
-        const whole = await fetchJson("_ending");
-        if (!whole) continue;
-        this.end({ status: "ended", notice: JOB_ENDED, trouble: "" });
+        /** @type {{ whole: Whole, trouble: string } | null} */
+        const ending = await fetchJson("_ending");
+        if (!ending) continue;
+        const { whole, trouble } = ending;
+        this.end({ status: trouble ? "stale" : "ended", notice: JOB_ENDED, trouble });
         this.page.showWhole(whole);
       } catch (error) {
         if (error instanceof Refusal && error.status === 500)

@@ -108,6 +108,11 @@ function showStatus({ status, notice, trouble }) {
   parts.paused.hidden = status !== "paused";
   parts.lastHeard.hidden = status !== "stale";
   parts.body.hidden = status === "waiting";
+  // The run that was shown may have been removed.
+  if (status === "waiting") {
+    document.title = "gputape";
+    renderIfChanged(parts.title, null, () => [new Text("gputape")]);
+  }
 }
 
 /** @param {Range | null} view */

@@ -198,7 +198,7 @@ export function paintSpans(plot, scene) {
       for (const [after, length] of periods) {
         const from = Math.max(left - 1, at(scene.data.range[0] + after));
         const to = at(scene.data.range[0] + after + length);
-        if (to < left) continue;
+        if (to < left || from > left + plot.bbox.width) continue;
         context.fillRect(
           from,
           top + row * lane,

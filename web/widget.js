@@ -5,6 +5,11 @@ import { element, renderIfChanged } from "./dom.js";
 import { timeText } from "./format.js";
 import { keepAsking } from "./lease.js";
 
+/**
+ * What src/api/live_charts.cpp sends. Its troubles come as the model's `trouble`, a line for each.
+ * @typedef {{ status: "waiting" | "live" | "stale" | "ended", notice: string }} State
+ */
+
 const STALE =
   "The kernel sends no new readings; these are its last. If it was restarted, run the cell again.";
 const PAUSED = "Reset follows the newest readings again.";
@@ -29,7 +34,9 @@ function render({ model, el }) {
   const heading = element("h2", "");
   const trouble = element("p", "bad");
   trouble.role = "alert";
-  const root = element("div", "gputape widget", heading, trouble);
+  const notice = element("p", "quiet");
+  const body = element("div", "");
+  const root = element("div", "gputape widget", heading, trouble, notice, body);
   el.append(root);
   /** @type {Charts | null} */
   let charts = null;
@@ -42,19 +49,28 @@ function render({ model, el }) {
     root.classList.toggle("dark", isNotebookDark());
     /** @type {ChartData | null} */
     const newest = JSON.parse(model.get("charts"));
-    const isOld = isStale && newest?.live === true;
+    /** @type {State | null} */
+    const state = JSON.parse(model.get("_state_json") ?? "null");
+    const isUnheard = isStale && newest?.live === true;
+    const isOld = isUnheard || state?.status === "stale";
     root.classList.toggle("stale", isOld);
-    const troubles = [model.get("trouble"), isOld ? STALE : ""].filter(Boolean);
+    const troubles = [...model.get("trouble").split("\n"), isUnheard && STALE].filter(Boolean);
     renderIfChanged(trouble, troubles, () => troubles.map((text) => element("div", "", text)));
-    if (newest === null) return;
-    charts ??= new Charts(root, newest, drawSoon);
+    const noticed = state?.notice ?? "";
+    renderIfChanged(notice, noticed, () => [new Text(noticed)]);
+    notice.hidden = noticed === "";
+    body.hidden = state?.status === "waiting";
+    if (body.hidden) heading.replaceChildren(element("span", "badge", "waiting"));
+    if (newest === null || body.hidden) return;
+    charts ??= new Charts(body, newest, drawSoon);
     // What is zoomed in on would slide out of the window that the kernel sends.
     const data = charts.zoomed ? { ...charts.data, troubles: newest.troubles } : newest;
     const isPaused = charts.zoomed !== null && data.live;
     if (isOld) forgetLastValues(data);
     const last = data.range[1];
     const now = `${timeText(data, last, 1)} ${data.zone_names}`;
-    const when = data.live ? now : "(the recording has ended)";
+    const why = isOld ? "(the recording is cut off or stalled)" : "(the recording has ended)";
+    const when = data.live ? now : why;
     const badges = [data.simulated && "simulated GPUs", isOld && "stale", isPaused && "paused"];
     heading.replaceChildren(
       `${data.host} ${when}`,
@@ -83,6 +99,7 @@ function render({ model, el }) {
   takeCharts();
   model.on("change:charts", takeCharts);
   model.on("change:trouble", drawSoon);
+  model.on("change:_state_json", drawSoon);
   // Colours and sizes are known only once the element is in the document.
   const appearing = new ResizeObserver(drawSoon);
   appearing.observe(heading);
@@ -93,6 +110,7 @@ function render({ model, el }) {
   return () => {
     model.off("change:charts", takeCharts);
     model.off("change:trouble", drawSoon);
+    model.off("change:_state_json", drawSoon);
     appearing.disconnect();
     theme.disconnect();
     clearTimeout(staleTimer);

@@ -28,8 +28,8 @@ def wait_begin() -> None:
 def set_rank(rank: int) -> None:
     """For a launcher that does not put the rank in the environment."""
 
-def joint_summary_json(spans: Sequence[Span]) -> str:
-    """One summary of the time in these spans. Empty unless one tape has them all."""
+def joint_summary(spans: Sequence[Span], with_caveats: bool) -> tuple[str, str]:
+    """As `Tape.summary`, of the time in these spans. Empty unless one tape has them all."""
 
 def readings(position: int, metrics: Sequence[str]) -> list[float | None]:
     """Some values of `latest()[position]`, for a fraction of its cost."""
@@ -55,14 +55,16 @@ def widget_assets() -> tuple[str, str]:
 class Watch:
     def __init__(self, paths: Sequence[bytes], length_ms: int, gpus: str) -> None: ...
     def look(self) -> tuple[str, str]:
-        """The charts as JSON, and any trouble."""
+        """The charts, and what is said above them, both as JSON."""
     def has_working_recorder(self) -> bool:
         """False for tapes, and once its own recorder has died or found no GPU."""
     def close(self) -> None: ...
 
 class Tape:
     def __init__(self, paths: Sequence[bytes]) -> None: ...
-    def summary_json(self, span: str | None, nth: int | None) -> str: ...
+    def summary(self, span: str | None, nth: int | None, with_caveats: bool) -> tuple[str, str]:
+        """The summary and, if asked for, what a notebook says beside it, both as JSON."""
+    def caveats_between(self, from_unix_ms: int, to_unix_ms: int) -> str: ...
     def series(self, metric: str) -> list[tuple[dict[str, Any], bytes, bytes]]: ...
     def csv(self) -> bytes: ...
     def html(self) -> str: ...

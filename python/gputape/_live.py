@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import threading
 import time
@@ -26,6 +27,7 @@ class Live(anywidget.AnyWidget):
     _css = _STYLE
     charts = traitlets.Unicode("null").tag(sync=True)
     trouble = traitlets.Unicode("").tag(sync=True)
+    _state_json = traitlets.Unicode("null").tag(sync=True)
     seconds = traitlets.Float().tag(sync=True)
     # Until the next charts, so that the page can tell when they are overdue.
     _rest_s = traitlets.Int().tag(sync=True)
@@ -59,12 +61,14 @@ class Live(anywidget.AnyWidget):
         with self._watch_lock:
             began = time.thread_time()
             try:
-                charts, trouble = self._watch.look()
+                charts, state = self._watch.look()
+                trouble = "\n".join(json.loads(state)["troubles"])
             except _core.Error as error:
-                charts, trouble = self.charts, str(error)
+                charts, state, trouble = self.charts, self._state_json, str(error)
             rest_s = max(self._interval_s, _REST_PER_WORK * (time.thread_time() - began))
             with self.hold_sync():
                 self.charts, self.trouble, self._rest_s = charts, trouble, math.ceil(rest_s)
+                self._state_json = state
         return rest_s
 
     def _follow(self, rest_s: float) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, cast
 
 from gputape import _core
-from gputape._notebook import summary_from
+from gputape._notebook import is_notebook, summary_from
 
 Item = TypeVar("Item")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -63,8 +63,9 @@ class Span:
 
 
 def joint_summary(spans: Iterable[Span]) -> dict[str, Any] | None:
-    text = _core.joint_summary_json([each._newest for each in spans if each._newest])
-    return summary_from(text) if text else None
+    marked = [each._newest for each in spans if each._newest]
+    text, caveats = _core.joint_summary(marked, is_notebook())
+    return summary_from(text, caveats) if text else None
 
 
 def span(name: str) -> Span:

@@ -100,20 +100,26 @@ def _span_cells(span: dict[str, Any]) -> list[str]:
     ]
 
 
-def _gpu_cells(gpu: dict[str, Any], has_hosts: bool) -> list[str]:
+def _gpu_cells(gpu: dict[str, Any], has_hosts: bool, unsure: list[str]) -> list[str]:
     index = ":".join(str(gpu[key]) for key in ("index", "mig_index") if gpu[key] is not None)
     figures = [gpu["metrics"].get(metric, {}).get(which) for _, metric, which in _GPU_COLUMNS]
     cells = [_number(figure) for figure in [*figures, gpu["energy_j"]]]
     if gpu["job_memory_method"] == "device_delta":
         cells[2] += " (an estimate)"
+    names = [*(f"{metric}.{which}" for _, metric, which in _GPU_COLUMNS), "energy_j"]
+    cells = [cell + " (unsure)" if name in unsure else cell for name, cell in zip(names, cells)]
     return [f"{gpu['host']}/{index}" if has_hosts else index, gpu["name"] or "", *cells]
 
 
 class Summary(dict[str, Any]):
     """A dict that a notebook shows as a table."""
 
+    # No argument of __init__, as libraries remake a mapping from its type and its items.
+    _caveats = '{"facts": [], "unsure": []}'
+
     def _repr_html_(self) -> str:
         gpus, spans = self["gpus"], self["spans"]
+        caveats = json.loads(self._caveats)
         facts = [f"{_number(self['duration_s'], 1)} s"]
         if steps := self["steps"]:
             mean_ms = (steps["duration_ms"] or {}).get("mean")
@@ -128,7 +134,14 @@ class Summary(dict[str, Any]):
             facts.append(f"the first {_MOST_ROWS} of {len(spans):,} names of spans")
         has_hosts = len({gpu["host"] for gpu in gpus}) > 1
         titles = ["GPU", "Name", *(title for title, _, _ in _GPU_COLUMNS), "Energy, J"]
-        gpu_table = _table(titles, [_gpu_cells(gpu, has_hosts) for gpu in gpus[:_MOST_ROWS]])
+        unsure = dict(enumerate(caveats["unsure"]))
+        rows = [
+            _gpu_cells(gpu, has_hosts, unsure.get(i, [])) for i, gpu in enumerate(gpus[:_MOST_ROWS])
+        ]
+        gpu_table = _table(titles, rows)
+        lines = "".join(
+            f"<br><b>{_text(label)}</b>: {_text(text)}" for label, text in caveats["facts"]
+        )
         span_table = _table(_SPAN_TITLES, [_span_cells(span) for span in spans[:_MOST_ROWS]])
         ending = [{"kind": "post-mortem", **self["post_mortem"]}] if self["post_mortem"] else []
         notes = "".join(
@@ -137,20 +150,30 @@ class Summary(dict[str, Any]):
             for note in [*ending, *self["findings"], *self["events"]][:_MOST_ROWS]
         )
         return (
-            f"<p><b>gputape</b>: {_text(', '.join(facts))}</p>"
+            f"<p><b>gputape</b>: {_text(', '.join(facts))}{lines}</p>"
             f"{gpu_table}{span_table}<ul>{notes}</ul>"
         )
 
 
-def summary_from(text: str) -> dict[str, Any]:
+def is_notebook() -> bool:
+    return "ipykernel" in sys.modules
+
+
+def _shown(text: str, caveats: str) -> Summary:
+    summary = Summary(json.loads(text))
+    summary._caveats = caveats
+    return summary
+
+
+def summary_from(text: str, caveats: str) -> dict[str, Any]:
     """Outside a notebook it is exactly a dict, as YAML and PyTorch's checkpoints demand."""
-    summary: dict[str, Any] = json.loads(text)
-    return Summary(summary) if "ipykernel" in sys.modules else summary
+    summary: dict[str, Any] = _shown(text, caveats) if caveats else json.loads(text)
+    return summary
 
 
 def framed_report(tape: _core.Tape) -> str:
     """The page of `--html`. In a sandbox, it can reach nothing of the notebook."""
-    summary = Summary(json.loads(tape.summary_json(None, None)))
+    summary = _shown(*tape.summary(None, None, with_caveats=True))
     return (
         f'{_FRAME_STYLE}<iframe class="gputape-report" title="gputape report" '
         f'sandbox="allow-scripts" srcdoc="{html.escape(tape.html())}"></iframe>'

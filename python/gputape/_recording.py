@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import json
 import os
 from typing import Any
 
 from gputape import _core
-from gputape._notebook import summary_from
+from gputape._notebook import is_notebook, summary_from
 from gputape._tape import Tape
 
 
@@ -51,7 +52,17 @@ class Recording:
 
     def summary(self) -> dict[str, Any]:
         """The summary of this recording, or of it so far. Raises `Error` if there is no tape."""
-        return summary_from(self._native.summary_json())
+        text = self._native.summary_json()
+        return summary_from(text, self._caveats(json.loads(text)) if is_notebook() else "")
+
+    def _caveats(self, summary: dict[str, Any]) -> str:
+        """Of its own part of the tape, which may be another's."""
+        from datetime import datetime
+
+        began = datetime.fromisoformat(summary["started_at"].replace("Z", "+00:00"))
+        from_ms = round(began.timestamp() * 1000)
+        to_ms = from_ms + round(summary["duration_s"] * 1000)
+        return self._native.tape().caveats_between(from_ms, to_ms)
 
 
 def record(

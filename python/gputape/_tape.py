@@ -8,7 +8,7 @@ import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gputape import _core
-from gputape._notebook import framed_report, summary_from
+from gputape._notebook import framed_report, is_notebook, summary_from
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,7 +33,7 @@ class Tape:
 
     def summary(self, span: str | None = None, nth: int | None = None) -> dict[str, Any]:
         """Of everything, of all spans of one name, or of the `nth` of them, counted from 0."""
-        return summary_from(self._native.summary_json(span, nth))
+        return summary_from(*self._native.summary(span, nth, is_notebook()))
 
     def series(self, metric: str) -> list[Series]:
         """Every reading of a metric, for each GPU. What was not read is absent."""

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/summary/summary.hpp"
 #include "link/connection.hpp"
 
 namespace gputape::api {
@@ -16,7 +17,7 @@ struct MarkedSpan {
   std::optional<std::int64_t> end_ns;
 };
 
-// One summary of the time in these spans, so far. Empty unless one tape has them all.
-std::string joint_summary_json(const std::vector<MarkedSpan>& spans);
+// One summary of the time in these spans, so far. Nothing unless one tape has them all.
+std::optional<analysis::Summary> joint_summary(const std::vector<MarkedSpan>& spans);
 
 }  // namespace gputape::api

@@ -27,24 +27,23 @@ void api::MarkedSpan::end() noexcept {
   end_ns = marked_ns != 0 || !link ? marked_ns : nanos_of(os::steady_now());
 }
 
-std::string api::joint_summary_json(const std::vector<MarkedSpan>& spans) {
-  if (spans.empty() || !spans.front().link) return "";
+std::optional<analysis::Summary> api::joint_summary(const std::vector<MarkedSpan>& spans) {
+  if (spans.empty() || !spans.front().link) return std::nullopt;
   link::Connection& link = *spans.front().link;
   const std::int64_t now_ns = nanos_of(os::steady_now());
   analysis::Periods periods;
   for (const api::MarkedSpan& span : spans) {
     const auto when = api::range_on_tape(link, span.begin_ns, span.end_ns.value_or(now_ns));
-    if (!when || span.link.get() != &link) return "";
+    if (!when || span.link.get() != &link) return std::nullopt;
     periods.push_back(*when);
   }
   // Tells of a recorder that has died.
   api::live_link();
   const std::string path = api::fresh_tape_path(link);
-  if (path.empty()) return "";
+  if (path.empty()) return std::nullopt;
   analysis::TapeSet tapes = api::open_live_tape(path);
-  if (periods.back().to_ms > tapes.span().to_ms && link.readings() == nullptr) return "";
-  return views::summary_json(
-      analysis::summarize_recent_spans(tapes, analysis::unite(std::move(periods))));
+  if (periods.back().to_ms > tapes.span().to_ms && link.readings() == nullptr) return std::nullopt;
+  return analysis::summarize_recent_spans(tapes, analysis::unite(std::move(periods)));
 }
 
 struct Span::State : api::MarkedSpan {
@@ -57,6 +56,9 @@ Span::~Span() { end(); }
 
 void Span::end() noexcept { state_->end(); }
 
-std::string Span::summary_json() const { return api::joint_summary_json({*state_}); }
+std::string Span::summary_json() const {
+  const auto summary = api::joint_summary({*state_});
+  return summary ? views::summary_json(*summary) : "";
+}
 
 }  // namespace gputape

@@ -1,6 +1,7 @@
 """The widget, a summary and a tape in real JupyterLab."""
 
 import itertools
+import os
 import re
 
 import nbformat
@@ -153,15 +154,42 @@ def test_the_longest_window_keeps_moving_and_says_when_it_is_paused(lab):
     expect(widget.locator("h2")).not_to_contain_text("paused")
 
 
+def test_a_folder_is_awaited_and_shown_by_its_newest_run_which_may_be_cut_off(lab):
+    machine = lab.machine
+    runs = machine.folder / "runs"
+    runs.mkdir()
+    page = lab.run(f"{FRESH}widget = gputape.live('runs', interval_s=0.1)\nwidget")
+    widget = page.locator(".gputape.widget")
+    expect(widget).to_contain_text("There is no tape in runs yet")
+    expect(widget.get_by_role("button")).to_have_count(0)
+
+    machine.gputape("run", "-o", "runs/old.tape", *JOB, "hold=100", "sleep=0.2", "exit=1")
+    expect(widget.locator("h2")).to_contain_text("the recording has ended")
+    expect(widget.get_by_role("button", name="Reset")).to_be_visible()
+
+    running = machine.start("-o", "new.tape", "sh", "-c", "echo up; read line")
+    until(lambda: machine.recorded_s("new.tape") > 0)
+    running.recorder.kill()
+    running.communicate("\n")
+    # As if it was last written long ago.
+    os.utime(machine.folder / "new.tape", (0, 0))
+    (machine.folder / "new.tape").rename(runs / "new.tape")
+    expect(widget.locator("h2")).to_contain_text(re.compile("cut off or stalled.*stale"))
+    expect(widget.get_by_role("alert")).to_contain_text("Nothing has been recorded since")
+    expect(widget).to_contain_text("For another, name its tapes, such as: old.tape")
+
+
 def test_a_dead_recorder_is_replaced_and_a_dead_kernel_is_told(lab):
     widget = live(lab, "interval_s=0.2")
     until(lambda: len(lab.recorders()) == 1)
     lab.recorders()[0].kill()
     expect(widget).to_contain_text("the recorder was killed")
+    expect(widget.locator("h2")).to_contain_text("stale")
     expect(memory_legend(widget)).to_contain_text("GPU 0: – mean")  # noqa: RUF001
     lab.run("gputape.live(interval_s=0.2)")
     expect(memory_legend(widget)).to_contain_text("GPU 0: 0.00")
     expect(widget).not_to_contain_text("killed")
+    expect(widget.locator("h2")).not_to_contain_text("stale")
 
     lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.session.kernel.restart()")
     expect(widget.locator("h2")).to_contain_text("stale")

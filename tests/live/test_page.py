@@ -16,7 +16,16 @@ ctypes.CDLL("{SIM}/libgputape-simjob.so").gputape_sim_hold(0, ctypes.c_double(40
 ctypes.CDLL(None).prctl(15, b"</script>\\x1b[2J")
 with gputape.span(sys.argv[1]):
     for _ in gputape.steps(range(10)): time.sleep(0.15)
+with gputape.span("last"): pass
 """
+
+NOTE_LABELS = """
+window.labels = {};
+const { fillText } = CanvasRenderingContext2D.prototype;
+CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+  labels[text] = this.fillStyle;
+  fillText.call(this, text, ...place);
+};"""
 
 
 def write_log(machine, seconds, utilization):
@@ -57,6 +66,7 @@ def coloured_pixels(page, metric, rows):
 def test_a_jobs_report_works_offline_and_its_names_stay_text(machine, page):
     machine.script(gpus=[{"model": "h100", "name": HOSTILE}])
     machine.record("--html", "run.html", *python(MARKED), HOSTILE)
+    page.add_init_script(NOTE_LABELS)
     page.context.set_offline(True)
     page.goto((machine.folder / "run.html").as_uri())
     expect(page.locator("h1")).to_contain_text("</script><img src=x onerror=alert(1)>")
@@ -71,6 +81,18 @@ def test_a_jobs_report_works_offline_and_its_names_stay_text(machine, page):
     assert page.locator("img").count() == 0
     assert page.requests_made == [page.url]
     assert "\x1b" not in (machine.folder / "run.html").read_text()
+
+    until(lambda: page.evaluate("'last' in labels"))
+    spans = held_data(machine.folder / "run.html")["charts"]["spans"]
+    (first,) = (span for span in spans if span["name"] != "last")
+    ((after_ms, length_ms),) = first["periods"]
+    start, end = view_of(page, "power_w")
+    drag(page, "power_w", *((after_ms + share * length_ms) / (end - start) for share in (0.2, 0.8)))
+    page.evaluate("labels = {}")
+    page.get_by_role("button", name="Zoom in").click()
+    assert "last" not in until(
+        lambda: page.evaluate("(name) => labels[name] && labels", first["name"])
+    )
 
 
 def test_a_failure_and_its_events_are_shown(machine, page):
@@ -192,13 +214,7 @@ def test_a_recovery_is_not_red(machine, page):
     until(lambda: "recovered" in machine.gputape("report", "--json", "-", "run.tape").stdout)
     recording.terminate()
     recording.wait()
-    page.add_init_script("""
-      window.labels = {};
-      const { fillText } = CanvasRenderingContext2D.prototype;
-      CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
-        labels[text] = this.fillStyle;
-        fillText.call(this, text, ...place);
-      };""")
+    page.add_init_script(NOTE_LABELS)
     open_report(machine, page, "run.tape")
     colours = until(lambda: page.evaluate("labels.recovered && labels"))
     assert (colours["gpu_lost"], colours["recovered"]) == ("#b3261e", "#1b6e3c")

@@ -1,6 +1,8 @@
 """The served page says when it is waiting, paused, stale or ended."""
 
 import json
+import re
+import shutil
 import signal
 import subprocess
 
@@ -9,6 +11,7 @@ import pytest
 from browser import chart, drag, view_of
 from machine import GPUTAPE, JOB, until
 from playwright.sync_api import expect
+from recorded_job import recorder_below
 from served import Served
 
 expect.set_options(timeout=60_000)
@@ -109,6 +112,10 @@ def test_a_folder_is_shown_by_its_newest_run(machine, page):
     expect(page.locator(".outcome")).to_contain_text("Exited with code 3")
     expect(status(page)).to_have_text("ended")
 
+    shutil.rmtree(machine.folder / "runs")
+    expect(status(page)).to_have_text("waiting")
+    assert (page.locator("h1").inner_text(), page.title()) == ("gputape", "gputape")
+
 
 def test_of_two_running_jobs_the_later_one_stays_in_view(machine):
     earlier = machine.start("-o", "runs/a.tape", *WAITING_JOB, "earlier")
@@ -169,6 +176,18 @@ def test_it_ends_with_its_job_and_gives_the_post_mortem(machine, page, tab):
     page.get_by_role("button", name="Zoom in").click()
     assert view_of(page, "power_w")[0] > whole[0]
     expect(status(page)).to_have_text("ended")
+
+
+def test_it_says_that_its_figures_are_partial_if_the_recorder_died_before_the_job(machine, page):
+    server = Served(machine, "run", *WAITING_JOB, stdin=subprocess.PIPE)
+    page.goto(server.url)
+    expect(page.locator(".outcome")).to_contain_text("Still running")
+    recorder_below(psutil.Process(server.process.pid)).kill()
+    server.process.communicate("\n")
+    expect(page.get_by_text("The job has ended, and its server")).to_be_visible()
+    assert status(page).inner_text() == "stale"
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("cut off after .* are partial"))
+    expect(page.locator(".outcome")).to_contain_text("or cut off")
 
 
 def test_a_zoomed_page_is_paused_even_after_a_reload_until_it_is_sent_back(machine, page):

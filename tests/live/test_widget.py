@@ -1,6 +1,7 @@
 """The kernel's side of the widget, and what live views say of a lost GPU."""
 
 import json
+import re
 import sys
 
 from jupyter_client import BlockingKernelClient
@@ -28,6 +29,34 @@ def test_outside_a_notebook_a_summary_is_exactly_a_dict(machine):
     machine.record("true")
     result = machine.call(*python("import gputape; print(type(gputape.load().summary()))"))
     assert result.stdout == "<class 'dict'>\n"
+
+
+def test_a_summary_in_a_notebook_has_the_caveats_of_the_page(machine):
+    fault = {"gpu": 1, "kind": "lost", "while_file": str(machine.folder / "lost")}
+    machine.script(gpus=[{"model": "h100", "count": 2}], faults=[fault])
+    program = """
+import json, pickle, time, ipykernel, gputape
+def await_summary(is_awaited):
+    while not is_awaited(recording.summary()): time.sleep(0.05)
+def coverage(gpu): return gpu["metrics"].get("utilization_pct", {}).get("covered_s", 0)
+with gputape.record("run.tape") as recording, gputape.span("all") as span:
+    await_summary(lambda summary: summary["gpus"] and coverage(summary["gpus"][1]) > 0)
+    open("lost", "w").close()
+    await_summary(lambda summary: coverage(summary["gpus"][1]) < summary["duration_s"] / 2 - 1)
+    shown = [span.summary(), recording.summary(), gputape.load("run.tape").summary()]
+shown.append(pickle.loads(pickle.dumps(gputape.load("run.tape").summary())))
+print(json.dumps([summary._repr_html_() for summary in shown]))
+"""
+    result = machine.call(*python(program))
+    assert result.returncode == 0, result.stderr
+    *running, finished = json.loads(result.stdout)
+    for shown in running:
+        assert "<b>Unfinished</b>: Still running" in shown
+    assert "Open when last recorded: all" in running[-1]
+    assert "Unfinished" not in finished
+    for shown in (*running[1:], finished):
+        assert re.search(r"Unsure</b>: it was read for only \d+% of the time on GPU 1", shown)
+        assert re.search(r"<tr><td>1</td><td>[^<]*</td><td>0 \(unsure\)", shown)
 
 
 def test_a_second_call_opens_a_tape_that_was_replaced(machine):

@@ -214,7 +214,7 @@ Watch::Status Watch::status() const {
   return silent_ms() > kUsualSilenceMs + shown_.interval_ms ? Status::silent : Status::live;
 }
 
-std::string Watch::notice() const {
+std::string Watch::notice(std::string_view how_to_choose) const {
   constexpr size_t kMostNamed = 3;
   if (span().empty()) {
     if (recorder_ || folders_.empty()) return "Waiting for the first readings.";
@@ -223,10 +223,19 @@ std::string Watch::notice() const {
   }
   if (other_runs_.empty()) return "";
   const size_t named = std::min(other_runs_.size(), kMostNamed);
-  return "Only the newest run is shown. For another, give `serve --job` one of: " +
+  return "Only the newest run is shown. For another, " + std::string(how_to_choose) + ": " +
          join({other_runs_.begin(), other_runs_.begin() + static_cast<std::ptrdiff_t>(named)},
               ", ") +
          (named < other_runs_.size() ? ", ..." : "");
+}
+
+std::vector<std::string> Watch::cut_off_tapes() const {
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.is_among(Tapes::shown) && entry.has_job && !entry.has_ended && !entry.is_growing())
+      names.push_back(fs::path(name).filename());
+  }
+  return names;
 }
 
 Millis Watch::now_ms() const {

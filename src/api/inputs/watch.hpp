@@ -55,7 +55,10 @@ class Watch {
   Status status() const;
 
   // Why nothing is shown, or that other runs are not; else empty.
-  std::string notice() const;
+  std::string notice(std::string_view how_to_choose = "give `serve --job` one of") const;
+
+  // The names of the shown tapes of jobs that have no ending and no longer grow.
+  std::vector<std::string> cut_off_tapes() const;
 
   // Since the span's end last moved. The clock of the host that writes is not trusted.
   Millis silent_ms(Tapes which = Tapes::shown) const {

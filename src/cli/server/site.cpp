@@ -136,8 +136,10 @@ HttpResponse Site::ending() {
   const std::string tape = tape_;
   lock.unlock();
   if (tape.empty()) throw Error("Nothing was recorded.");
-  analysis::TapeSet tapes = api::open_inputs({tape}, {});
-  return ending_.emplace(json_response(views::whole_json(tapes, analysis::summarize(tapes))));
+  // Not by open_inputs, which would take the waiting wrapper for a sign that the job runs.
+  analysis::TapeSet tapes = api::set_of(tape::TapeReader(tape));
+  const analysis::Summary summary = analysis::summarize(tapes);
+  return ending_.emplace(json_response(ending_json(tapes, summary)));
 }
 
 HttpResponse Site::answer_slowly(const HttpRequest& request) {

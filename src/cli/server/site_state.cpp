@@ -1,35 +1,33 @@
 #include "cli/server/site_state.hpp"
 
+#include <fmt/format.h>
+
+#include "api/live_charts.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "views/page/table_json.hpp"
 
 namespace gputape::cli {
-namespace {
-
-std::string_view status_name(api::Watch::Status status) {
-  using Status = api::Watch::Status;
-  return status == Status::waiting ? "waiting"
-         : status == Status::live  ? "live"
-         : status == Status::ended ? "ended"
-                                   : "stale";
-}
-
-}  // namespace
 
 std::string state_json(const api::Watch& watch, bool ends_with_job) {
   const api::Watch::Status status = watch.status();
+  return views::compact_json(
+      {{"status", api::status_name(status)},
+       {"notice", printable(watch.notice())},
+       {"trouble", status == api::Watch::Status::silent ? api::silence_text(watch) : ""},
+       {"began_ms", watch.span().from_ms},
+       {"time", os::local_time(os::unix_now_ms(), "%H:%M:%S %Z")},
+       {"ends_with_job", ends_with_job}});
+}
+
+std::string ending_json(analysis::TapeSet& tapes, const analysis::Summary& summary) {
   const std::string trouble =
-      status == api::Watch::Status::silent
-          ? "Nothing has been recorded since " +
-                os::local_time(watch.span().to_ms, "%b %d %H:%M:%S %Z") +
-                ". The recorder is stopped or was killed, or its disk or driver does not answer."
-          : "";
-  return views::compact_json({{"status", status_name(status)},
-                              {"notice", printable(watch.notice())},
-                              {"trouble", trouble},
-                              {"began_ms", watch.span().from_ms},
-                              {"time", os::local_time(os::unix_now_ms(), "%H:%M:%S %Z")},
-                              {"ends_with_job", ends_with_job}});
+      summary.complete
+          ? ""
+          : fmt::format("The recording was cut off after {}, so these figures are partial.",
+                        format_duration(to_seconds(summary.length_ms)));
+  return fmt::format(R"({{"trouble":{},"whole":{}}})", views::compact_json(trouble),
+                     views::whole_json(tapes, summary));
 }
 
 }  // namespace gputape::cli

@@ -135,7 +135,8 @@ std::vector<std::string> marks_notes(const analysis::Summary& summary) {
   }
   const std::string unless =
       summary.steps && summary.steps->dropped_marks > 0 ? ", unless the mark of that was lost" : "";
-  if (!open.empty()) notes.push_back("Still open at the end" + unless + ": " + join(open, ", "));
+  const std::string lead = summary.complete ? "Still open at the end" : "Open when last recorded";
+  if (!open.empty()) notes.push_back(lead + unless + ": " + join(open, ", "));
   return notes;
 }
 

@@ -81,7 +81,15 @@ std::string unused_line(const analysis::Summary& summary, const TextStyle& style
   return unused.empty() ? "" : style.dim(wrap(unused, style.columns, 2)) + "\n";
 }
 
-// What would make the figures above mean less than they seem to.
+std::string note_lines(const analysis::Summary& summary, const TextStyle& style) {
+  std::string lines;
+  for (const std::string& note : notes_of(summary))
+    lines += style.notable(wrap(note, style.columns, 2)) + "\n";
+  return lines.empty() ? "" : "\n" + lines;
+}
+
+}  // namespace
+
 std::vector<std::string> caveats(const analysis::Summary& summary) {
   std::vector<std::string> notes = node_caveats(summary);
   const auto kept_ms = analysis::kept_interval_ms(summary);
@@ -101,15 +109,6 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
   }
   return notes;
 }
-
-std::string note_lines(const analysis::Summary& summary, const TextStyle& style) {
-  std::string lines;
-  for (const std::string& note : notes_of(summary))
-    lines += style.notable(wrap(note, style.columns, 2)) + "\n";
-  return lines.empty() ? "" : "\n" + lines;
-}
-
-}  // namespace
 
 std::vector<std::string> notes_of(const analysis::Summary& summary) {
   std::vector<std::string> notes;
