@@ -26,7 +26,8 @@ void name_after_process(int socket) {
                     static_cast<unsigned long long>(socket_inode(socket)), ::getpid());
   const auto size = offsetof(sockaddr_un, sun_path) + 1 + static_cast<size_t>(length);
   // Without a name, it connects all the same.
-  (void)::bind(socket, reinterpret_cast<const sockaddr*>(&place), static_cast<socklen_t>(size));
+  [[maybe_unused]] const int failure =
+      ::bind(socket, reinterpret_cast<const sockaddr*>(&place), static_cast<socklen_t>(size));
 }
 
 // It lies above the descriptors that a job may count on being free. -1 on failure.

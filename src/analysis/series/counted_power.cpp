@@ -92,7 +92,7 @@ void follow_counter(Buckets& power, const Buckets& counted, std::optional<double
     const double read_w = from_stored(Metric::power_w, read.mean());
     const double highest_w = from_stored(Metric::power_w, static_cast<double>(read.highest));
     const double blur_w = std::max(highest_w, counted_w) *
-                          static_cast<double>(kCounterStepMs + counted.interval_ms() / 2) /
+                          (kCounterStepMs + static_cast<double>(counted.interval_ms()) / 2) /
                           std::min(count.weight, static_cast<double>(times_ms.size()) *
                                                      static_cast<double>(first.length_ms()));
     if (std::abs(counted_w - read_w) > blur_w && kMostAliasing * counted_w >= read_w &&

@@ -66,7 +66,7 @@ class StallingDisk {
     const std::string name(client::Ring::kLongestName, 'x');
     for (std::uint64_t i = 0; i < count; ++i) {
       const auto kind = static_cast<client::MarkKind>(1 + below(5));
-      links_[pid].ring.put(nanos_of(origin_), kind, below(4), below(10) > 0 ? name : "");
+      links_[pid].ring.put(marked_ns_ += 1000, kind, below(4), below(10) > 0 ? name : "");
     }
     links_[pid].reader.take(origin_, 1 + below(500), [&](MarkBatch& batch) {
       batch.pid = pid;
@@ -77,7 +77,9 @@ class StallingDisk {
 
   QueueRoom room_;
   std::mt19937_64 random_;
-  SteadyTime origin_ = os::steady_now();
+  // A mark a microsecond, none of them in the future.
+  SteadyTime origin_ = os::steady_now() - std::chrono::seconds(2);
+  std::int64_t marked_ns_ = nanos_of(origin_);
   std::array<Link, 3> links_;
   size_t waiting_bytes_ = 0;
   bool is_stalled_ = false;
