@@ -22,7 +22,11 @@ int main(int count, char** arguments) {
         gputape_step_end();
       } else {
         const std::string name = kind == "names" ? "step " + std::to_string(made) : "step";
-        gputape_span_end(gputape_span_begin(name.c_str()));
+        const uint64_t span = gputape_span_begin(name.c_str());
+        // The first names get figures of their own if they last long enough, which costs most.
+        if (kind == "names" && made < 100)
+          std::this_thread::sleep_for(std::chrono::milliseconds(120));
+        gputape_span_end(span);
       }
     }
     std::this_thread::sleep_until(began + std::chrono::milliseconds(1));

@@ -85,6 +85,13 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
   std::deque<Periods> periods;
   std::vector<Scope> scopes;
   std::vector<size_t> measured_spans;
+  std::vector<GpuSummary> blank_gpus =
+      marks.spans.empty() ? std::vector<GpuSummary>() : summary.gpus;
+  for (GpuSummary& gpu : blank_gpus) {
+    blank_as_too_short(gpu);
+    gpu.curves = {};
+  }
+  summary.spans.reserve(marks.spans.size());
   for (SpanGroup& group : marks.spans) {
     SpanSummary& span = summary.spans.emplace_back();
     span.duration_s = group.duration_s;
@@ -96,7 +103,7 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
     span.is_too_short =
         is_blurred ? span.group.mean_us / 1000 < interval_ms : are_too_short(marked, interval_ms);
     if (span.is_too_short) {
-      for (GpuSummary& gpu : span.gpus.emplace(summary.gpus)) blank_as_too_short(gpu);
+      span.gpus = blank_gpus;
     } else if (!is_blurred) {
       scopes.push_back({summary.range, &periods.emplace_back(std::move(marked))});
       measured_spans.push_back(summary.spans.size() - 1);

@@ -74,17 +74,18 @@ void report_on(const std::string& path, const RunSettings& settings,
   analysis::Summary summary = analysis::summarize(tapes, {}, views::kSparklineBuckets);
   summary.cost = analysis::cost_of(summary, settings.rates);
   if (!settings.quiet) {
-    analysis::Summary news = summary;
-    std::erase_if(news.events, [&](const analysis::EventSummary& of) {
+    auto all_events = summary.events;
+    std::erase_if(summary.events, [&](const analysis::EventSummary& of) {
       // What befell a GPU may have been told days ago, and belongs beside its figures.
       if (of.event.source != kHost) return false;
       const auto told = already_told.lower_bound(of.event.message);
       return told != already_told.end() && told->starts_with(of.event.message);
     });
     const views::TextStyle style = views::TextStyle::of(os::kStandardError);
-    os::write_all(os::kStandardError, "\n" + views::summary_text(news, style) +
+    os::write_all(os::kStandardError, "\n" + views::summary_text(summary, style) +
                                           (summary.complete ? "" : late_ending(outcome)) +
                                           style.dim(whereabouts(path, tapes)) + "\n");
+    summary.events = std::move(all_events);
   }
   settings.outputs.write(tapes, summary);
 }
