@@ -82,6 +82,7 @@ std::string laid_out(const Json& value, const std::string& indent, bool is_open)
 }  // namespace
 }  // namespace gputape
 
+// NOLINTNEXTLINE(bugprone-exception-escape): its message is as good as any for a developer.
 int main() {
   using namespace gputape;
   os::write_output("-", laid_out(Schema().whole(), "", true) + "\n");

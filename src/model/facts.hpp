@@ -65,6 +65,7 @@ struct DeviceInfo {
   PerMetric<std::string> missing;    // why a metric could not be read
   PerMetric<std::int64_t> rejected;  // readings outside the valid range
 
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
   const std::string& host_or(const std::string& tapes) const { return host.empty() ? tapes : host; }
   bool is_job_memory_estimate() const { return job_memory_method == JobMemoryMethod::device_delta; }
 

@@ -31,6 +31,7 @@ constexpr bool is_gap(const Sample& earlier, const Sample& later) {
 
 // The one of two consecutive readings that describes the time between them.
 constexpr const Sample& holder_of(MetricKind kind, const Sample& earlier, const Sample& later) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
   return kind == MetricKind::window ? later : earlier;
 }
 

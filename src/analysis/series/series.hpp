@@ -17,6 +17,7 @@ class ColumnShifter {
   explicit ColumnShifter(Millis offset_ms) : offset_ms_(offset_ms) {}
 
   // Valid until the next call.
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
   const Column& shifted(const Column& column) { return offset_ms_ == 0 ? column : copied(column); }
 
  private:
