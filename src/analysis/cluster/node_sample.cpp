@@ -66,7 +66,10 @@ std::vector<Profile> profiles_of(const TapeSet& tapes, const Summary& summary) {
 // Where the job first failed, where a GPU first did, and where the slowest rank is.
 std::set<std::string> troubled_hosts(const TapeSet& tapes, const Summary& summary) {
   std::set<std::string> hosts;
-  if (const auto tape = failed_tape(tapes)) hosts.insert(tapes.facts(*tape).header.host);
+  if (const auto tape = failed_tape(tapes)) {
+    for (const size_t first : {*tape, tapes.cut_off_before(*tape).value_or(*tape)})
+      hosts.insert(tapes.facts(first).header.host);
+  }
   if (summary.run.slowest_rank) hosts.insert(summary.run.slowest_rank->host);
   std::multimap<Millis, size_t> errors;
   for (size_t tape = 0; tape < tapes.size(); ++tape) {

@@ -74,10 +74,13 @@ void TapeSet::arrange() {
     placed.push_back({facts(tape), span(tape), !tapes_[tape].outer.empty()});
   const std::vector<JobEnd> ends = job_ends_of(placed, runs_);
   for (size_t tape = 0; tape < size(); ++tape) tapes_[tape].job_end = ends[tape];
-  for (const Run& run : runs_) {
+  for (size_t run = 0; run < runs_.size(); ++run) {
     Millis end_ms = 0;
-    for (const size_t tape : run.tapes) end_ms = std::max(end_ms, span(tape).to_ms);
-    for (const size_t tape : run.tapes) tapes_[tape].run_end_ms = end_ms;
+    for (const size_t tape : runs_[run].tapes) end_ms = std::max(end_ms, span(tape).to_ms);
+    for (const size_t tape : runs_[run].tapes) {
+      tapes_[tape].run = run;
+      tapes_[tape].run_end_ms = end_ms;
+    }
   }
 }
 
@@ -173,6 +176,21 @@ TimeRange TapeSet::time_cut_off(const SetGpu& gpu) const {
       lacking.to_ms = std::max(lacking.to_ms, tapes_[on.tape].run_end_ms);
   }
   return lacking.length_ms() > kClockBlurMs ? lacking : TimeRange{0, -1};
+}
+
+std::optional<size_t> TapeSet::cut_off_before(size_t tape) const {
+  // From another host, a tape that is still being written lags by up to two syncs.
+  constexpr Millis kLongestLagMs = 10'000;
+  std::optional<size_t> first;
+  Millis first_ms = span(tape).to_ms - kLongestLagMs;
+  for (size_t other = 0; other < size(); ++other) {
+    if (job_end(other) != JobEnd::unfinished || !is_cut_off(other) ||
+        tapes_[other].run != tapes_[tape].run || span(other).to_ms >= first_ms)
+      continue;
+    first = other;
+    first_ms = span(other).to_ms;
+  }
+  return first;
 }
 
 Millis TapeSet::memory_interval_ms() const {

@@ -75,6 +75,8 @@ class TapeSet {
 
   // From where its tapes were cut off to the end of their run, if that went on. Else empty.
   TimeRange time_cut_off(const SetGpu& gpu) const;
+  // The first of that tape's run to be cut off, if that was well before its end.
+  std::optional<size_t> cut_off_before(size_t tape) const;
 
   // The longest of the tapes'.
   Millis memory_interval_ms() const;
@@ -86,6 +88,7 @@ class TapeSet {
     std::vector<size_t> outer;
     bool is_running = false;
     JobEnd job_end = JobEnd::succeeded;
+    size_t run = 0;  // among those of the whole set
     Millis run_end_ms = 0;
 
     Millis true_start_ms() const {

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "analysis/cluster/node_sample.hpp"
 #include "support/made_cluster.hpp"
 
@@ -7,7 +9,9 @@ namespace gputape::analysis {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 TEST(Clocks, AnOffsetChangesNoFigureAndFindsNothing) {
   for (const bool marks_steps : {true, false}) {
@@ -201,6 +205,27 @@ TEST(Nodes, OneThatIsCutOffHasUnknownTimeAndCanStillBeTheSlowest) {
 
   nodes[2].is_cut_off = false;
   EXPECT_NEAR(summary_of_nodes(nodes).verdict.breakdown->time_s.total(), 450, 1e-6);
+}
+
+TEST(Nodes, OneThatWasCutOffBeforeTheOthersWereStoppedIsInThePostMortem) {
+  MadeNodes nodes = launched(3);
+  for (MadeNode& node : nodes) node.signal = SIGTERM;
+  nodes[2].signal.reset();
+  nodes[2].is_cut_off = true;
+  const auto message = [](const MadeNodes& of) {
+    return summary_of_nodes(of).verdict.post_mortem.value().message;
+  };
+  nodes[2].to_s = 50;
+  EXPECT_THAT(message(nodes), HasSubstr("The tape of rank 2 on n2 stops 2 min 30 s earlier"));
+  // It may only lag behind.
+  nodes[2].to_s = 195;
+  EXPECT_THAT(message(nodes), Not(HasSubstr("earlier")));
+
+  MadeNode of_another_run{"other", {}};
+  of_another_run.to_s = 50;
+  of_another_run.is_cut_off = true;
+  nodes.push_back(of_another_run);
+  EXPECT_THAT(message(nodes), Not(HasSubstr("earlier")));
 }
 
 TEST(Nodes, ThePeakOfAllIsOfOneInstantWhateverTheClocks) {

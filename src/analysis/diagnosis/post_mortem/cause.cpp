@@ -241,6 +241,18 @@ Cause remaining_cause(const FailureContext& context) {
   return unknown_cause(context);
 }
 
+// Its recorder alone may have been killed, so this is told and not blamed.
+std::string earlier_cut_sentence(const FailureContext& context) {
+  const TapeSet& tapes = context.run.tapes;
+  const auto tape = tapes.cut_off_before(context.tape);
+  if (!tape) return "";
+  const tape::TapeFacts& facts = tapes.facts(*tape);
+  return fmt::format(
+      " The tape of {}{} stops {} earlier, with no ending: the job may have died there first.",
+      facts.job->rank ? fmt::format("rank {} on ", *facts.job->rank) : "",
+      short_host(facts.header.host), time_text(context.found.time_ms - tapes.span(*tape).to_ms));
+}
+
 }  // namespace
 
 void name_cause(PostMortem& found, const DiagnosisInput& run, const Timeline& minute, size_t tape,
@@ -252,7 +264,7 @@ void name_cause(PostMortem& found, const DiagnosisInput& run, const Timeline& mi
   }
   if (!cause) cause = remaining_cause(context);
   found.cause = cause->name;
-  found.message = cause->message;
+  found.message = cause->message + earlier_cut_sentence(context);
   found.advice = cause->advice;
   if (cause->at_fault) found.at_fault = *cause->at_fault;
 }
