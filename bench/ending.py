@@ -15,14 +15,16 @@ from pathlib import Path
 import psutil
 from overhead import GPUS, Bench
 
-# What is marked, how many, and how many a millisecond.
+# How many are marked, under how many names (none for steps), and how many a millisecond.
 CASES = [
-    ("steps", 1_000_000, 80),
-    ("steps", 10_000_000, 80),
-    ("spans", 1_000_000, 50),
-    ("spans", 10_000_000, 50),
-    ("names", 1_000, 1),
-    ("names", 100_000, 10),
+    (1_000_000, 0, 80),
+    (10_000_000, 0, 80),
+    (1_000_000, 1, 50),
+    (10_000_000, 1, 50),
+    (1_000, 1_000, 1),
+    (100_000, 100_000, 10),
+    (1_000_000, 1_000, 50),
+    (10_000_000, 1_000, 50),
 ]
 
 
@@ -30,9 +32,9 @@ def peak_mib(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def end_of_job(bench: Bench, tape: Path, kind: str, count: int, per_ms: int) -> None:
+def end_of_job(bench: Bench, tape: Path, count: int, names: int, per_ms: int) -> None:
     summary_file = tape.with_suffix(".json")
-    job = [str(bench.build / "bench/many-marks"), kind, str(count), str(per_ms)]
+    job = [str(bench.build / "bench/many-marks"), str(count), str(names), str(per_ms)]
     wrapper = psutil.Popen(
         [bench.gputape, "run", "-o", str(tape), "--json", str(summary_file), *job],
         env=bench.env,
@@ -51,8 +53,9 @@ def end_of_job(bench: Bench, tape: Path, kind: str, count: int, per_ms: int) -> 
     del peaks_mib["many-marks"]
 
     summary = json.loads(summary_file.read_text())
-    groups = [summary["steps"]] if kind == "steps" else summary["spans"]
-    bench.show(f"{count:,} {kind}: from its end to the exit", exit_s, "s", 0.5)
+    groups = summary["spans"] if names else [summary["steps"]]
+    print(f"{count:,} " + (f"spans; names: {names:,}" if names else "steps"))
+    bench.show("  from the job's end to the exit", exit_s, "s", 0.5)
     bench.show("  the sum of its processes' peak memory", sum(peaks_mib.values()), "MiB", 64)
     bench.show("  not in the summary", abs(count - sum(of["count"] for of in groups)), "", 0)
 
@@ -81,10 +84,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.build, Path(folder))
         bench.script()
-        for kind, count, per_ms in CASES:
+        for count, names, per_ms in CASES:
             if count <= arguments.most:
-                tape = bench.folder / f"{kind}-{count}.tape"
-                end_of_job(bench, tape, kind, count, per_ms)
+                tape = bench.folder / f"{count}-{names}.tape"
+                end_of_job(bench, tape, count, names, per_ms)
                 request_of_page(bench, tape)
     sys.exit(bench.missed)
 

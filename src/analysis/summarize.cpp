@@ -85,9 +85,9 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
   std::deque<Periods> periods;
   std::vector<Scope> scopes;
   std::vector<size_t> measured_spans;
-  std::vector<GpuSummary> blank_gpus =
-      marks.spans.empty() ? std::vector<GpuSummary>() : summary.gpus;
-  for (GpuSummary& gpu : blank_gpus) {
+  const auto blank_gpus = std::make_shared<std::vector<GpuSummary>>(
+      marks.spans.empty() ? std::vector<GpuSummary>() : summary.gpus);
+  for (GpuSummary& gpu : *blank_gpus) {
     blank_as_too_short(gpu);
     gpu.curves = {};
   }
@@ -117,7 +117,8 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
 
   std::vector<Measured> measured = measure(tapes, scopes);
   for (size_t i = 0; i < measured_spans.size(); ++i) {
-    summary.spans[measured_spans[i]].gpus = std::move(measured[i].gpus);
+    summary.spans[measured_spans[i]].gpus =
+        std::make_shared<std::vector<GpuSummary>>(std::move(measured[i].gpus));
     summary.spans[measured_spans[i]].total = measured[i].total;
   }
   if (!has_energy) return;

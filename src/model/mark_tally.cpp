@@ -32,11 +32,11 @@ void SpanTally::add(const SpanTally& later) {
   limit_spans(*this);
 }
 
-void SpanTally::trim() {
+void SpanTally::trim(size_t kept) {
   const auto open = std::stable_partition(recent.begin(), recent.end(),
                                           [](const SpanInstance& of) { return !of.is_open; });
-  constexpr auto kKept = static_cast<std::ptrdiff_t>(kMostRecent);
-  if (open - recent.begin() > kKept) recent.erase(recent.begin(), open - kKept);
+  const auto most = static_cast<std::ptrdiff_t>(kept);
+  if (open - recent.begin() > most) recent.erase(recent.begin(), open - most);
 }
 
 void MarkTally::take_mark(client::MarkKind kind, std::int64_t time_us) {

@@ -24,13 +24,13 @@ struct SpanTally {
   std::int64_t count = 0;
   std::int64_t highest_nth = 0;
   MarkedTime time;
-  std::vector<SpanInstance> recent;  // at least the last kMostRecent that ended, and the open ones
+  std::vector<SpanInstance> recent;  // the last that ended, and the open ones
 
   void add(const SpanInstance& instance);
   void add(const SpanTally& later);
 
-  // Leaves `recent` no more than it must have.
-  void trim();
+  // Leaves `recent` that many that have ended.
+  void trim(size_t kept = kMostRecent);
 };
 
 // What one process did in a stretch of its marks, in a size that does not grow with their number.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "model/span_room.hpp"
 #include "tape/bytes.hpp"
 
 namespace gputape::tape {
@@ -17,12 +18,25 @@ bool are_too_large(const ProcessTallies& tallies) {
   return items > kMostItems;
 }
 
-// Spans that come this fast are far too short to measure, and would else be listed one by one.
-void condense(SpanTally& spans) {
-  constexpr size_t kMostParts = 8192;
+void condense(ProcessTallies& tallies, size_t level) {
+  // Spans that come this fast are far too short to measure, and would else be listed one by one.
+  constexpr size_t kMostQuickParts = 8192;
   constexpr size_t kGapsKept = 128;
-  spans.time.limit(spans.time.gaps_us() > 0 ? 2 * kGapsKept : kMostParts, kGapsKept);
-  spans.trim();
+  constexpr size_t kGapsKeptInAll = 2048;
+  std::vector<MarkTally*> all;
+  std::vector<MarkedTime*> inexact;
+  for (auto& [pid, process] : tallies) {
+    all.push_back(&process.marks);
+    for (auto& [name, spans] : process.marks.spans) {
+      if (level == 0) spans.time.limit(kMostQuickParts, kGapsKept);
+      if (spans.time.gaps_us() > 0) inexact.push_back(&spans.time);
+    }
+  }
+  for (MarkedTime* time : inexact) {
+    const size_t kept = std::clamp<size_t>(kGapsKeptInAll / inexact.size(), 1, kGapsKept);
+    time->limit(2 * kept, kept);
+  }
+  SpanRoom{.parts = 65'536}.fit(all);
 }
 
 }  // namespace
@@ -50,10 +64,9 @@ void MarkRollups::describe(Rollup& rollup) {
   Level& level = levels_[rollup.level];
   rollup.marked = level.when;
   if (!level.tallies || level.tallies->empty()) return;
-  for (auto& [pid, process] : *level.tallies) {
-    if (rollup.level > 0) break;
-    process.end = decoders_[pid].position();
-    for (auto& [name, spans] : process.marks.spans) condense(spans);
+  if (rollup.level == 0) {
+    for (auto& [pid, process] : *level.tallies) process.end = decoders_[pid].position();
+    condense(*level.tallies, 0);
   }
   if (!are_too_large(*level.tallies)) rollup.process_tallies = encode(*level.tallies);
 }
@@ -70,10 +83,8 @@ void MarkRollups::pass_up(size_t level) {
       if (process.rank) all.rank = process.rank;
       all.marks.add(process.marks);
       all.end = std::move(process.end);
-      for (auto& [name, spans] : all.marks.spans) {
-        if (spans.time.gaps_us() > 0) condense(spans);
-      }
     }
+    condense(*parent.tallies, level + 1);
     if (are_too_large(*parent.tallies)) parent.tallies.reset();
   }
   if (level > 0) return;

@@ -168,11 +168,21 @@ std::optional<std::vector<Rollup>> TapeReader::rollups_back_to(
   for (Offset next = newest; next >= begin; next = chain.back().previous) {
     auto rollup = rollup_at(next, chain.empty() ? end : chain.back().begin, wants_histogram);
     if (!rollup) return std::nullopt;
+    std::string().swap(rollup->process_tallies);
     chain.push_back(std::move(*rollup));
   }
   if (chain.empty() || chain.back().begin != begin) return std::nullopt;
   std::reverse(chain.begin(), chain.end());
   return chain;
+}
+
+std::string TapeReader::process_tallies_of(const Rollup& rollup) {
+  std::string tallies;
+  if (const auto record = file_.record_at(rollup.end)) {
+    const auto wants_none = [](SeriesKey /*key*/) { return false; };
+    well_formed([&] { tallies = decode_rollup(*record, numbers_, wants_none).process_tallies; });
+  }
+  return tallies;
 }
 
 bool TapeReader::is_undamaged() {

@@ -63,6 +63,9 @@ class TapeReader {
 
   void visit(TapeVisitor& visitor);
 
+  // Of one of its rollups; empty if that has none. They can be large, and few visitors want them.
+  std::string process_tallies_of(const Rollup& rollup);
+
   // For one of many, whose name is its path: it holds no descriptor or buffer between visits.
   void keep_closed();
 

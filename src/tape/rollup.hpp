@@ -19,7 +19,7 @@ struct Rollup {
   std::map<RecordType, std::uint64_t> bulk_counts;
   std::map<SeriesKey, Tally> series;
   TimeRange marked = TimeRange::none();  // from its first mark to its last
-  std::string process_tallies;           // encoded, as few readers want them; empty if it has none
+  std::string process_tallies;           // encoded; a TapeReader gives them only on request
 
   // From its first reading or mark to its last; empty if it has none.
   TimeRange time_range() const;

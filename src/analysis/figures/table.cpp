@@ -211,7 +211,7 @@ Field span_field(const SpanSummary& span) {
             integer_field("open", std::count_if(all.begin(), all.end(), is_open)),
             number_field("duration_s", span.duration_s, "s"),
             list_field("instances", all.last(std::min(all.size(), kMostInstances)), instance_field),
-            null_unless(span.gpus.has_value(),
+            null_unless(span.gpus != nullptr,
                         gpus_field(span.gpus ? *span.gpus : blank_item<std::vector<GpuSummary>>())),
             total_field(span.total)};
   });

@@ -50,10 +50,10 @@ MarkReader::Process& MarkReader::process_of(Tape& tape, MarkingProcess identity)
 
 // All of a rollup's tallies or none.
 bool MarkReader::take_tallies(Tape& tape, const std::string& host, const tape::Rollup& rollup,
-                              const ListenerFor& listener_for) {
+                              std::string_view encoded, const ListenerFor& listener_for) {
   tape::ProcessTallies tallies;
   try {
-    tallies = tape::decode_process_tallies(rollup.process_tallies, tape.when.from_ms);
+    tallies = tape::decode_process_tallies(encoded, tape.when.from_ms);
   } catch (const tape::MalformedRecord&) {
     return false;
   }
@@ -113,9 +113,10 @@ void MarkReader::read(TapeSet& tapes, size_t tape, const ListenerFor& listener_f
   };
   const auto passes_over = [&](const tape::Rollup& rollup) {
     const std::uint64_t batches = rollup.bulk_counts.at(tape::RecordType::marks);
-    const bool is_all_new = passed >= state.batches_read;
-    if (is_all_new && !rollup.process_tallies.empty() && names_ == MarkDecoder::Names::limited) {
-      if (!take_tallies(state, host, rollup, listener_for)) return false;
+    const bool would_do = passed >= state.batches_read && names_ == MarkDecoder::Names::limited;
+    const std::string tallies = would_do ? tapes.reader(tape).process_tallies_of(rollup) : "";
+    if (!tallies.empty()) {
+      if (!take_tallies(state, host, rollup, tallies, listener_for)) return false;
     } else if (passed + batches > state.batches_read) {
       if (!wanted || !rollup.time_range().shifted(state.when.from_ms).within(*wanted).empty())
         return false;

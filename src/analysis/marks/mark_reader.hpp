@@ -50,7 +50,7 @@ class MarkReader {
   Periods times_on_other_tapes(const Tape& tape, const MarkingProcess& process);
   Process& process_of(Tape& tape, MarkingProcess identity) const;
   bool take_tallies(Tape& tape, const std::string& host, const tape::Rollup& rollup,
-                    const ListenerFor& listener_for);
+                    std::string_view encoded, const ListenerFor& listener_for);
   void take(Tape& tape, const std::string& host, const MarkBatch& batch,
             const ListenerFor& listener_for);
 

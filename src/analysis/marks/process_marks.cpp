@@ -1,8 +1,22 @@
 #include "analysis/marks/process_marks.hpp"
 
+#include "model/span_room.hpp"
 #include "os/system/parallel.hpp"
 
 namespace gputape::analysis {
+namespace {
+
+// Of one tape.
+constexpr SpanRoom kSpanRoom{.parts = 131'072};
+
+void fit_spans(std::map<std::uint32_t, ProcessMarks>& processes) {
+  std::vector<MarkTally*> tallies;
+  tallies.reserve(processes.size());
+  for (auto& [pid, process] : processes) tallies.push_back(&process.tally);
+  kSpanRoom.fit(tallies);
+}
+
+}  // namespace
 
 void ProcessMarks::take_mark(client::MarkKind kind, std::int64_t time_us) {
   const Millis time_ms = time_us / 1000;
@@ -37,6 +51,7 @@ void ProcessMarks::take_span(const DecodedSpan& span) {
       !scope_.holds((inside.from_ms + inside.to_ms) / 2)) {
     return;
   }
+  ++new_spans;
   tally.spans[span.name].add(
       {inside.from_ms == whole.from_ms ? span.begin_us : inside.from_ms * 1000,
        inside.to_ms == whole.to_ms ? span.end_us : inside.to_ms * 1000, std::nullopt, span.nth,
@@ -58,6 +73,8 @@ void ProcessMarks::take_tally(const MarkTally& more) {
   stepping_.extend({more.step_begins.from_ms, more.step_marks.to_ms});
   if (!more.reach.within(scope_.range).empty()) {
     tally.add(more);
+    for (const auto& [name, spans] : more.spans)
+      new_spans += std::max(spans.time.parts().size(), spans.recent.size());
   } else if (!is_brief_) {
     tally.dropped += more.dropped;
   }
@@ -77,14 +94,22 @@ std::vector<std::map<std::uint32_t, ProcessMarks>> processes_in(TapeSet& tapes, 
     MarkReader reader(tapes.started_unix_ms(),
                       is_of_named_span ? MarkDecoder::Names::all : MarkDecoder::Names::limited);
     for (const size_t tape : groups[group]) {
+      size_t new_spans = 0;
+      ProcessMarks* process = nullptr;
       const auto listener_for = [&](const MarkingProcess& of) -> MarkListener& {
-        ProcessMarks& process = processes[tape].try_emplace(of.pid, scope, is_brief).first->second;
-        process.identity = of;
-        return process;
+        if (process != nullptr) new_spans += std::exchange(process->new_spans, 0);
+        if (new_spans > kSpanRoom.instances) {
+          fit_spans(processes[tape]);
+          new_spans = 0;
+        }
+        process = &processes[tape].try_emplace(of.pid, scope, is_brief).first->second;
+        process->identity = of;
+        return *process;
       };
       reader.read(tapes, tape, listener_for,
                   is_brief ? std::optional(TimeRange{scope.range.from_ms}) : std::nullopt);
       reader.finish(tapes, tape, listener_for);
+      fit_spans(processes[tape]);
     }
   });
   return processes;

@@ -25,6 +25,7 @@ class ProcessMarks : public MarkListener {
   MarkingProcess identity;
   MarkTally tally;
   bool is_in_step = false;  // at the end of its tape
+  size_t new_spans = 0;     // listed in the tally since its owner last reset this
 
  private:
   const Scope& scope_;

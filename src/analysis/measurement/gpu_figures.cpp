@@ -155,8 +155,8 @@ void GpuFigures::want_readings(const TapeSet& tapes, const Appearance& on, Scans
       if (info(metric).role == MetricRole::host || is_about_job(metric) ||
           metric == Metric::energy_j)
         continue;
-      all.emplace_back(SeriesKey{on.source, metric},
-                       Series(metric, scope_for(metric, on.stretch), new_curve(metric, span)));
+      all.emplace_back(std::piecewise_construct, std::tuple(SeriesKey{on.source, metric}),
+                       std::tuple(metric, scope_for(metric, on.stretch), new_curve(metric, span)));
     }
     return all;
   };

@@ -198,11 +198,8 @@ struct ScopeFigures {
   }
 };
 
-}  // namespace
-
-std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
-                              size_t curve_buckets) {
-  if (scopes.empty()) return {};
+void measure_in_one_pass(TapeSet& tapes, std::span<const Scope> scopes, size_t curve_buckets,
+                         std::vector<Measured>& measured) {
   Scans scan(tapes);
   std::deque<ScopeFigures> all;
   for (const Scope& scope : scopes) {
@@ -215,9 +212,21 @@ std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
     }
   }
   scan.run();
-  std::vector<Measured> measured;
-  measured.reserve(all.size());
   for (const ScopeFigures& figures : all) measured.push_back(figures.measured(tapes));
+}
+
+}  // namespace
+
+std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
+                              size_t curve_buckets) {
+  // While it is being read, a scope takes about 40 KiB for each GPU.
+  constexpr size_t kScopesAtOnce = 20;
+  std::vector<Measured> measured;
+  measured.reserve(scopes.size());
+  for (size_t first = 0; first < scopes.size(); first += kScopesAtOnce) {
+    const size_t count = std::min(kScopesAtOnce, scopes.size() - first);
+    measure_in_one_pass(tapes, std::span(scopes).subspan(first, count), curve_buckets, measured);
+  }
   return measured;
 }
 

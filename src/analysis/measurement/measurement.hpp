@@ -12,7 +12,7 @@ struct Measured {
   std::vector<NodeSummary> nodes;  // with only their totals
 };
 
-// The figures of each scope, from one pass over the tapes. Curves are of the scope's whole range.
+// The figures of each scope, from few passes over the tapes. Curves are of the scope's whole range.
 std::vector<Measured> measure(TapeSet& tapes, const std::vector<Scope>& scopes,
                               size_t curve_buckets = 0);
 

@@ -2,6 +2,8 @@
 
 // Every figure that a view shows. docs/summary.md defines them.
 
+#include <memory>
+
 #include "analysis/marks/mark_summary.hpp"
 #include "analysis/summary/run_summary.hpp"
 #include "analysis/summary/verdict.hpp"
@@ -27,7 +29,8 @@ struct SpanSummary {
   SpanGroup group;
   double duration_s = 0;
   bool is_too_short = false;
-  std::optional<std::vector<GpuSummary>> gpus;  // nothing if there are too many names to measure
+  // Null if there are too many names to measure. Those that are too short share theirs.
+  std::shared_ptr<const std::vector<GpuSummary>> gpus;
   TotalSummary total;
 };
 

@@ -83,7 +83,11 @@ bool Outputs::write(analysis::TapeSet& tapes, const analysis::Summary& summary) 
       all_done = false;
     }
   };
-  attempt(json.has_value(), [&] { os::write_output(*json, views::summary_json(summary)); });
+  attempt(json.has_value(), [&] {
+    os::OutputFile file(*json);
+    views::write_summary_json(summary, [&](std::string_view text) { file.write(text); });
+    file.commit();
+  });
   attempt(html.has_value(), [&] { os::write_output(*html, views::report_html(tapes, summary)); });
   attempt(csv.has_value(), [&] {
     os::OutputFile file(*csv);

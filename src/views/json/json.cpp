@@ -1,6 +1,7 @@
 #include "views/json/json.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -11,11 +12,11 @@ std::string indented(const OrderedJson& value) {
   return value.dump(2, ' ', true, OrderedJson::error_handler_t::replace);
 }
 
-void append_nested(std::string& text, const OrderedJson& value, std::string_view new_line) {
+void write_nested(const OrderedJson& value, std::string_view new_line, const TextSink& write) {
   const std::string own = indented(value);
   for (const std::string_view line : split(own, '\n')) {
-    if (line.data() != own.data()) text += new_line;
-    text += line;
+    if (line.data() != own.data()) write(new_line);
+    write(line);
   }
 }
 
@@ -23,22 +24,22 @@ void append_nested(std::string& text, const OrderedJson& value, std::string_view
 
 std::string json_text(const OrderedJson& value) { return indented(value) + "\n"; }
 
-std::string json_text(const analysis::Fields& members) {
-  std::string text;
+void write_json(const analysis::Fields& members, const TextSink& write) {
+  std::string_view lead = "{\n  ";
   for (const analysis::Field& member : members) {
     if (member.is_null() && member.is_optional) continue;
-    text += (text.empty() ? "{\n  " : ",\n  ") + indented(member.key) + ": ";
+    write(std::exchange(lead, ",\n  "));
+    write(indented(member.key) + ": ");
     const bool is_list = !member.is_null() && member.type == analysis::Field::Type::list;
     const analysis::Fields items = is_list ? member.members() : analysis::Fields();
-    if (items.empty()) append_nested(text, json_of(member), "\n  ");
+    if (items.empty()) write_nested(json_of(member), "\n  ", write);
     for (const analysis::Field& item : items) {
-      text += &item == items.data() ? "[\n    " : ",\n    ";
-      append_nested(text, json_of(item), "\n    ");
+      write(&item == items.data() ? "[\n    " : ",\n    ");
+      write_nested(json_of(item), "\n    ", write);
     }
-    if (!items.empty()) text += "\n  ]";
+    if (!items.empty()) write("\n  ]");
   }
-  text += "\n}\n";
-  return text;
+  write("\n}\n");
 }
 
 OrderedJson json_number(std::optional<double> number) {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/figures/field.hpp"
+#include "views/export/exported.hpp"
 
 namespace gputape::views {
 
@@ -11,9 +12,9 @@ using OrderedJson = nlohmann::ordered_json;
 // Indented, ending in a newline, and valid whatever bytes its strings hold.
 std::string json_text(const OrderedJson& value);
 
-// The same of an object. The items of its lists are made one at a time, as together they would take
-// several times the memory of their text.
-std::string json_text(const analysis::Fields& members);
+// The same of an object. The items of its lists are made and written one at a time, as together
+// they can take megabytes.
+void write_json(const analysis::Fields& members, const TextSink& write);
 
 // Rounded to six decimals; whole numbers have none.
 OrderedJson json_number(std::optional<double> number);

@@ -23,8 +23,14 @@ OrderedJson curve_points_json(const analysis::Buckets& curve) {
 
 }  // namespace
 
+void write_summary_json(const analysis::Summary& summary, const TextSink& write) {
+  write_json(analysis::summary_field(summary).members(), write);
+}
+
 std::string summary_json(const analysis::Summary& summary) {
-  return json_text(analysis::summary_field(summary).members());
+  std::string text;
+  write_summary_json(summary, [&](std::string_view more) { text += more; });
+  return text;
 }
 
 std::string plot_json(const analysis::Summary& summary) {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "analysis/summary/summary.hpp"
+#include "views/export/exported.hpp"
 
 namespace gputape::views {
 
 // The public summary of docs/summary.md.
+void write_summary_json(const analysis::Summary& summary, const TextSink& write);
 std::string summary_json(const analysis::Summary& summary);
 
 // What the plotting helper draws: the summary's curves, with labels. Private to one release.

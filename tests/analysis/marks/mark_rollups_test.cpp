@@ -226,6 +226,35 @@ TEST(Spans, TooManyToListKeepTheirCountAndTimeAndGetNoFiguresOfOtherTime) {
   EXPECT_EQ(length_of(periods_of_span(tapes, "forward", std::nullopt)), 10'500'000);
 }
 
+TEST(Spans, OfManyNamesShareOneLimitAndRareOnesStayExact) {
+  MarkedTape tape(32'768);
+  mark_steps(tape, 200'000, 1000, 600, [](std::int64_t i) {
+    return i % 20'000 == 0 ? "save" : fmt::format("layer {}", i % 500);
+  });
+  tape.writer.finish({200'000});
+  for (const bool through_rollups : {false, true}) {
+    TapeSet tapes = tape.set(through_rollups);
+    const std::vector<SpanGroup> spans = summarize_marks(tapes, {tapes.span()}).spans;
+    size_t parts = 0;
+    size_t instances = 0;
+    for (const SpanGroup& group : spans) {
+      parts += group.time.parts().size();
+      instances += group.instances.size();
+    }
+    EXPECT_LE(parts, 131'072);
+    EXPECT_LE(instances, 16'384);
+
+    const SpanGroup& rare = spans.at(0);
+    EXPECT_EQ(std::tuple(rare.name, rare.instances.size(), rare.time.gaps_us()),
+              std::tuple("save", 10U, 0));
+    const SpanGroup& frequent = spans.at(1);
+    EXPECT_EQ(frequent.count, 400);
+    EXPECT_DOUBLE_EQ(frequent.duration_s, 0.24);
+    EXPECT_EQ(frequent.instances.back().nth, 399);
+    EXPECT_EQ(frequent.instances.front().nth, 400 - std::ssize(frequent.instances));
+  }
+}
+
 TEST(Steps, WithMorePausesThanCanBeListedSayThatTheirEnergyHasSome) {
   MarkedTape tape(32'768);
   DeviceInfo gpu;

@@ -141,6 +141,25 @@ TEST(Spans, DoNotTakeThePeakThatWasReadBeforeThem) {
   EXPECT_EQ(summary.spans.at(1).total.metrics[Metric::memory_used_mib]->max, 1000);
 }
 
+TEST(Spans, OfManyNamesEachGetTheirOwnFigures) {
+  constexpr int kNames = 45;
+  MadeTape tape(1000 * kNames);
+  tape.gpu("A");
+  tape.series(1, Metric::memory_used_mib, [](Millis ms) { return 100 + (ms - 1) / 1000; });
+  MarkBatch batch{7, {}, 0, {}};
+  for (Millis i = 0; i < kNames; ++i) {
+    batch.marks.push_back(at(1000 * i + 10, span_begin, 1, std::to_string(i)));
+    batch.marks.push_back(at(1000 * i + 990, span_end));
+  }
+  tape.writer.write(batch);
+  const Summary summary = whole_summary(tape);
+  ASSERT_EQ(summary.spans.size(), kNames);
+  for (const SpanSummary& span : summary.spans) {
+    EXPECT_EQ(span.total.metrics[Metric::memory_used_mib].value().max,
+              100 + std::stoi(span.group.name));
+  }
+}
+
 class Epochs : public testing::Test {
  protected:
   Epochs() {
