@@ -146,6 +146,28 @@ TEST(Imbalance, IsNoGapInUtilizationThatPowerDenies) {
   EXPECT_THAT(run.kinds(), IsEmpty());
 }
 
+TEST(Imbalance, GoesByThePowerThatTheEnergyCounterShows) {
+  for (const double second_w : {490, 300}) {
+    MadeRun run(60);
+    for (const bool is_first : {true, false}) {
+      const SourceId source = run.gpu(is_first ? "A" : "B").source;
+      run.constant(source, Metric::utilization_pct, 90);
+      // Readings in step with the job always catch the same part of a step.
+      run.series(source, Metric::power_w,
+                 [=](Millis ms) { return (is_first ? 620 : 350) + ms % 200 / 10; });
+      run.series(source, Metric::energy_j,
+                 [=](Millis ms) { return (is_first ? 490 : second_w) * to_seconds(ms); });
+    }
+    if (second_w == 490) {
+      EXPECT_THAT(run.kinds(), IsEmpty());
+    } else {
+      const Finding found = only_finding(run, "imbalance");
+      EXPECT_NEAR(number(found, "lowest"), 300, 1);
+      EXPECT_NEAR(number(found, "highest"), 490, 1);
+    }
+  }
+}
+
 TEST(Imbalance, IsNoGapThatChanceCouldMake) {
   MadeRun run(24);
   for (const Millis period_s : {8, 3}) {

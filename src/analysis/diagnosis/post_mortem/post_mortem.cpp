@@ -2,7 +2,6 @@
 
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 
-#include "analysis/series/counted_power.hpp"
 namespace gputape::analysis {
 namespace {
 
@@ -21,16 +20,6 @@ void add_neighbours(PostMortem& found, TapeSet& tapes) {
   }
 }
 
-// As in the summary, by the counter where there is a second of it.
-std::optional<double> mean_power_w_in(const GpuTimeline& gpu, TimeRange when) {
-  when = when.within(gpu.recorded);
-  const auto counted_w = gpu.sure_mean(Metric::energy_j, {when});
-  const auto read_w = gpu.mean(Metric::power_w, when);
-  const bool is_counted =
-      when.length_ms() >= 1000 && counted_w > read_w.value_or(0) / kMostAliasing;
-  return is_counted ? counted_w : read_w;
-}
-
 void add_last_minute(PostMortem& found, const Timeline& timeline, size_t tape) {
   const TimeRange minute = timeline.range;
   const TimeRange moments{found.time_ms - kLastMomentsMs, found.time_ms};
@@ -41,7 +30,7 @@ void add_last_minute(PostMortem& found, const Timeline& timeline, size_t tape) {
     if (uses_any && !gpu.is_used()) continue;
     found.gpus.push_back({gpu.position,
                           gpu.mean(Metric::utilization_pct, minute),
-                          mean_power_w_in(gpu, minute),
+                          gpu.mean_power_w({minute.within(gpu.recorded)}),
                           gpu.highest(Metric::memory_used_mib, moments),
                           gpu.least_free_mib(moments),
                           gpu.highest(Metric::job_memory_mib, moments),

@@ -47,6 +47,7 @@ Periods time_to_compare(const DiagnosisInput& run, const Gpus& gpus) {
 
 std::optional<double> load_on(const GpuTimeline& gpu, Metric metric, const Periods& when) {
   const auto mean = gpu.sure_mean(metric, when);
+  if (mean && metric == Metric::power_w) return gpu.mean_power_w(when);
   return mean && metric == Metric::utilization_pct ? gpu.work_pct(when) : mean;
 }
 

@@ -295,6 +295,13 @@ std::optional<double> GpuTimeline::sure_mean(Metric metric, const Periods& when)
   return mean_if_covered(curves[metric], when, 0.75);
 }
 
+std::optional<double> GpuTimeline::mean_power_w(const Periods& when) const {
+  const auto counted_w = sure_mean(Metric::energy_j, when);
+  const auto read_w = mean_if_covered(curves[Metric::power_w], when, 0);
+  const bool is_counted = length_of(when) >= 1000 && counted_w > read_w.value_or(0) / kMostAliasing;
+  return is_counted ? counted_w : read_w;
+}
+
 std::optional<double> GpuTimeline::work_pct(const Periods& when) const {
   return mean_if_covered(work, when, 0);
 }

@@ -33,6 +33,9 @@ struct GpuTimeline {
   // Nothing unless readings cover most of the time.
   std::optional<double> sure_mean(Metric metric, const Periods& when) const;
 
+  // As in the summary, by the energy counter where there is a second of it.
+  std::optional<double> mean_power_w(const Periods& when) const;
+
   std::optional<double> work_pct(const Periods& when) const;
   double spinning_s(TimeRange when) const;
   // How much of that time its utilization was read for.
