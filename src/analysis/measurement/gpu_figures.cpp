@@ -21,6 +21,11 @@ bool is_about_job(Metric metric) {
          metric == Metric::memory_rise_mib || metric == Metric::other_processes;
 }
 
+bool is_memory(Metric metric) {
+  return metric == Metric::memory_used_mib || metric == Metric::memory_free_mib ||
+         metric == Metric::job_memory_mib;
+}
+
 // A count, or a fact that does not depend on the moment at which it is read.
 bool holds_between_readings(Metric metric) {
   return metric == Metric::energy_j || metric == Metric::memory_total_mib ||
@@ -81,18 +86,18 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
       label_(gpu.label),
       device_(tapes.device(gpu.appearances.front())),
       is_unseen_(fell_between_readings(tapes, gpu)) {
-  for (size_t i = 0; i < scope.size(); ++i)
-    due_ms_ += scope[i].within(tapes.time_cut_off(gpu)).length_ms();
+  Periods times{tapes.time_cut_off(gpu)};
   std::vector<const Appearance*> with_job;
   for (const Appearance& on : gpu.appearances) {
     is_imported_ |= tapes.facts(on.tape).header.is_imported();
-    for (size_t i = 0; i < scope.size(); ++i) due_ms_ += scope[i].within(on.stretch).length_ms();
+    times.push_back(on.stretch);
     want_readings(tapes, on, scan);
     if (!tapes.facts(on.tape).job) continue;
     if (!std::exchange(has_job_, true)) device_.used_by_job = false;
     join_use(device_, tapes.device(on));
     with_job.push_back(&on);
   }
+  due_ = due_within(std::move(times));
   if (!has_job_) {
     device_.used_by_job.reset();
     device_.job_memory_method = JobMemoryMethod::unknown;
@@ -108,7 +113,7 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   jobs_present_ = with_job.size();
   Periods job_times{tapes.time_cut_off(gpu)};
   for (const Appearance* on : with_job) job_times.push_back(tapes.span(on->tape));
-  job_due_ms_ = length_within(unite(std::move(job_times)), scope.range);
+  job_due_ = due_within(std::move(job_times));
   const bool knows_processes = device_.job_memory_method == JobMemoryMethod::process;
   // A sum needs all its parts.
   std::string& objection = device_.missing[Metric::job_utilization_pct];
@@ -118,7 +123,7 @@ GpuFigures::GpuFigures(const TapeSet& tapes, const SetGpu& gpu, const Scope& sco
   }
   for (const Appearance* on : with_job) {
     const auto want = [&](Metric metric, Metric stored_as) -> Series& {
-      const Scope& when = metric == Metric::job_memory_mib ? memory_scope_ : scope;
+      const Scope& when = is_memory(metric) ? memory_scope_ : scope;
       Series& series = scan.want(on->tape, {on->source, stored_as}, when,
                                  new_curve(metric, tapes.span(on->tape)));
       series_[metric].push_back(&series);
@@ -167,8 +172,17 @@ void GpuFigures::want_readings(const TapeSet& tapes, const Appearance& on, Scans
 
 Scope GpuFigures::scope_for(Metric metric, TimeRange stretch) const {
   if (scope_.periods == nullptr) return {scope_.range.within(stretch)};
-  const bool is_memory = metric == Metric::memory_used_mib || metric == Metric::memory_free_mib;
-  return {stretch, scope_.periods, lag_of(metric), is_memory ? memory_scope_.settle_ms : 0};
+  return {stretch, scope_.periods, lag_of(metric), is_memory(metric) ? memory_scope_.settle_ms : 0};
+}
+
+GpuFigures::Due GpuFigures::due_within(Periods times) const {
+  times = unite(std::move(times));
+  Due due;
+  for (size_t i = 0; i < scope_.size(); ++i) {
+    due.all_ms += length_within(times, scope_[i]);
+    due.memory_ms += length_within(times, memory_scope_[i]);
+  }
+  return due;
 }
 
 Buckets GpuFigures::new_curve(Metric metric, TimeRange span) const {
@@ -245,7 +259,7 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
                   tallies[Metric::other_processes].highest > 0 &&
                   (sightings_.empty() || has_other_processes(sightings_, scope_));
   add_energy(gpu, tallies);
-  if (scope_.periods == nullptr) add_coverage(gpu, tallies);
+  add_coverage(gpu, tallies);
   gpu.job_energy_j = job_energy_of(gpu);
   if (jobs_present_ > 1 && sightings_.empty()) gpu.is_shared = false;
   if (scope_.periods != nullptr && are_too_short(*scope_.periods, gpu.kept_interval_ms)) {
@@ -262,8 +276,9 @@ void GpuFigures::add_coverage(GpuSummary& gpu, const PerMetric<Tally>& tallies) 
     // Processes are also listed in any tick in which device memory has moved.
     if (metric == Metric::job_memory_mib && gpu.kept_interval_ms > 0)
       interval_ms = gpu.kept_interval_ms;
+    const Due& due = is_about_job(metric) ? job_due_ : due_;
     gpu.partial_coverage[metric] = share_if_partial(
-        tallies[metric].covered_ms, is_about_job(metric) ? job_due_ms_ : due_ms_, interval_ms);
+        tallies[metric].covered_ms, is_memory(metric) ? due.memory_ms : due.all_ms, interval_ms);
   }
 }
 
@@ -277,13 +292,13 @@ void GpuFigures::add_energy(GpuSummary& gpu, const PerMetric<Tally>& tallies) co
   const double mean_w = gpu.energy_j->value / to_seconds(std::max<Millis>(covered_ms, 1));
   if (scope_.periods == nullptr) {
     gpu.partial_coverage[Metric::energy_j] =
-        share_if_partial(covered_ms, due_ms_, gpu.kept_interval_ms);
+        share_if_partial(covered_ms, due_.all_ms, gpu.kept_interval_ms);
     return;
   }
   // A span that has just ended can lack as much of the counter as lies between two readings.
   const Millis interval_ms = std::max(gpu.kept_interval_ms, longest_interval_ms(source) / 2);
-  if (!share_if_partial(covered_ms, due_ms_, interval_ms)) {
-    gpu.energy_j->value += mean_w * to_seconds(std::max<Millis>(0, due_ms_ - covered_ms));
+  if (!share_if_partial(covered_ms, due_.all_ms, interval_ms)) {
+    gpu.energy_j->value += mean_w * to_seconds(std::max<Millis>(0, due_.all_ms - covered_ms));
   } else {
     gpu.energy_j.reset();
   }

@@ -35,6 +35,13 @@ class GpuFigures {
     std::string_view objection;  // to the readings of one of them
   };
 
+  // How much of the scope should have readings.
+  struct Due {
+    Millis all_ms = 0;
+    Millis memory_ms = 0;
+  };
+
+  Due due_within(Periods times) const;
   void want_readings(const TapeSet& tapes, const Appearance& on, Scans& scan);
   void pool(Metric metric, const Series& series, Pooled& into) const;
   Scope scope_for(Metric metric, TimeRange stretch) const;
@@ -57,9 +64,9 @@ class GpuFigures {
   size_t jobs_present_ = 0;
   bool has_job_ = false;
   bool is_imported_ = false;
-  bool is_unseen_;         // its jobs fell between two readings
-  Millis due_ms_ = 0;      // of the scope: what its tapes cover, or would if they were not cut off
-  Millis job_due_ms_ = 0;  // the same of the tapes whose job was on it
+  bool is_unseen_;  // its jobs fell between two readings
+  Due due_;         // what its tapes cover, or would if they were not cut off
+  Due job_due_;     // the same of the tapes whose job was on it
   std::vector<LevelPart> job_memory_parts_;
   std::vector<LevelPart> job_load_parts_;
   std::vector<GpuOccupancy> sightings_;  // if several jobs are on it, and know their processes

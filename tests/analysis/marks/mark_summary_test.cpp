@@ -108,6 +108,27 @@ TEST(Steps, HaveNoEnergyIfTheReadingsStop) {
   EXPECT_DOUBLE_EQ(summary.gpus.at(0).coverage(Metric::energy_j), 0.5);
 }
 
+TEST(Spans, KnowHowMuchOfTheirTimeWasRead) {
+  constexpr std::array kMetrics{Metric::utilization_pct, Metric::memory_used_mib,
+                                Metric::job_memory_mib};
+  MadeTape tape(60'000);
+  tape.gpu("A");
+  for (const Metric metric : kMetrics)
+    tape.series(1, metric,
+                [](Millis ms) { return ms <= 40'000 ? std::optional(90) : std::nullopt; });
+  MarkBatch batch{7, {}, 0, {}};
+  for (Millis ms = 0; ms < 60'000; ms += 500) {
+    batch.marks.push_back(at(ms, span_begin, 1, ms < 20'000 ? "read" : "half read"));
+    batch.marks.push_back(at(ms + 400, span_end));
+  }
+  tape.writer.write(batch);
+  const Summary summary = whole_summary(tape);
+  for (const Metric metric : kMetrics) {
+    EXPECT_EQ(summary.spans.at(0).gpus->at(0).coverage(metric), 1);
+    EXPECT_NEAR(summary.spans.at(1).gpus->at(0).coverage(metric), 0.5, 0.02);
+  }
+}
+
 TEST(Spans, OfASecondOrTwoHaveNoSlowRates) {
   MadeTape tape(9000);
   tape.gpu("A");
