@@ -3,10 +3,9 @@
 // What the exports share: their columns, and ways to spell millions of numbers quickly.
 
 #include "analysis/series/rows.hpp"
+#include "views/json/text_sink.hpp"
 
 namespace gputape::views {
-
-using TextSink = std::function<void(std::string_view)>;
 
 // Whether the metric has a column.
 bool is_exported(Metric metric);

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/figures/field.hpp"
-#include "views/export/exported.hpp"
+#include "views/json/text_sink.hpp"
 
 namespace gputape::views {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/summary/summary.hpp"
-#include "views/export/exported.hpp"
+#include "views/json/text_sink.hpp"
 
 namespace gputape::views {
 

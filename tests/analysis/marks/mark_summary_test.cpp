@@ -163,7 +163,7 @@ TEST(Spans, DoNotTakeThePeakThatWasReadBeforeThem) {
 }
 
 TEST(Spans, OfManyNamesEachGetTheirOwnFigures) {
-  constexpr int kNames = 45;
+  constexpr Millis kNames = 45;
   MadeTape tape(1000 * kNames);
   tape.gpu("A");
   tape.series(1, Metric::memory_used_mib, [](Millis ms) { return 100 + (ms - 1) / 1000; });
