@@ -76,7 +76,7 @@ def test_the_originals_attributes_are_there_before_during_and_after(evaluate):
         import threading
         from gputape.compat import NvGpuMonitor
 
-        monitor = NvGpuMonitor(100, None)
+        monitor = NvGpuMonitor(200, None)
         result = dict(counts=[NvGpuMonitor(100, 1).n_gpu, monitor.n_gpu])
         result["before"] = [stream.avg for stream in monitor.streams["utilization.gpu"]]
         thread = threading.Thread(target=monitor.run)
@@ -87,7 +87,7 @@ def test_the_originals_attributes_are_there_before_during_and_after(evaluate):
         monitor.running = False
         thread.join()
         result["running"].append(monitor.running)
-        result["each"] = [stream.avg for stream in monitor.streams["utilization.gpu"]]
+        result["each"] = [stream.max for stream in monitor.streams["utilization.gpu"]]
         result["overall"] = monitor.overall["utilization.gpu"].to_json()
         assert result["overall"] == monitor.to_json(extended=True)["utilization.gpu"]
     """)

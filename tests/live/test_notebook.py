@@ -105,16 +105,14 @@ def test_a_tape_shows_its_summary_in_a_notebook_that_is_not_trusted(lab):
     cells = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells")
     cells[0]["metadata"] = {}
     lab.write("sent.ipynb", nbformat.from_dict(cells[0]))
-    lab.command("docmanager:open", path="sent.ipynb", kernelPreference={"shouldStart": False})
-    try:
-        output = page.locator(".jp-RenderedHTML:not(.jp-mod-trusted)")
-        expect(output).to_contain_text("trust this notebook")
+    # In a tab of its own, as JupyterLab throws errors if a notebook is closed while it starts.
+    with lab.context.new_page() as other:
+        other.goto(f"{lab.address}/lab/workspaces/sent/tree/sent.ipynb?token={lab.token}")
+        output = other.locator(".jp-RenderedHTML:not(.jp-mod-trusted)")
+        expect(output).to_contain_text("trust this notebook", timeout=120_000)
         expect(output.get_by_role("table").last).to_contain_text("warm $up$")
         assert output.locator("iframe").count() == 0
         assert "color-scheme" not in output.inner_text()
-    finally:
-        page.evaluate("jupyterapp.shell.currentWidget.dispose()")
-        lab.command("docmanager:open", path="watch.ipynb")
 
 
 def charts_overlap(widget):
