@@ -22,6 +22,7 @@ endfunction()
 gputape_fuzz(tape fuzz_checks)
 gputape_fuzz(log fuzz_checks gputape_importers)
 gputape_fuzz(device_list gputape_sources)
+gputape_fuzz(python_stack gputape_sources)
 if(GPUTAPE_LIBFUZZER)
   target_link_libraries(tape_fuzz PRIVATE fuzz_mutator)
   # Tracing comparisons helps in parsers. In these loops it would only take a third of the time.

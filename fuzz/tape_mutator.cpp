@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "model/placement.hpp"
+#include "model/launch/placement.hpp"
 #include "os/process/subprocess.hpp"
 #include "tape/reader.hpp"
 

@@ -20,7 +20,7 @@
 #include "client/handshake.hpp"
 #include "gputape/gputape.hpp"
 #include "link/recorder_process.hpp"
-#include "model/placement.hpp"
+#include "model/launch/placement.hpp"
 #include "os/system/environment.hpp"
 #include "sources/host/target.hpp"
 #include "sources/nvidia/visibility.hpp"

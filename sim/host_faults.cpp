@@ -1,13 +1,20 @@
-// libgputape-hostfaults.so: preloaded, it gives a process a full or stalled disk and a stepped wall
-// clock, with no privilege and no effect on any other. docs/simulator.md has its switches.
+// libgputape-hostfaults.so: preloaded, it gives a process a full or stalled disk, a stepped wall
+// clock and trouble with others' memory, with no privilege and no effect on any other.
+// docs/simulator.md has its switches.
+
+// It would define open() and pread() in the headers.
+#undef _FORTIFY_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 #include <string_view>
 
@@ -33,15 +40,44 @@ std::string_view switch_value(const char* name, Text& text) {
   return value;
 }
 
-bool strikes(const char* name, int file) {
+bool strikes(const char* name, std::string_view path, std::string_view ending) {
   Text value{};
   const std::string_view prefix = switch_value(name, value);
-  if (prefix.empty()) return false;
+  return !prefix.empty() && path.starts_with(prefix) && path.ends_with(ending);
+}
+
+bool strikes(const char* name, int file, std::string_view ending = ".tape") {
+  Text target{};
+  if (switch_value(name, target).empty()) return false;
   std::array<char, 32> link{};
   std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", file);
-  Text target{};
-  const std::string_view path = link_target(link.data(), target);
-  return path.starts_with(prefix) && path.ends_with(".tape");
+  return strikes(name, link_target(link.data(), target), ending);
+}
+
+pid_t parent_of(pid_t pid) {
+  Text text{};
+  std::snprintf(text.data(), text.size(), "/proc/%d/stat", pid);
+  const int file = openat(AT_FDCWD, text.data(), O_RDONLY | O_CLOEXEC);
+  const bool is_read = read(file, text.data(), text.size() - 1) > 0;
+  close(file);
+  const char* name_end = is_read ? std::strrchr(text.data(), ')') : nullptr;
+  return name_end == nullptr ? 0 : static_cast<pid_t>(std::strtol(name_end + 4, nullptr, 10));
+}
+
+// As Yama does, it notes each refusal: in the file "refusals" beside the switches.
+bool yama_refuses(std::string_view path) {
+  Text text{};
+  const std::string_view scope = switch_value("ptrace-scope", text);
+  if (scope.empty() || !path.starts_with("/proc/") || !path.ends_with("/mem")) return false;
+  auto pid = static_cast<pid_t>(std::strtol(&path[6], nullptr, 10));
+  if (pid == 0 || pid == getpid()) return false;
+  while (scope == "1" && pid > 0 && pid != getpid()) pid = parent_of(pid);
+  if (pid == getpid()) return false;
+  std::snprintf(text.data(), text.size(), "%s/refusals", std::getenv("GPUTAPE_SIM_SWITCHES"));
+  const int log = openat(AT_FDCWD, text.data(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  dprintf(log, "%.*s\n", static_cast<int>(path.size()), path.data());
+  close(log);
+  return true;
 }
 
 template <class Function>
@@ -62,6 +98,25 @@ ssize_t write(int file, const void* bytes, size_t size) {
   if (!strikes("disk-full", file)) return next(file, bytes, size);
   errno = ENOSPC;
   return -1;
+}
+
+int open(const char* path, int flags, ...) {
+  static auto* const next = next_definition<int(const char*, int, ...)>("open");
+  std::va_list more;
+  va_start(more, flags);
+  const bool has_mode = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+  const mode_t mode = has_mode ? va_arg(more, mode_t) : 0;
+  va_end(more);
+  while (strikes("memory-open-stalled", path, "/mem")) usleep(10'000);
+  if (!yama_refuses(path)) return next(path, flags, mode);
+  errno = EACCES;
+  return -1;
+}
+
+ssize_t pread(int file, void* bytes, size_t size, off_t offset) {
+  static auto* const next = next_definition<ssize_t(int, void*, size_t, off_t)>("pread");
+  while (strikes("memory-read-stalled", file, "/mem")) usleep(10'000);
+  return next(file, bytes, size, offset);
 }
 
 int clock_gettime(clockid_t clock, timespec* time) noexcept {

@@ -33,6 +33,9 @@ endforeach()
 add_executable(marking-job races/marking_job.cpp)
 target_link_libraries(marking-job PRIVATE gputape_api)
 
+add_executable(stack-probe stacks/probe.cpp)
+target_link_libraries(stack-probe PRIVATE gputape_sources nlohmann_json::nlohmann_json)
+
 add_executable(make-schema ${PROJECT_SOURCE_DIR}/scripts/schema.cpp)
 target_link_libraries(make-schema PRIVATE gputape_analysis nlohmann_json::nlohmann_json)
 

@@ -7,6 +7,7 @@ import { lineLabel } from "./readout.js";
 
 const SHORTEST_VIEW_MS = 50;
 const MOST_BUCKETS = 360;
+const STRIP_HEIGHT = 90;
 const LEGEND_KEY = "Under each chart: the last value, and the mean and maximum of the last 60 s";
 
 /** Linked charts, with the controls that zoom them and choose their lines. */
@@ -28,6 +29,10 @@ export class Charts {
     this.pointedMs = null;
     /** @type {Map<string, Panel>} */
     this.panels = new Map();
+    /** @type {Panel | null} a low copy of the first chart, for another part of the page */
+    this.strip = null;
+    /** Is told of each redrawing. */
+    this.onShow = () => {};
     /** @type {Map<string, boolean>} */
     this.chosen = new Map();
     /** @type {string[]} the lines that it has ever shown */
@@ -87,6 +92,12 @@ export class Charts {
         this.stack.insertBefore(panel.root, this.stack.children[i] ?? null);
     });
     for (const each of wanted) this.panels.get(each.id)?.show(each);
+    const [first] = scene.data.panels;
+    if (first) {
+      const series = first.series.map((of) => ({ ...of, legend: undefined }));
+      this.strip?.show({ ...first, series });
+    }
+    this.onShow();
     this.showSwitches();
     this.legendKey.hidden = !data.panels.some((panel) => panel.series.some((of) => of.legend));
     const hasDashedLine = scene.view[0] < data.range[1] - LEGEND_MS;
@@ -96,6 +107,17 @@ export class Charts {
     renderIfChanged(this.troubles, data.troubles, () =>
       data.troubles.map((text) => element("div", "", text)),
     );
+  }
+
+  /** @param {HTMLElement} parent */
+  addStrip(parent) {
+    const [first] = this.scene.data.panels;
+    if (this.strip || !first) return;
+    this.strip = new Panel(this.scene, first, this, STRIP_HEIGHT);
+    this.strip.root.dataset.metric = "strip";
+    parent.append(this.strip.root);
+    parent.addEventListener("keydown", (event) => this.press(event));
+    this.show();
   }
 
   /**
@@ -204,7 +226,7 @@ export class Charts {
     event.stopPropagation();
     // uPlot rescales in a microtask.
     queueMicrotask(() => {
-      for (const panel of this.panels.values()) panel.pointAt(this.pointedMs);
+      for (const panel of [...this.panels.values(), this.strip]) panel?.pointAt(this.pointedMs);
     });
   }
 

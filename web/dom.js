@@ -44,6 +44,11 @@ export function renderIfChanged(parent, source, render) {
 /** @type {WeakMap<HTMLElement, string>} */
 const renderedFrom = new WeakMap();
 
+/** @param {string} warning empty unless the job hangs */
+export function hangNotice(warning) {
+  return warning ? [element("b", "", "The job seems to hang. "), new Text(warning)] : [];
+}
+
 /** A column with a longer text than this is wrapped. */
 const LONGEST_UNWRAPPED = 24;
 

@@ -1,4 +1,4 @@
-/** @import { ChartData, Range, ReportData } from "./types" */
+/** @import { ChartData, FlameData, Range, ReportData } from "./types" */
 import { button, element } from "./dom.js";
 import { remember, remembered } from "./remembered.js";
 import { fetchJson, Poller, Refusal } from "./server.js";
@@ -15,13 +15,14 @@ import { fetchJson, Poller, Refusal } from "./server.js";
  */
 
 /** @typedef {{ status: State["status"] | "paused", notice: string, trouble: string }} Status */
-/** @typedef {{ report: ReportData, charts: ChartData }} Whole */
+/** @typedef {{ report: ReportData, charts: ChartData, flame: FlameData | null }} Whole */
 
 /**
  * @typedef {object} Page
  * @property {(status: Status) => void} showStatus
  * @property {(report: ReportData) => void} showReport
  * @property {(data: ChartData, home: Range) => void} showCharts
+ * @property {(data: FlameData | null) => void} showFlame
  * @property {(whole: Whole) => void} showWhole
  * @property {() => void} resetZoom
  */
@@ -68,15 +69,18 @@ export class Follower {
     /** @type {(address: () => string, take: (answer: any) => number) => Poller} */
     const poller = (address, take) => new Poller(address, take, () => this.showStatus());
     this.statePoller = poller(() => "_state", this.takeState.bind(this));
-    this.chartPoller = poller(this.chartAddress.bind(this), this.takeCharts.bind(this));
+    this.chartPoller = poller(() => `_charts${this.rangeQuery()}`, this.takeCharts.bind(this));
+    this.flamePoller = poller(() => `_flame${this.rangeQuery()}`, this.takeFlame.bind(this));
     this.reportPoller = poller(() => "_report", this.takeReport.bind(this));
-    this.pollers = [this.statePoller, this.chartPoller, this.reportPoller];
+    this.pollers = [this.statePoller, this.chartPoller, this.reportPoller, this.flamePoller];
 
     this.ticker = setInterval(() => this.tick(), 500);
     document.addEventListener("visibilitychange", () => this.wake());
     this.statePoller.ask();
     this.chartPoller.ask().then(() => {
-      if (!this.hasEnded) this.reportPoller.ask();
+      if (this.hasEnded) return;
+      this.reportPoller.ask();
+      this.flamePoller.ask();
     });
   }
 
@@ -97,12 +101,13 @@ export class Follower {
     this.zoomed = view;
     this.chartsDueSince = performance.now();
     this.chartPoller.ask();
+    this.flamePoller.ask();
     this.showStatus();
   }
 
-  chartAddress() {
-    if (this.zoomed) return `_charts?from=${this.zoomed[0]}&to=${this.zoomed[1]}`;
-    return this.windowMs() === 0 ? "_charts" : `_charts?last=${this.windowMs()}`;
+  rangeQuery() {
+    if (this.zoomed) return `?from=${this.zoomed[0]}&to=${this.zoomed[1]}`;
+    return this.windowMs() === 0 ? "" : `?last=${this.windowMs()}`;
   }
 
   /** @param {State} state */
@@ -114,7 +119,7 @@ export class Follower {
     if (isNews || this.wasCutOff) {
       this.wasCutOff = false;
       this.chartsDueSince = performance.now();
-      for (const poller of [this.chartPoller, this.reportPoller]) {
+      for (const poller of [this.chartPoller, this.reportPoller, this.flamePoller]) {
         poller.failure = null;
         poller.askAfresh();
       }
@@ -140,6 +145,12 @@ export class Follower {
   takeReport(report) {
     if (report) this.page.showReport(report);
     return !report ? 1000 : this.isLive ? 3000 : 15000;
+  }
+
+  /** @param {FlameData | null} data */
+  takeFlame(data) {
+    this.page.showFlame(data);
+    return this.isLive && !this.zoomed ? 3000 : 15000;
   }
 
   /** The server holds each request back, so no timer is needed, which a hidden tab would delay. */

@@ -82,3 +82,10 @@ export function valueText(panel, stored) {
   const digits = { minimumFractionDigits: panel.decimals, maximumFractionDigits: panel.decimals };
   return (stored * panel.scale).toLocaleString("en", digits);
 }
+
+/** @param {number} ms */
+export function durationText(ms) {
+  if (ms < 1000) return `${ms} ms`;
+  const [length, unit] = ms < 120e3 ? [1e3, "s"] : ms < 7200e3 ? [60e3, "min"] : [3600e3, "h"];
+  return `${(ms / length).toLocaleString("en", { maximumSignificantDigits: 3 })} ${unit}`;
+}

@@ -1,8 +1,9 @@
 // The page as a file, which holds its data, and as it is served.
-/** @import { ChartData, Range, ReportData } from "./types" */
+/** @import { ChartData, FlameData, Range, ReportData } from "./types" */
 /** @import { Status, Whole } from "./follower.js" */
 import { Charts } from "./charts.js";
-import { button, element, renderIfChanged, tableSection } from "./dom.js";
+import { button, element, hangNotice, renderIfChanged, tableSection } from "./dom.js";
+import { Flame } from "./flame.js";
 import { Follower } from "./follower.js";
 import { remember, remembered } from "./remembered.js";
 import { overviewOf, verdictOf } from "./report.js";
@@ -16,6 +17,7 @@ const parts = {
   simulated: element("span", "badge", "simulated GPUs"),
   status: element("span", "badge"),
   trouble: element("p", "trouble bad"),
+  hang: element("p", "hang"),
   notice: element("p", "notice quiet"),
   body: element("div", ""),
   lastHeard: element("span", "quiet", "When last heard from: "),
@@ -27,10 +29,13 @@ const parts = {
   zone: element("span", "quiet"),
   paused: element("span", "badge paused", "paused"),
   charts: element("div", ""),
+  strip: element("div", ""),
   processes: element("div", ""),
   tables: element("div", ""),
 };
 
+const flame = new Flame(parts.strip);
+let title = "gputape";
 /** @type {Charts | null} */
 let charts = null;
 /** @type {Range[]} */
@@ -57,9 +62,10 @@ function themeSwitch() {
 function layOut() {
   parts.status.role = "status";
   parts.trouble.role = "alert";
+  parts.hang.role = "alert";
   for (const part of [parts.simulated, parts.lastHeard, parts.paused]) part.hidden = true;
   parts.toolbar.append(element("h2", "", "Over time", parts.zone, " ", parts.paused));
-  parts.overTime.append(parts.toolbar, parts.charts, element("p", "quiet", HINT));
+  parts.overTime.append(parts.toolbar, parts.charts, element("p", "quiet", HINT), flame.root);
   parts.body.append(
     element("p", "outcome", parts.lastHeard, parts.outcome),
     parts.overview,
@@ -70,12 +76,31 @@ function layOut() {
   );
   const badges = element("div", "buttons", parts.simulated, parts.status);
   const header = element("header", "", parts.title, badges, themeSwitch());
-  document.body.append(element("main", "", header, parts.trouble, parts.notice, parts.body));
+  const alerts = element("div", "alerts", parts.trouble, parts.hang);
+  document.body.append(element("main", "", header, alerts, parts.notice, parts.body));
+}
+
+/** @param {string} text */
+function showTitle(text = title) {
+  title = text;
+  document.title = parts.hang.hasChildNodes() ? `Hangs: ${title}` : title;
+}
+
+/** @param {string} warning empty unless the job hangs */
+function showHang(warning) {
+  renderIfChanged(parts.hang, warning, () => hangNotice(warning));
+  showTitle();
+}
+
+/** @param {FlameData | null} data */
+function showFlame(data) {
+  flame.setData(data);
+  if (data) charts?.addStrip(parts.strip);
 }
 
 /** @param {ReportData} report */
 function showReport(report) {
-  document.title = `${report.title} · gputape`;
+  showTitle(`${report.title} · gputape`);
   renderIfChanged(parts.title, report.title, () => [
     element("span", "quiet", "gputape "),
     new Text(report.title),
@@ -110,7 +135,8 @@ function showStatus({ status, notice, trouble }) {
   parts.body.hidden = status === "waiting";
   // The run that was shown may have been removed.
   if (status === "waiting") {
-    document.title = "gputape";
+    showHang("");
+    showTitle("gputape");
     renderIfChanged(parts.title, null, () => [new Text("gputape")]);
   }
 }
@@ -129,12 +155,15 @@ function noteZoom(view) {
 function showCharts(data, home, scope) {
   const zoomed = charts ? charts.zoomed : remembered().zoomed;
   charts ??= new Charts(parts.charts, data, noteZoom);
+  const { scene } = charts;
+  charts.onShow = () => flame.setRange(scene.view);
   charts.scene.spins = spins;
   charts.show(data, home);
   // Another run may have taken the place of the one that was zoomed into.
   if (zoomed && (zoomed[1] < data.whole[0] || zoomed[0] > data.whole[1])) charts.reset();
   else if (zoomed && !charts.zoomed) charts.zoom(zoomed);
   parts.simulated.hidden = !data.simulated;
+  showHang(data.hang);
   renderIfChanged(parts.zone, [data.by_clock, data.zone_names], () => [
     new Text(data.by_clock ? ` in ${data.zone_names}` : ""),
   ]);
@@ -150,6 +179,7 @@ function showCharts(data, home, scope) {
 function showWhole(whole) {
   showReport(whole.report);
   showCharts(whole.charts, whole.charts.range, "of the whole report");
+  showFlame(whole.flame);
 }
 
 layOut();
@@ -162,6 +192,7 @@ if (held) {
     showStatus,
     showReport,
     showCharts: (data, home) => showCharts(data, home, "in this view"),
+    showFlame,
     showWhole,
     resetZoom: () => charts?.reset(),
   });

@@ -69,8 +69,10 @@ export class Panel {
    * @param {Scene} scene
    * @param {PanelData} data
    * @param {Pick<Charts, "key" | "zoom" | "moveTo" | "settle" | "reset">} group the charts that it is linked with
+   * @param {number} height
    */
-  constructor(scene, data, group) {
+  constructor(scene, data, group, height = CHART_HEIGHT) {
+    this.height = height;
     this.scene = scene;
     this.data = data;
     this.group = group;
@@ -104,7 +106,7 @@ export class Panel {
     this.width = this.root.clientWidth || this.width;
     return {
       width: this.width,
-      height: this.data === SPAN_PANEL ? lanes : CHART_HEIGHT,
+      height: this.data === SPAN_PANEL ? lanes : this.height,
     };
   }
 

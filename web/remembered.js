@@ -1,7 +1,13 @@
 // What the reader has chosen, kept with the tab's entry in the history so that it outlasts a reload.
-/** @import { Range } from "./types" */
+/** @import { FlameView, Range } from "./types" */
 
-/** @typedef {{ isDark?: boolean, windowMs?: number, zoomed?: Range | null }} Choices */
+/**
+ * @typedef {object} Choices
+ * @property {boolean} [isDark]
+ * @property {number} [windowMs]
+ * @property {Range | null} [zoomed]
+ * @property {FlameView} [flameView]
+ */
 
 /** @returns {Choices} */
 export function remembered() {

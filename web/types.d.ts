@@ -52,6 +52,8 @@ export interface ChartData {
   /** What each of the `lines` is known by, whichever others are in the range. */
   line_ids: string[];
   troubles: string[];
+  /** The warning of a hang that goes on, or empty. */
+  hang: string;
   panels: PanelData[];
   /** Each period is its distance from the start of `range`, and its length. */
   spans: { name: string; periods: [number, number][] }[];
@@ -79,6 +81,33 @@ export interface ReportData {
   cards: Card[];
   notes: string[];
   tables: Table[];
+}
+
+export type FlameView = "idle" | "host" | "workers";
+
+/** All is empty or false for a call that has no frame. */
+export interface FlameFile {
+  name: string;
+  /** That of a library's file is its name. */
+  path: string;
+  own: boolean;
+}
+
+/** A sample's time is the sum of the gaps up to it. Its node is -1 if it waited for the GPU. */
+export interface FlameSamples {
+  gaps_ms: number[];
+  weights_ms: number[];
+  nodes: number[];
+}
+
+export interface FlameData {
+  /** The view that accounts for most of the time that the GPUs lost. */
+  first: "idle" | "host";
+  files: FlameFile[];
+  functions: string[];
+  /** Each is a caller, a function, a file and a line. They count from 1, and 0 is the root. */
+  nodes: [number, number, number, number][];
+  views: Record<FlameView, FlameSamples>;
 }
 
 /** What is used of anywidget's model. */

@@ -1,7 +1,7 @@
 // The charts as an anywidget. The kernel sends `charts` unprompted, so a busy one holds nothing up.
 /** @import { ChartData, Model, Range } from "./types" */
 import { Charts } from "./charts.js";
-import { element, renderIfChanged } from "./dom.js";
+import { element, hangNotice, renderIfChanged } from "./dom.js";
 import { timeText } from "./format.js";
 import { keepAsking } from "./lease.js";
 
@@ -34,9 +34,11 @@ function render({ model, el }) {
   const heading = element("h2", "");
   const trouble = element("p", "bad");
   trouble.role = "alert";
+  const hang = element("p", "hang");
+  hang.role = "alert";
   const notice = element("p", "quiet");
   const body = element("div", "");
-  const root = element("div", "gputape widget", heading, trouble, notice, body);
+  const root = element("div", "gputape widget", heading, trouble, hang, notice, body);
   el.append(root);
   /** @type {Charts | null} */
   let charts = null;
@@ -56,6 +58,8 @@ function render({ model, el }) {
     root.classList.toggle("stale", isOld);
     const troubles = [...model.get("trouble").split("\n"), isUnheard && STALE].filter(Boolean);
     renderIfChanged(trouble, troubles, () => troubles.map((text) => element("div", "", text)));
+    const warning = newest?.hang ?? "";
+    renderIfChanged(hang, warning, () => hangNotice(warning));
     const noticed = state?.notice ?? "";
     renderIfChanged(notice, noticed, () => [new Text(noticed)]);
     notice.hidden = noticed === "";

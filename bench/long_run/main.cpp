@@ -22,6 +22,7 @@ struct Request {
   int gpus = 8;
   double hours = 1;
   bool is_starved = false;
+  bool has_stacks = false;
 
   Millis length_ms() const { return static_cast<Millis>(hours * 3600) * kSecondMs; }
 };
@@ -36,6 +37,8 @@ Request parse_request(std::span<char*> words) {
       request.hours = parse_number<double>(words[++i]).value_or(0);
     } else if (word == "--starved") {
       request.is_starved = true;
+    } else if (word == "--stacks") {
+      request.has_stacks = true;
     } else {
       request.path = request.path.empty() && !word.starts_with('-') ? word : "?";
     }
@@ -43,7 +46,8 @@ Request parse_request(std::span<char*> words) {
   const bool is_named = request.path.ends_with(".tape") || request.path.ends_with(".csv");
   const bool has_length = request.hours > 0 && request.hours < 1e5;
   if (!is_named || !has_length || request.gpus < 1 || request.gpus > 128) {
-    throw UsageError("usage: make-tape FILE.tape|FILE.csv [--gpus 1..128] [--hours H] [--starved]");
+    throw UsageError(
+        "usage: make-tape FILE.tape|FILE.csv [--gpus 1..128] [--hours H] [--starved] [--stacks]");
   }
   return request;
 }
@@ -128,7 +132,23 @@ void add_slow_readings(tape::TapeWriter& tape, SourceId source, const GpuState& 
   add(other_processes, 0);
 }
 
-void write_tape(std::vector<Training>& gpus, Millis length_ms, os::OutputFile& out) {
+// One of some thousand stacks of 30 frames, or a save while the GPU idles.
+void add_stack(tape::TapeWriter& tape, SourceId gpu, const GpuState& now, Millis time_ms) {
+  const std::string torch = "/env/lib/python3.12/site-packages/torch/";
+  const int place = now.power_cw % 2000;
+  Stack stack{{torch + "serialization.py", "save", 900}};
+  if (now.utilization_pct > 0) {
+    stack.assign(28, {torch + "nn/modules/module.py", "_call_impl", 1750});
+    stack[0].line = place % 40;
+    stack[4] = {"model.py", fmt::format("forward_{}", place / 40), 20};
+  }
+  stack.insert(stack.end(), {{"train.py", "train", 40}, {"train.py", "<module>", 90}});
+  tape.add(
+      StackSample{time_ms, kSecondMs, {100 + gpu, 99, 100 + gpu, true, gpu}, std::move(stack)});
+}
+
+void write_tape(std::vector<Training>& gpus, const Request& request, os::OutputFile& out) {
+  const Millis length_ms = request.length_ms();
   const auto sink = [&](std::string_view bytes, tape::RecordType /*type*/) {
     out.write(bytes);
     return true;
@@ -150,6 +170,7 @@ void write_tape(std::vector<Training>& gpus, Millis length_ms, os::OutputFile& o
       job_mib += now.memory_used_mib - 4;
       add_fast_readings(tape, gpu + 1, now);
       if (is_slow_tick) add_slow_readings(tape, gpu + 1, now, energy_mj[gpu]);
+      if (is_slow_tick && request.has_stacks) add_stack(tape, gpu, now, tick_ms);
     }
     if (!is_slow_tick) continue;
     tape.add({kHost, Metric::job_memory_mib}, {tick_ms, job_mib, kSecondMs});
@@ -170,7 +191,11 @@ void make(const Request& request) {
   gpus.reserve(static_cast<size_t>(request.gpus));
   for (int gpu = 0; gpu < request.gpus; ++gpu) gpus.emplace_back(gpu, request.is_starved);
   os::OutputFile out(request.path);
-  (request.path.ends_with(".csv") ? write_log : write_tape)(gpus, request.length_ms(), out);
+  if (request.path.ends_with(".csv")) {
+    write_log(gpus, request.length_ms(), out);
+  } else {
+    write_tape(gpus, request, out);
+  }
   out.commit();
 }
 

@@ -10,6 +10,15 @@ groups:
           summary: GPU {{ $labels.gpu }} on {{ $labels.host }} gives no readings
           description: It is off the bus, or its driver hangs. See `gputape doctor` and dmesg there.
 
+      - alert: JobHung
+        # No `for`: the recorder has already waited as long as --hang-after says.
+        expr: max by (host) (gputape_job_hung) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: A job on {{ $labels.host }} hangs
+          description: Its warning and `gputape stacks TAPE` show where each rank stands.
+
       - alert: GpuMemoryHeldWhileIdle
         # A share of the time, not a last reading, so that work between two scrapes counts.
         expr: |

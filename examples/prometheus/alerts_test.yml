@@ -16,6 +16,23 @@ tests:
               summary: GPU 0 on n gives no readings
               description: It is off the bus, or its driver hangs. See `gputape doctor` and dmesg there.
 
+  - name: a host with hung ranks has one alert, until the job goes on or ends
+    interval: 1m
+    input_series:
+      - {series: 'gputape_job_hung{host="n",rank="0"}', values: 0 0 1 1 0 0}
+      - {series: 'gputape_job_hung{host="n",rank="1"}', values: 0 0 1 1 stale}
+      - {series: 'gputape_job_hung{host="m"}', values: 0x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: JobHung}
+      - eval_time: 2m
+        alertname: JobHung
+        exp_alerts:
+          - exp_labels: {severity: critical, host: n}
+            exp_annotations:
+              summary: A job on n hangs
+              description: Its warning and `gputape stacks TAPE` show where each rank stands.
+      - {eval_time: 4m, alertname: JobHung}
+
   - name: memory held while idle, but not by a busy or an empty GPU
     interval: 1m
     input_series:

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/commands/command_table.hpp"
+#include "cli/command_table.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/server/job_server.hpp"
 #include "link/recorder_process.hpp"

@@ -24,6 +24,8 @@ Message begin_message(const RecordingRequest& request) {
       .with("rank", target.rank)
       .with("price", rate_text(target.rates.price_per_gpu_hour))
       .with("carbon", rate_text(target.rates.carbon_g_per_kwh))
+      .with("hang_after_ms", target.hang_after_ms)
+      .with("stacks", request.reads_stacks ? 1 : 0)
       .with("storage", static_cast<int>(request.storage))
       .with("output", request.output)
       .with("interval_ms", request.interval_ms)
@@ -53,18 +55,18 @@ std::optional<RecordingRequest> read_begin(const Message& message) {
                 {},
                 message.text("cgroup").value_or(""),
                 message.number<int>("rank"),
-                {message.number<double>("price"), message.number<double>("carbon")}};
+                {message.number<double>("price"), message.number<double>("carbon")},
+                message.number<Millis>("hang_after_ms")};
   for (const std::string& variable : message.texts("variable")) {
     const size_t equals = variable.find('=');
     target.environment[variable.substr(0, equals)] = variable.substr(equals + 1);
   }
-  return RecordingRequest{std::move(target),
-                          static_cast<Storage>(message.number<int>("storage").value_or(0)),
-                          message.text("output").value_or(""),
-                          message.number<Millis>("interval_ms"),
-                          message.text("gpus"),
-                          message.number<Millis>("keep_ms").value_or(0),
-                          message.texts("crashed")};
+  return RecordingRequest{
+      std::move(target), static_cast<Storage>(message.number<int>("storage").value_or(0)),
+      message.text("output").value_or(""), message.number<Millis>("interval_ms"),
+      message.text("gpus"), message.number<Millis>("keep_ms").value_or(0), message.texts("crashed"),
+      // An older owner opens no process's memory for the recorder.
+      message.number<int>("stacks") == 1};
 }
 
 Message finish_message(const JobOutcome& outcome) {
@@ -74,7 +76,8 @@ Message finish_message(const JobOutcome& outcome) {
       .with("cpu_ms", outcome.cpu_ms)
       .with("largest_rss_kib", outcome.largest_rss_kib)
       .with("owner_cpu_ms", outcome.owner_cpu_ms)
-      .with("stop_signal", outcome.stop_signal);
+      .with("stop_signal", outcome.stop_signal)
+      .with("error", outcome.error);
 }
 
 std::optional<JobOutcome> read_finish(const Message& message) {
@@ -85,7 +88,8 @@ std::optional<JobOutcome> read_finish(const Message& message) {
   return JobOutcome{{message.number<int>("exit_code"), message.number<int>("signal"),
                      amount("cpu_ms"), amount("largest_rss_kib")},
                     amount("owner_cpu_ms"),
-                    message.number<int>("stop_signal")};
+                    message.number<int>("stop_signal"),
+                    message.text("error").value_or("")};
 }
 
 Message warning_message(std::string_view text) { return Message("warn").with("text", text); }

@@ -2,9 +2,11 @@
 
 // What an owner and its recorder say to each other, with the keys of each message.
 //
-//   owner:     begin (the request)   job (pid)   finish (the outcome)
+//   owner:     begin (the request)   job (pid)   note (kind, text)   finish (the outcome)
 //   recorder:  refused   starting, started (vendor)   no-gpu   ready   warn (text)   tape (path)
-//              wrote   done, or stalled if the disk does not answer
+//              open (pid)   wrote   done, or stalled if the disk does not answer
+//
+// With `open`, and with `job` if the owner is the job, comes a socket of process_files.hpp.
 //
 // And any process of the job and a recorder. Marks have a socket of their own, for which see
 // client/handshake.hpp.
@@ -42,6 +44,7 @@ struct RecordingRequest {
   std::optional<std::string> gpus = std::nullopt;
   Millis keep_ms = 0;                             // of segments
   std::vector<std::string> crashed_vendors = {};  // whose drivers are to be left alone
+  bool reads_stacks = true;
 
   bool has_segments() const { return storage == Storage::history || storage == Storage::live_view; }
 };
@@ -49,6 +52,7 @@ struct RecordingRequest {
 struct JobOutcome : os::ChildExit {
   Millis owner_cpu_ms = 0;
   std::optional<int> stop_signal = std::nullopt;
+  std::string error = {};
 };
 
 Message begin_message(const RecordingRequest& request);

@@ -46,7 +46,8 @@ std::string find_gputape_executable() {
 }
 
 RecorderProcess::RecorderProcess(RecordingRequest request, Millis wait_ms, Warn warn, int tape)
-    : warn_(std::move(warn)) {
+    : warn_(std::move(warn)),
+      passes_own_files_(request.reads_stacks && request.target.is_under_way()) {
   const SteadyTime started = os::steady_now();
   while (true) {
     spawn(request, tape);
@@ -75,10 +76,16 @@ void RecorderProcess::spawn(const RecordingRequest& request, int tape) {
   const os::Fd listener = request.target.has_job() ? os::Channel::listen_at(address_) : os::Fd();
   pid_ = spawn_hidden(kRecorderCommand, theirs.descriptor(), high_tape.get(), listener.get());
   channel_ = std::move(ours);
+  if (request.reads_stacks && request.target.kind == Target::Kind::child) opener_.emplace();
 }
 
 void RecorderProcess::job_started(pid_t pid) const {
-  channel_.send(Message("job").with("pid", pid));
+  const os::Channel own_files = passes_own_files_ ? pass_own_files() : os::Channel();
+  channel_.send(Message("job").with("pid", pid), own_files.descriptor());
+}
+
+void RecorderProcess::note(std::string_view kind, std::string_view text) const {
+  channel_.send(Message("note").with("kind", kind).with("text", text));
 }
 
 void RecorderProcess::abandon() {
@@ -88,7 +95,7 @@ void RecorderProcess::abandon() {
 }
 
 void RecorderProcess::take_messages() {
-  while (const auto message = channel_.receive(0)) take(Message(*message));
+  while (receive(0)) continue;
   if (!channel_.is_open() && !done_ && !std::exchange(loss_reported_, true)) {
     warn_("the recorder was killed or has crashed, so the tape ends here");
   }
@@ -105,9 +112,20 @@ void RecorderProcess::wait_for(const bool& condition, Millis wait_ms) {
   const SteadyTime started = os::steady_now();
   Millis left_ms = wait_ms;
   while (!condition && channel_.is_open() && left_ms > 0) {
-    if (const auto message = channel_.receive(left_ms)) take(Message(*message));
+    receive(left_ms);
     left_ms = wait_ms - millis_between(started, os::steady_now());
   }
+}
+
+bool RecorderProcess::receive(Millis wait_ms) {
+  os::Fd attached;
+  const auto packet = channel_.receive(wait_ms, &attached);
+  if (!packet) return false;
+  const Message message(*packet);
+  if (message.verb() == "open" && opener_)
+    opener_->answer(message.number<pid_t>("pid").value_or(0), os::Channel(std::move(attached)));
+  take(message);
+  return true;
 }
 
 void RecorderProcess::take(const Message& message) {
@@ -118,6 +136,7 @@ void RecorderProcess::take(const Message& message) {
   done_ |= verb == "done" || disk_stalled_;
   is_refused_ |= verb == "refused";
   if (verb == "warn") warn_(message.text("text").value_or(""));
+  if (verb == "warn" && on_warning_) on_warning_(message);
   if (verb == "tape") tape_path_ = message.text("path").value_or("");
   if (verb == "starting") starting_vendors_.push_back(message.text("vendor").value_or(""));
   if (verb == "started") std::erase(starting_vendors_, message.text("vendor"));

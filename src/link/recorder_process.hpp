@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "link/process_files.hpp"
 #include "link/protocol.hpp"
 
 namespace gputape::link {
@@ -25,6 +26,12 @@ class RecorderProcess {
   const std::string& address() const { return address_; }
 
   void job_started(pid_t pid) const;
+
+  // Puts an event on the tape.
+  void note(std::string_view kind, std::string_view text) const;
+
+  // `take` gets the whole message of each warning, after that has been told.
+  void on_warning(std::function<void(const Message&)> take) { on_warning_ = std::move(take); }
 
   // Readable when take_messages() has something to do.
   int descriptor() const { return channel_.descriptor(); }
@@ -48,12 +55,16 @@ class RecorderProcess {
  private:
   void spawn(const RecordingRequest& request, int tape);
   void wait_for(const bool& condition, Millis wait_ms);
+  bool receive(Millis wait_ms);
   void take(const Message& message);
 
   Warn warn_;
+  std::function<void(const Message&)> on_warning_;
   std::string address_;
   os::Channel channel_;
   pid_t pid_ = 0;
+  bool passes_own_files_;
+  std::optional<JobOpener> opener_;
   bool ready_ = false;
   bool has_no_gpu_ = false;
   bool done_ = false;

@@ -30,7 +30,7 @@ std::optional<Metric> series_shown_as(Metric metric, const DeviceInfo& device) {
 
 bool is_timeless(const Event& event) {
   return event.kind == "no_driver" || event.kind == "import" || event.kind == "warning" ||
-         event.kind == "damaged";
+         event.kind == "damaged" || event.kind == "no_stacks" || event.kind == "stacks_off";
 }
 
 std::string index_label(const DeviceInfo& device) {

@@ -89,12 +89,14 @@ struct Job {
   std::optional<double> memory_limit_mib;  // of its cgroup
   std::optional<std::int64_t> oom_kills;   // in that cgroup, since the job began
   Rates rates;                             // as they were given to `run`
+  std::optional<double> hang_after_s;      // likewise
   // The rest is known once the job has ended.
   std::optional<int> exit_code;
   std::optional<int> signal;
   std::optional<int> stop_signal;  // that it was sent shortly before, whatever it made of it
   std::optional<double> cpu_s;
   std::optional<double> rss_peak_mib;
+  std::string error;     // the line of its standard error that says why it failed, masked
   bool stopped = false;  // it ended its own recording, and went on
 };
 

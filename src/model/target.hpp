@@ -20,6 +20,7 @@ struct Target {
   std::string cgroup;                // as /proc has it
   std::optional<int> rank;           // if it is not the environment's
   Rates rates = {};
+  std::optional<Millis> hang_after_ms = std::nullopt;
 
   bool has_job() const { return kind != Kind::machine; }
   bool is_under_way() const { return kind == Kind::process; }

@@ -10,6 +10,7 @@
 #include "recorder/mark_server.hpp"
 #include "recorder/sampling/host_meter.hpp"
 #include "recorder/sampling/scheduler.hpp"
+#include "recorder/stacks/stack_sampler.hpp"
 #include "recorder/storage/disk_writer.hpp"
 #include "recorder/storage/retention.hpp"
 #include "sources/backends.hpp"
@@ -66,6 +67,7 @@ class Recorder {
         host_(target_, tree_, recording_),
         sampler_(sources::all_backends(), request, tree_for_sampler(), recording_,
                  [&owner](const link::Message& message) { owner.send(message); }),
+        stacks_(request, tree_, recording_, owner),
         scheduler_(sampler_, recording_),
         // By this name it is still there when an upgrade has replaced it.
         alerts_(
@@ -80,7 +82,9 @@ class Recorder {
       const Millis wait_ms = kCheckEveryMs - millis_between(checked_at, os::steady_now());
       const std::vector<bool> readable = os::wait_readable(waiting, std::max<Millis>(wait_ms, 0));
       if (std::count(readable.begin(), readable.end(), true) > 0) {
-        if (const auto packet = owner_.receive(0)) take(link::Message(*packet));
+        os::Fd attached;
+        if (const auto packet = owner_.receive(0, &attached))
+          take(link::Message(*packet), std::move(attached));
         marks_.serve();
       }
       if (millis_between(checked_at, os::steady_now()) < kCheckEveryMs) continue;
@@ -94,11 +98,13 @@ class Recorder {
 
   void finish() {
     alerts_.stop();
+    stacks_.stop();
     marks_.serve();
     marks_.drain();
     recording_.stop_clock();
     if (job_) {
       host_.finish(outcome_, *job_);
+      if (outcome_) job_->error = outcome_->error;
       recording_.write(*job_);
     }
     Overhead overhead;
@@ -129,16 +135,23 @@ class Recorder {
     return target_.has_job() ? &tree_ : nullptr;
   }
 
-  void take(const link::Message& message) {
+  void take(const link::Message& message, os::Fd attached) {
     outcome_ = link::read_finish(message);
+    if (message.verb() == "note") {
+      recording_.event(message.text("kind").value_or("warning"), kHost,
+                       message.text("text").value_or(""));
+      write_second();
+    }
     if (message.verb() != "job") return;
-    tree_.begin(message.number<pid_t>("pid").value_or(0));
+    const pid_t first = message.number<pid_t>("pid").value_or(0);
+    tree_.begin(first);
     job_ = sources::job_of(target_);
     job_->lineage = os::lineage_of(target_.root_pid);
     host_.begin(*job_);
     recording_.write(*job_);
+    stacks_.start(first, std::move(attached));
     write_second();
-    if (target_.kind == Target::Kind::child) alerts_.start();
+    if (target_.kind == Target::Kind::child) alerts_.start(target_.hang_after_ms);
   }
 
   // As by SIGSTOP, a scheduler's suspend or a frozen cgroup.
@@ -155,6 +168,7 @@ class Recorder {
 
   void write_second() {
     if (job_) host_.sample();
+    stacks_.note_tree();
     scheduler_.describe_devices();
     recording_.flush();
     disk_.wake();
@@ -162,6 +176,7 @@ class Recorder {
 
   // On the sampler's thread. Neither the tape's file nor a live view need wait for the next second.
   void after_tick() {
+    if (target_.has_job() && request_.reads_stacks) stacks_.note_gpus(gpu_use_of(sampler_));
     constexpr Millis kShortestFrameMs = 100;
     const bool is_each_shown = is_live_view() && request_.interval_ms >= kShortestFrameMs;
     if (target_.has_job() || (std::exchange(has_ticked_, true) && !is_each_shown)) return;
@@ -188,6 +203,7 @@ class Recorder {
   sources::JobTree tree_;
   HostMeter host_;
   Sampler sampler_;
+  StackSampler stacks_;
   Scheduler scheduler_;
   LiveAlerts alerts_;
   std::optional<Job> job_;

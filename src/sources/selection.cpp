@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "model/cuda_variables.hpp"
+#include "model/launch/cuda_variables.hpp"
 
 namespace gputape::sources {
 namespace {

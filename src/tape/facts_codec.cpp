@@ -201,11 +201,13 @@ std::string encode(const Job& job) {
   put(object, "oom_kills", job.oom_kills);
   put(object, "price_per_gpu_hour", job.rates.price_per_gpu_hour);
   put(object, "carbon_g_per_kwh", job.rates.carbon_g_per_kwh);
+  put(object, "hang_after_s", job.hang_after_s);
   put(object, "exit_code", job.exit_code);
   put(object, "signal", job.signal);
   put(object, "stop_signal", job.stop_signal);
   put(object, "cpu_s", job.cpu_s);
   put(object, "rss_peak_mib", job.rss_peak_mib);
+  if (!job.error.empty()) object["error"] = job.error;
   if (job.stopped) object["stopped"] = true;
   return dump(object);
 }
@@ -221,11 +223,13 @@ Job decode_job(std::string_view payload) {
     get(object, "oom_kills", job.oom_kills);
     get(object, "price_per_gpu_hour", job.rates.price_per_gpu_hour);
     get(object, "carbon_g_per_kwh", job.rates.carbon_g_per_kwh);
+    get(object, "hang_after_s", job.hang_after_s);
     get(object, "exit_code", job.exit_code);
     get(object, "signal", job.signal);
     get(object, "stop_signal", job.stop_signal);
     get(object, "cpu_s", job.cpu_s);
     get(object, "rss_peak_mib", job.rss_peak_mib);
+    get(object, "error", job.error);
     get(object, "stopped", job.stopped);
   });
 }

@@ -74,10 +74,11 @@ class RepeatFinder {
   // An event, or the readings of one instant, can truly come twice, so they prove no damage.
   bool is_repeat(const Record& record, bool is_damaged) {
     const RecordType type = record.type;
-    if (type != RecordType::event && type != RecordType::samples && type != RecordType::marks)
+    if (type != RecordType::event && type != RecordType::samples && type != RecordType::marks &&
+        type != RecordType::stacks)
       return false;
     if (seen_.insert(std::hash<std::string_view>()(record.payload)).second) return false;
-    bool is_repeat = is_damaged;
+    bool is_repeat = is_damaged || type == RecordType::stacks;
     std::set<Millis> times_ms;
     well_formed([&] {
       // With no marks it is a count of losses, of which each matters.
@@ -169,6 +170,7 @@ std::optional<std::vector<Rollup>> TapeReader::rollups_back_to(
     auto rollup = rollup_at(next, chain.empty() ? end : chain.back().begin, wants_histogram);
     if (!rollup) return std::nullopt;
     std::string().swap(rollup->process_tallies);
+    std::string().swap(rollup->stacks);
     chain.push_back(std::move(*rollup));
   }
   if (chain.empty() || chain.back().begin != begin) return std::nullopt;
@@ -183,6 +185,23 @@ std::string TapeReader::process_tallies_of(const Rollup& rollup) {
     well_formed([&] { tallies = decode_rollup(*record, numbers_, wants_none).process_tallies; });
   }
   return tallies;
+}
+
+std::optional<StackRollup> TapeReader::stacks_of(const Rollup& rollup) {
+  std::optional<StackRollup> stacks;
+  if (const auto record = file_.record_at(rollup.end)) {
+    const auto wants_none = [](SeriesKey /*key*/) { return false; };
+    well_formed(
+        [&] { stacks = decode_stack_rollup(decode_rollup(*record, numbers_, wants_none).stacks); });
+  }
+  return stacks;
+}
+
+std::optional<StackBatch> TapeReader::stacks_at(Offset offset) {
+  std::optional<StackBatch> batch;
+  if (const auto record = file_.record_at(offset); record && record->type == RecordType::stacks)
+    well_formed([&] { batch = decode_stacks(record->payload); });
+  return batch;
 }
 
 bool TapeReader::is_undamaged() {

@@ -66,6 +66,11 @@ class TapeReader {
   // Of one of its rollups; empty if that has none. They can be large, and few visitors want them.
   std::string process_tallies_of(const Rollup& rollup);
 
+  // Likewise. Nothing if it says nothing of stacks, or nothing sound.
+  std::optional<StackRollup> stacks_of(const Rollup& rollup);
+  // Nothing if no sound record of stacks lies at that offset.
+  std::optional<StackBatch> stacks_at(Offset offset);
+
   // For one of many, whose name is its path: it holds no descriptor or buffer between visits.
   void keep_closed();
 

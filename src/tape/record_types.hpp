@@ -5,6 +5,7 @@
 #include "tape/bulk_codec.hpp"
 #include "tape/facts_codec.hpp"
 #include "tape/record.hpp"
+#include "tape/stack_codec.hpp"
 
 namespace gputape::tape {
 
@@ -19,6 +20,7 @@ enum class RecordType : std::uint8_t {
   processes,
   marks,
   rollup,
+  stacks,
 };
 
 template <class Item>
@@ -40,6 +42,7 @@ inline constexpr std::tuple kCodecs{
     Codec<Ending>{RecordType::ending, encode, decode_ending},
     Codec<ProcessList>{RecordType::processes, encode, decode_processes},
     Codec<MarkBatch>{RecordType::marks, encode, decode_marks},
+    Codec<StackBatch>{RecordType::stacks, encode, decode_stacks},
 };
 
 template <class Item>

@@ -8,8 +8,9 @@
 namespace gputape::tape {
 namespace {
 
-// Tells this part from whatever else may be added to the end of a rollup.
+// Tell these parts from whatever else may be added to the end of a rollup.
 constexpr std::string_view kMarksFollow = "MRK1";
+constexpr std::string_view kStacksFollow = "STK1";
 
 void write_sample(ByteWriter& out, const Sample& sample) {
   out.varint(static_cast<std::uint64_t>(sample.time_ms));
@@ -126,6 +127,10 @@ std::string encode(const Rollup& rollup) {
     out.varint(static_cast<std::uint64_t>(rollup.marked.to_ms));
     out.text(rollup.process_tallies);
   }
+  if (!rollup.stacks.empty()) {
+    out.bytes += kStacksFollow;
+    out.text(rollup.stacks);
+  }
   return std::move(out.bytes);
 }
 
@@ -166,6 +171,7 @@ Rollup decode_rollup(const Record& record, const MetricNumbers& numbers,
     rollup.marked = {in.time(), in.time()};
     rollup.process_tallies = in.text();
   }
+  if (in.skip_if_next(kStacksFollow)) rollup.stacks = in.text();
   return rollup;
 }
 

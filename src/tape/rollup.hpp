@@ -20,6 +20,7 @@ struct Rollup {
   std::map<SeriesKey, Tally> series;
   TimeRange marked = TimeRange::none();  // from its first mark to its last
   std::string process_tallies;           // encoded; a TapeReader gives them only on request
+  std::string stacks;                    // likewise
 
   // From its first reading or mark to its last; empty if it has none.
   TimeRange time_range() const;

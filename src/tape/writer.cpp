@@ -85,8 +85,22 @@ TapeWriter::Pending& TapeWriter::pending_at(SeriesKey key, Millis interval_ms, s
 }
 
 void TapeWriter::flush() {
+  write_stacks();
   write_pending();
   write_losses(false);
+}
+
+void TapeWriter::write_stacks() {
+  const StackBatch& batch = stacks_.batch();
+  if (batch.samples.empty()) return;
+  const Offset offset = size_;
+  if (append(RecordType::stacks, encode(batch))) {
+    stack_bytes_ += size_ - offset;
+    return stacks_.note_written(offset);
+  }
+  losses_.count_readings(&Losses::refused_readings, std::ssize(batch.samples),
+                         batch.samples.front().time_ms);
+  stacks_.note_refused();
 }
 
 void TapeWriter::write_pending() {
@@ -128,6 +142,7 @@ void TapeWriter::write_losses(bool is_last) {
 }
 
 void TapeWriter::finish(const Ending& ending) {
+  write_stacks();
   write_pending();
   write_losses(true);
   write(ending);
@@ -169,10 +184,13 @@ void TapeWriter::write_due_rollups() {
     done.last_child = newest;
     for (const auto& [key, builder] : levels_[level].builders) done.series[key] = builder.tally();
     marks_.describe(done);
+    done.stacks = stacks_.describe(level);
     // A refused rollup keeps gathering, and is offered again later.
     if (!append(RecordType::rollup, encode(done))) break;
     newest = done.end;
     marks_.pass_up(level);
+    stacks_.pass_up(level);
+    stack_bytes_ += done.stacks.size();
 
     if (level + 1 == levels_.size()) levels_.emplace_back().rollup.begin = kPreambleBytes;
     Level& parent = levels_[level + 1];

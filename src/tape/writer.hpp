@@ -5,6 +5,7 @@
 
 #include "tape/losses.hpp"
 #include "tape/mark_rollups.hpp"
+#include "tape/stack_writer.hpp"
 
 namespace gputape::tape {
 
@@ -46,7 +47,13 @@ class TapeWriter {
   // The same for several readings.
   void add(const Column& column);
 
-  // Writes the buffered readings as one block.
+  // Buffers it likewise.
+  void add(const StackSample& sample) { stacks_.add(sample); }
+
+  // How much of the tape stacks have taken, in their records and in rollups.
+  std::uint64_t stack_bytes() const { return stack_bytes_; }
+
+  // Writes the buffered readings as one block, and the stacks as another.
   void flush();
 
   void finish(const Ending& ending);
@@ -71,6 +78,7 @@ class TapeWriter {
   bool is_storable(SeriesKey key, const Sample& sample) const;
   Pending& pending_at(SeriesKey key, Millis interval_ms, size_t count);
   void write_pending();
+  void write_stacks();
   bool append(RecordType type, std::string_view payload, bool is_vital = false);
   bool append(const MarkBatch& batch, bool is_vital = false);
   void write_losses(bool is_last);
@@ -83,6 +91,8 @@ class TapeWriter {
   size_t pending_count_ = 0;
   std::vector<Level> levels_;
   MarkRollups marks_;
+  StackWriter stacks_;
+  std::uint64_t stack_bytes_ = 0;
   Losses losses_;
   bool is_refusing_ = false;  // the last block was refused
 };

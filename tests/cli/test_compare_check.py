@@ -1,8 +1,10 @@
 import json
 import signal
+import sys
 
 import pytest
 from machine import JOB, python, until
+from pausing_job import PAUSING_JOB, SAVING_LINE
 
 HEADER = "timestamp, index, utilization.gpu [%], memory.used [MiB], power.draw [W]"
 
@@ -38,11 +40,29 @@ def test_compare_says_what_exceeds_the_noise_and_which_findings_went(machine):
         ["gpu_waiting"],
         [],
     ]
+    assert result["code"] is None
     lines = machine.gputape("compare", *runs).stdout.splitlines()
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 80
     ends = {line.split()[0]: line.split()[-1] for line in lines if line}
     assert (ends["Time"], ends["Peak"], ends["gpu_waiting"]) == ("better", "noise", "gone")
+
+
+def test_compare_names_the_line_that_grew_and_none_that_only_moved(machine):
+    for run, padding, saving_s in (("a", 0, "0.5"), ("b", 7, "3")):
+        (machine.folder / run).mkdir()
+        (machine.folder / run / "train.py").write_text("\n" * padding + PAUSING_JOB)
+        machine.record("-o", f"{run}.tape", sys.executable, f"{run}/train.py", saving_s, "f", "0.2")
+    lines = machine.json("compare", "--json", "-", "a.tape", "b.tape")["code"]
+    # Python's start can take any time on a busy machine.
+    (line,) = (of for of in lines if (of["a"] or of["b"])["function"] in ("train", "save", "f"))
+    assert (line["a"]["line"], line["b"]["line"]) == (SAVING_LINE, SAVING_LINE + 7)
+    assert line["change_s"] == pytest.approx(2.5, abs=1)
+    text = machine.gputape("compare", "a.tape", "b.tape").stdout
+    (row,) = (row for row in text.splitlines() if f"save (train.py:{SAVING_LINE + 7})" in row)
+    assert row.endswith("slower")
+    assert max(map(len, text.splitlines())) <= 80
+    assert "No line's host time changed" in machine.gputape("compare", "b.tape", "b.tape").stdout
 
 
 def test_compare_needs_two_runs_that_it_can_read(machine):

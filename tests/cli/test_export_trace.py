@@ -1,8 +1,10 @@
 """The trace for Perfetto, held to the rules of the Trace Event format."""
 
+import sys
 from collections import defaultdict
 
 from machine import python, until
+from pausing_job import PAUSING_JOB, SAVING_LINE
 
 LOG = """timestamp, index, utilization.gpu, memory.used
 2026/01/05 09:30:00.000, 0, 10, 100
@@ -82,6 +84,27 @@ def test_steps_and_spans_are_those_of_the_summary_even_from_nested_tapes(machine
     assert [span["name"] for span in summary["spans"]] == [NAME, "first", "second", "unfinished"]
     gpu, job = (event["args"]["name"] for event in named(trace, "process_name"))
     assert gpu == "GPU 0 NVIDIA H100 80GB HBM3 (simulated)" and job.startswith("rank 0 (PID ")
+
+
+def test_stacks_nest_under_their_rank_at_the_time_of_its_span(machine):
+    (machine.folder / "train.py").write_text(PAUSING_JOB)
+    machine.env.update(RANK="3", WORLD_SIZE="4")
+    job = [sys.executable, "train.py", "1", NAME, "0.5"]
+    assert machine.gputape("run", "-o", "run.tape", *job).returncode == 0
+    trace = checked_trace(machine, ".")
+    (span,) = named(trace, "saving")
+    names = {event["pid"]: event["args"]["name"] for event in named(trace, "process_name")}
+    assert names[span["pid"]].startswith("rank 3 (PID ")
+    slices = [event for event in trace["traceEvents"] if event.get("cat") == "stack"]
+    saves = [event for event in slices if event["name"] == f"save (train.py:{SAVING_LINE})"]
+    assert sum(event["dur"] for event in saves) > span["dur"] / 2
+    for event in saves:
+        assert event["pid"] == span["pid"]
+        assert span["ts"] < event["ts"] + event["dur"] / 2 < span["ts"] + span["dur"]
+    tracks = {event["tid"]: event["args"]["name"] for event in named(trace, "thread_name")}
+    assert tracks[saves[0]["tid"]] == "Python, main thread"
+    assert named(trace, "wait (threading.py)")
+    assert any(event["name"].startswith(NAME) for event in slices)
 
 
 def test_an_event_is_on_its_gpu(machine):

@@ -254,7 +254,7 @@ def test_eight_gpus_take_few_threads_and_calls_and_the_cost_is_stated(machine, s
     machine.script(gpus=h100s(8))
     job = start()
     job.work(100, gpu=7)
-    assert job.recorder.num_threads() <= 4
+    assert job.recorder.num_threads() <= 5
     summary = job.finish()
     overhead, true_calls = summary["overhead"], sum(gpu["calls"] for gpu in machine.truth())
     assert true_calls <= overhead["driver_calls"] <= true_calls + 50 + 2 * summary["duration_s"]

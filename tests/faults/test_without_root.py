@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from machine import BUILD, Machine
+from taped_stacks import await_reasons, await_stacks
 
 NOBODY = 65534
 
@@ -65,6 +66,30 @@ def test_a_job_is_recorded_in_full_beside_a_process_of_root(machine, start):
     assert (summary["steps"]["count"], job.warnings) == (3, [])
     assert summary["jobs"][0]["write_mib"] >= 8
     assert summary["jobs"][0]["rss_peak_mib"] > 0
+
+
+def test_stacks_are_read_where_only_ancestors_may(machine, host_switch, start):
+    host_switch("ptrace-scope").on(1)
+    job = start()
+    await_stacks(machine, "readinto")
+    job.finish()
+    assert not (machine.folder / "refusals").exists()
+
+
+# The child is so from its start, and there is no moment at which it could be opened.
+UNDUMPABLE = """
+import ctypes, os
+ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)
+os.wait() if os.fork() else (print(flush=True), input())
+"""
+
+
+def test_a_process_that_the_kernel_guards_costs_only_its_stacks(machine):
+    wrapper = machine.start("-o", "run.tape", machine.interpreter, "-S", "-c", UNDUMPABLE)
+    (reason,) = await_reasons(machine)
+    assert "undumpable" in reason
+    wrapper.communicate("\n")
+    assert wrapper.returncode == 0
 
 
 def test_the_machine_is_recorded_looked_at_and_read_back(machine):

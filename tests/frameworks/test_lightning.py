@@ -51,7 +51,9 @@ def test_a_sync_and_a_logger_between_steps_are_no_wait_for_data(trainings):
     (summary,) = trainings.reports()
     assert summary["steps"]["wait_ms"]["p50"] < 100
     (found,) = summary["findings"]
-    assert found["kind"] == "gpu_waiting" and "between steps" in found["advice"]
+    assert found["kind"] == "gpu_waiting"
+    assert found["location"]["function"] == "on_train_batch_end"
+    assert found["evidence"]["call"] == "sleep"
 
 
 def test_failures_pass_through_or_stay_out(trainings):

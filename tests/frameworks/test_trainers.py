@@ -49,7 +49,7 @@ def test_keras_after_a_fit_that_raised(trainings):
     assert lowest_utilization(finished, "validation") == 0
 
 
-def test_keras_on_jax_fetches_inside_the_step_so_the_wait_is_unknown(trainings):
+def test_keras_on_jax_fetches_inside_the_step_so_only_stacks_show_the_wait(trainings):
     trainings.machine.script(gpus=[{}])
     history = trainings.alone("fit_keras_slow_loader", KERAS_BACKEND="jax")
     assert trainings.warnings == []
@@ -57,9 +57,8 @@ def test_keras_on_jax_fetches_inside_the_step_so_the_wait_is_unknown(trainings):
     (summary,) = trainings.reports()
     assert (summary["steps"]["count"], summary["steps"]["wait_ms"]) == (80, None)
     (found,) = (each for each in summary["findings"] if each["kind"] != "slow_start")
-    assert found["kind"] == "gpu_waiting" and "wait for data is not" in found["advice"]
+    assert found["kind"] == "input_bound" and found["location"]["function"] == "batches"
     assert "want of data" not in json.dumps(summary)
-    assert {"input_bound", "host_bound"} <= set(summary["unchecked"])
 
 
 def test_tensorpack(tensorpack_trainings):

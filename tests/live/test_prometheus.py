@@ -216,3 +216,22 @@ def test_the_alert_rules_pass_their_tests_and_use_real_names(machine):
     assert result.returncode == 0, result.stdout + result.stderr
     names = set(re.findall(r"gputape_gpu_\w+", (folder / "alerts.yml").read_text()))
     assert Served(machine).metrics_text(*names)
+
+
+def test_a_hang_shows_in_the_metrics_and_in_top_until_the_job_goes_on(machine, terminal):
+    program = """
+import os, time
+print(flush=True)
+while not os.path.exists("go"): time.sleep(0.1)
+input()
+"""
+    job = machine.start("-o", "runs/", "--hang-after", "2s", *python(program))
+    server, screen = Served(machine, "serve", "runs"), terminal()
+    screen.run(GPUTAPE, "top", "runs")
+    until(lambda: server.values("gputape_job_hung") == {None: 1}, seconds=60)
+    screen.wait_for("Hang: The job's Python code stood still", "(<string>:4)")
+    (machine.folder / "go").touch()
+    until(lambda: server.values("gputape_job_hung") == {None: 0}, seconds=60)
+    until(lambda: "Hang" not in screen.text())
+    job.communicate("\n")
+    until(lambda: not server.values("gputape_job_hung"))

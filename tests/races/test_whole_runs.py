@@ -5,7 +5,7 @@ import subprocess
 
 import psutil
 import pytest
-from machine import BUILD, GPUTAPE, is_gone, until
+from machine import BUILD, GPUTAPE, is_gone, python, until
 from tape_reader import Tape, read_tape
 
 MARKING_JOB = str(BUILD / "tests/marking-job")
@@ -84,3 +84,38 @@ def test_a_job_that_records_itself(watched):
     job = watched.spawn(MARKING_JOB, "run.tape", stdin=subprocess.PIPE)
     wait_for_tape(watched, lambda tape: steps(tape) > 200 and (1, "power_w") in tape.series)
     assert finish(watched, job)["gpus"][0]["metrics"]["utilization_pct"]["max"] == 0
+
+
+# Its workers come and go, so the wrapper keeps opening processes while the GPU starts and stops.
+PYTHON_JOB = """
+import os, select, threading, time
+def in_thread():
+    while True: time.sleep(0.01)
+def in_worker():
+    time.sleep(1.2)
+    os._exit(0)
+threading.Thread(target=in_thread, daemon=True).start()
+while not select.select([0], [], [], 0.3)[0]:
+    os.fork() or in_worker()
+"""
+
+
+@pytest.mark.timeout(300)
+def test_a_python_job_whose_stacks_are_read(watched):
+    timeline = [{"at_s": step / 2, "busy": step % 2, "memory_mib": 100} for step in range(20)]
+    watched.script(gpus=[{"neighbours": [{"timeline": timeline}]}])
+    command = [GPUTAPE, "run", "-o", "run.tape", "--interval", "20ms", *python(PYTHON_JOB)]
+    wrapper = watched.spawn(*command, stdin=subprocess.PIPE)
+
+    def processes_in(tape, function):
+        return {
+            of["thread"]["pid"] for of in tape.stacks if of["frames"][0]["function"] == function
+        }
+
+    wait_for_tape(watched, lambda tape: len(processes_in(tape, "in_worker")) >= 4)
+    family = psutil.Process(wrapper.pid).children()
+    watched.started += family
+    _, errors = wrapper.communicate("\n", timeout=PATIENCE_S)
+    assert wrapper.returncode == 0, errors
+    until(lambda: all(is_gone(member) for member in family), PATIENCE_S)
+    assert len(processes_in(read_tape(watched.folder / "run.tape"), "in_thread")) == 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import struct
 import zlib
@@ -33,6 +34,13 @@ class Tape:
     processes: list[dict] = field(default_factory=list)
     # {pid, rank, dropped, marks: [{time_us, kind, id, name}]}, with the kind by name
     marks: list[dict] = field(default_factory=list)
+    # {time_ms, weight_ms, has_written, thread: {pid, parent_pid, id, is_main, rank},
+    #  frames: [{file, function, line, call}]}, with the innermost frame first
+    stacks: list[dict] = field(default_factory=list)
+    # By their numbers. A node is the tuple of its frames.
+    texts: dict[int, str] = field(default_factory=lambda: {0: ""})
+    nodes: dict[int, tuple] = field(default_factory=lambda: {0: ()})
+    threads: dict[int, dict] = field(default_factory=dict)
     # Their tallies, under "series", hold stored integers.
     rollups: list[dict] = field(default_factory=list)
     damaged: bool = False
@@ -51,6 +59,9 @@ class Payload:
         if self.at > len(self.data):
             raise ValueError("the payload ends early")
         return self.data[self.at - count : self.at]
+
+    def skip(self, expected):
+        return self.data.startswith(expected, self.at) and self.take(len(expected))
 
     def uvar(self, highest=2**64 - 1):
         value = 0
@@ -130,6 +141,44 @@ def read_marks(payload):
     return batch
 
 
+def numbers(payload):
+    count = payload.uvar()
+    first = payload.uvar() if count else 1
+    return range(first, first + count)
+
+
+def read_rounds(tape, payload):
+    samples, time_ms = [], 0
+    for _ in payload.items():
+        time_ms += payload.svar()
+        weight_ms, has_written = payload.time(), bool(payload.uvar() & 1)
+        for _ in payload.items():
+            thread, frames = tape.threads.get(payload.uvar()), tape.nodes.get(payload.uvar())
+            if thread and frames is not None:
+                sample = {"thread": thread, "frames": list(frames), "has_written": has_written}
+                samples.append({"time_ms": time_ms, "weight_ms": weight_ms, **sample})
+    return samples
+
+
+def read_stacks(tape, payload):
+    for number in numbers(payload):
+        tape.texts[number] = payload.text()
+    for number in numbers(payload):
+        back, file, function, line, call = (payload.uvar() for _ in range(5))
+        callers = tape.nodes.get(number - back if back else 0)
+        if callers is not None and {file, function, call} <= tape.texts.keys():
+            names = {"file": tape.texts[file], "function": tape.texts[function]}
+            tape.nodes[number] = ({**names, "line": line, "call": tape.texts[call]}, *callers)
+    for number in numbers(payload):
+        thread = {key: payload.uvar() for key in ("pid", "parent_pid", "id")}
+        tape.threads[number] = {
+            **thread,
+            "is_main": bool(payload.uvar() & 1),
+            "rank": payload.opt(),
+        }
+    tape.stacks += read_rounds(tape, payload)
+
+
 def read_tally(payload):
     tally = {"count": payload.uvar()}
     for key in ("first", "last"):
@@ -154,6 +203,12 @@ def read_rollup(tape, payload, offset):
         source, number, tally = payload.uvar(4096), payload.uvar(), read_tally(payload)
         if number < len(metrics):
             rollup["series"][source, metrics[number][0]] = tally
+    if payload.skip(b"MRK1"):
+        payload.time(), payload.time(), payload.take(payload.uvar())
+    if payload.skip(b"STK1"):
+        stacks = Payload(payload.take(payload.uvar()))
+        rollup["definitions"] = list(itertools.accumulate(stacks.uvar() for _ in stacks.items()))
+        rollup["stacks"] = read_rounds(tape, stacks)
     if rollup["end"] == offset:
         tape.rollups.append(rollup)
 
@@ -185,6 +240,8 @@ def read_record(tape, kind, data, offset):
         tape.marks.append(read_marks(Payload(data)))
     elif kind == 19:
         read_rollup(tape, Payload(data), offset)
+    elif kind == 20:
+        read_stacks(tape, Payload(data))
 
 
 def claimed_end(data, offset):

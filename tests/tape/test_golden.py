@@ -167,3 +167,26 @@ def test_what_follows_a_tape_is_left_out(tape, read_bytes, tail, damaged):
 def test_refuses_what_it_cannot_read(read_bytes, data):
     with pytest.raises(ValueError, match="tape"):
         read_bytes(data)
+
+
+def test_stacks():
+    tape = read_tape(GOLDEN / "stacks.tape")
+    saving = [sample for sample in tape.stacks if sample["frames"][0]["call"] == "write_record"]
+    assert sum(sample["weight_ms"] for sample in saving) == 34_000
+    assert [frame["function"] for frame in saving[0]["frames"]][:3] == ["_save", "save", "keep"]
+    assert saving[0]["thread"] == {
+        "pid": 100,
+        "parent_pid": 1,
+        "id": 100,
+        "is_main": True,
+        "rank": 3,
+    }
+    assert tape.stacks[-1]["frames"] == [
+        {"file": "訓練.py", "function": "größe", "line": 136, "call": ""}
+    ]
+    assert (saving[0]["has_written"], tape.stacks[-1]["has_written"]) == (False, True)
+    first = tape.rollups[0]
+    covered = [sample for sample in tape.stacks if sample["time_ms"] < 64_000]
+    assert len(first["stacks"]) < len(covered)
+    assert sum(of["weight_ms"] for of in first["stacks"]) == sum(of["weight_ms"] for of in covered)
+    assert all(first["begin"] <= offset < first["end"] for offset in first["definitions"])

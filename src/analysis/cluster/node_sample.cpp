@@ -12,7 +12,7 @@ constexpr size_t kFewestSampled = 8;
 // Each is that of the node's most extreme GPU, in percent, and higher the more it stands out.
 enum Trait : std::uint8_t { resting, busy, shallow, throttled, full, shared, unused, kTraitCount };
 
-struct Profile {
+struct NodeProfile {
   const NodeSummary* node = nullptr;
   std::array<double, kTraitCount> traits{};
   double gpu_s = 0;
@@ -38,7 +38,7 @@ struct Profile {
     note(shared, gpu.is_shared ? 100 : 0);
   }
 
-  double distance_to(const Profile& other) const {
+  double distance_to(const NodeProfile& other) const {
     double sum = 100 * std::abs(gpu_s - other.gpu_s) / std::max({gpu_s, other.gpu_s, 1.0});
     for (size_t i = 0; i < traits.size(); ++i) sum += std::abs(traits[i] - other.traits[i]);
     return sum;
@@ -46,20 +46,20 @@ struct Profile {
 };
 
 // From the least to the most busy.
-std::vector<Profile> profiles_of(const TapeSet& tapes, const Summary& summary) {
-  std::map<std::string, Profile> by_host;
+std::vector<NodeProfile> profiles_of(const TapeSet& tapes, const Summary& summary) {
+  std::map<std::string, NodeProfile> by_host;
   for (const SetGpu& gpu : tapes.gpus()) {
-    Profile& profile = by_host[gpu.host];
+    NodeProfile& profile = by_host[gpu.host];
     profile.add(summary.gpus[gpu.position]);
     for (const Appearance& on : gpu.appearances)
       profile.gpu_s += to_seconds(on.stretch.within(summary.range).length_ms());
   }
-  std::vector<Profile> profiles;
+  std::vector<NodeProfile> profiles;
   for (const NodeSummary& node : summary.nodes)
     profiles.emplace_back(by_host[node.host]).node = &node;
-  std::stable_sort(profiles.begin(), profiles.end(), [](const Profile& a, const Profile& b) {
-    return a.traits[busy] < b.traits[busy];
-  });
+  std::stable_sort(
+      profiles.begin(), profiles.end(),
+      [](const NodeProfile& a, const NodeProfile& b) { return a.traits[busy] < b.traits[busy]; });
   return profiles;
 }
 
@@ -85,14 +85,14 @@ std::set<std::string> troubled_hosts(const TapeSet& tapes, const Summary& summar
 }
 
 // The typical one comes first, so that it stands for the nodes that are as like another.
-std::vector<const Profile*> choose_among(const std::vector<Profile>& profiles,
-                                         const std::set<std::string>& troubled) {
-  std::vector<const Profile*> chosen{&profiles[profiles.size() / 2]};
-  const auto choose = [&](const Profile& profile) {
+std::vector<const NodeProfile*> choose_among(const std::vector<NodeProfile>& profiles,
+                                             const std::set<std::string>& troubled) {
+  std::vector<const NodeProfile*> chosen{&profiles[profiles.size() / 2]};
+  const auto choose = [&](const NodeProfile& profile) {
     if (std::find(chosen.begin(), chosen.end(), &profile) == chosen.end())
       chosen.push_back(&profile);
   };
-  for (const Profile& profile : profiles) {
+  for (const NodeProfile& profile : profiles) {
     if (troubled.contains(profile.node->host)) choose(profile);
   }
   for (size_t trait = 0; trait < kTraitCount; ++trait) {
@@ -111,19 +111,19 @@ std::vector<const Profile*> choose_among(const std::vector<Profile>& profiles,
 
 std::optional<NodeSample> sample_nodes(const TapeSet& tapes, const Summary& summary) {
   if (summary.nodes.size() <= kMostReadWhole) return std::nullopt;
-  const std::vector<Profile> profiles = profiles_of(tapes, summary);
+  const std::vector<NodeProfile> profiles = profiles_of(tapes, summary);
   double gpu_s = 0;
-  for (const Profile& profile : profiles) gpu_s += profile.gpu_s;
+  for (const NodeProfile& profile : profiles) gpu_s += profile.gpu_s;
   if (gpu_s <= kMostGpuHours * 3600) return std::nullopt;
 
   const auto chosen = choose_among(profiles, troubled_hosts(tapes, summary));
   std::set<std::string> hosts;
   std::map<std::string, double> weights;
-  for (const Profile& profile : profiles) {
-    const auto distance = [&](const Profile* to) {
+  for (const NodeProfile& profile : profiles) {
+    const auto distance = [&](const NodeProfile* to) {
       return to == &profile ? -1 : to->gpu_s > 0 ? profile.distance_to(*to) : HUGE_VAL;
     };
-    const Profile& nearest = **std::min_element(
+    const NodeProfile& nearest = **std::min_element(
         chosen.begin(), chosen.end(), [&](auto* a, auto* b) { return distance(a) < distance(b); });
     hosts.insert(nearest.node->host);
     weights[nearest.node->host] += nearest.gpu_s > 0 ? profile.gpu_s / nearest.gpu_s : 0;

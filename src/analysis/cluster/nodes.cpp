@@ -100,7 +100,9 @@ bool ran_as_long(const TapeSet& tapes, const MarkSummary& marks, TimeRange range
   }
   Lengths stepping_ms;
   for (const RankSteps& of : marks.ranks) {
-    if (of.rank) stepping_ms[{of.host, of.rank}] += of.timing.total().when.length_ms();
+    // With no whole step, its time is the default range, which has no ends.
+    const StepTiming::Batch all = of.timing.total();
+    if (of.rank) stepping_ms[{of.host, of.rank}] += all.count > 0 ? all.when.length_ms() : 0;
   }
   return are_alike(recorded_ms) && are_alike(stepping_ms);
 }

@@ -3,11 +3,15 @@
 #include <cmath>
 #include <tuple>
 
+#include "analysis/diagnosis/input/host_samples.hpp"
 #include "analysis/diagnosis/input/noise.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
+#include "analysis/diagnosis/rules/hang_rule.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "analysis/diagnosis/rules/table.hpp"
+#include "analysis/diagnosis/signs/patience.hpp"
 #include "analysis/diagnosis/spinning/spinning.hpp"
+#include "analysis/stacks/code_lines.hpp"
 
 namespace gputape::analysis {
 namespace {
@@ -94,12 +98,20 @@ SpareGpus spare_of(const Extrapolation& from, const Summary& summary) {
   return spare;
 }
 
+// Its time may be one rank's alone, and so less in all than that of the ranks that waited for it.
+void put_first(std::vector<CodeLine>& code, const std::optional<Frame>& location) {
+  std::stable_partition(code.begin(), code.end(), [&](const CodeLine& of) {
+    return location && of.frame.file == location->file && of.frame.line == location->line;
+  });
+}
+
 }  // namespace
 
 void diagnose(TapeSet& all, NodeSample* sampled, const MarkSummary& marks, Summary& summary) {
   constexpr size_t kBuckets = 2048;
   TapeSet& tapes = sampled != nullptr ? sampled->tapes : all;
-  const DiagnosisInput run(tapes, marks, summary.range, kBuckets, find_hang);
+  DiagnosisInput run(tapes, marks, summary.range, kBuckets, find_hang);
+  if (sampled != nullptr) reconsider_hang(run, all);
   const Extrapolation from{run, sampled};
   for (const FrozenSensor& sensor : run.frozen) {
     GpuSummary& gpu = summary.gpus[from.position_of(sensor.gpu)];
@@ -113,7 +125,11 @@ void diagnose(TapeSet& all, NodeSample* sampled, const MarkSummary& marks, Summa
   verdict.breakdown = breakdown_of(from, all, summary);
   verdict.spare = spare_of(from, summary);
   verdict.is_judged = summary.range.length_ms() >= kShortestRunMs;
-  if (verdict.is_judged) verdict.findings = findings_of(run);
+  if (verdict.is_judged) {
+    verdict.findings = findings_of(run);
+  } else if (run.hang && hang_stopped_ms(run, all)) {
+    verdict.findings = {run.hang->finding};
+  }
   verdict.unchecked = unchecked_rules(run, verdict.findings, verdict.is_judged);
   for (const GpuTimeline& gpu : run.timeline.gpus) {
     if (Periods spins = times_spinning(gpu); !spins.empty())
@@ -126,10 +142,14 @@ void diagnose(TapeSet& all, NodeSample* sampled, const MarkSummary& marks, Summa
       slowest.reset();
   }
   verdict.noise = noise_of(run);
+  verdict.host_time = run.host_time();
+  verdict.code = code_lines_of(*verdict.host_time, idle_gpu_s_in_steps(run));
   verdict.post_mortem = post_mortem_of(run, verdict.findings);
   if (verdict.post_mortem) {
     for (LastMinute& last : verdict.post_mortem->gpus) last.gpu = from.position_of(last.gpu);
     from.extend(verdict.post_mortem->at_fault);
+    if (sampled != nullptr)
+      verdict.post_mortem->stacks = stacks_at_failure(run, all, *verdict.post_mortem);
   }
   std::vector<Finding>& findings = verdict.findings;
   for (Finding& finding : findings) from.extend(finding);
@@ -137,6 +157,12 @@ void diagnose(TapeSet& all, NodeSample* sampled, const MarkSummary& marks, Summa
     return std::tuple(b.severity, a.is_urgent, a.at_stake_gpu_s) >
            std::tuple(a.severity, b.is_urgent, b.at_stake_gpu_s);
   });
+  // Nothing else matters to a job that never ends.
+  if (run.hang && !run.hang->has_passed) {
+    std::stable_partition(findings.begin(), findings.end(),
+                          [](const Finding& of) { return of.kind == "hang"; });
+  }
+  if (verdict.code && !findings.empty()) put_first(*verdict.code, findings.front().location);
 }
 
 std::vector<Finding> urgent_findings(TapeSet& tapes, TimeRange range) {

@@ -143,6 +143,10 @@ Field map_field(std::string_view key, Field::Type of_values, std::function<Field
 Field texts_field(std::string_view key, const std::vector<std::string>& texts);
 Field integers_field(std::string_view key, const std::vector<int>& integers);
 Field integers_field(std::string_view key, const std::vector<size_t>& integers);
+// They would be gone by the time that the members are made.
+Field texts_field(std::string_view key, std::vector<std::string>&& texts) = delete;
+template <class Integer>
+Field integers_field(std::string_view key, std::vector<Integer>&& integers) = delete;
 
 Fields joined(std::initializer_list<Fields> parts);
 

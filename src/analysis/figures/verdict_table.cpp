@@ -1,5 +1,7 @@
 #include "analysis/figures/verdict_table.hpp"
 
+#include "analysis/figures/code_table.hpp"
+
 namespace gputape::analysis {
 namespace {
 
@@ -90,6 +92,8 @@ Field finding_field(const Finding& finding) {
             culprits_field("waited_for", finding.waited_for),
             text_field("message", finding.message),
             text_field("advice", finding.advice),
+            location_field(finding.location),
+            stacks_field(finding.stacks),
             evidence_field(finding)};
   });
 }
@@ -139,6 +143,7 @@ Fields post_mortem_fields(const PostMortem& found) {
   return {text_field("cause", found.cause),
           text_field("message", found.message),
           text_or_null_field("advice", found.advice),
+          text_or_null_field("error", found.error),
           text_or_null_field("host", found.host),
           number_field("time_s", to_seconds(found.time_ms), "s"),
           culprits_field("at_fault", found.at_fault),
@@ -148,7 +153,8 @@ Fields post_mortem_fields(const PostMortem& found) {
           integer_field("oom_kills", found.oom_kills),
           object_field("last_step", {}, found.last_step, last_step_fields),
           list_field("spans", found.spans, last_span_field),
-          list_field("gpu_errors", found.gpu_errors, gpu_error_field)};
+          list_field("gpu_errors", found.gpu_errors, gpu_error_field),
+          stacks_field(found.stacks)};
 }
 
 }  // namespace
@@ -165,16 +171,17 @@ Fields verdict_fields(const Summary& summary) {
       reasons.push_back(text_field(kind, reason));
     return reasons;
   };
-  return {object_field("breakdown", "breakdown", verdict.breakdown, phase_fields),
-          wasted_field(verdict),
-          spinning_field(verdict.breakdown ? *verdict.breakdown : blank_item<Breakdown>()),
-          object_field("cost", "cost", summary.cost, cost_fields)
-              .from({.every_node = true})
-              .with(&Field::why_null, "give --price or --carbon"),
-          findings_field(verdict.findings),
-          map_field("unchecked", Field::Type::text, unchecked),
-          object_field("post_mortem", "post_mortem", verdict.post_mortem, post_mortem_fields)
-              .with(&Field::has_figures, false)};
+  return joined(
+      {{object_field("breakdown", "breakdown", verdict.breakdown, phase_fields),
+        wasted_field(verdict),
+        spinning_field(verdict.breakdown ? *verdict.breakdown : blank_item<Breakdown>()),
+        object_field("cost", "cost", summary.cost, cost_fields)
+            .from({.every_node = true})
+            .with(&Field::why_null, "give --price or --carbon"),
+        findings_field(verdict.findings), map_field("unchecked", Field::Type::text, unchecked),
+        object_field("post_mortem", "post_mortem", verdict.post_mortem, post_mortem_fields)
+            .with(&Field::has_figures, false)},
+       code_fields(summary)});
 }
 
 }  // namespace gputape::analysis

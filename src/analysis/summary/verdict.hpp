@@ -3,9 +3,11 @@
 // What is concluded from a tape's figures. docs/findings.md has the rules.
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 #include <variant>
 
+#include "analysis/summary/code.hpp"
 #include "analysis/tapes/scope.hpp"
 
 namespace gputape::analysis {
@@ -89,6 +91,8 @@ struct Finding {
   std::vector<std::pair<std::string_view, EvidenceValue>> evidence;
   Culprits waited_for = {};
   bool is_urgent = false;  // it will end the job, whatever time it has cost so far
+  std::optional<Frame> location = std::nullopt;
+  std::vector<StackGroup> stacks = {};  // of a hang, with the odd group first
 };
 
 // A rule that could not run.
@@ -136,6 +140,8 @@ struct PostMortem {
   std::optional<LastStep> last_step;  // of the rank at fault, or else the one furthest behind
   std::vector<LastSpan> spans;        // that the job was last in, outermost first
   std::vector<Event> gpu_errors;
+  std::string error;               // as the job printed it; empty if unknown
+  std::vector<StackGroup> stacks;  // the last, with the odd group first
 };
 
 // The standard errors of a run's means, each as a share of its mean.
@@ -154,6 +160,8 @@ struct SpareGpus {
   double time_s = 0;
   std::optional<double> energy_j = 0;
 };
+
+struct HostTime;
 
 struct Verdict {
   // The breakdown, with the spare GPUs as idle.
@@ -175,6 +183,8 @@ struct Verdict {
   std::map<size_t, Periods> spins;  // by GPU: when it spun for a good part of the time
   std::optional<PostMortem> post_mortem;
   Noise noise;
+  std::optional<std::vector<CodeLine>> code;  // ranked; nothing without stacks
+  std::shared_ptr<const HostTime> host_time;  // what those are made from
 };
 
 }  // namespace gputape::analysis

@@ -1,11 +1,15 @@
 #include "analysis/tapes/job_end.hpp"
 
+#include "analysis/tapes/hang_state.hpp"
+
 namespace gputape::analysis {
 namespace {
 
 JobEnd own_end(const tape::TapeFacts& facts, bool is_nested) {
   const Job& job = *facts.job;
   if (told_to_stop_by(job)) return JobEnd::stopped;
+  // It may have answered the signal with success.
+  if (facts.ending && hang_stop_of(facts) != nullptr) return JobEnd::stopped;
   if (job.signal || job.exit_code.value_or(0) != 0) return JobEnd::failed;
   if (!facts.ending) return JobEnd::unfinished;
   // Of a part of a job, the outer tape tells.

@@ -2,7 +2,7 @@
 
 // Many jobs use torch's usual port, or a tutorial's id. These signs tell their ranks apart.
 
-#include "model/placement.hpp"
+#include "model/launch/placement.hpp"
 
 namespace gputape::analysis {
 

@@ -2,7 +2,7 @@
 
 // Which tapes belong together. docs/clusters.md has the rules.
 
-#include "model/placement.hpp"
+#include "model/launch/placement.hpp"
 #include "tape/reader.hpp"
 
 namespace gputape::analysis {

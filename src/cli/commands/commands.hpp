@@ -14,6 +14,7 @@ int record(Arguments arguments);
 int top(Arguments arguments);
 int serve(Arguments arguments);
 int report(Arguments arguments);
+int stacks(Arguments arguments);
 int compare(Arguments arguments);
 int check(Arguments arguments);
 int status(Arguments arguments);

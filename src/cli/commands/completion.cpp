@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/commands/command_table.hpp"
+#include "cli/command_table.hpp"
 #include "cli/commands/commands.hpp"
 #include "os/files/output_file.hpp"
 

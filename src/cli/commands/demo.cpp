@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/wrapper/recorded_run.hpp"
-#include "model/cuda_variables.hpp"
+#include "model/launch/cuda_variables.hpp"
 #include "os/process/self.hpp"
 #include "os/process/subprocess.hpp"
 #include "os/system/environment.hpp"

@@ -10,7 +10,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/options/outputs.hpp"
 #include "cli/output/helper.hpp"
-#include "model/cuda_variables.hpp"
+#include "model/launch/cuda_variables.hpp"
 #include "os/files/output_file.hpp"
 #include "os/process/proc.hpp"
 #include "os/process/subprocess.hpp"

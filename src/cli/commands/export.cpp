@@ -53,8 +53,8 @@ void tell_of_namesakes(const analysis::TapeSet& tapes) {
 int export_command(Arguments arguments) {
   Options options("export [OPTIONS] [TAPE|FOLDER|LOG...] -o FILE",
                   "Write every reading for other programs. The file's name chooses the format: "
-                  ".csv, .jsonl, .parquet, .h5, or .trace.json for Perfetto, which also has steps "
-                  "and spans. With no input, the newest run is read.");
+                  ".csv, .jsonl, .parquet, .h5, or .trace.json for Perfetto, which also has steps, "
+                  "spans and stacks. With no input, the newest run is read.");
   std::vector<std::string> paths;
   std::optional<std::string> output;
   std::optional<std::string> format_name;

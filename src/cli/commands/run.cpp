@@ -26,6 +26,15 @@ int run(Arguments arguments) {
   RunSettings settings;
   settings.add_options(options);
   add_gpus_option(options, settings.gpus);
+  options.flag("--no-stacks", settings.no_stacks, "do not read the job's Python stacks");
+  options.duration("--hang-after", settings.hang_after_ms,
+                   "how long the job may get nowhere before that is a hang (default: 30s to 5m, "
+                   "by the signs)");
+  options.value("--on-hang", "ACTION", settings.on_hang,
+                "\"stop\" ends a job that hangs, and exits with 124 (default: only warn)");
+  options.value("--on-warning", "COMMAND", settings.on_warning,
+                "run this shell command on a warning of a hang, a leak or a GPU, which is in "
+                "$GPUTAPE_WARNING");
   std::optional<std::string> show_plot;
   options.value("--csv_loc", "FILE", settings.outputs.memory_log,
                 "write used memory as time,device_id,GPU_memory_usage, and max.json beside it");

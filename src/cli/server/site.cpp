@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/server/site_state.hpp"
+#include "views/page/flame.hpp"
 #include "views/prometheus/prometheus.hpp"
 
 namespace gputape::cli {
@@ -57,10 +58,11 @@ class MetricsKeeper {
     if (auto tapes = std::exchange(tapes_, std::nullopt)) {
       history_->read(*tapes);
       steps_.read(*tapes);
+      jobs_.read(*tapes);
     }
     if (history_) history_->slide_to(range_);
-    if (history_) return views::prometheus_text(*history_, steps_, has_dcgm_names);
-    return views::prometheus_text(analysis::History({0, 0}, shape()), {}, false);
+    if (history_) return views::prometheus_text(*history_, steps_, jobs_, has_dcgm_names);
+    return views::prometheus_text(analysis::History({0, 0}, shape()), {}, {}, false);
   }
 
  private:
@@ -72,6 +74,7 @@ class MetricsKeeper {
 
   std::optional<analysis::History> history_;
   analysis::StepCounter steps_;
+  analysis::RunningJobs jobs_;
   std::optional<analysis::TapeSet> tapes_;
   TimeRange range_;
 };
@@ -116,7 +119,8 @@ std::optional<HttpResponse> Site::answer_quickly(const HttpRequest& request) {
     return HttpResponse::text(403, "Open the address that gputape printed, with its ?token=...");
   }
   if (request.path == "/") return page_;
-  if (request.path == "/_charts" || request.path == "/_report") return std::nullopt;
+  if (request.path == "/_charts" || request.path == "/_flame" || request.path == "/_report")
+    return std::nullopt;
   if (request.path == "/_state") {
     const std::lock_guard lock(mutex_);
     return state_;
@@ -155,6 +159,8 @@ HttpResponse Site::answer_slowly(const HttpRequest& request) {
   lock.unlock();
   if (request.path == "/_charts")
     return json_response(views::charts_json(tapes ? &*tapes : nullptr, charts));
+  if (request.path == "/_flame")
+    return json_response(views::flame_json(tapes ? &*tapes : nullptr, charts.range));
   return json_response(tapes ? views::report_json(analysis::summarize(*tapes)) : "null");
 }
 

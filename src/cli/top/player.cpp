@@ -102,11 +102,13 @@ std::vector<std::string> Player::frame(size_t rows, const views::TextStyle& styl
   }
   if (auto tapes = watch_.open(history_->unread())) {
     history_->read(*tapes);
+    jobs_.read(*tapes);
     state_.is_dated = tapes->is_dated();
   }
   const Millis newest_ms = watch_.span().to_ms;
   const Millis end_ms = now_ms - newest_ms < kUsualDelayMs ? std::min(now_ms, newest_ms) : now_ms;
   state_.charted = {end_ms - window_ms, end_ms};
+  state_.jobs = jobs_.at(now_ms);
   state_.position = position();
   state_.notice = printable(watch_.trouble());
   return views::top_frame(*history_, state_, rows, style);

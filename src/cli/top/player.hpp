@@ -26,6 +26,7 @@ class Player {
 
   api::Watch& watch_;
   std::optional<analysis::History> history_;
+  analysis::RunningJobs jobs_;
   views::TopState state_;
   bool is_following_;
   bool is_paused_ = false;

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <set>
 
+#include "analysis/diagnosis/post_mortem/error_line.hpp"
 #include "analysis/summarize.hpp"
 #include "analysis/summary/cost.hpp"
 #include "api/inputs/inputs.hpp"
@@ -13,12 +14,18 @@
 #include "base/text.hpp"
 #include "cli/options/rate_options.hpp"
 #include "cli/server/job_server.hpp"
+#include "cli/wrapper/hang_stop.hpp"
+#include "cli/wrapper/warning_hook.hpp"
 #include "link/connection.hpp"
 #include "link/recorder_process.hpp"
 #include "os/files/tell.hpp"
+#include "os/job/error_log.hpp"
 #include "os/job/signal_relay.hpp"
 #include "os/process/self.hpp"
 #include "os/system/clock.hpp"
+#include "recorder/live_alerts.hpp"
+#include "recorder/stacks/stack_sampler.hpp"
+#include "sources/host/secrets.hpp"
 #include "sources/host/target.hpp"
 #include "views/text/summary_text.hpp"
 
@@ -37,18 +44,57 @@ void let_go_of_streams(const std::vector<int>& inherited, const Outputs& outputs
   }
 }
 
-void supervise(os::JobProcess& job, os::SignalRelay& signals,
-               std::optional<link::RecorderProcess>& recorder, JobServer& server) {
-  while (!job.has_ended()) {
-    if (recorder) server.show(recorder->tape_path());
-    const auto readable =
-        os::wait_readable({signals.descriptor(), recorder ? recorder->descriptor() : -1},
-                          signals.descriptor() >= 0 ? -1 : 100);
-    if (readable[1]) recorder->take_messages();
-    signals.pass_on_to(job.pid());
-    if (const auto stopped_by = job.collect()) signals.stop_like(job.pid(), *stopped_by);
+// All that the wrapper attends to while the job runs.
+struct Supervision {
+  os::JobProcess& job;
+  os::SignalRelay& signals;
+  std::optional<link::RecorderProcess>& recorder;
+  JobServer& server;
+  WarningHook& hook;
+  std::optional<HangStop>& hang_stop;
+  os::ErrorLog& error_log;
+  std::uint64_t offset_before_stop = 0;
+
+  bool is_stopping() const { return hang_stop && hang_stop->has_begun(); }
+
+  Millis longest_wait_ms() const {
+    if (signals.descriptor() < 0) return 100;
+    return hang_stop ? hang_stop->interval_ms() : error_log.interval_ms().value_or(-1);
   }
-}
+
+  void run() {
+    while (is_stopping() ? !hang_stop->is_done() : !job.has_ended()) {
+      if (recorder) server.show(recorder->tape_path());
+      const auto readable = os::wait_readable(
+          {signals.descriptor(), recorder ? recorder->descriptor() : -1, hook.descriptor()},
+          longest_wait_ms());
+      if (readable[0] && !signals.stop_signal()) offset_before_stop = error_log.offset();
+      if (readable[1]) recorder->take_messages();
+      if (readable[2]) hook.tell_results();
+      signals.pass_on_to(job.has_ended() ? 0 : job.pid());
+      const auto stopped_by = job.collect();
+      if (stopped_by && !is_stopping()) signals.stop_like(job.pid(), *stopped_by);
+      error_log.note_growth(os::steady_now());
+      if (hang_stop) hang_stop->advance(job);
+    }
+    if (!is_stopping() && signals.stop_signal()) error_log.close_at(offset_before_stop);
+  }
+
+  link::JobOutcome outcome(const std::vector<std::string>& command) const {
+    link::JobOutcome outcome{job.has_ended() ? job.outcome() : os::ChildExit()};
+    outcome.stop_signal = is_stopping() ? SIGTERM : signals.stop_signal();
+    if (recorder && !job.exec_failure() && (is_stopping() || outcome.exit_code != 0)) {
+      const os::ErrorLog::Tail tail = error_log.read_tail(os::steady_now());
+      const bool was_stopped = outcome.stop_signal || outcome.signal == SIGKILL ||
+                               (outcome.signal && asks_to_stop(*outcome.signal));
+      outcome.error = sources::mask_output(
+          analysis::telling_error(tail.text, {tail.recent_from, tail.hung_from, was_stopped}),
+          command);
+    }
+    outcome.owner_cpu_ms = static_cast<Millis>(os::process_cpu_s() * 1000);
+    return outcome;
+  }
+};
 
 std::string whereabouts(const std::string& path, const analysis::TapeSet& tapes) {
   std::string line = "Tape: " + printable(path);
@@ -100,6 +146,12 @@ void tell_not_run(const std::vector<std::string>& shown, int failure) {
                                      : os::why_not_run(program, failure)));
 }
 
+// Whoever counts on a hang being found must not learn this from a lost night.
+void tell_of_unseen_hangs(const RunSettings& settings, const std::string& why) {
+  if (settings.on_hang || settings.hang_after_ms)
+    os::tell("a hang on idle GPUs will go unseen unless the job marks its steps, as " + why);
+}
+
 // For when the job cannot have gputape's processes beside it. Returns only if it cannot be run.
 link::JobOutcome run_in_place(std::vector<std::string> command, const Target& target) {
   const int failure = os::become_job(std::move(command));
@@ -129,6 +181,13 @@ void RunSettings::add_options(Options& options) {
 
 void RunSettings::check() const {
   check_interval_option(interval_ms);
+  constexpr Millis kWeekMs = Millis{7} * 86'400'000;
+  if (hang_after_ms && (*hang_after_ms < 1000 || *hang_after_ms > kWeekMs))
+    throw UsageError("--hang-after must be from 1s to 7d");
+  if (on_hang && *on_hang != "stop") {
+    throw UsageError("--on-hang takes stop, not \"" + *on_hang +
+                     "\"; to run a command, use --on-warning");
+  }
   listening.check();
   if (listening.metric_names && !listening.address)
     throw UsageError("--metric-names needs --listen");
@@ -140,6 +199,7 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
                               const char* command_in_argv) {
   Target target = sources::child_target(command);
   target.rates = settings.rates;
+  target.hang_after_ms = settings.hang_after_ms;
   if (os::has_other_pids_for_children()) {
     os::tell(
         "gputape's children would be in another PID namespace, so the job runs unrecorded; give "
@@ -150,6 +210,10 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   const std::vector<int> inherited = os::open_descriptors();
   os::SignalRelay signals(command_in_argv);
   const Placement place = placement_of(sources::job_of(target));
+  // The others may be waiting for a rank that works, which this wrapper cannot see.
+  constexpr Millis kCollectiveTimeoutMs = 600'000;
+  if (settings.on_hang && !settings.hang_after_ms && place.is_one_of_several())
+    target.hang_after_ms = settings.hang_after_ms = kCollectiveTimeoutMs;
   settings.outputs.operand_use = "run";
   settings.outputs.name_for_rank(place.rank);
   for (const std::string& reason : settings.outputs.drop_impossible({})) os::tell(reason);
@@ -162,19 +226,33 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   }
 
   std::optional<JobServer> server(std::in_place, settings.listening);
+  std::optional<WarningHook> hook(std::in_place, settings.on_warning);
   std::set<std::string> told;
   std::optional<link::RecorderProcess> recorder;
   try {
-    recorder.emplace(
-        link::RecordingRequest{target, link::Storage::tape, settings.output.value_or(""),
-                               settings.interval_ms, settings.gpus},
-        1000, [&told](const std::string& text) {
-          if (told.insert(text).second) os::tell(text);
-        });
+    link::RecordingRequest request{target, link::Storage::tape, settings.output.value_or(""),
+                                   settings.interval_ms, settings.gpus};
+    request.reads_stacks = !settings.no_stacks;
+    recorder.emplace(std::move(request), 1000, [&told](const std::string& text) {
+      // A later hang can read just as an earlier one did.
+      if (!text.empty() && (told.insert(text).second || text.starts_with("hang: "))) os::tell(text);
+    });
   } catch (const Error& error) {
     os::tell(std::string(error.what()) + "; the job runs unrecorded");
   }
 
+  os::ErrorLog error_log;
+  std::optional<HangStop> hang_stop;
+  if (recorder && settings.on_hang) {
+    hang_stop.emplace(settings.hang_after_ms, [&](const std::string& text) {
+      error_log.close_at(error_log.offset());
+      recorder->note("hang_stop", text);
+      told.insert(text);
+      os::tell(text);
+    });
+  }
+
+  if (recorder && settings.no_stacks) tell_of_unseen_hangs(settings, "--no-stacks was given");
   if (recorder) link::offer_recorder(recorder->address());
   signals.begin();
   std::optional<os::JobProcess> job;
@@ -189,6 +267,7 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
              ", so the job runs unrecorded; raise the limit on processes (ulimit -u)");
     if (recorder) call_off(*recorder);
     server.reset();
+    hook.reset();
     signals.dismiss_witness();
     os::reap_children();
     signals.restore_for_job();
@@ -196,13 +275,24 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   }
   if (const auto failure = job->exec_failure()) tell_not_run(target.command, *failure);
   let_go_of_streams(inherited, settings.outputs);
-  supervise(*job, signals, recorder, *server);
+  if (recorder) {
+    recorder->on_warning([&](const link::Message& warning) {
+      hook->offer(warning.text("text").value_or(""), recorder->tape_path(), job->pid());
+      const auto hung_ms = warning.number<Millis>(recorder::kStillHungKey);
+      if (hung_ms) error_log.note_hang(os::steady_now(), *hung_ms);
+      if (hung_ms && hang_stop) hang_stop->take_verdict();
+      if (const auto why = warning.text(recorder::kUnreadKey))
+        tell_of_unseen_hangs(settings, "its Python cannot be read: " + *why);
+    });
+  }
+  Supervision supervision{*job, signals, recorder, *server, *hook, hang_stop, error_log};
+  supervision.run();
 
-  link::JobOutcome outcome{job->outcome()};
+  link::JobOutcome outcome = supervision.outcome(command);
   if (!recorder) return outcome;
-  outcome.stop_signal = signals.stop_signal();
-  outcome.owner_cpu_ms = static_cast<Millis>(os::process_cpu_s() * 1000);
   const bool is_readable = recorder->finish(outcome);
+  // A job may answer SIGTERM with success, which no scheduler would run again.
+  if (supervision.is_stopping()) outcome = {{kHangExitCode, std::nullopt}};
   signals.end(outcome);
   // The tape may have moved at the very end.
   server->show(recorder->tape_path());
@@ -220,6 +310,7 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   } catch (const std::exception& error) {
     os::tell(std::string("no summary: ") + error.what());
   }
+  hook->finish();
   return outcome;
 }
 

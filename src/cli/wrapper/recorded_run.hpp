@@ -12,6 +12,10 @@ struct RunSettings {
   std::optional<Millis> interval_ms;
   std::optional<std::string> gpus;
   bool quiet = false;
+  bool no_stacks = false;
+  std::optional<Millis> hang_after_ms;
+  std::optional<std::string> on_hang;
+  std::optional<std::string> on_warning;
   Outputs outputs;
   analysis::Rates rates;
   ListenOptions listening;
@@ -22,7 +26,8 @@ struct RunSettings {
   void check() const;
 };
 
-// Runs the job under a recorder, then reports on it. Nothing that fails here stops the job.
+// Runs the job under a recorder, then reports on it, and gives how gputape is to end. Nothing that
+// fails here stops the job.
 // `command_in_argv` is where the command begins among this process's own arguments, if it does.
 link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
                               const char* command_in_argv);

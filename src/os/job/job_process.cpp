@@ -51,7 +51,7 @@ int exit_code_for(int exec_failure) { return exec_failure == ENOENT ? 127 : 126;
 
 JobProcess::JobProcess(std::vector<std::string> command, const std::function<void()>& before_exec) {
   // As many as gputape's own, so that those never take most of what the job would have had.
-  constexpr size_t kFewestTasks = 8;
+  constexpr size_t kFewestTasks = 10;
   if (!has_room_for_tasks(kFewestTasks)) throw Error("there is little room for more processes");
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   const std::vector<char*> arguments = argument_pointers(command);
@@ -91,7 +91,7 @@ std::optional<int> JobProcess::collect() {
     }
     cpu_ms_ += millis_in(usage.ru_utime) + millis_in(usage.ru_stime);
     largest_rss_kib_ = std::max<std::int64_t>(largest_rss_kib_, usage.ru_maxrss);
-    if (child != pid_) continue;
+    if (child != pid_ || outcome_) continue;
     outcome_.emplace();
     if (WIFEXITED(status)) outcome_->exit_code = WEXITSTATUS(status);
     if (WIFSIGNALED(status)) outcome_->signal = WTERMSIG(status);

@@ -47,7 +47,7 @@ void SignalRelay::pass_on_to(pid_t job) {
     if (number == SIGCHLD || sender == ::getpid() || sender == witness_.pid()) continue;
     const bool job_has_it = has_reached_group(number, sender) && ::getpgid(job) == ::getpgrp();
     // What the job sends to its parent is not for itself.
-    if (!job_has_it && sender != job) ::kill(job, number);
+    if (!job_has_it && sender != job && job != 0) ::kill(job, number);
     if (sender != job && asks_to_stop(number) && !is_ignored(number))
       last_stop_ = {number, steady_now()};
   }

@@ -23,6 +23,7 @@ class SignalRelay {
 
   // Readable when a signal has come, a child's end included.
   int descriptor() const { return arrivals_.get(); }
+  // With 0, for a job that has been reaped, they are dropped.
   void pass_on_to(pid_t job);
 
   // Stops the wrapper, so that its shell sees the job stopped. Returns once either is continued.

@@ -1,7 +1,9 @@
 #include "os/process/proc.hpp"
 
 #include <fmt/format.h>
+#include <linux/kcmp.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -62,6 +64,8 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
   // A process whose first thread has ended shows as a zombie while its other threads run.
   stat.ended = (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1;
   stat.stopped = fields[0] == "T";
+  constexpr std::uint64_t kForkedWithoutExec = 0x40;
+  stat.is_fork = (static_cast<std::uint64_t>(field(9)) & kForkedWithoutExec) != 0;
   stat.parent = static_cast<pid_t>(field(4));
   stat.own_cpu_s = (field(14) + field(15)) / ticks_per_s;
   stat.reaped_cpu_s = (field(16) + field(17)) / ticks_per_s;
@@ -81,6 +85,11 @@ std::optional<ProcessIo> read_io(pid_t pid) {
   return ProcessIo{*read, *written, *disk_read, *disk_written};
 }
 
+std::optional<double> read_thread_writes(pid_t pid, pid_t thread) {
+  return keyed_number(read_file(fmt::format("/proc/{}/task/{}/io", pid, thread)).value_or(""),
+                      "syscw");
+}
+
 std::optional<double> read_anonymous_mib(pid_t pid) {
   const std::string text = read_file(fmt::format("/proc/{}/statm", pid)).value_or("");
   const auto fields = split(text, ' ');
@@ -98,6 +107,17 @@ std::optional<MemoryShare> read_memory_share(pid_t pid) {
   const auto dirty_kib = keyed_number(text, "Private_Dirty");
   if (!proportional_kib || !clean_kib || !dirty_kib) return std::nullopt;
   return MemoryShare{*proportional_kib / 1024, (*clean_kib + *dirty_kib) / 1024};
+}
+
+InitialEnvironment::InitialEnvironment(pid_t pid)
+    : entries_(read_file(fmt::format("/proc/{}/environ", pid)).value_or("")) {}
+
+std::string_view InitialEnvironment::value_of(std::string_view name) const {
+  for (const std::string_view entry : split(entries_, '\0')) {
+    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
+      return entry.substr(name.size() + 1);
+  }
+  return {};
 }
 
 std::optional<double> read_cpu_wait_s(pid_t pid) {
@@ -145,6 +165,10 @@ std::vector<std::string> lineage_of(pid_t pid) {
     lineage.push_back(fmt::format("{}@{}", std::exchange(pid, stat->parent), stat->start_ticks));
   }
   return lineage;
+}
+
+bool shares_memory(pid_t pid, pid_t other) {
+  return ::syscall(SYS_kcmp, pid, other, KCMP_VM, 0, 0) == 0;
 }
 
 bool process_exists(pid_t pid) { return pid > 0 && (::kill(pid, 0) == 0 || errno == EPERM); }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Single processes, as /proc shows them. Only read_memory_share waits on a process's memory map.
+// Single processes, as /proc shows them. Only what says so waits on a process's memory map.
 
 #include <sys/types.h>
 
@@ -16,6 +16,7 @@ struct ProcessStat {
   std::string name;
   bool ended = false;  // a zombie
   bool stopped = false;
+  bool is_fork = false;           // it has not called exec
   std::uint64_t start_ticks = 0;  // with the PID, identifies a process
   double own_cpu_s = 0;
   double reaped_cpu_s = 0;  // of the children that it has waited for
@@ -33,6 +34,9 @@ struct ProcessIo {
 std::optional<ProcessStat> read_stat(pid_t pid);
 std::optional<ProcessIo> read_io(pid_t pid);
 
+// How many calls of `write` and its kin that one thread has made. A socket's `send` is not one.
+std::optional<double> read_thread_writes(pid_t pid, pid_t thread);
+
 // Its resident memory that is neither a file's nor shared memory. A fork starts with its parent's.
 std::optional<double> read_anonymous_mib(pid_t pid);
 
@@ -43,6 +47,18 @@ struct MemoryShare {
 
 // Walks the process's page tables, which takes milliseconds for each GiB, and can block.
 std::optional<MemoryShare> read_memory_share(pid_t pid);
+
+// The variables that a process started with. Reading them can block.
+class InitialEnvironment {
+ public:
+  explicit InitialEnvironment(pid_t pid);
+
+  // Empty if it is unset, or cannot be read.
+  std::string_view value_of(std::string_view name) const;
+
+ private:
+  std::string entries_;
+};
 
 // How long its first thread has been ready to run and had no core.
 std::optional<double> read_cpu_wait_s(pid_t pid);
@@ -55,6 +71,9 @@ std::vector<pid_t> children_of(pid_t pid);
 
 // A process and then its ancestors, each as "PID@START", which no later process will be.
 std::vector<std::string> lineage_of(pid_t pid);
+
+// As after vfork. False also if the kernel does not tell.
+bool shares_memory(pid_t pid, pid_t other);
 
 // True also for another user's process that /proc hides.
 bool process_exists(pid_t pid);

@@ -58,6 +58,10 @@ class DeviceSampler {
   bool has_seen_job() const { return attribution_.has_seen_job(); }
   // Whether the job was there at the last look.
   bool holds_job() const;
+  const PerMetric<std::optional<double>>& latest() const { return latest_; }
+  std::span<const GpuProcess> processes() const {
+    return written_processes_ ? *written_processes_ : std::span<const GpuProcess>();
+  }
   std::optional<std::int64_t> job_memory_mib() const { return job_memory_mib_; }
   std::optional<std::int64_t> memory_rise_mib() const { return rise_mib_; }
 

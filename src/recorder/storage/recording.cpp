@@ -26,6 +26,16 @@ bool Recording::add(SeriesKey key, double value, Millis time_ms, Millis interval
   return true;
 }
 
+void Recording::add(const StackSample& sample) {
+  const std::lock_guard lock(mutex_);
+  writer().add(sample);
+}
+
+std::uint64_t Recording::stack_bytes() {
+  const std::lock_guard lock(mutex_);
+  return writer_ ? writer_->stack_bytes() : 0;
+}
+
 void Recording::end_process(std::uint32_t pid) {
   const std::lock_guard lock(mutex_);
   if (writer_) writer_->end_process(pid);

@@ -44,6 +44,10 @@ class Recording {
   // False if the value is outside the metric's valid range, and so left out.
   bool add(SeriesKey key, double value, Millis time_ms, Millis interval_ms);
 
+  void add(const StackSample& sample);
+  // How much of the tape stacks have taken.
+  std::uint64_t stack_bytes();
+
   SourceId new_source() { return ++last_source_; }
   int readings_descriptor() const { return latest_.descriptor(); }
 

@@ -26,6 +26,9 @@ class RollingTape {
   }
 
   void add(SeriesKey key, Sample sample);
+  // Only a job has stacks, and its tape has no segments.
+  void add(const StackSample& sample) { writer_.add(sample); }
+  std::uint64_t stack_bytes() const { return writer_.stack_bytes(); }
   void end_process(std::uint32_t pid) { writer_.end_process(pid); }
   void flush() { writer_.flush(); }
   void finish(Ending ending);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 
@@ -21,6 +22,8 @@ struct JobUsage {
 // Thread-safe.
 class JobTree {
  public:
+  using Process = ResidentMemory::Process;
+
   // `wrapper` is a subreaper. The children that it has now, before the job, are not the job's.
   // With 0 there is none, and orphans stay in the job only if they have been seen in it.
   explicit JobTree(pid_t wrapper);
@@ -39,6 +42,12 @@ class JobTree {
 
   bool contains(pid_t pid) const;
 
+  // Those that run now, parents first.
+  std::vector<Process> walk() const;
+
+  // Those that measure() last found running, at no cost. Null before that.
+  std::shared_ptr<const std::vector<Process>> last_walk() const;
+
   // Walks the tree. Nothing if /proc cannot show it.
   std::optional<JobUsage> measure();
 
@@ -51,6 +60,7 @@ class JobTree {
 
   std::optional<os::ProcessStat> wrapper_stat() const;
   State state() const;
+  std::vector<Process> walk_with_zombies() const;
 
   const bool usable_;
   const pid_t wrapper_;
@@ -59,6 +69,7 @@ class JobTree {
   std::set<pid_t> bystanders_;
   mutable std::mutex mutex_;
   State state_;
+  std::shared_ptr<const std::vector<Process>> last_walk_;
   std::atomic<bool> has_ended_ = false;
   std::atomic<bool> has_processes_ = false;
   ResidentMemory memory_;

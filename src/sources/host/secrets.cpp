@@ -1,5 +1,7 @@
 #include "sources/host/secrets.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -35,9 +37,13 @@ constexpr std::array<ProgramWord, 6> kProgramWords{{{"wandb", "login", Secrecy::
 // Reads a command as one text, since an argument may be a whole script, JSON, a header or a URL.
 class SecretMasker {
  public:
-  explicit SecretMasker(std::string_view text) : text_(text) {}
+  explicit SecretMasker(std::string_view text, bool is_prose = false)
+      : text_(text), is_prose_(is_prose) {}
 
-  std::string masked() && {
+  // What masked() has taken out.
+  const std::vector<std::string_view>& hidden() const { return hidden_; }
+
+  std::string masked() {
     for (size_t at = 0; at < text_.size(); at = std::max(at, copied_)) {
       const size_t end = past(at, kNameLetters);
       if (end > at) take_name(at, end);
@@ -92,12 +98,32 @@ class SecretMasker {
   }
 
   void hide(size_t begin, size_t end) {
+    if (is_prose_ && end - begin > 2 && is_at(begin, "'\"") && text_[end - 1] == text_[begin]) {
+      ++begin;
+      --end;
+    }
     masked_.append(part(copied_, begin)).append(kMask);
+    hidden_.push_back(part(begin, end));
     copied_ = end;
   }
 
   void hide_if_secret(Secrecy secrecy, size_t begin, size_t end) {
+    // As the names of a model's parameters are.
+    const bool is_dotted = is_prose_ && begin < end && contains(part(begin, end), ".");
+    if (is_dotted && secrecy == Secrecy::likely) secrecy = Secrecy::possible;
     if (begin < end && is_secret(secrecy, part(begin, end))) hide(begin, end);
+  }
+
+  // In a sentence, "key:" and "token:" take their sense from the word before, as in "API key:" and
+  // "missing key:".
+  Secrecy secrecy_at(size_t begin, size_t end) const {
+    const std::string name = ascii_lower(part(begin, end));
+    if (!is_prose_ || !is_at(end, ":") || !is_at(begin - 1, " ") ||
+        (name != "key" && name != "token")) {
+      return secrecy_of(part(begin, end));
+    }
+    const size_t before = begin < 2 ? 0 : text_.find_last_not_of(kNameLetters, begin - 2) + 1;
+    return secrecy_of("a " + ascii_lower(part(before, end)));
   }
 
   void take_name(size_t begin, size_t end) {
@@ -115,7 +141,7 @@ class SecretMasker {
         return hide(begin + 2,
                     begins_argument(begin) ? end_of_argument(begin) : end_of_word(begin));
     }
-    const Secrecy secrecy = secrecy_of(name);
+    const Secrecy secrecy = secrecy_at(begin, end);
     if (secrecy == Secrecy::none) return;
     // As in "key": and ["KEY"] =
     const size_t closed = past(end, "\\'\"]");
@@ -230,10 +256,22 @@ class SecretMasker {
   }
 
   std::string_view text_;
+  bool is_prose_;
   std::string masked_;  // the text up to copied_
   size_t copied_ = 0;
+  std::vector<std::string_view> hidden_;
   std::set<std::string_view> programs_;  // those of kProgramWords that this command has named
 };
+
+// Wherever it stands, so one that is short enough to be a word or a number is left.
+void hide_everywhere(std::string& text, std::string_view secret) {
+  constexpr size_t kShortestSecret = 6;
+  if (secret.size() > 2 && contains("'\"", secret.substr(0, 1)) && secret.back() == secret.front())
+    secret = secret.substr(1, secret.size() - 2);
+  if (secret.size() < kShortestSecret) return;
+  for (size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += kMask.size())
+    text.replace(at, secret.size(), kMask);
+}
 
 }  // namespace
 
@@ -259,6 +297,33 @@ std::string without_secrets(std::string message, const std::vector<std::string>&
     }
   }
   return message;
+}
+
+std::string mask_output(std::string line, const std::vector<std::string>& command) {
+  const std::string words = join(command, "\0"sv);
+  SecretMasker of_command(words);
+  of_command.masked();
+  for (const std::string_view secret : of_command.hidden()) hide_everywhere(line, secret);
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    const std::string_view name = variable.substr(0, variable.find('='));
+    const std::string_view value = variable.substr(std::min(name.size() + 1, variable.size()));
+    // A path says where a secret is, and PWD is none.
+    if (!value.starts_with('/') && is_secret(secrecy_of(name), value)) hide_everywhere(line, value);
+  }
+  // What follows "KeyError:" is no key's value.
+  const size_t type_end = line.find("Error: ");
+  if (type_end != std::string::npos) line[type_end + 5] = '\1';
+  line = SecretMasker(" " + line, true).masked().substr(1);
+  std::replace(line.begin(), line.end(), '\1', ':');
+
+  constexpr size_t kLongestBytes = 500;
+  if (line.size() > kLongestBytes) {
+    size_t end = kLongestBytes;
+    while (end > 0 && (static_cast<unsigned char>(line[end]) & 0xC0) == 0x80) --end;
+    line = line.substr(0, end) + "...";
+  }
+  return valid_utf8(line);
 }
 
 }  // namespace gputape::sources

@@ -1,9 +1,11 @@
 #include "sources/host/target.hpp"
 
 #include "base/text.hpp"
-#include "model/cuda_variables.hpp"
-#include "model/placement.hpp"
+#include "client/launchers.hpp"
+#include "model/launch/cuda_variables.hpp"
+#include "model/launch/placement.hpp"
 #include "os/files/fd.hpp"
+#include "os/process/proc.hpp"
 #include "os/process/self.hpp"
 #include "os/system/environment.hpp"
 #include "sources/host/secrets.hpp"
@@ -47,6 +49,13 @@ Target own_target() {
   return rooted_here(Target::Kind::process, {parts.begin(), parts.end()});
 }
 
+std::optional<int> rank_of_process(int pid) {
+  const os::InitialEnvironment environment(pid);
+  const auto value_of = [&](const char* name) { return environment.value_of(name); };
+  const client::Launcher* launcher = client::launcher_by(value_of);
+  return launcher != nullptr ? client::small_number(value_of(launcher->rank)) : std::nullopt;
+}
+
 Job job_of(const Target& target) {
   Job job;
   job.environment = target.environment;
@@ -54,6 +63,7 @@ Job job_of(const Target& target) {
   // An earlier library sends its command unmasked.
   job.command = mask_secrets(target.command);
   job.rates = target.rates;
+  if (target.hang_after_ms) job.hang_after_s = to_seconds(*target.hang_after_ms);
   return job;
 }
 

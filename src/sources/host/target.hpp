@@ -16,6 +16,9 @@ Target child_target(const std::vector<std::string>& command);
 // This process.
 Target own_target();
 
+// By the variables that it started with, which a rank's children have too. It can block.
+std::optional<int> rank_of_process(int pid);
+
 // As a tape keeps it, with its rank.
 Job job_of(const Target& target);
 

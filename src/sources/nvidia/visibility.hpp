@@ -2,7 +2,7 @@
 
 // Which GPUs CUDA shows a process, and under which numbers.
 
-#include "model/cuda_variables.hpp"
+#include "model/launch/cuda_variables.hpp"
 #include "sources/backend.hpp"
 
 namespace gputape::sources::nvml {

@@ -4,9 +4,12 @@
 
 #include "analysis/marks/mark_reader.hpp"
 #include "analysis/series/ticks.hpp"
+#include "analysis/stacks/processes.hpp"
+#include "analysis/stacks/sites.hpp"
 #include "base/text.hpp"
 #include "model/mark_decoder.hpp"
 #include "os/system/clock.hpp"
+#include "views/export/stack_slices.hpp"
 
 namespace gputape::views {
 namespace {
@@ -221,15 +224,19 @@ class ProcessBars : public MarkListener {
     file_.put_instant(pid_, after_us, "marks_dropped", counted(marks, "mark") + " lost after this");
   }
 
+  size_t pid() const { return pid_; }
+
   void finish() {
     const auto& [host, pid, rank] = process;
-    file_.name_process(
-        pid_, fmt::format("{} (PID {}{}{})", rank ? fmt::format("rank {}", *rank) : "job", pid,
-                          host.empty() ? "" : " on ", host));
+    std::string name = rank ? fmt::format("rank {}", *rank) : "job";
+    if (!part.empty()) name = rank ? fmt::format("{} of {}", part, name) : part;
+    file_.name_process(pid_,
+                       fmt::format("{} (PID {}{}{})", name, pid, host.empty() ? "" : " on ", host));
     file_.put_crossing_bars(pid_, "spans", "span", spans_);
   }
 
   analysis::MarkingProcess process;
+  std::string part;  // what it is to its rank or job, if not that itself
 
  private:
   void put_wait(const DecodedStep& step, bool is_open) {
@@ -251,8 +258,10 @@ class ProcessBars : public MarkListener {
   std::vector<TraceBar> spans_;
 };
 
-void trace_marks(TraceFile& file, analysis::TapeSet& tapes) {
-  std::map<std::pair<std::string, std::uint32_t>, ProcessBars> processes;
+// By host and PID.
+using TracedProcesses = std::map<std::pair<std::string, std::uint32_t>, ProcessBars>;
+
+void trace_marks(TraceFile& file, analysis::TapeSet& tapes, TracedProcesses& processes) {
   const auto listener_for = [&](const analysis::MarkingProcess& process) -> MarkListener& {
     ProcessBars& bars = processes.try_emplace({process.host, process.pid}, file).first->second;
     bars.process = process;
@@ -263,7 +272,40 @@ void trace_marks(TraceFile& file, analysis::TapeSet& tapes) {
     reader.read(tapes, tape, listener_for);
     reader.finish(tapes, tape, listener_for);
   }
-  for (auto& [process, bars] : processes) bars.finish();
+}
+
+TraceBar stack_bar(const StackTable& table, const StackSlice& slice) {
+  Frame frame = table.frame(slice.stack);
+  const std::string samples = fmt::format(R"("samples":{})", slice.samples);
+  if (slice.is_call) return {slice.begin_us, slice.end_us, frame.call, samples};
+  if (!analysis::is_users_file(frame.file)) frame.line = 0;
+  return {slice.begin_us, slice.end_us, analysis::place_of(frame),
+          fmt::format(R"({},"file":{})", samples, json_quoted(frame.file))};
+}
+
+void trace_stacks(TraceFile& file, analysis::TapeSet& tapes, TracedProcesses& processes) {
+  constexpr size_t kWantedSamples = 100'000;
+  constexpr size_t kMostSlices = 200'000;  // about 40 MB
+  const analysis::Profile profile = analysis::read_profile(tapes, tapes.span(), kWantedSamples);
+  if (profile.threads.empty()) return;
+  const auto slices = stack_slices(profile, kMostSlices);
+  for (const analysis::PythonProcess& process :
+       analysis::processes_of(profile, tapes, analysis::holders_in(tapes, tapes.span()))) {
+    const analysis::ThreadSamples& lead = *process.lead;
+    const auto [entry, is_unmarked] = processes.try_emplace({lead.host, lead.thread.pid}, file);
+    ProcessBars& bars = entry->second;
+    if (!bars.process.rank) bars.process = {lead.host, lead.thread.pid, lead.thread.rank};
+    if (is_unmarked && process.role != analysis::Role::rank)
+      bars.part = process.role == analysis::Role::worker ? "loader worker" : "helper";
+    size_t others = 0;
+    for (const analysis::ThreadSamples* thread : process.threads) {
+      const TraceThread track = file.new_thread(
+          bars.pid(), thread->thread.is_main ? "Python, main thread"
+                                             : fmt::format("Python, thread {}", ++others));
+      for (const StackSlice& slice : slices[static_cast<size_t>(thread - profile.threads.data())])
+        file.put_bar(track, "stack", stack_bar(profile.table, slice));
+    }
+  }
 }
 
 }  // namespace
@@ -273,7 +315,10 @@ void write_trace_events(analysis::TapeSet& tapes, const TextSink& write,
   write(R"({"traceEvents":[)");
   TraceFile file(write);
   trace_gpus(file, tapes, on_progress);
-  trace_marks(file, tapes);
+  TracedProcesses processes;
+  trace_marks(file, tapes, processes);
+  trace_stacks(file, tapes, processes);
+  for (auto& [process, bars] : processes) bars.finish();
   write(fmt::format("\n],\"otherData\":{{\"started_at\":{},\"simulated\":{}}}}}\n",
                     tapes.is_dated() ? json_quoted(os::iso_utc(tapes.started_unix_ms())) : "null",
                     has_simulated(tapes)));

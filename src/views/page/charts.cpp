@@ -4,6 +4,7 @@
 
 #include "analysis/marks/step_curves.hpp"
 #include "analysis/series/history.hpp"
+#include "analysis/tapes/hang_state.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/system/clock.hpp"
@@ -299,6 +300,25 @@ OrderedJson troubles_json(const analysis::History& history, bool is_now) {
   return troubles;
 }
 
+// The newest warning of a hang that goes on; empty if there is none.
+std::string hang_text(const analysis::TapeSet& tapes) {
+  std::string text;
+  Millis newest_ms = -1;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const Event* hang = analysis::current_hang(tapes.facts(tape));
+    if (hang == nullptr || tapes.is_cut_off(tape)) continue;
+    const Millis time_ms = tapes.offset_ms(tape) + hang->time_ms;
+    if (time_ms <= newest_ms) continue;
+    newest_ms = time_ms;
+    // Its last sentence is for those who read the tape afterwards.
+    const std::string message = hang->message.substr(0, hang->message.rfind(" So it seemed"));
+    text = fmt::format("Warned at {}: {}",
+                       os::local_time(tapes.started_unix_ms() + time_ms, "%b %d %H:%M:%S"),
+                       printable(trim(message.substr(message.find(':') + 1))));
+  }
+  return text;
+}
+
 OrderedJson line_ids_json(const analysis::History& history) {
   if (history.gpus().size() > kMostLines) return OrderedJson::array({"pooled"});
   OrderedJson ids = OrderedJson::array();
@@ -356,6 +376,7 @@ std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
                    {"lines", lines_json(history)},
                    {"line_ids", line_ids_json(history)},
                    {"troubles", troubles_json(history, request.has_legend)},
+                   {"hang", tapes != nullptr ? hang_text(*tapes) : ""},
                    {"panels", OrderedJson::array()},
                    {"spans", tapes != nullptr ? spans_json(*tapes, history) : OrderedJson::array()},
                    {"events", tapes != nullptr ? marked_events_json(*tapes, history.range())

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "views/page/assets.hpp"
+#include "views/page/flame.hpp"
 
 namespace gputape::views {
 namespace {
@@ -49,8 +50,8 @@ std::string whole_json(analysis::TapeSet& tapes, const analysis::Summary& summar
   // It cannot ask for more when it is zoomed, so it has several times what a screen shows.
   constexpr size_t kBuckets = 6000;
   const TimeRange range = summary.range.shifted(tapes.started_unix_ms());
-  return fmt::format(R"({{"report":{},"charts":{}}})", report_json(summary),
-                     charts_json(&tapes, {range, range, kBuckets}));
+  return fmt::format(R"({{"report":{},"charts":{},"flame":{}}})", report_json(summary),
+                     charts_json(&tapes, {range, range, kBuckets}), flame_json(summary));
 }
 
 std::string report_html(analysis::TapeSet& tapes, const analysis::Summary& summary) {

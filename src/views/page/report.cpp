@@ -7,10 +7,12 @@
 #include "views/page/table_json.hpp"
 #include "views/page/time_zone.hpp"
 #include "views/text/breakdown_text.hpp"
+#include "views/text/code_text.hpp"
 #include "views/text/headline.hpp"
 #include "views/text/marks_text.hpp"
 #include "views/text/nodes_text.hpp"
 #include "views/text/phrases.hpp"
+#include "views/text/stacks_text.hpp"
 #include "views/text/summary_text.hpp"
 #include "views/text/verdict_text.hpp"
 
@@ -87,6 +89,8 @@ Table event_table(const analysis::Summary& summary) {
 
 OrderedJson tables_json(const analysis::Summary& summary) {
   OrderedJson tables = OrderedJson::array();
+  if (const Table code = code_table(summary); !code.rows().empty())
+    tables.push_back(table_json(code_title(summary), code));
   if (summary.nodes.size() > 1)
     tables.push_back(table_json("Nodes", node_table(summary, kMostPageRows)));
   tables.push_back(table_json("GPUs", gpu_page_table(summary)));
@@ -111,7 +115,7 @@ OrderedJson cards_json(const analysis::Summary& summary) {
     add("Post-mortem", "failure", "", *found, post_mortem_facts(summary));
   for (const analysis::Finding& finding : summary.verdict.findings) {
     add(finding.kind, finding.severity == analysis::Severity::hint ? "hint" : "trouble",
-        stake_of(finding), finding, {});
+        stake_of(finding), finding, stack_group_facts(finding.stacks));
   }
   return cards;
 }

@@ -217,14 +217,27 @@ void add_peaks_and_integrals(Exposition& out, const analysis::History& history) 
   }
 }
 
+std::string job_labels(const std::string& host, std::optional<int> rank) {
+  return label_text("host", host) + (rank ? "," + label_text("rank", std::to_string(*rank)) : "");
+}
+
+void add_hangs(Exposition& out, const analysis::RunningJobs& jobs, Millis now_ms) {
+  // Jobs that share a host may have the same labels.
+  std::map<std::string, bool> hung;
+  for (const analysis::RunningJob& job : jobs.at(now_ms))
+    hung[job_labels(job.host, job.rank)] |= !job.hang.empty();
+  for (const auto& [labels, is_hung] : hung) {
+    out.add("gputape_job_hung", "1 from the warning of a hang until the job goes on, and else 0.",
+            labels, is_hung ? 1 : 0);
+  }
+}
+
 void add_steps(Exposition& out, const analysis::StepCounter& steps, Millis now_ms) {
   using Totals = analysis::StepCounter::Totals;
   const auto add = [&](std::string_view name, std::string_view help, const auto& value_of) {
     for (const auto& [who, totals] : steps.totals()) {
       if (totals.finished_ms && now_ms - *totals.finished_ms > kHandOverMs) continue;
-      const std::string rank =
-          who.second ? "," + label_text("rank", std::to_string(*who.second)) : "";
-      out.add(name, help, label_text("host", who.first) + rank, value_of(totals));
+      out.add(name, help, job_labels(who.first, who.second), value_of(totals));
     }
   };
   add("gputape_job_steps_total", "Steps ended.",
@@ -274,12 +287,13 @@ void add_dcgm_names(Exposition& out, const analysis::History& history) {
 }  // namespace
 
 std::string prometheus_text(const analysis::History& history, const analysis::StepCounter& steps,
-                            bool with_dcgm_names) {
+                            const analysis::RunningJobs& jobs, bool with_dcgm_names) {
   Exposition out(history);
   out.add("gputape_build_info", "Always 1.", label_text("version", GPUTAPE_VERSION), 1);
   add_state(out, history);
   add_peaks_and_integrals(out, history);
   add_steps(out, steps, history.range().to_ms);
+  add_hangs(out, jobs, history.range().to_ms);
   if (with_dcgm_names) add_dcgm_names(out, history);
   return std::move(out).text();
 }

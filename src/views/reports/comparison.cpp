@@ -5,7 +5,9 @@
 #include <cmath>
 
 #include "analysis/figures/verdict_table.hpp"
+#include "analysis/gates/code_changes.hpp"
 #include "analysis/gates/comparison.hpp"
+#include "analysis/stacks/sites.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "views/json/json.hpp"
@@ -88,6 +90,57 @@ std::string findings_table(const analysis::Summary& a, const analysis::Summary& 
                                                     : "No findings; a run under 10 s gets none.\n";
 }
 
+std::string changed_lines_text(const analysis::CodeChanges& changes, const TextStyle& style) {
+  constexpr size_t kMostRows = 6;
+  if (changes.lines.empty()) return "No line's host time changed beyond the noise of sampling.\n";
+  Table table({{"Line whose host time changed"},
+               {"In", false, 1},
+               {"A", true},
+               {"B", true},
+               {"Noise", true, 2},
+               {"B is"}});
+  const auto cell = [](const analysis::LineTime& time) {
+    return time.frame ? format_duration(time.host_s) : "-";
+  };
+  for (const analysis::LineChange& line : changes.lines) {
+    if (table.rows().size() == kMostRows) break;
+    Frame frame = line.frame();
+    frame.function = fit_width(printable(frame.function), 20);
+    const std::string file = analysis::short_path(frame.file);
+    frame.file = fit_width(printable(file.substr(file.rfind('/') + 1)), 20);
+    table.add({analysis::place_of(frame), fit_width(printable(frame.call), 20), cell(line.a),
+               cell(line.b), format_duration(line.noise_s),
+               !line.a.frame         ? "new"
+               : !line.b.frame       ? "gone"
+               : line.change_s() > 0 ? "slower"
+                                     : "faster"});
+  }
+  std::vector<std::string> notes;
+  if (changes.lines.size() > kMostRows)
+    notes.push_back(fmt::format("{} more; --json has them all.", changes.lines.size() - kMostRows));
+  if (changes.is_scaled) notes.emplace_back("B's work is scaled to A's number of steps.");
+  table.set_note(join(notes, " "));
+  return table.text(style);
+}
+
+OrderedJson changed_lines_json(const analysis::CodeChanges& changes) {
+  const auto side = [](const analysis::LineTime& time) -> OrderedJson {
+    if (!time.frame) return nullptr;
+    return {{"file", time.frame->file},
+            {"line", time.frame->line},
+            {"function", time.frame->function},
+            {"host_s", json_number(time.host_s)}};
+  };
+  OrderedJson lines = OrderedJson::array();
+  for (const analysis::LineChange& line : changes.lines) {
+    lines.push_back({{"a", side(line.a)},
+                     {"b", side(line.b)},
+                     {"change_s", json_number(line.change_s())},
+                     {"noise_s", json_number(line.noise_s)}});
+  }
+  return lines;
+}
+
 OrderedJson run_json(const analysis::Summary& run) {
   return {{"tapes", run.tapes},
           {"simulated", run.simulated},
@@ -104,8 +157,10 @@ std::string comparison_text(const analysis::Summary& a, const analysis::Summary&
   std::string notes;
   for (const std::string& caveat : analysis::comparison_caveats(a, b))
     notes += style.notable(wrap(printable(caveat), style.columns, 2)) + "\n";
+  const auto changes = analysis::code_changes(a, b);
   return run_line("A", a, style) + run_line("B", b, style) + "\n" + table.text(style) + "\n" +
-         findings_table(a, b, style) + (notes.empty() ? "" : "\n" + notes);
+         findings_table(a, b, style) + (changes ? "\n" + changed_lines_text(*changes, style) : "") +
+         (notes.empty() ? "" : "\n" + notes);
 }
 
 std::string comparison_json(const analysis::Summary& a, const analysis::Summary& b) {
@@ -119,10 +174,12 @@ std::string comparison_json(const analysis::Summary& a, const analysis::Summary&
         {"noise", json_number(of.noise)},
         {"exceeds_noise", exceeds ? OrderedJson(*exceeds) : OrderedJson()}};
   }
+  const auto changes = analysis::code_changes(a, b);
   return json_text({{"schema", 1},
                     {"a", run_json(a)},
                     {"b", run_json(b)},
                     {"figures", std::move(figures)},
+                    {"code", changes ? changed_lines_json(*changes) : OrderedJson()},
                     {"caveats", analysis::comparison_caveats(a, b)}});
 }
 

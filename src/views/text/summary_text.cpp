@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "analysis/diagnosis/rules/rules.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "views/text/breakdown_text.hpp"
+#include "views/text/code_text.hpp"
 #include "views/text/headline.hpp"
 #include "views/text/marks_text.hpp"
 #include "views/text/nodes_text.hpp"
@@ -81,6 +83,13 @@ std::string unused_line(const analysis::Summary& summary, const TextStyle& style
   return unused.empty() ? "" : style.dim(wrap(unused, style.columns, 2)) + "\n";
 }
 
+// Whether it is the warning of the very hang that the report has as a finding.
+bool is_among_findings(const Event& event, const analysis::Summary& summary) {
+  const analysis::Finding* hang = analysis::finding_of(summary.verdict.findings, "hang");
+  return hang != nullptr && event.kind == "warning" && event.message.starts_with("hang: ") &&
+         to_seconds(event.time_ms) >= number_in(*hang, "start_s");
+}
+
 std::string note_lines(const analysis::Summary& summary, const TextStyle& style) {
   std::string lines;
   for (const std::string& note : notes_of(summary))
@@ -118,7 +127,9 @@ std::vector<std::string> notes_of(const analysis::Summary& summary) {
   std::vector<std::string> messages;
   std::map<std::string, std::set<std::string>> hosts;
   for (const analysis::EventSummary& of : summary.events) {
-    if (!is_timeless(of.event)) continue;
+    // The user asked for that.
+    if (!is_timeless(of.event) || of.event.kind == "stacks_off") continue;
+    if (is_among_findings(of.event, summary)) continue;
     if (!hosts.contains(of.event.message)) messages.push_back(of.event.message);
     hosts[of.event.message].insert(analysis::short_host(of.host));
   }
@@ -163,7 +174,8 @@ std::string summary_text(const analysis::Summary& summary, const TextStyle& styl
          (has_gpu_rows(summary.nodes.size(), summary.gpus.size()) ? gpu_table(summary, style)
                                                                   : "") +
          unused_line(summary, style) + activity_text(summary, style) + note_lines(summary, style) +
-         findings_text(summary, style) + post_mortem_text(summary, style);
+         findings_text(summary, style) + code_text(summary, style) +
+         post_mortem_text(summary, style);
 }
 
 }  // namespace gputape::views

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "views/text/stacks_text.hpp"
 
 namespace gputape::views {
 namespace {
@@ -85,8 +86,11 @@ const analysis::LastMinute* shown_gpu(const analysis::Summary& summary,
 std::vector<std::pair<std::string, std::string>> facts_of(const analysis::Summary& summary,
                                                           const analysis::PostMortem& found) {
   std::vector<std::pair<std::string, std::string>> facts{
+      {"Error", printable(found.error)},
       {"First on", summary.nodes.size() > 1 ? analysis::short_host(found.host) : ""},
       {"Last in", place_text(found)}};
+  const auto end_ms = found.cause == "hang" ? std::nullopt : std::optional(found.time_ms);
+  for (auto& fact : stack_group_facts(found.stacks, end_ms)) facts.push_back(std::move(fact));
   const analysis::LastMinute* gpu = shown_gpu(summary, found);
   if (gpu != nullptr) {
     const std::string on = summary.gpus.size() > 1 ? " on GPU " + summary.gpus[gpu->gpu].label : "";
@@ -161,6 +165,9 @@ std::string findings_text(const analysis::Summary& summary, const TextStyle& sty
       lines += style.notable(kind) + aside + paragraph(finding.message, style) +
                advice_lines(finding.advice, style);
     }
+    // A post-mortem has the stacks of the hang that ended the job.
+    if (!summary.verdict.post_mortem || summary.verdict.post_mortem->cause != "hang")
+      lines += labelled(stack_group_facts(finding.stacks), style);
   }
   if (const std::string unchecked = unchecked_text(summary); !unchecked.empty())
     lines += style.dim(wrap(unchecked, style.columns, 2)) + "\n";

@@ -159,6 +159,29 @@ std::string header_line(const analysis::History& history, const TopState& state,
          style.notable(badge) + when;
 }
 
+// The first job's warning, in at most that many rows.
+Lines hang_lines(const TopState& state, size_t rows, const TextStyle& style) {
+  std::vector<analysis::RunningJob> hung = state.jobs;
+  std::erase_if(hung, [](const analysis::RunningJob& job) { return job.hang.empty(); });
+  if (hung.empty()) return {};
+  const std::string text =
+      wrap(fmt::format("Hang{}{}: {}",
+                       state.jobs.size() > 1 ? " on " + analysis::short_host(hung[0].host) : "",
+                       hung.size() > 1 ? fmt::format(" and {} more", hung.size() - 1) : "",
+                       printable(hung[0].hang)),
+           style.columns, 2);
+  Lines lines;
+  for (const std::string_view line : split(text, '\n')) {
+    if (lines.size() < rows) {
+      lines.emplace_back(line);
+    } else {
+      lines.back() += line.substr(1);
+    }
+  }
+  for (std::string& line : lines) line = style.bad(exactly(line, style.columns, style));
+  return lines;
+}
+
 std::string footer_line(const TopState& state, size_t hidden, const TextStyle& style) {
   if (!state.notice.empty()) return style.notable(exactly(state.notice, style.columns, style));
   const std::string more = hidden > 0 ? fmt::format("up/down {} more  ", hidden) : "";
@@ -222,11 +245,15 @@ std::vector<std::string> top_frame(const analysis::History& history, TopState& s
     return lines;
   }
   lines.push_back(header_line(history, state, style));
+  const Lines hang = hang_lines(state, std::clamp<size_t>(rows / 8, 1, 4), style);
+  // In the smallest window it takes the header's place.
+  if (!hang.empty() && rows == kFewestRows) lines.clear();
+  lines.insert(lines.end(), hang.begin(), hang.end());
   size_t hidden = 0;
   if (history.gpus().empty()) {
     lines.push_back("Waiting for the first reading...");
   } else {
-    hidden = add_body(lines, history, state, rows - 2, style);
+    hidden = add_body(lines, history, state, rows - 1 - lines.size(), style);
   }
   lines.resize(rows - 1);
   lines.push_back(footer_line(state, hidden, style));

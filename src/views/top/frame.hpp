@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/series/history.hpp"
+#include "analysis/series/running_jobs.hpp"
 #include "views/text/terminal.hpp"
 
 namespace gputape::views {
@@ -9,6 +10,7 @@ namespace gputape::views {
 struct TopState {
   std::string position;  // "live", or where a replay is; printable, as `notice` is
   std::string notice;
+  std::vector<analysis::RunningJob> jobs;
   Millis now_ms = 0;
   TimeRange charted;
   bool is_dated = true;

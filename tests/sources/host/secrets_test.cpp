@@ -116,6 +116,16 @@ TEST(MaskSecrets, GivesAsManyArgumentsAsItIsGiven) {
   }
 }
 
+TEST(MaskSecrets, AKeyInAnErrorIsJudgedByTheWordBeforeAndByItsLooks) {
+  for (const char* plain : {"KeyError: 'not in vocab; key: layer.0.weight'", "Unknown token: <pad>",
+                            "Missing key: bert.LayerNorm.bias"}) {
+    EXPECT_EQ(mask_output(plain, {}), plain);
+  }
+  EXPECT_EQ(mask_output("E: 'bad API key: hunter2'", {}), "E: 'bad API key: ***'");
+  EXPECT_EQ(mask_output("E: ['--password', 'abc']", {}), "E: ['--password', '***']");
+  EXPECT_EQ(mask_output("key: x7Qp2z, bad token: a1b2c3", {}), "key: ***, bad token: ***");
+}
+
 TEST(MaskSecrets, AMessageLosesOnlyTheArgumentsThatItQuotes) {
   EXPECT_EQ(without_secrets("unknown option --token=a; see a", {"x", "--token=a"}),
             "unknown option --token=***; see a");

@@ -2,6 +2,8 @@
 
 #include "analysis/diagnosis/spinning/late_in_turn.hpp"
 #include "analysis/diagnosis/timeline/throttle_signs.hpp"
+#include "analysis/stacks/profile.hpp"
+#include "analysis/tapes/hang_state.hpp"
 
 namespace gputape::analysis {
 
@@ -82,7 +84,9 @@ bool DiagnosisInput::is_unfinished() const {
 bool DiagnosisInput::has_succeeded() const {
   const auto is_success = [&](const JobTimeline& job) {
     const Job& facts = *tapes.facts(job.tape).job;
-    return facts.exit_code == 0 || facts.stopped;
+    // One that is stopped for a hang may catch the signal, and exit with 0.
+    return (facts.exit_code == 0 || facts.stopped) &&
+           hang_stop_of(tapes.facts(job.tape)) == nullptr;
   };
   return std::all_of(timeline.jobs.begin(), timeline.jobs.end(), is_success);
 }
@@ -97,6 +101,11 @@ Gpus DiagnosisInput::gpus_at(const std::vector<size_t>& positions) const {
 const Holders& DiagnosisInput::holders() const {
   if (!holders_) holders_ = holders_in(tapes, timeline.range);
   return *holders_;
+}
+
+const std::shared_ptr<const Profile>& DiagnosisInput::profile() const {
+  if (!profile_) profile_ = std::make_shared<Profile>(read_profile(tapes, timeline.range));
+  return profile_;
 }
 
 double seen_gpu_s(const Gpus& gpus, const Periods& when) {

@@ -5,7 +5,7 @@
 #include "analysis/diagnosis/input/phases.hpp"
 #include "analysis/diagnosis/spinning/spinning.hpp"
 #include "analysis/diagnosis/timeline/frozen.hpp"
-#include "analysis/diagnosis/timeline/holders.hpp"
+#include "analysis/tapes/holders.hpp"
 
 namespace gputape::analysis {
 
@@ -17,6 +17,8 @@ struct Hang {
 
   bool is_sure() const { return finding.severity == Severity::trouble; }
 };
+
+struct Profile;
 
 struct DiagnosisInput {
   // Is called before there are phases, which depend on what it finds.
@@ -39,6 +41,8 @@ struct DiagnosisInput {
 
   // Read when they are first asked for.
   const Holders& holders() const;
+  const std::shared_ptr<const Profile>& profile() const;
+  const std::shared_ptr<const HostTime>& host_time() const;  // needs the phases
 
   TapeSet& tapes;
   const MarkSummary& marks;
@@ -57,6 +61,8 @@ struct DiagnosisInput {
   void find_phases();
 
   mutable std::optional<Holders> holders_;
+  mutable std::shared_ptr<const Profile> profile_;
+  mutable std::shared_ptr<const HostTime> host_time_;
 };
 
 // How much of that time they have readings for, added up. Nothing is at stake on a lost GPU.

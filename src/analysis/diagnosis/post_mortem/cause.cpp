@@ -2,10 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <tuple>
+
+#include "analysis/diagnosis/post_mortem/error_kind.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 #include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/signs/patience.hpp"
+#include "analysis/tapes/hang_state.hpp"
 #include "base/signals.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace gputape::analysis {
@@ -23,19 +29,73 @@ struct Cause {
   std::optional<Culprits> at_fault = std::nullopt;  // nothing if the cause does not show who
 };
 
+constexpr const char* kHostMemoryAdvice =
+    "Ask for more memory, or hold less: fewer loader workers, less prefetching, no copy of the "
+    "data set in each rank.";
+
+std::string crash_advice(bool has_stack) {
+  return std::string("Suspect an extension, or libraries that do not match. ") +
+         (has_stack ? "Python printed the stack of the crash to standard error."
+                    : "With PYTHONFAULTHANDLER=1, Python prints the stack of a crash.");
+}
+
+// What the job printed as it failed.
+struct RootError {
+  std::string line;
+  ErrorKind kind = ErrorKind::other;
+  size_t tape = 0;
+  std::optional<int> rank;
+};
+
+bool ended_in_a_hang(const DiagnosisInput& run) {
+  return (run.hang && !run.hang->has_passed) || hang_stopped_ms(run, run.tapes);
+}
+
+// Of the tapes that end with that one or after it, as a rank that fails can be slow to exit.
+std::optional<RootError> root_error_of(const DiagnosisInput& run, size_t failed) {
+  const TapeSet& tapes = run.tapes;
+  const auto order = [&](const RootError& of) {
+    return std::tuple(root_weight(of.kind), of.tape == failed, -tapes.span(of.tape).to_ms);
+  };
+  std::optional<RootError> root;
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    const auto& job = tapes.facts(tape).job;
+    const Millis end_ms = tapes.span(failed).to_ms;
+    if (!job || job->error.empty() || !is_failure(tapes.job_end(tape)) ||
+        tapes.span(tape).from_ms > end_ms ||
+        tapes.span(tape).to_ms > end_ms + kLongestAftermathMs) {
+      continue;
+    }
+    const RootError error{job->error, error_kind_of(job->error), tape, rank_in(job->error)};
+    // A job that was ended from outside may have logged it and gone on, unless it is a rank's last
+    // or the job hung.
+    if (!error.rank && !ended_in_a_hang(run) &&
+        (told_to_stop_by(*job) || fatal_signal(*job) == SIGKILL ||
+         tapes.job_end(tape) == JobEnd::stopped)) {
+      continue;
+    }
+    if (!root || order(error) > order(*root)) root = error;
+  }
+  return root;
+}
+
 struct FailureContext {
   const PostMortem& found;
   const DiagnosisInput& run;
   const Timeline& minute;
   size_t tape;
   const std::vector<Finding>& findings;
+  std::optional<RootError> error;
 
+  bool has_error(ErrorKind kind) const { return error && error->kind == kind; }
   const tape::TapeFacts& facts() const { return run.tapes.facts(tape); }
   bool is_cut_off() const { return run.tapes.is_cut_off(tape); }
   bool has_vanished() const { return run.tapes.job_end(tape) == JobEnd::lost; }
 
   std::optional<int> signal() const { return fatal_signal(*facts().job); }
   std::optional<int> stop_signal() const { return told_to_stop_by(*facts().job); }
+  // A failed allocation ends a job by an exception or an abort, and not so.
+  bool has_crashed() const { return signal() && signal() != SIGABRT; }
   const Finding* finding(std::string_view kind) const { return finding_of(findings, kind); }
   // A leak was about to fill that GPU, or had.
   bool was_filling(size_t gpu) const {
@@ -46,11 +106,30 @@ struct FailureContext {
   }
 };
 
+// The rank that the error names, or else that of its tape if that is not the first to fail.
+std::optional<Culprits> raiser_of(const FailureContext& context) {
+  const DiagnosisInput& run = context.run;
+  const RootError& error = *context.error;
+  if (!error.rank) {
+    if (error.tape == context.tape) return std::nullopt;
+    const Culprits first = first_to_fail(run, context.minute, error.tape);
+    return first.empty() && ended_in_a_hang(run) ? std::nullopt : std::optional(first);
+  }
+  Culprits raiser{{}, {*error.rank}};
+  for (const size_t gpu : run.used_gpus()) {
+    if (culprits_on(run, {gpu}).ranks == raiser.ranks) raiser.gpus.push_back(gpu);
+  }
+  return raiser;
+}
+
+// " on rank 1 (GPU 1)", if that is known for sure.
+std::string raiser_text(const FailureContext& context) {
+  return context.error->rank ? " on " + names_of(context.run, *raiser_of(context)) : "";
+}
+
 std::optional<Cause> host_memory_cause(const FailureContext& context) {
   const PostMortem& found = context.found;
-  const std::string advice =
-      "Ask for more memory, or hold less: fewer loader workers, less prefetching, no copy of the "
-      "data set in each rank.";
+  const std::string advice = kHostMemoryAdvice;
   const std::string limit =
       found.memory_limit_mib ? ", whose limit is " + format_mib(*found.memory_limit_mib) : "";
   // The cgroup may hold other programs, so a kill long ago says nothing.
@@ -101,11 +180,33 @@ std::optional<Cause> gpu_fault_cause(const FailureContext& context) {
 
 std::optional<Cause> hang_cause(const FailureContext& context) {
   const auto& hang = context.run.hang;
-  if (!hang || hang->has_passed) return std::nullopt;
-  return Cause{"hang",
-               fmt::format("The job had been stuck for {} when it ended.",
-                           time_text(hang->when.length_ms())),
-               "", hang->finding.waited_for};
+  const bool has_lasted = hang && !hang->has_passed;
+  const bool has_timed_out = context.has_error(ErrorKind::timeout);
+  // With a wrapper for each rank, the peers of the one that was stopped can be the first to exit.
+  const Millis end_ms = context.found.time_ms + kClockBlurMs;
+  const Millis stop_ms =
+      hang_stopped_ms(context.run, context.run.tapes).value_or(TimeRange::kForever);
+  const bool was_stopped = stop_ms <= end_ms;
+  if (!has_lasted && !has_timed_out && !was_stopped) return std::nullopt;
+  // Those who time out, or are the first to be stopped, are the ones who waited.
+  Cause cause{"hang", "", "", has_lasted ? hang->finding.waited_for : Culprits()};
+  const std::string state =
+      has_lasted ? "had been stuck for " + time_text(hang->when.within({0, stop_ms}).length_ms())
+                 : "was stuck";
+  cause.message = fmt::format("The job {} when {}.", state,
+                              was_stopped     ? "gputape stopped it"
+                              : has_timed_out ? "a collective timed out"
+                                              : "it ended");
+  if (has_timed_out) {
+    cause.advice =
+        "Look for the rank that did not join the collective: one that times out only waited for "
+        "it. Raise the time-out of init_process_group only if that rank was merely slow.";
+  } else if (context.error && !context.has_error(ErrorKind::peer_lost)) {
+    if (auto raiser = raiser_of(context)) cause.at_fault = std::move(raiser);
+    cause.message += fmt::format(" It hung after an error{}.", raiser_text(context));
+    cause.advice = "Mend that error: a process or a thread that fails leaves the rest waiting.";
+  }
+  return cause;
 }
 
 double others_mib(const LastMinute& gpu) {
@@ -156,39 +257,121 @@ std::vector<const LastMinute*> suspect_gpus(const FailureContext& context) {
   return gpus;
 }
 
+// On the tape of one rank, the other ranks look like strangers.
+bool is_crowded(const FailureContext& context, const LastMinute& gpu) {
+  const bool sees_all_ranks = context.run.timeline.jobs.size() > 1 ||
+                              !placement_of(*context.facts().job).is_one_of_several();
+  return sees_all_ranks && gpu.memory_total_mib && others_mib(gpu) > 0.2 * *gpu.memory_total_mib;
+}
+
+std::string gpu_memory_advice(const FailureContext& context, const LastMinute* gpu,
+                              bool blames_others) {
+  if (blames_others) {
+    return fmt::format("Others held {} of it. Choose a free GPU with CUDA_VISIBLE_DEVICES.",
+                       format_mib(others_mib(*gpu)));
+  }
+  if (gpu != nullptr && context.was_filling(gpu->gpu))
+    return "Its memory kept growing, so a smaller batch would only put this off.";
+  return "Use a smaller batch with gradient accumulation, mixed precision, or activation "
+         "checkpointing.";
+}
+
+Cause failed_allocation_cause(const FailureContext& context) {
+  auto gpus = suspect_gpus(context);
+  // A job that finds its only GPU full is never seen on it.
+  if (context.found.gpus.size() == 1) gpus = {&context.found.gpus.front()};
+  const LastMinute* gpu = gpus.empty() ? nullptr : gpus.front();
+  Cause cause{"gpu_memory",
+              fmt::format("GPU memory ran out{}, as the job's error says.", raiser_text(context)),
+              gpu_memory_advice(context, gpu, gpu != nullptr && is_crowded(context, *gpu))};
+  if (gpu != nullptr && is_nearly_full(*gpu)) {
+    cause.message += fmt::format(" {} had {} free.", context.minute.gpus[gpu->gpu].name,
+                                 format_mib(*gpu->memory_free_mib));
+    if (gpus.size() == 1 && context.found.at_fault.empty())
+      cause.at_fault = culprits_on(context.run, {gpu->gpu});
+  }
+  return cause;
+}
+
+// An error of the job's own, which outranks all that readings merely suggest.
+std::optional<Cause> error_cause(const FailureContext& context) {
+  // A job that had to be stopped did not end of it.
+  if (!context.error || hang_stop_of(context.facts()) != nullptr ||
+      (context.error->tape == context.tape && context.stop_signal()) ||
+      (context.signal() == SIGKILL && ended_in_a_hang(context.run))) {
+    return std::nullopt;
+  }
+  const std::string where = raiser_text(context);
+  switch (context.error->kind) {
+    case ErrorKind::gpu_memory:
+      return failed_allocation_cause(context);
+    case ErrorKind::host_memory:
+      return Cause{"host_memory",
+                   fmt::format("The host's memory ran out{}, as the job's error says.", where),
+                   kHostMemoryAdvice};
+    case ErrorKind::kernel_fault:
+      return Cause{"gpu_fault",
+                   fmt::format("A kernel failed an assert or used a bad address{}. The fault is "
+                               "the program's, and not the card's.",
+                               where),
+                   "Look for an index out of range, such as a label or a token beyond its table. "
+                   "CUDA_LAUNCH_BLOCKING=1 makes the traceback show the right line."};
+    case ErrorKind::crash:
+      return Cause{"error", fmt::format("The job crashed in native code{}.", where),
+                   crash_advice(contains(context.error->line, "Fatal Python error"))};
+    case ErrorKind::other:
+      return Cause{"error", fmt::format("The job ended on an error{}.", where),
+                   "Its traceback is in the job's standard error."};
+    default:
+      return std::nullopt;
+  }
+}
+
+// It says only that the root lies in another process.
+std::optional<Cause> echoed_error_cause(const FailureContext& context) {
+  if (context.stop_signal()) return std::nullopt;
+  if (context.has_error(ErrorKind::child_failed)) {
+    return Cause{"error", "A process that the job had started failed.",
+                 "That one's own output, or `dmesg` if it was killed, will tell why."};
+  }
+  if (!context.has_error(ErrorKind::peer_lost)) return std::nullopt;
+  Cause cause{"error", "A rank lost its connection to another, which had likely ended first.",
+              "Look in the other ranks' logs for the first error, and in `dmesg` for a kill."};
+  const std::vector<int>& first = context.found.at_fault.ranks;
+  const auto witness = context.error->rank ? context.error->rank
+                                           : context.run.tapes.facts(context.error->tape).job->rank;
+  if (witness && std::count(first.begin(), first.end(), *witness) > 0) cause.at_fault = Culprits();
+  return cause;
+}
+
 std::optional<Cause> gpu_memory_cause(const FailureContext& context) {
   // Running out is an error that the job raises itself. Nobody kills it for that.
   if (context.stop_signal() || context.signal() == SIGKILL) return std::nullopt;
-  const bool has_crashed = context.signal() && context.signal() != SIGABRT;
-  const bool has_raised = !has_crashed && !context.is_cut_off() && !context.has_vanished();
-  // On the tape of one rank, the other ranks look like strangers.
-  const bool sees_all_ranks = context.run.timeline.jobs.size() > 1 ||
-                              !placement_of(*context.facts().job).is_one_of_several();
+  const bool has_raised =
+      !context.has_crashed() && !context.is_cut_off() && !context.has_vanished();
   for (const LastMinute* gpu : suspect_gpus(context)) {
     const GpuTimeline& series = context.minute.gpus[gpu->gpu];
-    const bool was_filling = context.was_filling(gpu->gpu);
     const bool is_full = has_raised && is_nearly_full(*gpu);
-    const bool is_crowded =
-        is_full && sees_all_ranks && others_mib(*gpu) > 0.2 * *gpu->memory_total_mib;
-    if (!was_filling && !is_crowded && !(is_full && rose_to_the_end(series, *gpu))) continue;
-    return Cause{
-        "gpu_memory",
-        fmt::format("GPU memory likely ran out: {} had only {} free{}.", series.name,
-                    format_mib(*gpu->memory_free_mib),
-                    is_crowded ? "" : ", and its use had been rising"),
-        is_crowded
-            ? fmt::format("Others held {} of it. Choose a free GPU with CUDA_VISIBLE_DEVICES.",
-                          format_mib(others_mib(*gpu)))
-        : was_filling ? "Its memory kept growing, so a smaller batch would only put this off."
-                      : "Use a smaller batch with gradient accumulation, mixed precision, or "
-                        "activation checkpointing.",
-        culprits_on(context.run, {gpu->gpu})};
+    const bool blames_others = is_full && is_crowded(context, *gpu);
+    if (!context.was_filling(gpu->gpu) && !blames_others &&
+        !(is_full && rose_to_the_end(series, *gpu))) {
+      continue;
+    }
+    return Cause{"gpu_memory",
+                 fmt::format("GPU memory likely ran out: {} had only {} free{}.", series.name,
+                             format_mib(*gpu->memory_free_mib),
+                             blames_others ? "" : ", and its use had been rising"),
+                 gpu_memory_advice(context, gpu, blames_others),
+                 culprits_on(context.run, {gpu->gpu})};
   }
   return std::nullopt;
 }
 
 Cause unknown_cause(const FailureContext& context) {
-  const std::string advice = "The job's own error message will tell.";
+  // The tape does not say whether standard error was a file.
+  const std::string advice =
+      "The job's own output may tell. gputape knows only tracebacks and common native errors "
+      "there, and reads them only from a file (2>job.log), not from a terminal or a pipe.";
   if (context.run.used_gpus().empty()) {
     const bool has_gpus = !context.run.timeline.gpus.empty();
     return {"unknown",
@@ -198,6 +381,8 @@ Cause unknown_cause(const FailureContext& context) {
   std::string message = "The cause is unknown.";
   const Culprits& first = context.found.at_fault;
   if (!first.empty()) message += " The first to stop was " + names_of(context.run, first) + ".";
+  if (context.has_crashed())
+    return {"unknown", message, context.signal() == SIGSEGV ? crash_advice(false) : advice};
   const auto gpus = suspect_gpus(context);
   if (!gpus.empty() && is_nearly_full(*gpus.front())) {
     message +=
@@ -257,13 +442,21 @@ std::string earlier_cut_sentence(const FailureContext& context) {
 
 void name_cause(PostMortem& found, const DiagnosisInput& run, const Timeline& minute, size_t tape,
                 const std::vector<Finding>& findings) {
-  const FailureContext context{found, run, minute, tape, findings};
+  const FailureContext context{found, run, minute, tape, findings, root_error_of(run, tape)};
+  if (context.error) {
+    found.error = context.error->line;
+    const bool is_own = root_weight(context.error->kind) > root_weight(ErrorKind::timeout);
+    if (is_own) found.at_fault = raiser_of(context).value_or(found.at_fault);
+  }
   std::optional<Cause> cause;
-  for (const auto suspect : {host_memory_cause, gpu_fault_cause, hang_cause, gpu_memory_cause}) {
+  for (const auto suspect : {host_memory_cause, gpu_fault_cause, error_cause, hang_cause,
+                             gpu_memory_cause, echoed_error_cause}) {
     if (!cause) cause = suspect(context);
   }
   if (!cause) cause = remaining_cause(context);
   found.cause = cause->name;
+  if (cause->name == "error" && run.hang && !run.hang->has_passed)
+    cause->message += " It also hung, for " + time_text(run.hang->when.length_ms()) + ".";
   found.message = cause->message + earlier_cut_sentence(context);
   found.advice = cause->advice;
   if (cause->at_fault) found.at_fault = *cause->at_fault;

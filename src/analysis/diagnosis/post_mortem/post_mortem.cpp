@@ -2,6 +2,9 @@
 
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 
+#include "analysis/diagnosis/signs/patience.hpp"
+#include "analysis/stacks/groups.hpp"
+
 namespace gputape::analysis {
 namespace {
 
@@ -110,6 +113,14 @@ std::vector<std::pair<size_t, Event>> gpu_errors_of(const PostMortem& found, con
   return errors;
 }
 
+std::vector<StackGroup> stacks_at_failure(const DiagnosisInput& run, TapeSet& all,
+                                          const PostMortem& found) {
+  if (run.hang && !run.hang->has_passed && !run.hang->finding.stacks.empty())
+    return run.hang->finding.stacks;
+  return last_stacks_of_ranks(all, hang_stopped_ms(run, all).value_or(found.time_ms),
+                              found.at_fault.ranks);
+}
+
 std::optional<PostMortem> post_mortem_of(const DiagnosisInput& run,
                                          const std::vector<Finding>& findings) {
   TapeSet& tapes = run.tapes;
@@ -129,6 +140,7 @@ std::optional<PostMortem> post_mortem_of(const DiagnosisInput& run,
   found.at_fault = first_to_fail(run, minute, *tape);
   name_cause(found, run, minute, *tape, findings);
   add_marks(found, run.marks);
+  found.stacks = stacks_at_failure(run, tapes, found);
   return found;
 }
 

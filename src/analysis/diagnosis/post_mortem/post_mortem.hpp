@@ -9,6 +9,11 @@ namespace gputape::analysis {
 std::optional<PostMortem> post_mortem_of(const DiagnosisInput& run,
                                          const std::vector<Finding>& findings);
 
+// Where the ranks stood in the hang that ended the job, or else just before its end. `all` has the
+// case's tapes, and those of any other nodes.
+std::vector<StackGroup> stacks_at_failure(const DiagnosisInput& run, TapeSet& all,
+                                          const PostMortem& found);
+
 // A failing job lets go of its memory some seconds before it ends.
 inline constexpr Millis kLastMomentsMs = 15'000;
 

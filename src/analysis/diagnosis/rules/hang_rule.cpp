@@ -1,19 +1,22 @@
-// A job that is alive and gets nowhere: its steps stop, or its GPUs spin.
+// A job that is alive and gets nowhere: its steps stop, its GPUs spin, or its stacks stand still.
 
-#include <fmt/format.h>
+#include "analysis/diagnosis/rules/hang_rule.hpp"
 
-#include "analysis/diagnosis/rules/culprits.hpp"
+#include "analysis/diagnosis/rules/hang_finding.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
-#include "analysis/diagnosis/signs/hang_signs.hpp"
+#include "analysis/diagnosis/signs/life_signs.hpp"
+#include "analysis/diagnosis/signs/standstill.hpp"
+#include "analysis/tapes/hang_state.hpp"
 
 namespace gputape::analysis {
 namespace {
 
-// Compiling, or evaluating on the CPU, can take this long.
-constexpr Millis kShortestBusyHangMs = 300'000;
+// After this long, what might have been work is taken for a hang.
+constexpr Millis kLongestDoubtMs = 1'800'000;
 
 // When no process made a mark, if that is far longer than any other pause.
-std::optional<StepTiming::Silence> common_silence(const MarkSummary& marks) {
+std::optional<StepTiming::Silence> common_silence(const MarkSummary& marks,
+                                                  const Patience& patience) {
   std::optional<StepTiming::Silence> common;
   Millis usual_ms = 0;
   for (const RankSteps& rank : marks.ranks) {
@@ -23,9 +26,8 @@ std::optional<StepTiming::Silence> common_silence(const MarkSummary& marks) {
     common->when = shared;
     usual_ms = std::max(usual_ms, rank.timing.next_longest_silence_ms());
   }
-  const bool is_long =
-      common && common->when.length_ms() >= std::max(kShortestHangMs, 5 * usual_ms);
-  return is_long ? common : std::nullopt;
+  const Millis least_ms = std::max(patience.short_ms, patience.is_given ? 0 : 5 * usual_ms);
+  return common && common->when.length_ms() >= least_ms ? common : std::nullopt;
 }
 
 bool has_stepped_in(const MarkSummary& marks, TimeRange when) {
@@ -47,113 +49,55 @@ bool moves_data(const Timeline& timeline, TimeRange when) {
   return false;
 }
 
-bool is_conclusive(const DiagnosisInput& run, const StepTiming::Silence& silence, bool has_passed) {
+bool is_conclusive(const DiagnosisInput& run, const StepTiming::Silence& silence, bool has_passed,
+                   const Patience& patience) {
   const bool is_computing = run.timeline.job_rate(Metric::job_cpu_s, {silence.when}) >= 0.3;
   // What follows the last step may be any other work.
   if (silence.place == StepTiming::Place::between_steps && (is_computing || run.has_succeeded()))
     return false;
   const bool is_doubtful = is_computing || has_passed;
-  return !is_doubtful || silence.when.length_ms() >= kShortestBusyHangMs;
+  return !is_doubtful || silence.when.length_ms() >= patience.long_ms;
 }
 
-// The GPUs that idle while the others spin; or else the ranks that stand before the others.
-Culprits absentees_of(const DiagnosisInput& run, const Hang& hang, const Gpus& spinning) {
-  std::vector<size_t> idle;
-  for (const GpuTimeline& gpu : run.timeline.gpus) {
-    // In a log, a rank that died and freed its memory is not seen as one of the team.
-    const Millis near_ms = 10'000 + 3 * std::max(gpu.interval_ms(), run.timeline.bucket_ms);
-    const TimeRange before{hang.when.from_ms - near_ms, hang.when.from_ms};
-    const bool is_rank =
-        run.team.has(gpu.position) ||
-        (run.timeline.jobs.empty() && gpu.mean(Metric::utilization_pct, before) > 25);
-    if (is_rank && !spinning.empty() &&
-        gpu.mean(Metric::utilization_pct, hang.when).value_or(100) <= 25)
-      idle.push_back(gpu.position);
-  }
-  Culprits culprits = culprits_on(run, std::move(idle));
-  if (!culprits.ranks.empty()) return culprits;
-  const auto progress = [](const RankSteps& of) {
-    const StepTiming::Silence& silence = of.timing.longest_silence();
-    const int place = silence.place == StepTiming::Place::in_step ? 0 : 1;
-    return 2 * silence.steps_before + place;
+// One long native call looks like a deadlock, and ranks that wait for NCCL keep cores busy too.
+bool may_be_computing(const DiagnosisInput& run, const Hang& hang, const HangSigns& signs) {
+  const auto is_candidate = [&](const StandingRank& of) {
+    const bool spins =
+        of.gpu && std::count(hang.spinning.begin(), hang.spinning.end(), *of.gpu) > 0;
+    return of.may_compute && !spins;
   };
-  std::map<std::int64_t, std::vector<const RankSteps*>> by_progress;
-  for (const RankSteps& rank : run.marks.ranks) {
-    if (rank.timing.longest_silence().when.within(hang.when).length_ms() > 0)
-      by_progress[progress(rank)].push_back(&rank);
-  }
-  if (by_progress.size() < 2) return culprits;
-  const Culprits behind = culprits_among(run, by_progress.begin()->second);
-  return {culprits.gpus.empty() ? behind.gpus : culprits.gpus, behind.ranks};
+  const auto is_busy = [&](const JobTimeline& job) {
+    return cores_wanted(job, signs.standstill->when).value_or(1) >= 0.3;
+  };
+  return signs.standstill && signs.standstill->has(is_candidate) &&
+         std::any_of(run.timeline.jobs.begin(), run.timeline.jobs.end(), is_busy);
 }
 
-Finding describe_hang(const DiagnosisInput& run, const Hang& hang,
-                      const std::optional<StepTiming::Silence>& silence, const Gpus& spinning,
-                      const std::optional<Spin>& spin) {
-  using Place = StepTiming::Place;
-  const std::string length = time_text(hang.when.length_ms());
-  const Place place = silence ? silence->place : Place::between_steps;
-  std::string message;
-  if (silence) {
-    message = fmt::format("Steps stopped for {}, {} step {}{}.", length,
-                          place == Place::in_step   ? "inside"
-                          : place == Place::in_wait ? "waiting for data after"
-                                                    : "after",
-                          silence->steps_before, hang.has_passed ? ", and then went on" : "");
-  }
-  if (spin) {
-    message += fmt::format("{}Utilization of {} sat at 100% for {} ", silence ? " " : "",
-                           names_of(spinning), length);
-    message += spin->power_w ? fmt::format("with power flat at {:.0f} W", *spin->power_w)
-                             : fmt::format("while the card cooled by {:.0f} C", *spin->cooled_c);
-    message += spin->working_power_w
-                   ? fmt::format(", where work drew {:.0f} W.", *spin->working_power_w)
-                   : ".";
-  }
-  const Culprits absent = absentees_of(run, hang, spinning);
-  if (!absent.empty()) message += " The others waited for " + names_of(run, absent) + ".";
-  // Lighter work cools a card too, but does not last so long without a flicker.
-  const bool is_sure =
-      silence || spin->power_w || hang.when.length_ms() >= 1'800'000 ||
-      2 * length_within(spinning.front()->spins, hang.when) > hang.when.length_ms();
-  const std::vector<size_t>& used = run.team.gpus;
-  return {"hang",
-          is_sure ? Severity::trouble : Severity::hint,
-          spin ? positions_of(spinning) : used,
-          to_seconds(hang.when.length_ms()) * static_cast<double>(used.size()),
-          message,
-          std::string(spin ? "GPUs spin like this in a collective that a rank never joins. "
-                      : place == Place::in_wait ? "A loader's worker may be dead or deadlocked. "
-                                                : "") +
-              "`py-spy dump --pid PID` shows where each process is stuck.",
-          {{"start_s", to_seconds(hang.when.from_ms)},
-           {"duration_s", to_seconds(hang.when.length_ms())},
-           {"steps_before",
-            silence ? std::optional(static_cast<double>(silence->steps_before)) : std::nullopt},
-           {"power_w", spin ? spin->power_w : std::nullopt},
-           {"working_power_w", spin ? spin->working_power_w : std::nullopt},
-           {"cooled_c", spin ? spin->cooled_c : std::nullopt}},
-          absent};
+// Lighter work cools a card too, but does not last so long without a flicker.
+bool may_be_light_work(const Hang& hang, const HangSigns& signs) {
+  return !signs.silence && !signs.spin->power_w &&
+         2 * length_within(signs.spinning.front()->spins, hang.when) <= hang.when.length_ms();
 }
 
-}  // namespace
-
-std::optional<Hang> find_hang(const DiagnosisInput& run) {
-  Gpus spinning;
+// By marks or by GPUs, unless stacks deny it.
+std::optional<Hang> shown_hang(const DiagnosisInput& run, TapeSet& tapes,
+                               const Patience& patience) {
+  HangSigns signs;
+  auto& silence = signs.silence;
+  auto& spin = signs.spin;
   Gpus others;
-  std::optional<Spin> spin;
   for (const size_t position : run.team.gpus) {
     const GpuTimeline& gpu = run.timeline.gpus[position];
-    const auto own = final_spin_of(run, gpu);
-    (own ? spinning : others).push_back(&gpu);
+    const auto own = final_spin_of(run, gpu, patience);
+    (own ? signs.spinning : others).push_back(&gpu);
     if (own && (!spin || own->when.length_ms() > spin->when.length_ms())) spin = own;
   }
-  auto silence = common_silence(run.marks);
+  silence = common_silence(run.marks, patience);
   if (spin && has_stepped_in(run.marks, spin->when)) return std::nullopt;
   if (spin && silence && silence->when.within(spin->when).length_ms() == 0) silence.reset();
   if (!spin && !silence) return std::nullopt;
 
-  Hang hang{silence ? silence->when : spin->when, {}, false, positions_of(spinning)};
+  Hang hang{silence ? silence->when : spin->when, {}, false, positions_of(signs.spinning)};
   hang.has_passed = std::any_of(
       run.marks.ranks.begin(), run.marks.ranks.end(),
       [&](const RankSteps& rank) { return !spin && rank.last_begin_ms >= hang.when.to_ms; });
@@ -161,11 +105,84 @@ std::optional<Hang> find_hang(const DiagnosisInput& run) {
     return shows_life(run.timeline, *gpu, hang.when);
   };
   if (std::any_of(others.begin(), others.end(), is_alive) || moves_data(run.timeline, hang.when) ||
-      (!spin && !is_conclusive(run, *silence, hang.has_passed))) {
+      (!spin && !is_conclusive(run, *silence, hang.has_passed, patience))) {
     return std::nullopt;
   }
-  hang.finding = describe_hang(run, hang, silence, spinning, spin);
+  StackEvidence stacks = stack_evidence_in(run, tapes, hang.when, patience);
+  if (stacks.is_against) return std::nullopt;
+  signs.standstill = std::move(stacks.standstill);
+  const bool may_compute = may_be_computing(run, hang, signs);
+  if (may_compute && (hang.has_passed || run.has_succeeded())) return std::nullopt;
+  // Tiny kernels, each of which the host waits for, look like one that never ends.
+  const bool may_launch = !silence && spins_alone(run, signs);
+  if (may_launch && run.has_succeeded()) return std::nullopt;
+  hang.finding = describe_hang(run, hang, signs);
+  const bool may_work = may_compute || (may_launch && !patience.is_given);
+  if (hang.when.length_ms() < kLongestDoubtMs &&
+      (may_be_light_work(hang, signs) || (may_work && is_going_on(run)))) {
+    hang.finding.severity = Severity::hint;
+  }
   return hang;
+}
+
+std::optional<Hang> hang_by_signs(const DiagnosisInput& run, TapeSet& tapes,
+                                  const Patience& patience) {
+  auto shown = shown_hang(run, tapes, patience);
+  if (shown && !shown->has_passed) return shown;
+  HangSigns signs;
+  signs.standstill = final_standstill(run, tapes, patience);
+  if (!signs.standstill) return shown;
+  Hang hang{signs.standstill->when, {}};
+  hang.finding = describe_hang(run, hang, signs);
+  return hang;
+}
+
+// What the recorder said of the hang for which the job was stopped.
+std::string last_warning_in(const TapeSet& tapes) {
+  constexpr std::string_view kStart = "hang: ";
+  std::string text = "The job got nowhere until gputape stopped it.";
+  for (size_t tape = 0; tape < tapes.size(); ++tape) {
+    if (hang_stop_of(tapes.facts(tape)) == nullptr) continue;
+    for (const Event& event : tapes.facts(tape).events) {
+      if (event.kind == "warning" && event.message.starts_with(kStart))
+        text = event.message.substr(kStart.size());
+    }
+  }
+  return text;
+}
+
+// A sign that was near its threshold can read otherwise once the tape is longer.
+Hang hang_stopped_at(Millis stopped_ms, const DiagnosisInput& run, TapeSet& tapes,
+                     const Patience& patience) {
+  HangSigns signs;
+  signs.standstill = standstill_until(run, tapes, stopped_ms, patience);
+  const TimeRange least = run.timeline.range.within({stopped_ms - patience.short_ms, stopped_ms});
+  Hang hang{signs.standstill ? signs.standstill->when : least, {}};
+  hang.finding = describe_hang(run, hang, signs);
+  if (!signs.standstill) hang.finding.message = last_warning_in(tapes);
+  return hang;
+}
+
+std::optional<Hang> hang_among(const DiagnosisInput& run, TapeSet& tapes) {
+  const Patience patience = patience_of(tapes);
+  auto hang = hang_by_signs(run, tapes, patience);
+  const auto stopped_ms = hang_stopped_ms(run, tapes);
+  if (stopped_ms && (!hang || hang->has_passed))
+    hang = hang_stopped_at(*stopped_ms, run, tapes, patience);
+  return hang;
+}
+
+}  // namespace
+
+std::optional<Hang> find_hang(const DiagnosisInput& run) { return hang_among(run, run.tapes); }
+
+void reconsider_hang(DiagnosisInput& run, TapeSet& all) {
+  const auto may_be_stuck = [&] { return run.hang || run.possible_hang || !run.has_succeeded(); };
+  if (&all == &run.tapes || !may_be_stuck()) return;
+  run.hang = hang_among(run, all);
+  run.possible_hang.reset();
+  if (run.hang && !run.hang->is_sure())
+    run.possible_hang = std::exchange(run.hang, std::nullopt)->finding;
 }
 
 }  // namespace gputape::analysis

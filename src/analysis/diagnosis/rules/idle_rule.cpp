@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/diagnosis/rules/blame.hpp"
 #include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "analysis/diagnosis/signs/host_load.hpp"
@@ -39,13 +40,6 @@ struct Idleness {
   }
 };
 
-Periods longest_of(Periods pauses, size_t count) {
-  std::sort(pauses.begin(), pauses.end(),
-            [](TimeRange a, TimeRange b) { return a.length_ms() > b.length_ms(); });
-  pauses.resize(std::min(pauses.size(), count));
-  return unite(std::move(pauses));
-}
-
 // A pause or two are no trouble unless they are long, and a job was there to make them.
 Periods excused_pauses(const DiagnosisInput& run, const GpuTimeline& gpu, const Periods& pauses) {
   const bool is_held =
@@ -57,7 +51,8 @@ Periods excused_pauses(const DiagnosisInput& run, const GpuTimeline& gpu, const 
 }
 
 // From the first work to the last, less what other findings are about.
-Idleness idleness_in_work(const DiagnosisInput& run, const std::vector<Finding>& found) {
+Idleness idleness_in_work(const DiagnosisInput& run, const std::vector<Finding>& found,
+                          bool excuses_pauses) {
   Idleness idleness;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
     const Phases& phases = run.phases_on(gpu);
@@ -68,7 +63,8 @@ Idleness idleness_in_work(const DiagnosisInput& run, const std::vector<Finding>&
                                 : Periods();
     when = without(when, stalled);
     if (run.hang) when = without(when, {run.hang->when});
-    when = without(when, excused_pauses(run, gpu, overlap(phases.pauses, when)));
+    if (excuses_pauses)
+      when = without(when, excused_pauses(run, gpu, overlap(phases.pauses, when)));
     // On a machine that runs many jobs, each GPU stands for itself.
     const bool is_named = run.team.is_one_job || gpu.work_pct(when) <= 70;
     if (!is_named || seen_gpu_s({&gpu}, when) < 5) continue;
@@ -152,7 +148,7 @@ std::string way_to_learn_more(const DiagnosisInput& run, const Pattern& pattern,
   }
   if (load.is_starved(share)) {
     return fmt::format(
-        "It was kept waiting for {:.1f} more cores: see what else runs on the "
+        "The job was kept waiting for {:.1f} more cores: see what else runs on the "
         "machine, or reserve cores for the job.",
         *load.wanted_cores);
   }
@@ -162,7 +158,7 @@ std::string way_to_learn_more(const DiagnosisInput& run, const Pattern& pattern,
     return "GPU readings alone do not show why. " + if_server +
            "`gputape run` also records what a job's host does.";
   }
-  const std::string stacks = "`py-spy top --pid PID` shows what the host is doing";
+  const std::string stacks = profiling_advice(run);
   for (const RankSteps& rank : run.marks.ranks) {
     const StepTiming::Batch all = rank.timing.total();
     if (rank.waits.count() == 0) continue;
@@ -177,11 +173,13 @@ std::string way_to_learn_more(const DiagnosisInput& run, const Pattern& pattern,
            "be inside them. " +
            stacks + ".";
   }
+  if (has_enough_stacks(run)) return "The cause is not known. " + stacks + ".";
   return "The cause is not known. " + if_server + stacks +
          ", and gputape.steps() around a training loop shows whether it waits for data.";
 }
 
-Finding describe_idleness(const DiagnosisInput& run, const Idleness& idleness, bool is_of_work) {
+Finding describe_idleness(const DiagnosisInput& run, const Idleness& idleness, bool is_of_work,
+                          bool is_loader_found) {
   const double share = idleness.share();
   const Pattern pattern = pattern_of(run, idleness);
   const bool is_paused = pattern.name.ends_with("pause") || pattern.name == "pauses";
@@ -223,6 +221,16 @@ Finding describe_idleness(const DiagnosisInput& run, const Idleness& idleness, b
                    {"span", span}},
                   late};
   load.add_evidence(finding);
+  if (pattern.name == "turns") return finding;
+  const auto blame = blame_for(run, idleness.gpus, idleness.when, is_loader_found);
+  const std::string advice = finding.advice;
+  add_blame(finding, run, blame);
+  if (const std::string rivals = blame ? "" : rivals_advice(run, idleness.gpus, idleness.when);
+      !rivals.empty())
+    finding.advice = rivals;
+  if (blame && blame->part.activity == Activity::serving) finding.severity = Severity::hint;
+  if (blame && blame->part.activity == Activity::python && load.is_starved(share))
+    finding.advice += " " + advice;
   return finding;
 }
 
@@ -230,13 +238,22 @@ Finding describe_idleness(const DiagnosisInput& run, const Idleness& idleness, b
 
 std::optional<Finding> find_gpu_waiting(const DiagnosisInput& run,
                                         const std::vector<Finding>& found) {
-  if (const Idleness in_work = idleness_in_work(run, found); in_work.share() >= 0.2)
-    return describe_idleness(run, in_work, true);
+  const bool is_loader_found = finding_of(found, "input_bound") != nullptr;
+  if (const Idleness in_work = idleness_in_work(run, found, true); in_work.share() >= 0.2)
+    return describe_idleness(run, in_work, true, is_loader_found);
+  // A pause or two are no trouble, but their line is worth knowing if they are much of the run.
+  if (has_enough_stacks(run)) {
+    const Idleness all = idleness_in_work(run, found, false);
+    Finding finding =
+        all.share() >= 0.25 ? describe_idleness(run, all, true, is_loader_found) : Finding();
+    finding.severity = Severity::hint;
+    if (finding.location) return finding;
+  }
   // A job that is still starting is not idle yet.
   if (run.is_unfinished()) return std::nullopt;
   const Idleness overall = idleness_overall(run, found);
   if (overall.share() < 0.5 || overall.own_idle_s < 20) return std::nullopt;
-  return describe_idleness(run, overall, false);
+  return describe_idleness(run, overall, false, is_loader_found);
 }
 
 }  // namespace gputape::analysis

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/diagnosis/rules/blame.hpp"
 #include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "base/units.hpp"
@@ -67,20 +68,22 @@ std::optional<Finding> find_slow_start(const DiagnosisInput& run) {
                          is_mapped ? " (" + format_mib(*disk_mib) + " from storage)" : "", advice);
   }
   const Culprits late = waited_for_in(run, {startup});
-  return Finding{"slow_start",
-                 Severity::trouble,
-                 positions_of(gpus),
-                 seen_gpu_s(gpus, {startup}),
-                 fmt::format("Work on the GPU began only after {}, which is {} of the run.{}",
-                             time_text(startup.length_ms()), percent_text(share),
-                             waiting_sentence(run, late, {startup})),
-                 advice,
-                 {{"startup_s", to_seconds(startup.length_ms())},
-                  {"startup_pct", 100 * share},
-                  {"cpu_cores", cores},
-                  {"read_mib", read_mib},
-                  {"disk_read_mib", disk_mib}},
-                 late};
+  Finding finding{"slow_start",
+                  Severity::trouble,
+                  positions_of(gpus),
+                  seen_gpu_s(gpus, {startup}),
+                  fmt::format("Work on the GPU began only after {}, which is {} of the run.{}",
+                              time_text(startup.length_ms()), percent_text(share),
+                              waiting_sentence(run, late, {startup})),
+                  advice,
+                  {{"startup_s", to_seconds(startup.length_ms())},
+                   {"startup_pct", 100 * share},
+                   {"cpu_cores", cores},
+                   {"read_mib", read_mib},
+                   {"disk_read_mib", disk_mib}},
+                  late};
+  add_blame(finding, run, blame_for(run, gpus, {startup}));
+  return finding;
 }
 
 std::optional<Finding> find_periodic_stall(const DiagnosisInput& run) {
@@ -114,19 +117,24 @@ std::optional<Finding> find_periodic_stall(const DiagnosisInput& run) {
       stalls.pauses.size(), time_text(each_ms), spread, time_text(stalls.period_ms),
       percent_text(share), waiting_sentence(run, late, stalls.pauses));
   if (!span.empty()) message += fmt::format(" The job was in span \"{}\".", span);
-  return Finding{"periodic_stall",
-                 Severity::trouble,
-                 positions_of(gpus),
-                 to_seconds(stalled_ms) * static_cast<double>(gpus.size()),
-                 message,
-                 stall_advice(run, stalls, late),
-                 {{"count", static_cast<double>(stalls.pauses.size())},
-                  {"stall_s", to_seconds(each_ms)},
-                  {"period_s", to_seconds(stalls.period_ms)},
-                  {"stalled_pct", 100 * share},
-                  {"write_mib", stalls.written_mib},
-                  {"span", span}},
-                 late};
+  Finding finding{"periodic_stall",
+                  Severity::trouble,
+                  positions_of(gpus),
+                  to_seconds(stalled_ms) * static_cast<double>(gpus.size()),
+                  message,
+                  stall_advice(run, stalls, late),
+                  {{"count", static_cast<double>(stalls.pauses.size())},
+                   {"stall_s", to_seconds(each_ms)},
+                   {"period_s", to_seconds(stalls.period_ms)},
+                   {"stalled_pct", 100 * share},
+                   {"write_mib", stalls.written_mib},
+                   {"span", span}},
+                  late};
+  add_blame(finding, run, blame_for(run, gpus, stalls.pauses));
+  // One rank's evaluation, or what was written, says more than that the host ran Python.
+  if (word_in(finding, "activity") == "python" && (stalls.are_saves() || !late.gpus.empty()))
+    finding.advice = stall_advice(run, stalls, late);
+  return finding;
 }
 
 }  // namespace gputape::analysis

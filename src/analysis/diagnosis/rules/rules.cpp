@@ -29,6 +29,13 @@ Periods seconds_of(const DiagnosisInput& run, const Periods& periods) {
   return all;
 }
 
+Periods longest_of(Periods pauses, size_t count) {
+  std::sort(pauses.begin(), pauses.end(),
+            [](TimeRange a, TimeRange b) { return a.length_ms() > b.length_ms(); });
+  pauses.resize(std::min(pauses.size(), count));
+  return unite(std::move(pauses));
+}
+
 double speedup_without(double share) { return 1 / std::max(1 - share, 0.01); }
 
 std::string gain_sentence(double share) {
@@ -102,6 +109,14 @@ std::optional<double> number_in(const Finding& finding, std::string_view key) {
     if (name == key && number != nullptr) return *number;
   }
   return std::nullopt;
+}
+
+std::string word_in(const Finding& finding, std::string_view key) {
+  for (const auto& [name, value] : finding.evidence) {
+    const auto* word = std::get_if<std::string>(&value);
+    if (name == key && word != nullptr) return *word;
+  }
+  return "";
 }
 
 }  // namespace gputape::analysis

@@ -10,6 +10,8 @@ namespace gputape::analysis {
 std::optional<Finding> find_gpu_waiting(const DiagnosisInput& run,
                                         const std::vector<Finding>& found);
 std::optional<Finding> find_input_bound(const DiagnosisInput& run, const Waiting& waiting);
+// For a job that does not mark its waits for data.
+std::optional<Finding> find_input_bound_in_stacks(const DiagnosisInput& run);
 std::optional<Finding> find_host_bound(const DiagnosisInput& run, const Waiting& waiting);
 std::optional<Finding> find_slow_start(const DiagnosisInput& run);
 std::optional<Finding> find_periodic_stall(const DiagnosisInput& run);
@@ -46,6 +48,8 @@ std::string span_around(const MarkSummary& marks, const Periods& pauses);
 // Slow metrics are read once a second.
 Periods seconds_of(const DiagnosisInput& run, const Periods& periods);
 
+Periods longest_of(Periods pauses, size_t count);
+
 double speedup_without(double share);
 
 // For messages: "25%", "1 min 5 s", "GPUs 0, 1", " Without that, the work would go...".
@@ -64,5 +68,7 @@ const Finding* finding_of(const std::vector<Finding>& findings, std::string_view
 
 // The value of a finding's evidence, if it is a known number.
 std::optional<double> number_in(const Finding& finding, std::string_view key);
+// The same for a word; else empty.
+std::string word_in(const Finding& finding, std::string_view key);
 
 }  // namespace gputape::analysis

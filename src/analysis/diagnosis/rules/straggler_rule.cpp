@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/diagnosis/rules/blame.hpp"
 #include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "analysis/marks/straggler.hpp"
@@ -133,11 +134,24 @@ std::string spins_sentence(const Periods& spins, double lost_s) {
   return fmt::format(" That was in {}.", counted(spins.size(), "pause"));
 }
 
+// Where the stacks show the others waiting for a rank's host.
+void add_late_line(Finding& finding, const DiagnosisInput& run, const Periods& when) {
+  Periods working;
+  for (const GpuTimeline* gpu : run.team_gpus()) working.push_back(run.phases_on(*gpu).work);
+  const auto blame = blame_for(run, run.team_gpus(), overlap(when, unite(std::move(working))));
+  if (!blame || blame->late.empty()) return;
+  const Culprits& named = finding.waited_for;
+  if (named.ranks == blame->late.ranks || named.gpus == blame->late.gpus)
+    add_blame(finding, run, blame);
+}
+
 }  // namespace
 
 std::optional<Finding> find_marked_straggler(const DiagnosisInput& run) {
   auto finding = steady_straggler(run);
-  return finding ? finding : changing_straggler(run);
+  if (!finding) finding = changing_straggler(run);
+  if (finding) add_late_line(*finding, run, {run.timeline.range});
+  return finding;
 }
 
 std::optional<Finding> find_spun_for_straggler(const DiagnosisInput& run,
@@ -190,7 +204,7 @@ std::optional<Finding> find_spun_for_straggler(const DiagnosisInput& run,
   const std::string span = is_paused ? span_around(run.marks, spins) : "";
   const std::string whom =
       late.size() == team.size() ? "each other in turn" : names_of(run, culprits);
-  return straggler_finding(
+  Finding finding = straggler_finding(
       {nullptr, run.steps.empty() || is_paused ? "" : "step", {}, {}, share}, culprits,
       lost_s * static_cast<double>(is_working ? others.size() : team.size()),
       fmt::format("{} spun for {} of the time, waiting for {}, which {} meanwhile.{}{}",
@@ -199,8 +213,9 @@ std::optional<Finding> find_spun_for_straggler(const DiagnosisInput& run,
                   span.empty() ? "" : fmt::format(" The job was in span \"{}\".", span)),
       is_paused    ? lone_rank_advice(is_working)
       : is_working ? kSlowStepAdvice
-                   : "Its host holds it up. `py-spy top --pid PID` on that rank's process shows "
-                     "with what.");
+                   : "Its host holds it up. " + profiling_advice(run) + ".");
+  add_late_line(finding, run, judged);
+  return finding;
 }
 
 }  // namespace gputape::analysis

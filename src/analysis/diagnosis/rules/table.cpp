@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "analysis/diagnosis/rules/needs.hpp"
+#include "analysis/diagnosis/input/needs.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/signs/time_by_code.hpp"
 
 namespace gputape::analysis {
 namespace {
@@ -20,7 +21,9 @@ struct Progress {
 
   // A rank that is late is why the other GPUs have less to do, and why they idle inside steps.
   bool has_late_rank() const {
-    return has("straggler") || (has("input_bound") && waiting && !waiting->late_ranks.empty());
+    const Finding* input = finding_of(found, "input_bound");
+    return has("straggler") || (input != nullptr && (waiting ? !waiting->late_ranks.empty()
+                                                             : !input->waited_for.empty()));
   }
 };
 
@@ -48,7 +51,16 @@ Found memory_headroom(Progress& so_far) {
 
 Found input_bound(Progress& so_far) {
   so_far.waiting = waiting_of(so_far.run, so_far.has("straggler"));
-  return so_far.waiting ? find_input_bound(so_far.run, *so_far.waiting) : std::nullopt;
+  if (so_far.waiting) return find_input_bound(so_far.run, *so_far.waiting);
+  return so_far.has("straggler") ? std::nullopt : find_input_bound_in_stacks(so_far.run);
+}
+
+// Pauses in the loader that amount to much are left to `input_bound`.
+Found periodic_stall(Progress& so_far) {
+  Found stall = find_periodic_stall(so_far.run);
+  const bool is_input = stall && word_in(*stall, "activity") == "loader" &&
+                        so_far.run.marks.ranks.empty() && find_input_bound_in_stacks(so_far.run);
+  return is_input ? std::nullopt : stall;
 }
 
 Found spun_for_straggler(Progress& so_far) {
@@ -75,7 +87,7 @@ const std::vector<Rule>& rules() {
       {"memory_headroom", memory_headroom, {utilization, memory, memory_size}},
       {"slow_start", alone<find_slow_start>, {job, utilization}},
       {.kind = "periodic_stall",
-       .find = alone<find_periodic_stall>,
+       .find = periodic_stall,
        .needs = {utilization, dense_readings},
        .needs_one_job = true},
       {"gpu_unused", alone<find_gpu_unused>, {utilization}},
@@ -141,6 +153,7 @@ std::vector<Unchecked> unchecked_rules(const DiagnosisInput& run, const std::vec
     if (!is_judged) add(rule, "the run is under 10 s");
   }
   for (const Lack& lack : lacks_of(run)) {
+    if (lack.need == Need::steps && stacks_show_loader(run)) continue;
     for (const Rule& rule : rules()) {
       if (std::count(rule.needs.begin(), rule.needs.end(), lack.need) > 0) add(rule, lack.reason);
     }

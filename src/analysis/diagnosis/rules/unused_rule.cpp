@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/diagnosis/rules/blame.hpp"
 #include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 
@@ -48,6 +49,9 @@ std::optional<Finding> left_idle(const DiagnosisInput& run) {
   finding.at_stake_gpu_s = to_seconds(tail.length_ms()) * static_cast<double>(gpus.size());
   finding.evidence.emplace_back("idle_pct", 100 * share);
   finding.waited_for = late;
+  const std::string advice = finding.advice;
+  add_blame(finding, run, blame_for(run, gpus, {tail}));
+  finding.advice = advice;
   return finding;
 }
 
@@ -103,7 +107,8 @@ std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
   }
   const size_t used = run.used_gpus().size();
   auto spare = spare_gpus(run);
-  if (used == held.size() && (run.is_unfinished() || all.empty())) return std::nullopt;
+  // One that hung before any work never had the chance.
+  if (used == held.size() && (run.is_unfinished() || all.empty() || run.hang)) return std::nullopt;
   if (used == 0) {
     // Where the job cannot be seen, a busy GPU may be its own.
     const auto is_idle_or_known = [](const GpuTimeline* gpu) {

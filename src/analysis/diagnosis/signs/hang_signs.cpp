@@ -5,10 +5,17 @@
 namespace gputape::analysis {
 namespace {
 
-constexpr Millis kLongestShutdownMs = 20'000;
+// What may come after a hang.
+Millis shutdown_ms_of(const DiagnosisInput& run, const GpuTimeline& gpu) {
+  constexpr Millis kLongestShutdownMs = 20'000;
+  if (is_going_on(run)) return 0;
+  const Millis stopped_ms = hang_stopped_ms(run, run.tapes).value_or(gpu.recorded.to_ms);
+  return kLongestShutdownMs + std::max<Millis>(0, gpu.recorded.to_ms - stopped_ms);
+}
 
 // The last stretch at 100% and level power, if no more than a shutdown comes after it.
-std::optional<Spin> last_level_stretch(const Timeline& timeline, const GpuTimeline& gpu) {
+std::optional<Spin> last_level_stretch(const Timeline& timeline, const GpuTimeline& gpu,
+                                       Millis least_ms, Millis shutdown_ms) {
   const Periods windows = windows_of(gpu.recorded, std::max<Millis>(2000, timeline.bucket_ms));
   std::optional<Spin> spin;
   for (auto when = windows.rbegin(); when != windows.rend(); ++when) {
@@ -20,13 +27,14 @@ std::optional<Spin> last_level_stretch(const Timeline& timeline, const GpuTimeli
     if (is_level) {
       spin->when.from_ms = when->from_ms;
       spin->power_w = gpu.mean(Metric::power_w, spin->when).value_or(*power_w);
-    } else if (gpu.recorded.to_ms - when->to_ms > kLongestShutdownMs + timeline.bucket_ms) {
+    } else if (gpu.recorded.to_ms - when->to_ms > shutdown_ms + timeline.bucket_ms ||
+               (spin && spin->when.length_ms() >= least_ms)) {
       break;
     } else {
       spin = is_full ? std::optional(Spin{*when, power_w, {}}) : std::nullopt;
     }
   }
-  return spin && spin->when.length_ms() >= kShortestHangMs ? spin : std::nullopt;
+  return spin && spin->when.length_ms() >= least_ms ? spin : std::nullopt;
 }
 
 std::optional<double> working_power_before(const Timeline& timeline, const GpuTimeline& gpu,
@@ -42,8 +50,9 @@ std::optional<double> working_power_before(const Timeline& timeline, const GpuTi
   return quantile(peaks_w, 0.75);
 }
 
-std::optional<Spin> spin_by_power(const DiagnosisInput& run, const GpuTimeline& gpu) {
-  auto spin = last_level_stretch(run.timeline, gpu);
+std::optional<Spin> spin_by_power(const DiagnosisInput& run, const GpuTimeline& gpu,
+                                  const Patience& patience) {
+  auto spin = last_level_stretch(run.timeline, gpu, patience.short_ms, shutdown_ms_of(run, gpu));
   if (!spin || gpu.mean(Metric::job_utilization_pct, spin->when).value_or(100) < 50) return {};
   const auto memory_busy_pct = gpu.sure_mean(Metric::memory_busy_pct, {spin->when});
   const bool is_still = memory_busy_pct && *memory_busy_pct <= 3;
@@ -60,25 +69,27 @@ std::optional<Spin> spin_by_power(const DiagnosisInput& run, const GpuTimeline& 
 }
 
 // Without power: it goes from work to exactly 100%, its memory stops moving, and the card cools.
-std::optional<Spin> spin_by_heat(const GpuTimeline& gpu) {
-  constexpr Millis kCoolingMs = 300'000;
+std::optional<Spin> spin_by_heat(const DiagnosisInput& run, const GpuTimeline& gpu,
+                                 const Patience& patience) {
+  const Millis cooling_ms = std::min<Millis>(patience.long_ms, 300'000);
+  const Millis shutdown_ms = shutdown_ms_of(run, gpu);
   const Buckets& busy = gpu.curves[Metric::utilization_pct];
   TimeRange pinned{0, -1};
   for (size_t i = busy.size(); i-- > 0;) {
     const TimeRange when = busy.range_of(i);
     if (busy[i] && busy[i]->lowest >= 99) {
       pinned = {when.from_ms, pinned.empty() ? when.to_ms : pinned.to_ms};
-    } else if (gpu.recorded.to_ms - when.to_ms <= kLongestShutdownMs) {
+    } else if (gpu.recorded.to_ms - when.to_ms <= shutdown_ms) {
       pinned = {0, -1};
     } else if (busy[i] || pinned.empty()) {
       break;
     }
   }
-  if (pinned.length_ms() < kCoolingMs) return std::nullopt;
+  if (pinned.length_ms() < patience.long_ms) return std::nullopt;
   const Millis blur_ms = 2 * std::max(busy.bucket_ms(), gpu.interval_ms());
   const TimeRange before{pinned.from_ms - blur_ms - 30'000, pinned.from_ms};
   const TimeRange cooled =
-      pinned.within({pinned.from_ms + kCoolingMs / 2, pinned.from_ms + 4 * kCoolingMs + blur_ms});
+      pinned.within({pinned.from_ms + cooling_ms / 2, pinned.from_ms + 4 * cooling_ms + blur_ms});
   const TimeRange settled{pinned.from_ms + blur_ms, pinned.to_ms - blur_ms};
   const auto hot_c = gpu.highest(Metric::temperature_c, before);
   const auto cool_c = gpu.mean(Metric::temperature_c, cooled);
@@ -94,9 +105,11 @@ std::optional<Spin> spin_by_heat(const GpuTimeline& gpu) {
 
 }  // namespace
 
-std::optional<Spin> final_spin_of(const DiagnosisInput& run, const GpuTimeline& gpu) {
-  const auto spin =
-      gpu.mean(Metric::power_w, gpu.recorded) ? spin_by_power(run, gpu) : spin_by_heat(gpu);
+std::optional<Spin> final_spin_of(const DiagnosisInput& run, const GpuTimeline& gpu,
+                                  const Patience& patience) {
+  const auto spin = gpu.mean(Metric::power_w, gpu.recorded) ? spin_by_power(run, gpu, patience)
+                                                            : spin_by_heat(run, gpu, patience);
+  if (patience.is_given) return spin;
   // The job has come out of such a wait before.
   const auto is_precedent = [&](TimeRange earlier) {
     return earlier.to_ms < spin->when.from_ms && 3 * earlier.length_ms() > spin->when.length_ms();

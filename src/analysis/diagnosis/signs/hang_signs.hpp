@@ -2,11 +2,9 @@
 
 // What a GPU's own readings show of a job that is stuck.
 
-#include "analysis/diagnosis/input/input.hpp"
+#include "analysis/diagnosis/signs/patience.hpp"
 
 namespace gputape::analysis {
-
-inline constexpr Millis kShortestHangMs = 30'000;
 
 // The stretch at 100% on which a GPU ends.
 struct Spin {
@@ -16,7 +14,8 @@ struct Spin {
   std::optional<double> cooled_c = std::nullopt;  // where there is no power to go by
 };
 
-std::optional<Spin> final_spin_of(const DiagnosisInput& run, const GpuTimeline& gpu);
+std::optional<Spin> final_spin_of(const DiagnosisInput& run, const GpuTimeline& gpu,
+                                  const Patience& patience);
 
 // Work on a GPU moves its power, or draws what work drew before.
 bool shows_life(const Timeline& timeline, const GpuTimeline& gpu, TimeRange when);

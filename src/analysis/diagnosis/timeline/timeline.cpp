@@ -5,7 +5,7 @@
 #include "analysis/diagnosis/timeline/quantile.hpp"
 #include "analysis/series/series.hpp"
 #include "analysis/tapes/sparse_readings.hpp"
-#include "model/cuda_variables.hpp"
+#include "model/launch/cuda_variables.hpp"
 #include "model/power.hpp"
 #include "os/system/parallel.hpp"
 

@@ -1,4 +1,4 @@
-#include "cli/commands/command_table.hpp"
+#include "cli/command_table.hpp"
 
 #include <array>
 
@@ -24,6 +24,9 @@ constexpr auto kCommands = std::to_array<Command>({
      "gputape report\n"
      "gputape report run.tape --last 60s --html end.html\n"
      "gputape report gpu.csv --json -"},
+    {"stacks", stacks, "show where each Python process is, or last was",
+     "gputape stacks\n"
+     "gputape stacks run.tape"},
     {"compare", compare, "show how two runs differ", "gputape compare old.tape new.tape"},
     {"check", check, "hold a run to limits, for CI",
      "gputape check --max job_memory_peak_mib=20GiB new.tape\n"

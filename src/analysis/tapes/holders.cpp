@@ -1,4 +1,4 @@
-#include "analysis/diagnosis/timeline/holders.hpp"
+#include "analysis/tapes/holders.hpp"
 
 namespace gputape::analysis {
 namespace {

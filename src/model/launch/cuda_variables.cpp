@@ -1,4 +1,4 @@
-#include "model/cuda_variables.hpp"
+#include "model/launch/cuda_variables.hpp"
 
 #include "base/text.hpp"
 

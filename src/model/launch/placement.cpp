@@ -1,4 +1,4 @@
-#include "model/placement.hpp"
+#include "model/launch/placement.hpp"
 
 #include <algorithm>
 #include <span>

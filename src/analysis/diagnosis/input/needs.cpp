@@ -1,4 +1,4 @@
-#include "analysis/diagnosis/rules/needs.hpp"
+#include "analysis/diagnosis/input/needs.hpp"
 
 #include <algorithm>
 
