@@ -1,6 +1,9 @@
 add_executable(mark-cost mark_cost.cpp)
 target_link_libraries(mark-cost PRIVATE gputape_shared)
 
+add_executable(stack-reader stack_reader.cpp)
+target_link_libraries(stack-reader PRIVATE gputape_sources)
+
 add_executable(many-marks many_marks.cpp)
 target_link_libraries(many-marks PRIVATE gputape_marks)
 
@@ -21,3 +24,6 @@ add_dependencies(floor sim_nvml)
 
 add_subdirectory(findings)
 add_subdirectory(cluster)
+
+add_executable(stack-day stack_day.cpp)
+target_link_libraries(stack-day PRIVATE gputape_recorder)
