@@ -21,7 +21,7 @@ add_library(sim_model STATIC
   model/trace_file.cpp)
 target_compile_features(sim_model PUBLIC cxx_std_20)
 target_include_directories(sim_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(sim_model PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(sim_model PRIVATE gputape_json Threads::Threads ${CMAKE_DL_LIBS})
 
 function(add_sim_objects target)
   add_library(${target} OBJECT ${ARGN})
@@ -50,6 +50,7 @@ add_sim_objects(sim_nvml_common
   nvml/gauge_api.cpp
   nvml/identity_api.cpp
   nvml/processes.cpp
+  nvml/samples_api.cpp
   nvml/sensors.cpp
   nvml/system_api.cpp)
 add_sim_objects(sim_nvml_process_v1 nvml/process_v1_api.cpp)
@@ -73,7 +74,7 @@ add_sim_library(sim_job_library gputape-simjob.so ${sim_output} job/simjob.cpp)
 target_link_libraries(sim_job_library PRIVATE sim_workload)
 
 add_executable(gputape-sim job/main.cpp job/step_parser.cpp job/step_runner.cpp job/truth.cpp)
-target_link_libraries(gputape-sim PRIVATE sim_workload nlohmann_json::nlohmann_json)
+target_link_libraries(gputape-sim PRIVATE sim_workload gputape_json)
 target_link_options(gputape-sim PRIVATE
   LINKER:--gc-sections $<$<BOOL:${GPUTAPE_HAS_STATIC_LIBSTDCXX}>:-static-libstdc++>)
 set_target_properties(gputape-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${sim_output})

@@ -1,6 +1,7 @@
 // The script of a simulation: the machine, what else runs on it and what goes wrong.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -79,12 +80,21 @@ struct MigInstance {
   int slices = 1;  // sevenths of the GPU
 };
 
+// Every period, a sensor takes the mean over a window that ended a lag before.
+struct SensorTiming {
+  double period_s = 0.1;
+  double window_s = 0.1;
+  double lag_s = 0;
+
+  double last_update_s(double now_s) const { return std::floor(now_s / period_s) * period_s; }
+};
+
 struct Gpu {
   Card card;  // with the scenario's overrides applied
   std::string name;
   std::string uuid;
   double base_used_mib = 0;
-  double utilization_period_s = 1.0 / 6;
+  SensorTiming utilization, power, instant_power, energy;
   double power_noise_w = 0;
   double tensor_active_pct = 60;
   std::vector<MigInstance> mig;

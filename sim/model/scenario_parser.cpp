@@ -112,11 +112,28 @@ Neighbour read_neighbour(JsonObject& object, int mig_instances) {
   return neighbour;
 }
 
+// Without a window of its own, a sensor averages over its period.
+SensorTiming read_timing(JsonObject& object, const std::string& sensor, double period_s,
+                         std::optional<double> window_s) {
+  const auto seconds = [&](const std::string& key, double fallback, int most) {
+    const double value = object.number(sensor + key, fallback, 0, kMaxSeconds);
+    if (value < 0.01 || value > most)
+      object.fail_expecting(sensor + key, "a number from 0.01 to " + std::to_string(most));
+    return value;
+  };
+  SensorTiming timing;
+  timing.period_s = seconds("_period_s", period_s, 1);
+  if (sensor != "energy")
+    timing.window_s = seconds("_window_s", window_s.value_or(timing.period_s), 2);
+  timing.lag_s = object.number(sensor + "_lag_s", 0, 0, 1);
+  return timing;
+}
+
 void read_sensors(JsonObject& object, Gpu& gpu) {
-  gpu.utilization_period_s = object.number("utilization_period_s", gpu.utilization_period_s, 0, 1);
-  if (gpu.utilization_period_s < 0.01) {
-    object.fail_expecting("utilization_period_s", "a number from 0.01 to 1");
-  }
+  gpu.utilization = read_timing(object, "utilization", 1.0 / 6, std::nullopt);
+  gpu.power = read_timing(object, "power", 0.1, gpu.card.usage_window_s);
+  gpu.instant_power = read_timing(object, "instant_power", 0.1, gpu.card.instant_window_s);
+  gpu.energy = read_timing(object, "energy", 0.1, std::nullopt);
   gpu.power_noise_w = object.number("power_noise_w", gpu.power_noise_w, 0, kMaxWatts);
   gpu.tensor_active_pct = object.number("tensor_active_pct", gpu.tensor_active_pct, 0, 100);
 }

@@ -74,6 +74,10 @@ struct FieldValue {
   } value;
 };
 
+struct Sample {
+  std::uint64_t timestamp_us, value;
+};
+
 struct ProcessInfoV1 {
   unsigned pid;
   std::uint64_t used_bytes;

@@ -19,10 +19,10 @@ Reading read_field(const DeviceCall& call, const FieldValue& field) {
   if (field.id == kMemoryTemperatureField) return memory_temperature_c(call);
   if (field.id == kEnergyField) return energy_mj(call);
   if (!driver_series().has_power_fields || field.scope != 0) return kNotSupported;
-  if (field.id == kInstantPowerField) return power_mw(call, call.card().instant_window_s);
+  if (field.id == kInstantPowerField) return power_mw(call, call.spec().instant_power);
   if (field.id == kPowerLimitField) return power_limit_mw(call);
   const bool has_average = call.card().usage_window_s >= 1;
-  if (field.id == kAveragePowerField && has_average) return power_mw(call, 1);
+  if (field.id == kAveragePowerField && has_average) return power_mw(call, call.spec().power);
   return kNotSupported;
 }
 
@@ -88,7 +88,7 @@ GPUTAPE_SIM_EXPORT Status nvmlDeviceGetBAR1MemoryInfo(const Device* device, Memo
 
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetPowerUsage(const Device* device, unsigned* milliwatts) {
   return read_number(__func__, device, milliwatts,
-                     [](DeviceCall& call) { return power_mw(call, call.card().usage_window_s); });
+                     [](DeviceCall& call) { return power_mw(call, call.spec().power); });
 }
 
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetEnforcedPowerLimit(const Device* device, unsigned* limit) {

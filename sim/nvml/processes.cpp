@@ -59,14 +59,14 @@ std::vector<ProcessInfoV2> running_processes(const DeviceCall& call, ProcessKind
 
 std::vector<ProcessSample> process_samples(const DeviceCall& call, std::uint64_t last_seen_us) {
   const SharedState& clock = call.machine().state;
-  const double period_s = call.spec().utilization_period_s;
-  const double end_s = last_update_s(call.now_s(), period_s);
+  const SensorTiming& timing = call.spec().utilization;
+  const double end_s = timing.last_update_s(call.now_s());
   const std::uint64_t timestamp_us = clock.epoch_us(end_s);
   if (timestamp_us <= last_seen_us) return {};
   // A sample newer than the caller's timestamp counts with its whole period.
   constexpr double kRoundingS = 1e-6;
-  const double seen_s = last_update_s(clock.time_s(last_seen_us) + kRoundingS, period_s);
-  const double start_s = std::min(std::max(seen_s, end_s - kRingSpanS), end_s - period_s);
+  const double seen_s = timing.last_update_s(clock.time_s(last_seen_us) + kRoundingS);
+  const double start_s = std::min(std::max(seen_s, end_s - kRingSpanS), end_s - timing.period_s);
 
   const std::optional<double> activity = memory_activity(call, start_s, end_s);
   std::vector<ProcessSample> samples;

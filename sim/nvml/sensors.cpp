@@ -6,7 +6,6 @@
 namespace gputape::sim {
 namespace {
 
-constexpr double kPowerPeriodS = 0.1;
 // A real counter runs from when the driver loaded, long before any job.
 constexpr double kEnergyAtStartJ = 22e6;
 constexpr std::uint64_t kGlitchedEnergyMj = 200'000;
@@ -16,15 +15,9 @@ constexpr double kSlowedClockShare = 0.7;
 
 enum Clock : unsigned { kGraphicsClock, kSmClock, kMemoryClock, kVideoClock };
 
-double recent(const LoadHistory& history, const DeviceCall& call, double period_s,
-              double window_s) {
-  const double end_s = last_update_s(call.now_s(), period_s);
-  return history.mean(end_s - window_s, end_s);
-}
-
 // A hash (SplitMix64) and no generator, so that every reader of one update sees the same value.
-double power_noise_w(const DeviceCall& call) {
-  const auto update = static_cast<std::uint64_t>(call.now_s() / kPowerPeriodS);
+double power_noise_w(const DeviceCall& call, const SensorTiming& timing) {
+  const auto update = static_cast<std::uint64_t>(call.now_s() / timing.period_s);
   std::uint64_t bits =
       (update * kMaxGpus + static_cast<unsigned>(call.index()) + 1) * 0x9E3779B97F4A7C15;
   bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
@@ -35,7 +28,7 @@ double power_noise_w(const DeviceCall& call) {
 // Clocks rise at once and fall a moment after the last context closes.
 bool is_active(const DeviceCall& call) {
   const LoadHistory& awake = call.state().awake;
-  return awake.level() > 0 || recent(awake, call, kPowerPeriodS, kPowerPeriodS) > 1e-6;
+  return awake.level() > 0 || sensed(awake, {}, call.now_s()) > 1e-6;
 }
 
 std::uint64_t scripted_reasons(const DeviceCall& call) {
@@ -121,16 +114,22 @@ Reading replay_clock(const DeviceCall& call, unsigned clock) {
 
 }  // namespace
 
-double last_update_s(double now_s, double period_s) {
-  return std::floor(now_s / period_s) * period_s;
+double sensed(const LoadHistory& history, const SensorTiming& timing, double time_s) {
+  const double end_s = timing.last_update_s(time_s) - timing.lag_s;
+  return history.mean(end_s - timing.window_s, end_s);
+}
+
+double sensed_power_w(const DeviceCall& call, const SensorTiming& timing, double time_s) {
+  const double end_s = timing.last_update_s(time_s) - timing.lag_s;
+  return (call.energy_j(end_s) - call.energy_j(end_s - timing.window_s)) / timing.window_s;
 }
 
 Status read_utilization(const DeviceCall& call, Utilization& out) {
   if (call.spec().trace) return replay_utilization(call, out);
   if (!call.spec().mig.empty()) return kNotSupported;
-  const double period_s = call.spec().utilization_period_s;
-  const double percent = 100 * recent(call.state().load, call, period_s, period_s);
-  const double work_pct = 100 * recent(call.state().work, call, period_s, period_s);
+  const SensorTiming& timing = call.spec().utilization;
+  const double percent = 100 * sensed(call.state().load, timing, call.now_s());
+  const double work_pct = 100 * sensed(call.state().work, timing, call.now_s());
   out.gpu = static_cast<unsigned>(call.reported(Metric::kUtilization, percent));
   out.memory =
       static_cast<unsigned>(call.reported(Metric::kMemoryUtilization, work_pct * kMemoryActivity));
@@ -150,12 +149,11 @@ Status read_memory(const DeviceCall& call, MemoryV2& out) {
   return kSuccess;
 }
 
-Reading power_mw(const DeviceCall& call, double window_s) {
+Reading power_mw(const DeviceCall& call, const SensorTiming& timing) {
   if (call.spec().trace) return replayed(call, Column::kPower, Metric::kPower, 1e3);
   if (call.is_instance()) return kNotSupported;
-  const double end_s = last_update_s(call.now_s(), kPowerPeriodS);
-  const double watts = (call.energy_j(end_s) - call.energy_j(end_s - window_s)) / window_s;
-  return call.reported(Metric::kPower, 1e3 * (watts + power_noise_w(call)));
+  const double watts = sensed_power_w(call, timing, call.now_s());
+  return call.reported(Metric::kPower, 1e3 * (watts + power_noise_w(call, timing)));
 }
 
 Reading power_limit_mw(const DeviceCall& call) {
@@ -180,7 +178,8 @@ Reading energy_mj(const DeviceCall& call) {
   if (spend_glitch(call)) return kGlitchedEnergyMj;
   const GpuState& state = call.state();
   const double offset_j = state.counter_was_reset ? -state.energy_at_reset_j : kEnergyAtStartJ;
-  const double energy_j = call.energy_j(last_update_s(call.now_s(), kPowerPeriodS));
+  const SensorTiming& timing = call.spec().energy;
+  const double energy_j = call.energy_j(timing.last_update_s(call.now_s()) - timing.lag_s);
   return call.reported(Metric::kEnergy, 1e3 * (offset_j + energy_j));
 }
 

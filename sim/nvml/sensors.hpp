@@ -9,12 +9,13 @@ inline constexpr double kBytesPerMib = 1 << 20;
 // Memory utilization for each point of GPU utilization, at full effort.
 inline constexpr double kMemoryActivity = 0.5;
 
-// When a sensor with this period last updated.
-double last_update_s(double now_s, double period_s);
+// What a sensor with this timing showed at a time, before noise and faults.
+double sensed(const LoadHistory& history, const SensorTiming& timing, double time_s);
+double sensed_power_w(const DeviceCall& call, const SensorTiming& timing, double time_s);
 
 Status read_utilization(const DeviceCall& call, Utilization& out);
 Status read_memory(const DeviceCall& call, MemoryV2& out);
-Reading power_mw(const DeviceCall& call, double window_s);
+Reading power_mw(const DeviceCall& call, const SensorTiming& timing);
 Reading power_limit_mw(const DeviceCall& call);
 Reading default_power_limit_mw(const DeviceCall& call);
 Reading energy_mj(const DeviceCall& call);

@@ -142,6 +142,25 @@ def test_utilization_updates_once_a_period(sim):
     assert (apart_us % 700_000, percent) == (0, 25)
 
 
+def test_the_sample_buffers_give_each_update_once(sim):
+    def probe(rig):
+        def since(kind, stamp):
+            found = rig.get("Samples", kind, stamp)
+            samples = [] if isinstance(found, str) else found[1]
+            return [[sample.timeStamp, sample.sampleValue.uiVal] for sample in samples]
+
+        first = rig.until(lambda: since(1, 0))
+        later = rig.until(lambda: since(1, first[-1][0]))
+        return first[-1], later[0], since(0, 0)[-2:], rig.get("Samples", 5, 0)
+
+    powers = {"idle_w": 100, "busy_w": 500}
+    sim.script(gpus=[{"utilization_period_s": 0.2, "neighbours": [BUSY_NEIGHBOUR], **powers}])
+    first, later, power, clock = sim.probe(probe)
+    assert (later[0] - first[0], later[1]) == (pytest.approx(200_000, abs=2), 25)
+    assert (power[1][0] - power[0][0], power[1][1]) == (pytest.approx(20_000, abs=2), 200_000)
+    assert clock == NOT_SUPPORTED
+
+
 def test_power_noise_is_bounded_and_fixed_for_each_update(sim):
     def probe(rig):
         by_update = {}

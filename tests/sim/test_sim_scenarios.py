@@ -159,6 +159,7 @@ def test_shipped_jobs_run(sim, path):
         ({"job": ["busy=2"]}, 'step "busy=2": expected a number from 0 to 1'),
         ({"job": ["effort=2"]}, 'step "effort=2": expected a number from 0 to 1'),
         ({"gpus": [{"utilization_period_s": 0}]}, "period_s: expected a number from 0.01 to 1"),
+        ({"gpus": [{"power_window_s": 3}]}, "power_window_s: expected a number from 0.01 to 2"),
         ({"job": ["all_reduce=0"]}, 'step "all_reduce=0": expected 1 rank or more'),
         ({"job": ["fork"]}, 'lacks its "end"'),
     ],
