@@ -237,8 +237,7 @@ void bind_watch(nb::module_& module) {
           WithoutGil())
       .def("close", [](Held& held) { held.watch.reset(); }, WithoutGil());
   module.def("widget_assets", [] {
-    return std::pair(std::string(views::kChartScript).append(views::kWidgetScript),
-                     std::string(views::kChartStyle));
+    return std::pair(std::string(views::kWidgetScript), std::string(views::kChartStyle));
   });
 }
 

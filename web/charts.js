@@ -20,7 +20,6 @@ export class Charts {
   constructor(parent, data, onZoom = () => {}) {
     this.data = data;
     this.onZoom = onZoom;
-    this.key = crypto.getRandomValues(new Uint32Array(1)).toString();
     /** @type {Range | null} */
     this.zoomed = null;
     /** @type {Range} */
@@ -57,6 +56,11 @@ export class Charts {
     this.moreButtons = element("div", "buttons");
     this.troubles = element("div", "bad");
     this.legendKey = element("div", "quiet");
+    // Zooming the browser changes the size of a pixel, and need not change a chart's.
+    this.repaint = () => {
+      for (const panel of this.allPanels()) panel.paint();
+    };
+    addEventListener("resize", this.repaint);
     this.stack.addEventListener("keydown", (event) => this.press(event));
     parent.append(
       this.troubles,
@@ -224,13 +228,23 @@ export class Charts {
     }
     event.preventDefault();
     event.stopPropagation();
-    // uPlot rescales in a microtask.
-    queueMicrotask(() => {
-      for (const panel of [...this.panels.values(), this.strip]) panel?.pointAt(this.pointedMs);
-    });
+    if (this.pointedMs === null) return;
+    const [first, last] = this.scene.view;
+    const isInView = first <= this.pointedMs && this.pointedMs <= last;
+    this.pointAt(isInView ? (this.pointedMs - first) / (last - first) : null);
+  }
+
+  /** @param {number | null} place a share of the charts' width */
+  pointAt(place) {
+    for (const panel of this.allPanels()) panel.pointAt(place);
+  }
+
+  allPanels() {
+    return [...this.panels.values(), ...(this.strip ? [this.strip] : [])];
   }
 
   destroy() {
-    for (const panel of this.panels.values()) panel.destroy();
+    removeEventListener("resize", this.repaint);
+    for (const panel of this.allPanels()) panel.destroy();
   }
 }

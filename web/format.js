@@ -1,11 +1,5 @@
 /** @import { ChartData, PanelData } from "./types" */
 
-/** Seconds between the ticks of a time axis. */
-export const TICK_STEPS = [
-  0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900,
-  1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 2592000, 31536000,
-];
-
 /** @param {number} number */
 function twoDigits(number) {
   return String(Math.floor(number)).padStart(2, "0");
@@ -20,19 +14,6 @@ function twoDigits(number) {
 function wallClock(data, timeMs) {
   const zone = data.zones.findLast((each) => each.from_ms <= timeMs) ?? data.zones[0];
   return new Date(timeMs + zone.offset_ms);
-}
-
-/**
- * The same in the local fields, by which uPlot places its ticks on round times.
- * @param {ChartData} data
- * @param {number} timeS
- */
-export function tickDate(data, timeS) {
-  return new Date(
-    wallClock(data, timeS * 1000)
-      .toISOString()
-      .slice(0, -1),
-  );
 }
 
 /**

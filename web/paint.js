@@ -1,4 +1,5 @@
-// What is drawn on a chart besides its lines.
+// What is drawn between a chart's axes.
+/** @import { Plot } from "./plot.js" */
 /** @import { PanelData, Scene, Series } from "./types" */
 import { eventTone } from "./format.js";
 
@@ -30,43 +31,60 @@ export function isDashed(line) {
 }
 
 /**
- * The x axis counts seconds, from 1970 if it shows the time of day.
- * @param {Scene} scene
- * @param {number} timeMs
- */
-export function toX(scene, timeMs) {
-  return (timeMs - (scene.data.by_clock ? 0 : scene.data.origin_ms)) / 1000;
-}
-
-/**
- * @param {Scene} scene
- * @param {number} x
- */
-export function toTime(scene, x) {
-  return x * 1000 + (scene.data.by_clock ? 0 : scene.data.origin_ms);
-}
-
-/**
- * @param {uPlot} plot
- * @param {Scene} scene
+ * @param {Plot} plot
  * @param {(context: CanvasRenderingContext2D, at: (timeMs: number) => number) => void} paint
  */
-function paintInside(plot, scene, paint) {
-  const { ctx, bbox } = plot;
-  ctx.save();
-  ctx.beginPath();
-  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
-  ctx.clip();
-  ctx.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
-  ctx.textAlign = "left";
-  paint(ctx, (timeMs) => plot.valToPos(toX(scene, timeMs), "x", true));
-  ctx.restore();
+function paintInside(plot, paint) {
+  const { context, box } = plot;
+  context.save();
+  context.beginPath();
+  // A line along the floor keeps its whole width.
+  context.rect(box.left, box.top, box.width, box.height + 2 * devicePixelRatio);
+  context.clip();
+  context.textAlign = "left";
+  paint(context, (timeMs) => plot.x(timeMs));
+  context.restore();
+}
+
+/**
+ * The means, with a break wherever there is no reading.
+ * @param {Plot} plot
+ * @param {Scene} scene
+ * @param {PanelData} panel
+ */
+export function paintLines(plot, scene, panel) {
+  const { begins_ms, step_ms } = scene.data;
+  // One bucket more on each side carries the line to the edge.
+  const [first, last] = scene.view.map((timeMs) => Math.floor((timeMs - begins_ms) / step_ms));
+  paintInside(plot, (context, at) => {
+    context.lineJoin = "round";
+    panel.series.forEach((series, place) => {
+      if (!isShown(scene, series)) return;
+      context.beginPath();
+      let isBroken = true;
+      for (let i = Math.max(0, first - 1); i <= Math.min(last + 1, series.mean.length - 1); i++) {
+        const value = series.mean[i];
+        if (value !== null) {
+          const [x, y] = [at(begins_ms + (i + 0.5) * step_ms), plot.y(value * panel.scale)];
+          if (isBroken) context.moveTo(x, y);
+          else context.lineTo(x, y);
+        }
+        isBroken = value === null;
+      }
+      // Of two GPUs that do the same, the first would be hidden.
+      const width = panel.series.length === 2 && place === 0 ? 2.75 : 1.5;
+      context.lineWidth = width * devicePixelRatio;
+      context.setLineDash(isDashed(series.line) ? [6, 4].map((px) => px * devicePixelRatio) : []);
+      context.strokeStyle = lineColour(scene, series.line);
+      context.stroke();
+    });
+  });
 }
 
 /**
  * Each bucket from its lowest reading to its highest, never thinner than a line, so that a spike
  * of one reading shows at any zoom.
- * @param {uPlot} plot
+ * @param {Plot} plot
  * @param {Scene} scene
  * @param {PanelData} panel
  */
@@ -75,8 +93,8 @@ export function paintExtremes(plot, scene, panel) {
   const shown = panel.series.filter((series) => isShown(scene, series));
   const least = 2 * devicePixelRatio;
   /** @param {number} stored */
-  const heightOf = (stored) => plot.valToPos(stored * panel.scale, "y", true);
-  paintInside(plot, scene, (context, at) => {
+  const heightOf = (stored) => plot.y(stored * panel.scale);
+  paintInside(plot, (context, at) => {
     const width = at(begins_ms + step_ms) - at(begins_ms);
     // The shadings of many lines would add up to mud, so they share one in grey.
     const isShared = shown.length > 2;
@@ -103,14 +121,14 @@ export function paintExtremes(plot, scene, panel) {
 
 /**
  * The times in which utilization overstates the work.
- * @param {uPlot} plot
+ * @param {Plot} plot
  * @param {Scene} scene
  * @param {PanelData} panel
  */
 export function paintSpins(plot, scene, panel) {
   if (panel.id !== "utilization_pct") return;
-  const { top, height, left, width } = plot.bbox;
-  paintInside(plot, scene, (context, at) => {
+  const { top, height, left, width } = plot.box;
+  paintInside(plot, (context, at) => {
     const bands = scene.spins
       .map(([from, to]) => [Math.max(left, at(from)), Math.min(left + width, at(to))])
       .filter(([from, to]) => to > from);
@@ -128,14 +146,14 @@ export function paintSpins(plot, scene, panel) {
 
 /**
  * Events, where spans begin, and where a legend's last minute does.
- * @param {uPlot} plot
+ * @param {Plot} plot
  * @param {Scene} scene
  * @param {PanelData} panel
  */
 export function paintMarkers(plot, scene, panel) {
   const { data, view } = scene;
-  const { top, height, left, width } = plot.bbox;
-  paintInside(plot, scene, (context, at) => {
+  const { top, height, left, width } = plot.box;
+  paintInside(plot, (context, at) => {
     /** @type {(timesMs: number[], colour: string, dash: number[]) => void} */
     const rule = (timesMs, colour, dash) => {
       context.beginPath();
@@ -182,13 +200,13 @@ export const LANE_HEIGHT = 20;
 
 /**
  * A lane for each name.
- * @param {uPlot} plot
+ * @param {Plot} plot
  * @param {Scene} scene
  */
 export function paintSpans(plot, scene) {
-  const { top, left } = plot.bbox;
+  const { top, left } = plot.box;
   const lane = LANE_HEIGHT * devicePixelRatio;
-  paintInside(plot, scene, (context, at) => {
+  paintInside(plot, (context, at) => {
     context.textBaseline = "middle";
     scene.data.spans.forEach(({ name, periods }, row) => {
       const needed = context.measureText(name).width + 8 * devicePixelRatio;
@@ -198,7 +216,7 @@ export function paintSpans(plot, scene) {
       for (const [after, length] of periods) {
         const from = Math.max(left - 1, at(scene.data.range[0] + after));
         const to = at(scene.data.range[0] + after + length);
-        if (to < left || from > left + plot.bbox.width) continue;
+        if (to < left || from > left + plot.box.width) continue;
         context.fillRect(
           from,
           top + row * lane,
@@ -210,7 +228,7 @@ export function paintSpans(plot, scene) {
       }
       context.fillStyle = scene.colour("text");
       for (const x of labelsAt) {
-        const inside = Math.min(x, left + plot.bbox.width - needed);
+        const inside = Math.min(x, left + plot.box.width - needed);
         context.fillText(name, inside + 4 * devicePixelRatio, top + (row + 0.47) * lane);
       }
     });

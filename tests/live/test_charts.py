@@ -29,7 +29,7 @@ def test_a_gpu_keeps_its_colour_and_its_switch_where_others_are_absent(machine, 
     expect(first).to_have_count(0)
     assert second.get_attribute("aria-pressed") == "true"
     assert second.locator(".swatch").get_attribute("class") == colour
-    chart(page, "utilization_pct").locator(".u-over").hover()
+    chart(page, "utilization_pct").locator(".area").hover()
     expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 1: 41%")
     page.get_by_role("button", name="Reset").click()
     expect(first).to_have_attribute("aria-pressed", "false")
@@ -56,7 +56,7 @@ def test_fingers_pinch_pan_and_read_a_chart(machine, browser):
     with browser.new_context(**phone) as context:
         page = watched_page(context)
         page.goto((machine.folder / "report.html").as_uri())
-        area = chart(page, "utilization_pct").locator(".u-over")
+        area = chart(page, "utilization_pct").locator(".area")
         area.scroll_into_view_if_needed()
         box = area.bounding_box()
         screen = context.new_cdp_session(page)
@@ -85,3 +85,36 @@ def test_fingers_pinch_pan_and_read_a_chart(machine, browser):
         until(lambda: area.tap() or page.wait_for_timeout(500) or tooltip.is_visible())
         expect(tooltip).to_contain_text("GPU 0: 40%")
         assert page.complaints == []
+
+
+NOTE_LABELS = """
+const fillText = CanvasRenderingContext2D.prototype.fillText;
+CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+  (this.canvas.labels ??= new Set()).add(text);
+  fillText.call(this, text, ...place);
+};"""
+
+
+@pytest.mark.parametrize(
+    ("zone", "hours", "labels"),
+    [
+        ("Asia/Kolkata", (0, 1, 2, 3, 4, 5), "01:00 02:00 03:00 04:00 05:00"),
+        # The clocks went from 02:00 to 03:00.
+        ("Europe/Berlin", (0, 1, 3, 4, 5, 6), "01:00 03:00 04:00 05:00 06:00"),
+    ],
+)
+def test_the_axes_are_labelled_at_round_times_and_values(machine, page, zone, hours, labels):
+    rows = [f"2026/03/29 {h:02}:{m:02}:00.000, 0, 40 %, 930 W\n" for h in hours for m in range(60)]
+    header = "timestamp, index, utilization.gpu [%], power.draw [W]\n"
+    (machine.folder / "gpu.csv").write_text(header + "".join(rows[20:-20]))
+    machine.env["TZ"] = zone
+    machine.gputape("report", "--html", "report.html", "gpu.csv")
+    page.add_init_script(NOTE_LABELS)
+    page.set_viewport_size({"width": 500, "height": 900})
+    page.goto((machine.folder / "report.html").as_uri())
+
+    def drawn(metric):
+        return set(chart(page, metric).locator("canvas").evaluate("(it) => [...it.labels]"))
+
+    assert drawn("utilization_pct") == {*labels.split(), "0", "25", "50", "75", "100"}
+    assert drawn("power_w") == {*labels.split(), "0", "250", "500", "750", "1,000"}

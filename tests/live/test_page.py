@@ -112,7 +112,7 @@ def test_charts_zoom_together_by_mouse_and_by_keyboard(machine, page):
     start, end = view_of(page, "memory_used_mib")
     assert [start - whole[0], end - whole[0]] == pytest.approx([420_000, 480_000], abs=2000)
     expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text("GPU 0: 4%")
-    chart(page, "utilization_pct").locator(".u-over").dblclick()
+    chart(page, "utilization_pct").locator(".area").dblclick()
     assert view_of(page, "memory_used_mib") == whole
 
     page.mouse.move(0, 0)
@@ -137,7 +137,7 @@ def test_gaps_and_missing_metrics_are_not_zero(machine, page):
     write_log(machine, [*range(100), *range(200, 300)], lambda s: 50)
     open_report(machine, page, "gpu.csv")
     expect(page.locator("[data-metric=temperature_c]")).to_contain_text("no readings")
-    chart(page, "utilization_pct").locator(".u-over").hover()
+    chart(page, "utilization_pct").locator(".area").hover()
     expect(chart(page, "utilization_pct").get_by_role("status")).to_contain_text(
         "GPU 0: no reading"
     )
@@ -191,7 +191,7 @@ def test_charts_and_text_have_one_time_zone_and_name_it(machine, browser, zone, 
         page = watched_page(context)
         open_report(machine, page, "gpu.csv")
         expect(page.locator(".outcome")).to_contain_text("started 2026-01-05 00:00")
-        area = chart(page, "utilization_pct").locator(".u-over")
+        area = chart(page, "utilization_pct").locator(".area")
         tooltip = chart(page, "utilization_pct").get_by_role("status")
         for x, time in [(2, "00:00:"), (area.bounding_box()["width"] - 2, "02:59:")]:
             area.hover(position={"x": x, "y": 20})
@@ -294,5 +294,5 @@ def test_the_served_page_fetches_detail_on_zoom(machine, page):
     for _ in range(10):
         page.get_by_role("button", name="Zoom in").click()
     until(lambda: int(frame.get_attribute("data-step-ms")) < 1000)
-    frame.locator(".u-over").hover()
+    frame.locator(".area").hover()
     expect(frame.get_by_role("status")).to_contain_text("GPU 0: 100%")

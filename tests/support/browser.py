@@ -44,7 +44,7 @@ def view_of(page, metric):
 
 def drag(page, metric, start, end):
     """Across a part of a chart's width."""
-    area = chart(page, metric).locator(".u-over")
+    area = chart(page, metric).locator(".area")
     area.scroll_into_view_if_needed()
     box = area.bounding_box()
     page.mouse.move(box["x"] + start * box["width"], box["y"] + 20)

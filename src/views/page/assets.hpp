@@ -6,7 +6,6 @@
 
 namespace gputape::views {
 
-extern const std::string_view kChartScript;  // uPlot, which must come before either of the next two
 extern const std::string_view kPageScript;
 extern const std::string_view kWidgetScript;
 extern const std::string_view kChartStyle;

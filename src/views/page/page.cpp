@@ -37,11 +37,11 @@ std::string page_with(std::string_view data_json) {
 <body class="gputape">
 <noscript>This page needs JavaScript. `gputape report` prints the same summary as text.</noscript>
 <script type="application/json" id="data">{}</script>
-<script type="module">{}{}</script>
+<script type="module">{}</script>
 </body>
 </html>
 )",
-                     kChartStyle, kPageStyle, inside_script(data_json), kChartScript, kPageScript);
+                     kChartStyle, kPageStyle, inside_script(data_json), kPageScript);
 }
 
 }  // namespace
