@@ -1,95 +1,77 @@
-# Each library comes from the system if it is there, else from its own repository at a pinned tag.
-include(FetchContent)
+# The libraries that gputape uses, and how each is compiled where only its sources can be had.
+include(${CMAKE_CURRENT_LIST_DIR}/Libraries.cmake)
 
-set(GPUTAPE_GIT_BASE "https://github.com" CACHE STRING "Where missing libraries are fetched from")
-
-# gputape_fetch(PACKAGE REPOSITORY TAG) downloads it, and sets `folder` to its name in lower case.
-macro(gputape_fetch package repository tag)
-  set(url "${GPUTAPE_GIT_BASE}/${repository}.git")
-  string(TOLOWER ${package} folder)
-  if(NOT EXISTS "${FETCHCONTENT_BASE_DIR}/${folder}-src/CMakeLists.txt")
-    # Asking first turns a wall of download errors into one line.
-    execute_process(
-      COMMAND ${CMAKE_COMMAND} -E env GIT_TERMINAL_PROMPT=0 git ls-remote --exit-code ${url} ${tag}
-      RESULT_VARIABLE unreachable TIMEOUT 20 OUTPUT_QUIET ERROR_QUIET)
-    if(unreachable)
-      set(packages "libcli11-dev libfmt-dev nlohmann-json3-dev libevent-dev zlib1g-dev")
-      string(APPEND packages " libutf8proc-dev libabsl-dev")
-      if(GPUTAPE_BUILD_TESTS)
-        string(APPEND packages " libgmock-dev librapidcheck-dev")
-      endif()
-      message(FATAL_ERROR
-        "${package} is not installed and ${url} cannot be reached. On Debian or Ubuntu:\n"
-        "  sudo apt-get install ${packages}\n")
-    endif()
-  endif()
-  # SOURCE_SUBDIR names nothing, so that the library can be added without its install rules.
-  FetchContent_Declare(${folder} GIT_REPOSITORY ${url} GIT_TAG ${tag} GIT_SHALLOW TRUE
-    SOURCE_SUBDIR none)
-  FetchContent_MakeAvailable(${folder})
-endmacro()
-
-# gputape_require(PACKAGE MINIMUM_VERSION TARGET REPOSITORY TAG); MINIMUM_VERSION may be "".
-macro(gputape_require package version target repository tag)
-  find_package(${package} ${version} CONFIG QUIET)
-  if(NOT TARGET ${target})
-    gputape_fetch(${package} ${repository} ${tag})
-    add_subdirectory(${${folder}_SOURCE_DIR} ${${folder}_BINARY_DIR} EXCLUDE_FROM_ALL)
-  endif()
-endmacro()
-
-gputape_require(CLI11 2.1 CLI11::CLI11 CLIUtils/CLI11 v2.4.2)
-gputape_require(fmt 8.1 fmt::fmt-header-only fmtlib/fmt 10.2.1)
-gputape_require(nlohmann_json 3.10 nlohmann_json::nlohmann_json nlohmann/json v3.11.3)
 find_package(Threads REQUIRED)
 
-# Its headers alone: see src/base/fmt_library.cpp.
-add_library(gputape_fmt INTERFACE)
-target_include_directories(gputape_fmt SYSTEM INTERFACE
-  $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_options(gputape_fmt INTERFACE "-DFMT_ASSERT(condition,message)=void()")
-
-# gputape_archives(TARGET HEADER NAME...) makes TARGET of the system's static libraries, if they are
-# all there. The executable is to need only the C runtime.
-function(gputape_archives target header)
-  find_path(GPUTAPE_${target}_INCLUDE_DIR ${header})
-  set(archives "")
-  foreach(name ${ARGN})
-    find_library(GPUTAPE_${name}_ARCHIVE lib${name}.a)
-    list(APPEND archives ${GPUTAPE_${name}_ARCHIVE})
-  endforeach()
-  if(GPUTAPE_${target}_INCLUDE_DIR AND NOT archives MATCHES NOTFOUND)
+# Takes the arguments of gputape_library.
+function(gputape_header_library target)
+  gputape_library(${target} ${ARGN})
+  if(sources)
     add_library(${target} INTERFACE)
-    target_link_libraries(${target} INTERFACE ${archives})
-    target_include_directories(${target} SYSTEM INTERFACE ${GPUTAPE_${target}_INCLUDE_DIR})
+    target_include_directories(${target} SYSTEM INTERFACE ${sources}/include)
   endif()
 endfunction()
 
-gputape_archives(gputape_utf8proc utf8proc.h utf8proc)
-if(NOT TARGET gputape_utf8proc)
-  gputape_fetch(utf8proc JuliaStrings/utf8proc v2.9.0)
-  add_library(gputape_utf8proc STATIC ${utf8proc_SOURCE_DIR}/utf8proc.c)
+gputape_header_library(gputape_cli11 HEADER CLI/CLI.hpp CONFIG CLI11 CLI11::CLI11 VERSION 2.1
+  DEBIAN libcli11-dev cli11 GIT CLIUtils/CLI11 v2.4.1)
+
+gputape_header_library(gputape_json HEADER nlohmann/json.hpp VERSION 3.10
+  CONFIG nlohmann_json nlohmann_json::nlohmann_json
+  DEBIAN nlohmann-json3-dev nlohmann-json3 GIT nlohmann/json v3.11.3)
+
+# Its headers alone: see src/base/fmt_library.cpp.
+gputape_header_library(gputape_fmt HEADER fmt/format.h CONFIG fmt fmt::fmt-header-only VERSION 8.1
+  DEBIAN libfmt-dev fmtlib GIT fmtlib/fmt 10.1.1)
+
+gputape_library(gputape_utf8proc HEADER utf8proc.h ARCHIVES utf8proc VERSION 2.5
+  DEBIAN libutf8proc-dev utf8proc GIT JuliaStrings/utf8proc v2.9.0)
+if(sources)
+  add_library(gputape_utf8proc STATIC ${sources}/utf8proc.c)
   target_compile_definitions(gputape_utf8proc PUBLIC UTF8PROC_STATIC)
-  target_include_directories(gputape_utf8proc SYSTEM PUBLIC ${utf8proc_SOURCE_DIR})
+  target_include_directories(gputape_utf8proc SYSTEM PUBLIC ${sources})
 endif()
 
-gputape_archives(gputape_zones absl/time/time.h absl_time absl_time_zone absl_civil_time absl_int128)
-if(NOT TARGET gputape_zones)
-  gputape_fetch(abseil abseil/abseil-cpp 20240116.2)
+gputape_library(gputape_zlib HEADER zlib.h ARCHIVES z VERSION 1.2.11
+  DEBIAN zlib1g-dev zlib GIT madler/zlib v1.3.1)
+if(sources)
+  # Only the part that reads is built. zlib's own CMake file would move a header of its sources.
+  set(files adler32.c crc32.c inffast.c inflate.c inftrees.c zutil.c)
+  list(TRANSFORM files PREPEND ${sources}/)
+  add_library(gputape_zlib STATIC ${files})
+  target_compile_options(gputape_zlib PRIVATE -O2 -DHAVE_UNISTD_H)
+  target_include_directories(gputape_zlib SYSTEM PUBLIC ${sources})
+endif()
+
+gputape_library(gputape_zones HEADER absl/time/time.h VERSION 0~20210324
+  ARCHIVES absl_time absl_time_zone absl_civil_time absl_int128
+  DEBIAN libabsl-dev abseil GIT abseil/abseil-cpp 20240722.0)
+if(sources)
   set(ABSL_PROPAGATE_CXX_STD ON)
-  add_subdirectory(${abseil_SOURCE_DIR} ${abseil_BINARY_DIR} EXCLUDE_FROM_ALL)
+  add_subdirectory(${sources} ${gputape_deps}/abseil-build EXCLUDE_FROM_ALL)
   add_library(gputape_zones INTERFACE)
   target_link_libraries(gputape_zones INTERFACE absl::time)
-  target_include_directories(gputape_zones SYSTEM INTERFACE ${abseil_SOURCE_DIR})
+  target_include_directories(gputape_zones SYSTEM INTERFACE ${sources})
 endif()
 
-gputape_archives(gputape_zlib zlib.h z)
-if(NOT TARGET gputape_zlib)
-  gputape_fetch(zlib madler/zlib v1.3.1)
-  # Only the part that reads is built. zlib's own CMake file would move a header of its sources.
-  set(zlib_sources adler32.c crc32.c inffast.c inflate.c inftrees.c zutil.c)
-  list(TRANSFORM zlib_sources PREPEND ${zlib_SOURCE_DIR}/)
-  add_library(gputape_zlib STATIC ${zlib_sources})
-  target_compile_definitions(gputape_zlib PRIVATE HAVE_UNISTD_H)
-  target_include_directories(gputape_zlib SYSTEM PUBLIC ${zlib_SOURCE_DIR})
+gputape_library(gputape_http HEADER event2/http.h ARCHIVES event VERSION 2.1.11
+  DEBIAN libevent-dev libevent GIT libevent/libevent release-2.1.13-stable)
+if(sources)
+  set(EVENT__LIBRARY_TYPE STATIC CACHE STRING "")
+  foreach(part OPENSSL MBEDTLS BENCHMARK TESTS REGRESS SAMPLES)
+    set(EVENT__DISABLE_${part} ON CACHE BOOL "")
+  endforeach()
+  # It asks for a CMake older than version 4 supports.
+  set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
+  set(CMAKE_WARN_DEPRECATED OFF CACHE BOOL "")
+  add_subdirectory(${sources} ${gputape_deps}/libevent-build EXCLUDE_FROM_ALL)
+  target_compile_options(event_core_static PRIVATE -w)
+  target_compile_options(event_extra_static PRIVATE -w)
+  add_library(gputape_http INTERFACE)
+  target_link_libraries(gputape_http INTERFACE event_extra_static event_core_static)
 endif()
+
+if(GPUTAPE_BUILD_PYTHON OR SKBUILD)
+  include(${CMAKE_CURRENT_LIST_DIR}/PythonHeaders.cmake)
+endif()
+gputape_stop_if_missing()
+target_compile_options(gputape_fmt INTERFACE "-DFMT_ASSERT(condition,message)=void()")

@@ -18,22 +18,3 @@ file(COPY_FILE ${PROJECT_BINARY_DIR}/web/assets.new ${PROJECT_BINARY_DIR}/web/as
 add_library(gputape_web STATIC ${PROJECT_BINARY_DIR}/web/assets.cpp)
 target_include_directories(gputape_web PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(gputape_views PUBLIC gputape_web)
-
-# Debian's libevent has no CMake package. It is linked statically, and only into the executable.
-find_path(GPUTAPE_LIBEVENT_INCLUDE_DIR event2/http.h)
-find_library(GPUTAPE_LIBEVENT libevent.a)
-if(GPUTAPE_LIBEVENT AND GPUTAPE_LIBEVENT_INCLUDE_DIR)
-  target_include_directories(gputape SYSTEM PRIVATE ${GPUTAPE_LIBEVENT_INCLUDE_DIR})
-  target_link_libraries(gputape PRIVATE ${GPUTAPE_LIBEVENT})
-else()
-  set(EVENT__LIBRARY_TYPE STATIC CACHE STRING "")
-  foreach(part OPENSSL MBEDTLS BENCHMARK TESTS REGRESS SAMPLES)
-    set(EVENT__DISABLE_${part} ON CACHE BOOL "")
-  endforeach()
-  # It asks for a CMake older than version 4 supports.
-  set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
-  gputape_require(libevent "" event_extra_static libevent/libevent release-2.1.12-stable)
-  target_compile_options(event_core_static PRIVATE -w)
-  target_compile_options(event_extra_static PRIVATE -w)
-  target_link_libraries(gputape PRIVATE event_extra_static event_core_static)
-endif()

@@ -21,7 +21,7 @@ target_compile_options(gputape_client PRIVATE -fno-exceptions -U_GLIBCXX_ASSERTI
 target_include_directories(gputape_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 gputape_layer(os gputape_base)
 gputape_layer(model gputape_os)
-gputape_layer(tape gputape_model gputape_zlib nlohmann_json::nlohmann_json)
+gputape_layer(tape gputape_model gputape_zlib gputape_json)
 gputape_layer(importers gputape_tape gputape_zones Threads::Threads)
 # Shared libraries must be able to leave it out.
 set_source_files_properties(importers/input/named_zone.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -45,7 +45,7 @@ endif()
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gputape ${cli_sources})
 gputape_compile_quickly(gputape <fmt/format.h>)
-target_link_libraries(gputape PRIVATE gputape_recorder gputape_api CLI11::CLI11)
+target_link_libraries(gputape PRIVATE gputape_recorder gputape_api gputape_cli11 gputape_http)
 set_target_properties(gputape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_link_options(gputape PRIVATE LINKER:--gc-sections)
 # A conda environment's LD_LIBRARY_PATH can put an older C++ runtime first.

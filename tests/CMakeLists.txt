@@ -1,18 +1,28 @@
-set(INSTALL_GTEST OFF)
-gputape_require(GTest 1.11 GTest::gmock_main google/googletest v1.14.0)
+# gputape_test_library(NAME VERSION TARGET DEBIAN_PACKAGE REPOSITORY REVISION)
+macro(gputape_test_library name version target package repository revision)
+  find_package(${name} ${version} CONFIG QUIET)
+  if(NOT TARGET ${target})
+    gputape_fetch(${repository} ${revision})
+    if(folder)
+      add_subdirectory(${folder} ${gputape_deps}/${name}-build EXCLUDE_FROM_ALL)
+    else()
+      set_property(GLOBAL APPEND PROPERTY gputape_missing ${package})
+    endif()
+  endif()
+endmacro()
 
-# RapidCheck has no tags, and a commit can be neither listed nor cloned shallowly. The first
-# declaration of a name wins, so this one pins the commit and HEAD only checks the address.
-FetchContent_Declare(rapidcheck GIT_REPOSITORY ${GPUTAPE_GIT_BASE}/emil-e/rapidcheck.git
-  GIT_TAG ff6af6fc683159deb51c543b065eba14dfcf329b SOURCE_SUBDIR none)
-gputape_require(rapidcheck "" rapidcheck emil-e/rapidcheck HEAD)
+set(INSTALL_GTEST OFF)
+gputape_test_library(GTest 1.11 GTest::gmock_main libgmock-dev google/googletest v1.14.0)
+gputape_test_library(rapidcheck "" rapidcheck librapidcheck-dev emil-e/rapidcheck
+  ff6af6fc683159deb51c543b065eba14dfcf329b)
+gputape_stop_if_missing()
 get_target_property(installed rapidcheck IMPORTED)
 if(NOT installed)
   # Its warnings are not ours. Its GoogleTest header lies apart until it is installed.
   target_compile_options(rapidcheck PRIVATE -w)
   target_include_directories(rapidcheck SYSTEM INTERFACE
-    $<BUILD_INTERFACE:${rapidcheck_SOURCE_DIR}/include>
-    $<BUILD_INTERFACE:${rapidcheck_SOURCE_DIR}/extras/gtest/include>)
+    $<BUILD_INTERFACE:${folder}/include>
+    $<BUILD_INTERFACE:${folder}/extras/gtest/include>)
 endif()
 
 add_custom_target(test_programs)
@@ -34,10 +44,10 @@ add_executable(marking-job races/marking_job.cpp)
 target_link_libraries(marking-job PRIVATE gputape_api)
 
 add_executable(stack-probe stacks/probe.cpp)
-target_link_libraries(stack-probe PRIVATE gputape_sources nlohmann_json::nlohmann_json)
+target_link_libraries(stack-probe PRIVATE gputape_sources gputape_json)
 
 add_executable(make-schema ${PROJECT_SOURCE_DIR}/scripts/schema.cpp)
-target_link_libraries(make-schema PRIVATE gputape_analysis nlohmann_json::nlohmann_json)
+target_link_libraries(make-schema PRIVATE gputape_analysis gputape_json)
 
 # NVIDIA's header comes from the nvidia-nvml-dev wheel or a CUDA toolkit. Its macros stay in one file.
 file(GLOB nvml_folders ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/include)

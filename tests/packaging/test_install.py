@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
 
 import pytest
+from checkout import copy_checkout
 from machine import BUILD, REPO
 
 pytestmark = pytest.mark.timeout(1500)
@@ -49,18 +49,6 @@ def build_environment():
     # What is tested is the packaging, and optimising would take most of the time.
     environment["SKBUILD_CMAKE_DEFINE"] = "CMAKE_CXX_FLAGS_RELEASE=-O0"
     return environment
-
-
-@pytest.fixture
-def checkout(machine):
-    """A copy of the working tree, with nothing that git ignores."""
-    copy = machine.folder / "checkout"
-    listed = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
-    for name in subprocess.check_output(listed, cwd=REPO, text=True).splitlines():
-        if (REPO / name).exists():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(REPO / name, copy / name)
-    return copy
 
 
 def libraries_needed(path):
@@ -121,7 +109,8 @@ def test_the_cpp_example_builds_against_the_installed_package(machine):
 
 
 @pytest.mark.packaging
-def test_a_wheel_built_from_the_source_archive(machine, checkout):
+def test_a_wheel_built_from_the_source_archive(machine):
+    checkout = copy_checkout(machine.folder / "checkout")
     subprocess.run([sys.executable, "-m", "build", checkout], env=build_environment(), check=True)
     (wheel,) = checkout.glob("dist/*.whl")
     check_pip_install(machine, wheel)
