@@ -1,0 +1,1 @@
+"""The hardware check: what runs its parts, and what they share."""

@@ -1,0 +1,45 @@
+"""The parts of the check, those first whose loss would matter most."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from hardware.parts import (
+    agreement,
+    callbacks,
+    calls,
+    products,
+    slowdown,
+    users,
+    verdicts,
+    waves,
+)
+from hardware.result import Result
+from hardware.station import Station
+
+
+class Part(NamedTuple):
+    run: Callable[[Station, Result], None]
+    # What it takes, without the start of its first job.
+    full_s: float
+    short_s: float
+
+
+PARTS = {
+    "agreement": Part(agreement.run, 18, 6),
+    "calls": Part(calls.run, 12, 4),
+    "waves": Part(waves.run, 36, 14),
+    **{
+        name: Part(partial(verdicts.run, name), case.seconds, case.seconds)
+        for name, case in verdicts.CASES.items()
+    },
+    "slowdown-launch": Part(partial(slowdown.run, "launch"), 44, 10),
+    "slowdown-compute": Part(partial(slowdown.run, "compute"), 44, 10),
+    "users": Part(users.as_each_user, 14, 14),
+    "sharing": Part(users.side_by_side, 18, 18),
+    "lightning": Part(partial(callbacks.run, "lightning"), 10, 10),
+    "transformers": Part(partial(callbacks.run, "transformers"), 10, 10),
+    "products": Part(products.run, 64, 8),
+}
