@@ -130,7 +130,11 @@ def soak(bench: Bench, seconds: float) -> None:
     job = [sys.executable, "-c", STEPPING_JOB, *bench.job(seconds)]
     run = Watched(bench, "run", "-q", "-o", str(tape), *job)
     deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline - 10:
+    told_min = None
+    while (left_s := deadline - time.monotonic()) > 10:
+        if told_min != (left_min := round(left_s / 60)):
+            print(f"soak: {left_min} min to go", file=sys.stderr)
+            told_min = left_min
         run.with_alerts_mib += memory_during_alerts(run.process.pid, 2)
         record.look()
         run.look()
