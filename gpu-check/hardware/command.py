@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from importlib import metadata
+from importlib import metadata, util
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,14 @@ def parse(description: str) -> argparse.Namespace:
 
 def prepend(variable: str, folder: Path) -> None:
     os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
+
+
+def keep_bytecode(work: Path) -> None:
+    """Where PyTorch was installed without it and is read-only, each job would compile it anew."""
+    torch = util.find_spec("torch")
+    if torch and torch.cached and not Path(torch.cached).exists():
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(work / "bytecode")
 
 
 def simulate(pack: Path, work: Path, scenario: str) -> None:
@@ -128,7 +136,8 @@ def check(pack: Path, work: Path, arguments: argparse.Namespace) -> int:
     for folder in ("tapes", "logs", "results", "scratch"):
         (work / folder).mkdir()
     prepend("PYTHONPATH", pack / "python")
-    os.environ.update(HF_HUB_OFFLINE="1", WANDB_MODE="disabled", PYTHONDONTWRITEBYTECODE="1")
+    os.environ.update(HF_HUB_OFFLINE="1", WANDB_MODE="disabled")
+    keep_bytecode(work)
     if arguments.simulate:
         simulate(pack, work, arguments.simulate)
     doctor = examine(pack)

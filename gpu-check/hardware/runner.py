@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import dataclasses
 import os
 import sys
 import time
@@ -70,7 +71,9 @@ def run_parts(station: Station, parts: Mapping[str, Part], deadline: float, outp
     for number, (name, part) in enumerate(parts.items(), 1):
         began = time.monotonic()
         path = station.work / "results" / f"{name}.json"
-        needed_s = START_S + station.seconds(part.full_s, part.short_s)
+        is_hurried = not station.is_short and began + START_S + part.full_s > deadline
+        own = dataclasses.replace(station, is_short=station.is_short or is_hurried)
+        needed_s = START_S + own.seconds(part.full_s, part.short_s)
         if is_interrupted:
             ending = "the check was interrupted"
         elif began + needed_s > deadline:
@@ -78,8 +81,10 @@ def run_parts(station: Station, parts: Mapping[str, Part], deadline: float, outp
         else:
             print(f"[{number}/{len(parts)}] {name}, about {needed_s:.0f} s", file=sys.stderr)
             limit_s = min(needed_s + patience_s, deadline - began)
+            if is_hurried:
+                Result(path).note("This is its short form, since time was running out.")
             try:
-                ending = supervise(station, name, part, Result(path), limit_s)
+                ending = supervise(own, name, part, Result(path), limit_s)
             except KeyboardInterrupt:
                 ending, is_interrupted = "the check was interrupted", True
         result = Result(path)

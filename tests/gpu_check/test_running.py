@@ -122,7 +122,8 @@ def misbehaving_parts(folder):
         "crash": Part(crash, 0, 0),
         "hang": Part(lambda *_: time.sleep(100), 0, 0),
         "error": Part(lambda *_: {}["key"], 0, 0),
-        "long": Part(lambda *_: None, 10_000, 0),
+        "long": Part(lambda *_: None, 10_000, 10_000),
+        "hurried": Part(lambda station, result: result.figures(short=station.is_short), 10_000, 30),
         "flood": Part(flood, 30, 0),
     }
     for name in ("tapes", "logs", "results"):
@@ -143,6 +144,7 @@ def test_a_part_that_crashes_hangs_or_floods_costs_no_other(machine):
     said = {"crash": "code -9", "hang": "was stopped", "error": "KeyError", "long": "--only long"}
     assert all(words in parts[name]["failure"] for name, words in said.items()), parts
     assert parts["crash"]["checks"][0]["passes"] and parts["flood"]["failure"] is None
+    assert parts["hurried"]["figures"] == {"short": True}
     assert not psutil.pid_exists(int((machine.folder / "orphan").read_text()))
     assert "Left out, for its size: tapes/huge.tape, the start of long.log" in result.stdout
     assert machine.call("tar", "-xOf", "out/tapes.tar.gz").stdout == "kept"

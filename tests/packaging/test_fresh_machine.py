@@ -36,7 +36,7 @@ threading.Thread(target=read, daemon=True).start()
 time.sleep(0.2)
 """
 # What is tested is how the libraries are got, and optimising would take most of the time.
-QUICKLY = "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
+QUICKLY = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
 
 
 def succeeded(result):
@@ -68,7 +68,7 @@ def conda_python(version):
 @pytest.fixture
 def debian(tmp_path):
     sandbox = Sandbox(bootstrapped(), tmp_path)
-    copy_checkout(sandbox.home / "gputape")
+    commit_all(copy_checkout(sandbox.home / "gputape"))
     packages = succeeded(sandbox.call("dpkg-query --show"))
     assert not re.search(r"(cli11|fmt|json3|event|zlib1g|utf8proc|absl|python3\S*)-dev", packages)
     assert not re.search(r"^(cmake|make|npm|sudo)\s", packages, re.M)
@@ -83,7 +83,6 @@ def test_pip_installs_the_checkout(debian):
 
 
 def test_pip_installs_from_git(debian):
-    commit_all(debian.home / "gputape")
     install = f"env/bin/pip install git+file:///home/user/gputape {QUICKLY}"
     succeeded(debian.shell(f"python3 -m venv env; {install}"))
     check_installed(debian)

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from hardware.driver import Driver
@@ -45,10 +46,6 @@ def as_each_user(station: Station, result: Result) -> None:
         result.note("root was left out: start the check as root to compare the two.")
         return
     check_user(station, "root", result)
-    try:
-        subprocess.run([sys.executable, "-c", ""], user=NOBODY, cwd="/", check=True)
-    except (OSError, subprocess.CalledProcessError):
-        raise CannotCheck(f"user {NOBODY} may not run {sys.executable}") from None
 
     # The pack may lie where only root can go.
     home = station.work / "nobody"
@@ -65,6 +62,13 @@ def as_each_user(station: Station, result: Result) -> None:
     }
     if station.is_simulated:
         os.chown(variables["GPUTAPE_SIM_STATE"], NOBODY, NOBODY)
+        if Path(scenario := variables["GPUTAPE_SIM_SCENARIO"]).is_absolute():
+            variables["GPUTAPE_SIM_SCENARIO"] = str(shutil.copyfile(scenario, home / "sim.json"))
+    for path in (sys.executable, other.pack):
+        if subprocess.run(
+            ["test", "-x", path], user=NOBODY, group=NOBODY, extra_groups=[]
+        ).returncode:
+            raise CannotCheck(f"user {NOBODY} may not run {path}")
     try:
         check_user(other, "nobody", result, env={**variables, "HOME": str(home / "scratch")})
     finally:
