@@ -136,7 +136,11 @@ void SharedState::disclaim(int context) { lock_byte(file_, F_SETLK, context, F_U
 bool SharedState::is_claimed(int context) const {
   // F_GETLK would overlook the locks of a process that is both job and monitor.
   struct flock range = one_byte(context, F_WRLCK);
-  return fcntl(file_, F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
+  if (fcntl(file_, F_OFD_GETLK, &range) == 0) return range.l_type != F_UNLCK;
+  // gVisor has only that.
+  const unsigned owner = memory_->contexts[static_cast<std::size_t>(context)].pid;
+  return owner == static_cast<unsigned>(getpid()) || fcntl(file_, F_GETLK, &range) != 0 ||
+         range.l_type != F_UNLCK;
 }
 
 void sleep_seconds(double seconds) {

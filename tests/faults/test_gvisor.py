@@ -96,3 +96,23 @@ worker.kill()
     assert gpu["memory_used_mib"] == 3000
     # The sandbox's first process is not the one that holds it.
     assert gpu["processes"] == [{"pid": 1, "name": None, "memory_mib": 3000}]
+
+
+def test_a_killed_job_leaves_the_simulated_gpu(sandboxed):
+    program = f"""
+import subprocess
+worker = subprocess.Popen({[*JOB, "hold=3000", "print=ready", "sleep=100"]}, stdout=subprocess.PIPE)
+worker.stdout.readline()
+worker.kill()
+worker.wait()
+subprocess.run({[GPUTAPE, "status", "--json"]}, check=True)
+"""
+    (gpu,) = json.loads(sandboxed(*python(program)))
+    assert (gpu["memory_used_mib"], gpu["processes"]) == (0, [])
+
+
+def test_writes_are_counted_and_the_use_of_storage_is_unknown(sandboxed):
+    program = "import time; open('file', 'wb').write(bytes(50 << 20)); time.sleep(3)"
+    (job,) = json.loads(sandboxed(GPUTAPE, "run", "--json", "-", *python(program)))["jobs"]
+    assert job["write_mib"] == pytest.approx(50, abs=1) and job["read_mib"] > 0
+    assert job["disk_read_mib"] is job["disk_write_mib"] is None

@@ -77,7 +77,9 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
 std::optional<ProcessIo> read_io(pid_t pid) {
   const std::string text =
       fmt::format("\n{}", read_file(fmt::format("/proc/{}/io", pid)).value_or(""));
-  const auto read = keyed_number(text, "rchar");
+  auto read = keyed_number(text, "rchar");
+  // gVisor long spelt it so.
+  if (!read) read = keyed_number(text, "char");
   const auto written = keyed_number(text, "wchar");
   const auto disk_read = keyed_number(text, "read_bytes");
   const auto disk_written = keyed_number(text, "write_bytes");

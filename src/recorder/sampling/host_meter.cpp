@@ -53,6 +53,9 @@ void HostMeter::measure() {
   if (!usage->io) return;
   put(Metric::job_read_mib, usage->io->read / kMib);
   put(Metric::job_write_mib, usage->io->written / kMib);
+  // gVisor has the two counters of storage, and leaves them at 0.
+  static const bool counts_storage = !os::on_gvisor();
+  if (!counts_storage) return;
   put(Metric::job_disk_read_mib, usage->io->disk_read / kMib);
   put(Metric::job_disk_write_mib, usage->io->disk_written / kMib);
 }
