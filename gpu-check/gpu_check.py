@@ -15,7 +15,14 @@ if __name__ == "__main__":
     if not (PACK / "bin/gputape").exists():
         print("Cannot check: run `./dev gpu-check pack`, and then build/gpu-check/gpu_check.py.")
         sys.exit(3)
+    if sys.hexversion < 0x030900F0:
+        print("Cannot check: it needs Python 3.9 or later.")
+        sys.exit(3)
     sys.path.insert(1, str(PACK / "python"))
-    from hardware.command import main
+    try:
+        from hardware.command import main
 
-    sys.exit(main(PACK, __doc__))
+        sys.exit(main(PACK, __doc__))
+    except KeyboardInterrupt:
+        print("The check was interrupted.")
+        sys.exit(3)

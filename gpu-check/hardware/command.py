@@ -23,8 +23,7 @@ from hardware.station import Station
 
 # For writing the results, and for whoever started the clock a little earlier.
 SPARE_S = 25
-MOST_USED_MIB = 1024
-FRAMEWORKS = ("torch", "jax", "lightning", "transformers")
+FRAMEWORKS = ("torch", "jax", "lightning", "transformers", "accelerate")
 
 
 def parse(description: str) -> argparse.Namespace:
@@ -71,6 +70,9 @@ def simulate(pack: Path, work: Path, scenario: str) -> None:
         GPUTAPE_SIM_STATE=str(work / "state"),
         CUDA_VISIBLE_DEVICES="0",
     )
+    loaded = subprocess.run([sim / "gputape-sim", "truth"], capture_output=True, text=True)
+    if loaded.returncode != 0:
+        raise CannotCheck(loaded.stderr.strip())
     prepend("LD_LIBRARY_PATH", sim)
     smi = work / "nvidia-smi"
     smi.write_text('#!/bin/sh\nexec "$CHECK_PYTHON" "$CHECK_PACK/rehearsal/smi.py" "$@"\n')
@@ -94,21 +96,11 @@ def examine(pack: Path) -> Any:
     return json.loads(doctor.stdout)
 
 
-def free_gpu(doctor: Any) -> Any:
-    """Parts fill the GPU's memory and make it fault, which would hurt anyone else on it."""
-    gpu = next((gpu for gpu in doctor["gpus"] if gpu["cuda_index"] == 0), None)
-    if gpu is None:
-        raise CannotCheck("CUDA sees no GPU here; `gputape doctor` says why. Try --simulate")
-    used_mib, busy_pct = (
-        gpu["metrics"].get(metric, {}).get("value")
-        for metric in ("memory_used_mib", "utilization_pct")
-    )
-    cure = "name a free, whole GPU in CUDA_VISIBLE_DEVICES"
-    if used_mib is None or busy_pct is None:
-        raise CannotCheck(f"GPU {gpu['index']} does not tell whether it is in use; {cure}")
-    if used_mib > MOST_USED_MIB or busy_pct > 10:
-        raise CannotCheck(f"GPU {gpu['index']} is in use ({used_mib} MiB, {busy_pct}%); {cure}")
-    return gpu
+def first_gpu(doctor: Any) -> Any:
+    for gpu in doctor["gpus"]:
+        if gpu["cuda_index"] == 0:
+            return gpu
+    raise CannotCheck("CUDA sees no whole GPU here; `gputape doctor` says why")
 
 
 def version_of(package: str) -> str | None:
@@ -137,14 +129,17 @@ def check(pack: Path, work: Path, arguments: argparse.Namespace) -> int:
         (work / folder).mkdir()
     prepend("PYTHONPATH", pack / "python")
     os.environ.update(HF_HUB_OFFLINE="1", WANDB_MODE="disabled")
+    # LLVM's OpenMP, as in conda-forge's PyTorch, aborts on the processors that gVisor shows it.
+    os.environ.setdefault("KMP_AFFINITY", "disabled")
     keep_bytecode(work)
     if arguments.simulate:
         simulate(pack, work, arguments.simulate)
     doctor = examine(pack)
-    gpu = free_gpu(doctor)
+    gpu = first_gpu(doctor)
     os.environ["CUDA_VISIBLE_DEVICES"] = gpu["uuid"]
     own_job = arguments.job and arguments.job.resolve()
     station = Station(pack, work, gpu["uuid"], arguments.short, bool(arguments.simulate), own_job)
+    station.await_free_gpu(0)
     out = arguments.out or Path(tempfile.mkdtemp(prefix="gpu-check-"))
     output = Output(out, work, doctor, describe(doctor, gpu, arguments))
     parts = {name: part for name, part in PARTS.items() if name in (arguments.only or PARTS)}

@@ -32,7 +32,7 @@ def text_of(name: str, result: dict[str, Any]) -> str:
         lines.append(f"{word:<8}{check['name']}: {seen}, expected {check['expected']}")
     lines += [f"{'':<8}{note}" for note in result["notes"]]
     if result["failure"]:
-        lines.append(f"{'NOT RUN' if len(lines) == 1 else 'CUT OFF':<8}{result['failure']}")
+        lines.append(f"CUT OFF {result['failure']}")
     printable = ("".join(c if c.isprintable() else "?" for c in line) for line in lines)
     return "\n".join(printable) + "\n"
 

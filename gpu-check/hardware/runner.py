@@ -20,7 +20,9 @@ from hardware.station import Station
 
 PR_SET_CHILD_SUBREAPER = 36
 # What a job usually takes to import its framework and set up CUDA.
-START_S = 8
+START_S = 6
+# For the driver to clear up after the part before.
+RELEASE_S = 10
 LEAST_PATIENCE_S = 60
 
 
@@ -28,6 +30,7 @@ def run_part(station: Station, name: str, part: Part, result: Result) -> None:
     # The terminal's Ctrl-C is for the runner, which then ends this.
     os.setsid()
     try:
+        station.await_free_gpu(RELEASE_S)
         part.run(station, result)
         result.update(is_complete=True)
     except CannotCheck as error:
@@ -71,7 +74,8 @@ def run_parts(station: Station, parts: Mapping[str, Part], deadline: float, outp
     for number, (name, part) in enumerate(parts.items(), 1):
         began = time.monotonic()
         path = station.work / "results" / f"{name}.json"
-        is_hurried = not station.is_short and began + START_S + part.full_s > deadline
+        later_s = sum(START_S + later.short_s for later in list(parts.values())[number:])
+        is_hurried = not station.is_short and began + START_S + part.full_s + later_s > deadline
         own = dataclasses.replace(station, is_short=station.is_short or is_hurried)
         needed_s = START_S + own.seconds(part.full_s, part.short_s)
         if is_interrupted:

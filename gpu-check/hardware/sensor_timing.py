@@ -28,6 +28,13 @@ def period_of(times: Array) -> float:
     return float(near.sum() / np.round(near / rough).sum())
 
 
+def is_too_coarse(times: Array, values: Array) -> bool:
+    """With under three polls in a period, the polling's own pace would be taken for it."""
+    updates = updates_of(times, values)[0]
+    poll_s = float(np.median(np.diff(times)))
+    return len(updates) >= LEAST_UPDATES and period_of(updates) < 3 * poll_s
+
+
 def rates_of(times: Array, counts: Array) -> tuple[Array, Array]:
     """A counter's rises over single periods."""
     period_s = period_of(times)

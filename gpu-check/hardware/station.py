@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +17,8 @@ import psutil
 from hardware.result import CannotCheck
 
 NOBODY = 65534
+# A display server takes less.
+MOST_USED_MIB, MOST_BUSY_PCT = 1024, 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,23 @@ class Station:
 
     def log(self, name: str) -> Path:
         return self.work / "logs" / name
+
+    def await_free_gpu(self, seconds: float) -> None:
+        """Parts fill the GPU's memory and make it fault, which would hurt anyone else on it."""
+        status = [str(self.pack / "bin/gputape"), "status", "--json", "--gpus", self.uuid]
+        cure = "name a free, whole GPU in CUDA_VISIBLE_DEVICES"
+        deadline = time.monotonic() + seconds
+        while True:
+            (gpu,) = json.loads(subprocess.check_output(status))
+            used_mib, busy_pct = gpu["memory_used_mib"], gpu["utilization_pct"]
+            if used_mib is None or busy_pct is None:
+                raise CannotCheck(f"GPU {gpu['index']} does not tell whether it is in use; {cure}")
+            if used_mib <= MOST_USED_MIB and busy_pct <= MOST_BUSY_PCT:
+                return
+            if time.monotonic() > deadline:
+                use = f"{used_mib} MiB, {busy_pct}%"
+                raise CannotCheck(f"GPU {gpu['index']} is in use ({use}); {cure}")
+            time.sleep(0.1)
 
     def job(self, script: str | Path, *arguments: object) -> list[str]:
         stand_in = [self.pack / "rehearsal/on_simulator.py"] if self.is_simulated else []

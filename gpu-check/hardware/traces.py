@@ -1,10 +1,11 @@
-"""Polls each sensor from a thread of its own, so that a slow call thins only its own trace."""
+"""Polls each sensor from a thread of its own, and keeps every answer."""
 
 from __future__ import annotations
 
 import collections
 import csv
 import ctypes
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -112,20 +113,33 @@ def gpm(driver: Driver) -> Poll:
     return poll
 
 
-def polls_of(driver: Driver) -> list[Poll]:
-    return [
-        utilization(driver),
-        number(driver, "power", "nvmlDeviceGetPowerUsage", ctypes.c_uint),
-        instant_power(driver),
-        number(driver, "energy", "nvmlDeviceGetTotalEnergyConsumption", ctypes.c_ulonglong),
-        buffer(driver, "power_buffer", nvml.POWER_SAMPLES),
-        buffer(driver, "utilization_buffer", nvml.UTILIZATION_SAMPLES),
-        *([gpm(driver)] if driver.has_gpm() else []),
-    ]
+def polls_of(driver: Driver) -> dict[str, Poll]:
+    return {
+        "utilization": utilization(driver),
+        "power": number(driver, "power", "nvmlDeviceGetPowerUsage", ctypes.c_uint),
+        "instant_power": instant_power(driver),
+        "energy": number(
+            driver, "energy", "nvmlDeviceGetTotalEnergyConsumption", ctypes.c_ulonglong
+        ),
+        "power_buffer": buffer(driver, "power_buffer", nvml.POWER_SAMPLES),
+        "utilization_buffer": buffer(driver, "utilization_buffer", nvml.UTILIZATION_SAMPLES),
+        **({"gpm": gpm(driver)} if driver.has_gpm() else {}),
+    }
+
+
+def is_slow(poll: Poll) -> bool:
+    """Calls may share a lock in the driver, so a slow one could thin every other's trace."""
+    taken_s = []
+    for _ in range(5):
+        began = time.monotonic()
+        poll()
+        taken_s.append(time.monotonic() - began)
+        time.sleep(INTERVAL_S)
+    return statistics.median(taken_s) > INTERVAL_S / 2
 
 
 @contextmanager
-def tracing(driver: Driver, rows: list[Row]) -> Iterator[None]:
+def tracing(polls: list[Poll], rows: list[Row]) -> Iterator[None]:
     done = Event()
 
     def follow(poll: Poll) -> None:
@@ -139,7 +153,6 @@ def tracing(driver: Driver, rows: list[Row]) -> Iterator[None]:
                 rows.append(Row(sensor, at, took_us, status, None if status else value, stamp))
             due = max(due + INTERVAL_S, time.monotonic())
 
-    polls = polls_of(driver)
     with ThreadPoolExecutor(len(polls)) as threads:
         followers = [threads.submit(follow, poll) for poll in polls]
         try:

@@ -13,7 +13,7 @@ import torch
 from answers import answer
 from torch.utils.data import DataLoader, Dataset
 
-SAVE_EVERY_S, SAVE_S = 3, 2
+SAVE_EVERY_S, SAVE_S = 4, 2.5
 LEAK_MIB_PER_S = 128
 
 

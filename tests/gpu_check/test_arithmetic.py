@@ -30,6 +30,19 @@ def test_a_noisy_sensors_timing_follows_from_its_trace(hardware, period_s, windo
     assert fit["explained"] > 0.95
 
 
+@pytest.mark.parametrize("poll_s", [0.005, 0.013, 0.022, 0.03, 0.04, 0.06, 0.1, 0.17, 0.4])
+def test_a_counter_that_is_slow_to_read_gets_its_true_period_or_none(hardware, poll_s):
+    waves, row = hardware("parts.waves"), hardware("traces").Row
+    busy, polls = square_waves(waves.WAVES), np.arange(98.001, 132, poll_s)
+    updates = (polls // 0.1 * 0.1)[:, None]
+    joules = 120 * updates[:, 0] + 500 * (np.minimum(busy[:, 1], updates) - busy[:, 0]).clip(0).sum(
+        1
+    )
+    rows = [row("energy", at, 0, 0, 1000 * of, None) for at, of in zip(polls, joules)]
+    fit = waves.describe("energy", rows, busy)["timing"]
+    assert (fit and fit["period_s"]) == (pytest.approx(0.1, rel=0.02) if poll_s <= 0.03 else None)
+
+
 def test_a_sensor_that_ignores_the_load_gives_the_simulator_nothing(hardware):
     times, noise = np.arange(100, 130, 0.1), np.random.default_rng(1).normal(300, 50, 300)
     fit = hardware("sensor_timing").timing_of(times, noise, square_waves([(0.73, 20)]))
@@ -50,4 +63,4 @@ def test_a_slowdown_is_found_through_a_drift_of_the_clocks(
     slowdown.judge("gputape", slowdown.slowdowns_pct(ends, pairs), result)
     figures = result.data["figures"]["gputape"]
     assert figures["slowdown_pct"] == pytest.approx(slowdown_pct, abs=0.05)
-    assert [check["passes"] for check in result.data["checks"]] == [passes, True]
+    assert [check["passes"] for check in result.data["checks"]] == [passes]

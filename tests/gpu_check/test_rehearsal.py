@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import re
 import subprocess
 import tarfile
 
@@ -21,12 +22,11 @@ TIMING = {
 }
 SCENARIO = {
     "init_delay_s": 0.05,
-    "latency_ms": {"ComputeRunningProcesses": 3},
+    "latency_ms": {"ComputeRunningProcesses": 3, "TotalEnergyConsumption": 4},
     "gpus": [{"model": "h100", **TIMING}],
 }
-# How the machine's own load shows in these is not the check's doing.
-TIMED = ("slowdown-launch", "slowdown-compute")
-TIMED_CHECKS = ("utilization", "energy J", "TFLOP/s")
+# On a busy machine the simulated load and its readings are late, which these checks can show.
+TIMED = r"utilization|energy J|TFLOP/s|slowdown %"
 
 
 def frameworks_python(pack):
@@ -52,23 +52,22 @@ def rehearsal(pack, tmp_path_factory):
     return machine
 
 
+def assert_agrees(report):
+    assert "checks agree" in report and "CUT OFF" not in report, report
+    differing = [line for line in report.splitlines() if line.startswith("DIFFERS")]
+    assert [line for line in differing if "null," in line or not re.search(TIMED, line)] == [], (
+        report
+    )
+
+
 def test_every_part_runs_and_agrees(rehearsal, hardware):
     said = rehearsal.ended.stdout
+    assert_agrees(said)
     assert list(rehearsal.parts) == list(hardware("parts").PARTS)
-    failures = {name: of["failure"] for name, of in rehearsal.parts.items() if of["failure"]}
-    # Only a Python outside root's home can be run by another user.
-    assert "may not run" in failures.pop("users", "may not run") and failures == {}, said
-    checks = [(name, check) for name, of in rehearsal.parts.items() for check in of["checks"]]
-    differing = [(name, check["name"]) for name, check in checks if not check["passes"]]
-    assert [
-        (part, check)
-        for part, check in differing
-        if part not in TIMED and not any(word in check for word in TIMED_CHECKS)
-    ] == [], said
-    assert {name for name, _ in checks} == set(rehearsal.parts) - {"calls"}
-    assert all(check["seen"] is not None for _, check in checks if check["expected"] != "null")
-    assert (rehearsal.ended.returncode == 1) == bool(differing)
+    assert [name for name, part in rehearsal.parts.items() if not part["checks"]] == ["calls"]
+    assert rehearsal.ended.returncode == ("DIFFERS" in said)
     assert said.startswith("A rehearsal") and said == (rehearsal.out / "report.txt").read_text()
+    assert re.search("get waves of their own: .*energy", said)
 
 
 def test_the_pack_and_the_results_keep_to_their_limits(pack, rehearsal):
@@ -116,7 +115,11 @@ def test_a_tape_and_the_file_beside_it_make_a_fixture(rehearsal, machine, hardwa
 
 
 def test_each_monitor_gets_pairs_of_windows(rehearsal):
-    measured = {name for part in TIMED for name in rehearsal.parts[part]["figures"]}
+    measured = {
+        name
+        for part in ("slowdown-launch", "slowdown-compute")
+        for name in rehearsal.parts[part]["figures"]
+    }
     assert measured == {"step_ms", "gputape", "nvitop", "nvidia-smi"}
 
 
@@ -128,4 +131,4 @@ def test_every_part_runs_under_gvisor(pack, machine):
     check = [python, pack / "gpu_check.py", "--simulate", "gvisor", "--short", "--minutes", "20"]
     said = subprocess.run([*mount, *runsc, "do", "--quiet", *check], **machine.options()).stdout
     print(said)
-    assert "checks agree" in said and "did not finish" not in said
+    assert_agrees(said)

@@ -10,7 +10,7 @@ import time
 
 import psutil
 import pytest
-from machine import REPO, SIM, is_gone, until
+from machine import BUILD, REPO, SIM, is_gone, until
 
 JOB = f"""
 import ctypes, json, sys, time
@@ -66,7 +66,7 @@ def test_without_pytorch_each_part_says_so_and_keeps_what_it_could_measure(machi
 @pytest.mark.parametrize(
     ("scenario", "why"),
     [
-        ({"init": "no_driver"}, "sees no GPU"),
+        ({"init": "no_driver"}, "sees no whole GPU"),
         ({"gpus": [{"neighbours": [{"timeline": [{"memory_mib": 4000}]}]}]}, "is in use"),
         ({"gpus": [{"model": "gb10"}]}, "does not tell"),
     ],
@@ -76,6 +76,26 @@ def test_it_loads_no_gpu_that_may_be_anothers(machine, check, scenario, why):
     result = machine.call(*check)
     assert (result.returncode, why in result.stdout) == (3, True), result.stdout + result.stderr
     assert not (machine.folder / "out").exists()
+
+
+def test_it_loads_no_gpu_that_another_has_taken_meanwhile(machine, check):
+    (machine.folder / "job.py").write_text(
+        f"import os, time; open('{machine.folder}/started', 'w')\n"
+        f"while not os.path.exists('{machine.folder}/taken'): time.sleep(0.05)"
+    )
+    running = machine.spawn(*check, "--job", "job.py", "--only", "agreement", "torch-oom")
+    until((machine.folder / "started").exists)
+    other = machine.spawn(SIM / "gputape-sim", "job", "hold=4000", "print=held", "sleep=100")
+    other.stdout.readline()
+    (machine.folder / "taken").touch()
+    running.communicate()
+    assert "is in use (4000 MiB" in parts_of(machine)["torch-oom"]["failure"]
+
+
+def test_a_bad_scenario_is_named(machine, check):
+    machine.script(gpus=[{"modle": "h100"}])
+    result = machine.call(*check, "--simulate", "scenario.json")
+    assert result.returncode == 3 and "modle" in result.stdout
 
 
 def test_earlier_results_are_not_overwritten(machine, check):
@@ -130,7 +150,7 @@ def misbehaving_parts(folder):
         (folder / name).mkdir()
     runner.START_S, runner.LEAST_PATIENCE_S = 0, 1
     output = Output(folder / "out", folder, {}, {"simulated": True, "gpu": "none", "driver": "0"})
-    runner.run_parts(Station(folder, folder, "", False, True), parts, time.monotonic() + 60, output)
+    runner.run_parts(Station(BUILD, folder, "0", False, True), parts, time.monotonic() + 60, output)
     sys.exit(output.finish())
 
 

@@ -35,11 +35,11 @@ PARTS = {
         name: Part(partial(verdicts.run, name), case.seconds, case.seconds)
         for name, case in verdicts.CASES.items()
     },
-    "slowdown-launch": Part(partial(slowdown.run, "launch"), 44, 10),
-    "slowdown-compute": Part(partial(slowdown.run, "compute"), 44, 10),
-    "users": Part(users.as_each_user, 14, 14),
-    "sharing": Part(users.side_by_side, 18, 18),
-    "lightning": Part(partial(callbacks.run, "lightning"), 10, 10),
-    "transformers": Part(partial(callbacks.run, "transformers"), 10, 10),
     "products": Part(products.run, 64, 8),
+    "slowdown-launch": Part(partial(slowdown.run, "launch"), 42, 10),
+    "users": Part(users.as_each_user, 12, 12),
+    "sharing": Part(users.side_by_side, 16, 16),
+    "lightning": Part(partial(callbacks.run, "lightning"), 6, 6),
+    "transformers": Part(partial(callbacks.run, "transformers"), 6, 6),
+    "slowdown-compute": Part(partial(slowdown.run, "compute"), 42, 10),
 }

@@ -191,3 +191,8 @@ def run(station: Station, result: Result) -> None:
         cells = (f"{of['median_us']:>9.0f}{of['max_us']:>9.0f}" for of in (idle[name], figures))
         statuses = sorted({*idle[name]["statuses"], *figures["statuses"]})
         result.note(f"{name:<52}{''.join(cells)}  {' '.join(map(str, statuses))}")
+    rounds = [of["nvmlDeviceGetPowerUsage"]["statuses"].values() for of in (idle, loaded)]
+    result.note(f"Each was made {sum(rounds[0])} times idle, and {sum(rounds[1])} times loaded.")
+    result.note(
+        "Statuses: 0 ok, 3 not supported, 4 denied, 6 no data, 10 no event, 13 no function."
+    )

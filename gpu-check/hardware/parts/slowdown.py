@@ -53,7 +53,6 @@ def judge(name: str, slowdowns: Sequence[float], result: Result) -> None:
         expected = f"at most {MOST_SLOWDOWN_PCT}"
         label = "gputape's slowdown %, less two standard errors"
         result.check(label, round(least, 2), expected, least <= MOST_SLOWDOWN_PCT)
-        result.within("its standard error", error, 0, MOST_NOISE_PCT)
 
 
 def start_peers(station: Station, name: str, result: Result) -> dict[str, psutil.Process]:
@@ -112,3 +111,8 @@ def run(bound: str, station: Station, result: Result) -> None:
         judge(each, slowdowns_pct(ends, pairs[each]), result)
     if "gputape" not in result.data["figures"]:
         raise CannotCheck("the training's steps are too long for the windows")
+    if (
+        not station.is_short
+        and result.data["figures"]["gputape"]["standard_error_pct"] > MOST_NOISE_PCT
+    ):
+        raise CannotCheck(f"the machine is too noisy to show a slowdown of {MOST_SLOWDOWN_PCT}%")

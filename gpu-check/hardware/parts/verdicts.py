@@ -31,7 +31,7 @@ CASES = {
     "healthy": training("", TRAINING_S, None),
     "slow-loader": training("--slow loader", TRAINING_S, "input_bound", function="augment"),
     "logger": training("--slow logger", TRAINING_S, "gpu_waiting", function="log_metrics"),
-    "checkpoints": training("--slow checkpoint", 20, "periodic_stall", function="save_checkpoint"),
+    "checkpoints": training("--slow checkpoint", 22, "periodic_stall", function="save_checkpoint"),
     "launch-bound": training("--tiny", TRAINING_S, "gpu_waiting"),
     "leak": training("--leak", TRAINING_S, "memory_growth"),
     "spinning": Case(

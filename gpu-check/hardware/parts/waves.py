@@ -41,8 +41,11 @@ def describe(sensor: str, rows: list[Row], busy: list[list[float]]) -> dict[str,
         times = stamps + (behind_s if abs(behind_s) > SAME_CLOCK_S else 0)
         is_traced = times > rows[0].unix_s
         times, values = times[is_traced], values[is_traced]
-    else:
-        times, values = sensor_timing.updates_of(times, values)
+        return {**figures, "timing": sensor_timing.timing_of(times, values, busy)}
+    # GPM has no updates of its own: its window is between two of our samples.
+    if not sensor.startswith("gpm") and sensor_timing.is_too_coarse(times, values):
+        return {**figures, "is_too_coarse": True}
+    times, values = sensor_timing.updates_of(times, values)
     if sensor == "energy" and len(times) >= sensor_timing.LEAST_UPDATES:
         times, values = sensor_timing.rates_of(times, values)
     return {**figures, "timing": sensor_timing.timing_of(times, values, busy)}
@@ -55,8 +58,11 @@ def check_energy(by_sensor: dict[str, list[Row]], result: Result) -> None:
         for sensor in ("energy", "power", "instant_power")
     }
     counter = read.pop("energy")
-    for sensor, readings in read.items():
-        if not counter or not readings:
+    for sensor, all_readings in read.items():
+        readings = [
+            of for of in all_readings if counter and counter[0][0] <= of[0] <= counter[-1][0]
+        ]
+        if not readings:
             continue
         counted_j = (counter[-1][1] - counter[0][1]) / 1000
         steps = zip(readings, readings[1:])
@@ -76,11 +82,21 @@ def run(station: Station, result: Result) -> None:
     load.answer()
     rows: list[Row] = []
     busy: list[list[float]] = []
+    polls = traces.polls_of(Driver().open(station.uuid))
+    slow = [name for name, poll in polls.items() if traces.is_slow(poll)]
+    quick = [name for name in polls if name not in slow]
+    if slow and quick:
+        result.note(f"These calls are slow, and get waves of their own: {', '.join(slow)}")
     try:
-        with traces.tracing(Driver().open(station.uuid), rows):
-            time.sleep(REST_S)
-            busy = load.ask("waves", waves=SHORT_WAVES if station.is_short else WAVES)
-            time.sleep(REST_S)
+        for number, names in enumerate(group for group in (quick, slow) if group):
+            # The counter is compared with the powers over the same time.
+            beside = ["power", "instant_power"] if "energy" in names else []
+            with traces.tracing([polls[name] for name in {*names, *beside}], rows):
+                time.sleep(REST_S)
+                busy += load.ask(
+                    "waves", waves=SHORT_WAVES if station.is_short or number else WAVES
+                )
+                time.sleep(REST_S)
     finally:
         edges = [(at, level) for stretch in busy for at, level in zip(stretch, (1, 0))]
         truth = [Row("load", at, None, 0, level, None) for at, level in edges]
@@ -98,7 +114,9 @@ def run(station: Station, result: Result) -> None:
     for name, figures in sensors.items():
         fit = figures["timing"]
         said = f"no timing; statuses {' '.join(map(str, sorted(figures['statuses'])))}"
-        if fit:
+        if figures.get("is_too_coarse"):
+            said = "no timing, since it changes about as often as it could be read"
+        elif fit:
             period, window, lag = (1000 * fit[key] for key in ("period_s", "window_s", "lag_s"))
             said = f"period {period:.0f} ms, window {window:.0f} ms, lag {lag:.0f} ms"
             said += f", explains {fit['explained']:.0%}"
