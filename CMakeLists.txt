@@ -1,6 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
 # Most of the code runs once, and -O3 would only make it slower to build. See src/CMakeLists.txt.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG" CACHE STRING "Flags of a release build")
+if(NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE AND NOT DEFINED ENV{CXX})
+  find_program(any_compiler NAMES c++ g++ clang++ NO_CACHE)
+  if(NOT any_compiler)
+    message(FATAL_ERROR "There is no C++ compiler. Install a wheel that `./dev wheel` made on another "
+      "machine, or on Debian or Ubuntu run:\n  sudo apt-get install g++\n")
+  endif()
+endif()
 project(gputape VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GPUTAPE_BUILD_TESTS "Build the tests" OFF)

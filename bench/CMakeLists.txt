@@ -15,7 +15,8 @@ add_executable(example-train-c ${PROJECT_SOURCE_DIR}/examples/c/train.c)
 target_link_libraries(example-train-c PRIVATE gputape_marks)
 
 add_executable(make-tape long_run/main.cpp long_run/training.cpp)
-target_link_libraries(make-tape PRIVATE gputape_tape fmt::fmt-header-only)
+target_link_libraries(make-tape PRIVATE gputape_tape)
+target_compile_definitions(make-tape PRIVATE FMT_HEADER_ONLY)
 
 add_executable(floor monitors/floor.c)
 # As a library, CMake would make -lnvidia-ml of it, and there is only libnvidia-ml.so.1.

@@ -118,6 +118,12 @@ def test_dev_runs_a_job_with_no_pip_and_shows_its_progress(debian):
     check_demo(debian)
 
 
+def test_dev_builds_the_hardware_check_with_no_micromamba(debian):
+    result = debian.shell("gputape/dev gpu-check --simulate --short --only calls")
+    assert result.returncode == 3, result.stderr
+    assert "The driver loads in" in result.stdout and "No module named 'torch'" in result.stdout
+
+
 @pytest.fixture(scope="module")
 def made():
     return subprocess.check_output([REPO / "dev", "wheel"], text=True).split()

@@ -126,3 +126,10 @@ def test_without_apt_the_command_is_another(world):
     world.env["PATH"] = str(tools)
     code, said = world.configure("-GNinja", f"-DCMAKE_MAKE_PROGRAM={shutil.which('ninja')}")
     assert code != 0 and "pip install gputape-*.whl" in said and "sudo" not in said, said
+
+
+def test_with_no_compiler_the_command_is_named(tmp_path):
+    hidden = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=ONLY"]
+    command = [shutil.which("cmake"), "-S", REPO, "-B", tmp_path, *hidden]
+    result = subprocess.run(command, env={}, capture_output=True, text=True)
+    assert result.returncode != 0 and "sudo apt-get install g++" in result.stderr
