@@ -1,5 +1,13 @@
+import collections
+
 import pytest
 from machine import Machine, can_unshare
+
+
+def pytest_collection_modifyitems(items):
+    """The long rehearsal and then large files come first, so that no worker ends alone."""
+    counts = collections.Counter(item.path for item in items)
+    items.sort(key=lambda of: (of.path.name != "test_rehearsal.py", -counts[of.path], of.path))
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "os/process/proc.hpp"
+
 namespace gputape::recorder {
 
 void HostMeter::begin(Job& job) const {
