@@ -16,7 +16,7 @@ option(GPUTAPE_BUILD_PYTHON "Build the Python extension, as pip does; needs nano
 option(GPUTAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(GPUTAPE_UNITY "Compile each layer as one file, which is quicker for a single build" ON)
 
-# `gputape demo` looks for the simulator in ../lib/gputape, from the executable.
+# The executable looks for the simulator and for the hook of --instrument in ../lib/gputape.
 if(SKBUILD)
   set(GPUTAPE_PRIVATE_DIR ${SKBUILD_DATA_DIR}/lib/gputape)
 else()
@@ -56,6 +56,7 @@ include(cmake/Sanitizers.cmake)
 add_subdirectory(src)
 include(cmake/Web.cmake)
 add_subdirectory(sim)
+add_subdirectory(instrument)
 if(GPUTAPE_BUILD_PYTHON OR SKBUILD)
   add_subdirectory(python)
 endif()

@@ -32,7 +32,7 @@ HOOKS = (
     ("on_before_backward", (None,)),
     ("on_after_backward", ()),
     ("on_before_optimizer_step", (None,)),
-    ("on_train_batch_end", (None, None, 0)),
+    ("on_train_batch_end", (None, [torch.ones(8, 4), torch.ones(8)], 0)),
 )
 
 

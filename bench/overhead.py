@@ -91,12 +91,16 @@ class Bench:
         self.script()
         run = [self.gputape, "run", "-q", "--"]
         in_cpp = subprocess.check_output([*run, str(self.build / "bench/mark-cost")], env=self.env)
-        self.show("A step's two marks in C++", float(in_cpp), "ns", 100)
+        marks_ns, counts_ns = map(float, in_cpp.split())
+        self.show("A step's two marks in C++", marks_ns, "ns", 100)
+        self.show("Two counts in C++", counts_ns, "ns")
         script = str(Path(__file__).with_name("marks.py"))
         in_python = subprocess.check_output([*run, sys.executable, script], env=self.env)
-        marks_ns, clocks_ns = map(float, in_python.split())
+        marks_ns, counts_ns, clocks_ns = map(float, in_python.split())
         self.show("A step's two marks in Python", marks_ns, "ns")
         self.show("  over two calls of time.perf_counter_ns()", marks_ns / clocks_ns, "times", 3)
+        self.show("Two counts in Python", counts_ns, "ns")
+        self.show("  over two calls of time.perf_counter_ns()", counts_ns / clocks_ns, "times", 3)
 
     def driver_s(self) -> float:
         truth = subprocess.check_output([self.sim / "gputape-sim", "truth"], env=self.env)

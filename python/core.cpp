@@ -2,6 +2,7 @@
 
 #include <gputape/marks.h>
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -25,9 +26,11 @@
 #include "sources/host/target.hpp"
 #include "sources/nvidia/visibility.hpp"
 #include "views/export/number_table.hpp"
+#include "views/export/tracker_run.hpp"
 #include "views/json/summary_json.hpp"
 #include "views/page/assets.hpp"
 #include "views/page/caveats.hpp"
+#include "work.hpp"
 
 namespace nb = nanobind;
 
@@ -206,6 +209,12 @@ void bind_tape(nb::module_& module) {
                return views::report_html(tapes, analysis::summarize(tapes));
              });
            })
+      .def("tracker_texts",
+           [](const Tape& tape) {
+             return read_tapes(tape, [](analysis::TapeSet& tapes) {
+               return views::tracker_texts(analysis::summarize(tapes));
+             });
+           })
       .def("tick_table", &tick_table)
       .def("csv",
            [](const Tape& tape) { return bytes_of(without_gil([&] { return tape.csv(); })); });
@@ -294,6 +303,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_watch(module);
   bind_recording(module);
   bind_variables(module);
+  bind_work(module);
   nb::class_<api::MarkedSpan>(module, "Span")
       .def("__init__",
            [](api::MarkedSpan* self, const nb::bytes& name) {

@@ -40,9 +40,9 @@ class Driver:
         if status := self.call(function, *arguments):
             raise CannotCheck(f"{function} gave the error {status}")
 
-    def number(self, function: str, kind: Any = ctypes.c_uint) -> tuple[int, int]:
+    def number(self, function: str, kind: Any = ctypes.c_uint, *which: int) -> tuple[int, int]:
         value = kind()
-        return self.call(function, self.gpu, ctypes.byref(value)), value.value
+        return self.call(function, self.gpu, *which, ctypes.byref(value)), value.value
 
     def has_gpm(self) -> bool:
         support = pynvml.c_nvmlGpmSupport_t(version=1)

@@ -22,6 +22,9 @@ void wait_begin() noexcept;
 void step_begin() noexcept;
 void step_end() noexcept;
 
+// Adds to the job's total of something that it gets done, such as "tokens". `amount` is from 0 up.
+void count(std::string_view name, double amount = 1) noexcept;
+
 // A step, for as long as it lives.
 class Step {
  public:

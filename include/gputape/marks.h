@@ -23,6 +23,10 @@ void gputape_step_end(void);
 uint64_t gputape_span_begin(const char* name);
 void gputape_span_end(uint64_t span);
 
+/* Adds to the job's total of something that it gets done, such as "tokens". The amount is from 0
+ * up. A job can use 8 names, of which the first 246 bytes are kept. */
+void gputape_count(const char* name, double amount);
+
 /* For a launcher that does not put the rank in the environment. */
 void gputape_set_rank(int rank);
 

@@ -3,7 +3,7 @@
 With no recorder running, the marks do nothing, so they can stay in the code.
 """
 
-from gputape._core import Error, latest, status, step_begin, step_end
+from gputape._core import Error, count, latest, status, step_begin, step_end
 from gputape._marks import Span, span, steps
 from gputape._notebook import live
 from gputape._recording import Recording, record
@@ -15,6 +15,7 @@ __all__ = [
     "Series",
     "Span",
     "Tape",
+    "count",
     "latest",
     "live",
     "load",

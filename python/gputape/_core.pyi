@@ -10,6 +10,15 @@ def step_begin() -> None:
 def step_end() -> None:
     """Ends this thread's step."""
 
+def count(name: str, n: float = 1) -> None:
+    """Adds to the job's total of something that it gets done, such as tokens."""
+
+def count_batch(samples: float, tokens: float) -> None:
+    """For a callback. It leaves out 0, and a name that the job has counted itself."""
+
+def counted() -> tuple[float, float]:
+    """This process's samples and tokens so far."""
+
 def latest() -> list[dict[str, Any]]:
     """The recorder's newest readings, a dict for each GPU; empty with no recorder."""
 
@@ -52,6 +61,12 @@ def position_of(gpus: Sequence[dict[str, Any]], ordinal: int) -> int | None:
 def widget_assets() -> tuple[str, str]:
     """The widget's module and style sheet."""
 
+class RunningMeans:
+    def take(self, position: int, metrics: Sequence[str]) -> list[float | None]:
+        """Like `readings`, but each is the mean since it was last taken."""
+    def pause(self) -> None: ...
+    def resume(self) -> None: ...
+
 class Watch:
     def __init__(self, paths: Sequence[bytes], length_ms: int, gpus: str) -> None: ...
     def look(self) -> tuple[str, str]:
@@ -68,6 +83,7 @@ class Tape:
     def series(self, metric: str) -> list[tuple[dict[str, Any], bytes, bytes]]: ...
     def csv(self) -> bytes: ...
     def html(self) -> str: ...
+    def tracker_texts(self) -> dict[str, str]: ...
     def plot_data(self) -> str: ...
     def tick_table(self, from_unix_ms: int, to_unix_ms: int) -> bytes: ...
 

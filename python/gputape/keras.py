@@ -11,7 +11,8 @@ from keras.config import backend
 
 from gputape import _core
 from gputape._guard import guarded
-from gputape.frameworks._hook import caller_of_type
+from gputape.frameworks import _trackers
+from gputape.frameworks._hook import caller_of_type, caller_variable
 from gputape.frameworks._monitor import DEFAULT_METRICS, Monitor, Place
 
 __all__ = ["GpuMonitor"]
@@ -27,12 +28,16 @@ class GpuMonitor(Callback):
     def __init__(self, metrics: Sequence[str] = DEFAULT_METRICS) -> None:
         super().__init__()
         self._monitor = Monitor(metrics)
+        self._batch_size = self._first_batch = 0
+        self._epoch_samples = math.inf
 
     @guarded
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         self._monitor.start(Place(local_rank=_core.local_rank() or 0))
         if _fetches_between_steps():
             self._monitor.wait_at(caller_of_type(CallbackList), "on_train_batch_end", is_after=True)
+        self._monitor.leave_texts(_trackers.of_process)
+        self._batch_size, self._epoch_samples = _sizes(caller_variable("epoch_iterator"))
 
     @guarded
     def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
@@ -42,11 +47,13 @@ class GpuMonitor(Callback):
 
     @guarded
     def on_train_batch_begin(self, batch: int, logs: dict[str, Any] | None = None) -> None:
+        self._first_batch = batch
         self._monitor.begin_step()
 
     @guarded
     def on_train_batch_end(self, batch: int, logs: dict[str, Any] | None = None) -> None:
-        self._monitor.end_step()
+        until = min((batch + 1) * self._batch_size, self._epoch_samples)
+        self._monitor.end_step(until - self._first_batch * self._batch_size)
         if logs is not None:
             logs.update(self._monitor.step_values())
 
@@ -67,7 +74,17 @@ class GpuMonitor(Callback):
 
     @guarded
     def on_train_end(self, logs: dict[str, Any] | None = None) -> None:
+        self._monitor.leave_texts(_trackers.of_process, is_over=True)
         self._monitor.stop()
+
+
+def _sizes(batches: Any) -> tuple[int, float]:
+    """The samples of a batch and of an epoch. Keras knows neither for a generator."""
+    data: Any = getattr(batches, "data_adapter", None)
+    size = getattr(data, "batch_size", None) or 0
+    if not size or not data.partial_batch_size or batches.steps_per_epoch:
+        return size, math.inf
+    return size, (data.num_batches - 1) * size + data.partial_batch_size
 
 
 def _fetches_between_steps() -> bool:

@@ -7,8 +7,10 @@ from typing import Any
 
 from gputape._guard import guarded, warn_once
 from gputape._marks import Steps
+from gputape.frameworks import _trackers
 from gputape.frameworks._lightning_base import Callback, log
 from gputape.frameworks._monitor import DEFAULT_METRICS, Monitor, Place
+from gputape.frameworks._pace import size_of
 
 __all__ = ["GpuMonitor"]
 
@@ -28,6 +30,7 @@ class GpuMonitor(Callback):
         self._logged_step = -1
         self._monitor.start(_place(trainer))
         self._monitor.wait_at(trainer.fit_loop.epoch_loop, "_on_before_fetch")
+        self._monitor.leave_texts(lambda: _trackers.of_lightning(trainer.loggers))
 
     @guarded
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
@@ -39,8 +42,10 @@ class GpuMonitor(Callback):
         self._monitor.begin_step()
 
     @guarded
-    def on_train_batch_end(self, trainer: Any, *args: Any, **kwargs: Any) -> None:
-        self._monitor.end_step()
+    def on_train_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        self._monitor.end_step(*size_of(batch))
         step, every = _logger_step(trainer), trainer.log_every_n_steps
         # The batches of one accumulated step have one number.
         if every and (step + 1) % every == 0 and step != self._logged_step:
@@ -60,6 +65,10 @@ class GpuMonitor(Callback):
         if values := self._monitor.end_epoch():
             values["epoch"] = trainer.current_epoch
             log(trainer, values, max(0, _logger_step(trainer) - 1))
+
+    @guarded
+    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        self._monitor.leave_texts(lambda: _trackers.of_lightning(trainer.loggers), is_over=True)
 
     @guarded
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:

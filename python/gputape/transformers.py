@@ -10,8 +10,10 @@ from transformers import Trainer
 from transformers.trainer_callback import CallbackHandler, DefaultFlowCallback, TrainerCallback
 
 from gputape._guard import guarded
+from gputape.frameworks import _trackers
 from gputape.frameworks._hook import caller_of_type
 from gputape.frameworks._monitor import DEFAULT_METRICS, Monitor, Place
+from gputape.frameworks._pace import size_of
 
 __all__ = ["GpuMonitor"]
 
@@ -24,16 +26,24 @@ class GpuMonitor(TrainerCallback):
 
     def __init__(self, metrics: Sequence[str] = DEFAULT_METRICS) -> None:
         self._monitor = Monitor(metrics)
+        self._samples = self._tokens = 0  # of the step under way
+        self._tokens_seen = 0
+        self._has_left_path = False
 
     @guarded
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._monitor.start(_place(args))
-        self._monitor.wait_at(caller_of_type(Trainer), "get_batch_samples")
+        self._monitor.wait_at(caller_of_type(Trainer), "get_batch_samples", take=self._measure)
+        self._tokens_seen, self._has_left_path = state.num_input_tokens_seen, False
         if handler := caller_of_type(CallbackHandler):
             _move_before_reporters(self, handler.callbacks)
 
     @guarded
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # The reporters open their runs after this callback's `on_train_begin`.
+        if not self._has_left_path:
+            self._has_left_path = True
+            self._monitor.leave_texts(_open_trackers)
         self._monitor.begin_epoch()
 
     @guarded
@@ -42,7 +52,10 @@ class GpuMonitor(TrainerCallback):
 
     @guarded
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._monitor.end_step()
+        # A trainer that counts tokens may leave out padding, and adds up all ranks.
+        seen, self._tokens_seen = self._tokens_seen, state.num_input_tokens_seen
+        tokens = (self._tokens_seen - seen) / args.world_size or self._tokens
+        self._monitor.end_step(self._samples, tokens)
         # No hook comes before an evaluation, so the trainer's intent stands in for one.
         if control.should_evaluate:
             self._monitor.begin_validation()
@@ -81,7 +94,17 @@ class GpuMonitor(TrainerCallback):
 
     @guarded
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._monitor.leave_texts(_open_trackers, is_over=True)
         self._monitor.stop()
+
+    @guarded
+    def _measure(self, fetched: Any) -> None:
+        sizes = [size_of(batch) for batch in fetched[0]]
+        self._samples, self._tokens = (sum(size[at] for size in sizes) for at in (0, 1))
+
+
+def _open_trackers() -> list[_trackers.Leave]:
+    return _trackers.of_process(getattr(caller_of_type(CallbackHandler), "callbacks", ()))
 
 
 def _move_before_reporters(callback: GpuMonitor, callbacks: list[Any]) -> None:

@@ -10,6 +10,7 @@
 #include "analysis/measurement/gpu_figures.hpp"
 #include "analysis/measurement/measurement.hpp"
 #include "analysis/summary/cost.hpp"
+#include "analysis/work/counts.hpp"
 #include "base/text.hpp"
 
 namespace gputape::analysis {
@@ -52,12 +53,13 @@ void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   }
 }
 
-StepSummary steps_of(const MarkSummary& marks) {
+StepSummary steps_of(const MarkSummary& marks, const std::vector<JobSummary>& jobs) {
   StepSummary steps{marks.step_count, marks.dropped_marks, {}, {}, {}, marks.ranks};
   for (const RankSteps& rank : marks.ranks) {
     steps.durations.add(rank.steps);
     steps.waits.add(rank.waits);
   }
+  for (const JobSummary& of : jobs) steps.is_instrumented |= of.job.has_instrumented_steps;
   return steps;
 }
 
@@ -80,8 +82,38 @@ std::optional<Measurement> estimate_job_energy(const Summary& summary, NodeSampl
   return Measurement{share * summary.total.job_energy_j->value, kByExaminedNodes};
 }
 
+// While a server gave no answer, its energy is known and its tokens are not.
+void rate_tokens_by_answers(Summary& summary, TapeSet& tapes, const Periods& unanswered) {
+  const Periods answered = without({summary.range}, unanswered);
+  const Scope scope{summary.range, &answered};
+  std::vector<CountSummary> known = count_totals(tapes, {scope}).front();
+  if (!answered.empty())
+    add_rates(known, to_seconds(length_of(answered)), measure(tapes, {scope}).front().total);
+  for (size_t i = 0; i < known.size(); ++i) {
+    if (known[i].name != kTokens && known[i].name != kPromptTokens) continue;
+    summary.counts[i].per_s = known[i].per_s;
+    summary.counts[i].energy_j_each = known[i].energy_j_each;
+  }
+}
+
+// `scopes` are those of the spans at `positions`, and last the summary's own.
+void add_counts(Summary& summary, TapeSet& tapes, const std::vector<Scope>& scopes,
+                const std::vector<size_t>& positions) {
+  std::vector<std::vector<CountSummary>> totals = count_totals(tapes, scopes);
+  summary.counts = std::move(totals.back());
+  for (size_t i = 0; i < positions.size(); ++i)
+    summary.spans[positions[i]].counts = std::move(totals[i]);
+  // The time of counts that were lost would be put down to the others.
+  if (summary.steps && summary.steps->dropped_marks > 0) return;
+  add_rates(summary.counts, to_seconds(summary.duration_ms), summary.total);
+  for (SpanSummary& span : summary.spans) add_rates(span.counts, span.duration_s, span.total);
+  if (const auto& serving = summary.verdict.serving; serving && !serving->unanswered.empty())
+    rate_tokens_by_answers(summary, tapes, serving->unanswered);
+}
+
 // Comes after the summary's own figures, which tell how far apart the readings are.
-void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummary marks) {
+void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummary marks,
+               const Scope& whole) {
   std::deque<Periods> periods;
   std::vector<Scope> scopes;
   std::vector<size_t> measured_spans;
@@ -109,7 +141,8 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
       measured_spans.push_back(summary.spans.size() - 1);
     }
   }
-  if (!marks.ranks.empty() || marks.dropped_marks > 0) summary.steps = steps_of(marks);
+  if (!marks.ranks.empty() || marks.dropped_marks > 0)
+    summary.steps = steps_of(marks, summary.jobs);
   // The time of steps that were lost would be put down to the others.
   const bool has_energy = marks.step_count > 0 && marks.dropped_marks == 0;
   const Scope stepping{summary.range, &marks.step_periods};
@@ -121,6 +154,9 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
         std::make_shared<std::vector<GpuSummary>>(std::move(measured[i].gpus));
     summary.spans[measured_spans[i]].total = measured[i].total;
   }
+  scopes.resize(measured_spans.size());
+  scopes.push_back(whole);
+  add_counts(summary, tapes, scopes, measured_spans);
   if (!has_energy) return;
   auto& energy = summary.steps->energy_j_per_step =
       sampled != nullptr ? estimate_job_energy(summary, *sampled, stepping)
@@ -151,7 +187,7 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t curve_buckets
   for (NodeSummary& node : summary.nodes)
     node.is_examined = !chosen || chosen->weights.contains(node.host);
   if (scope.periods == nullptr) diagnose(tapes, sampled, marks, summary);
-  add_marks(summary, tapes, sampled, std::move(marks));
+  add_marks(summary, tapes, sampled, std::move(marks), scope);
 
   // After the readings, among which damage can come to light.
   for (size_t tape = 0; tape < tapes.size(); ++tape) {

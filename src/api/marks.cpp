@@ -5,6 +5,7 @@
 #include "api/links.hpp"
 #include "api/live_tape.hpp"
 #include "api/marked_span.hpp"
+#include "client/note.hpp"
 #include "client/recorders.hpp"
 #include "os/system/clock.hpp"
 #include "views/json/summary_json.hpp"
@@ -14,6 +15,10 @@ namespace gputape {
 void wait_begin() noexcept { gputape_wait_begin(); }
 void step_begin() noexcept { gputape_step_begin(); }
 void step_end() noexcept { gputape_step_end(); }
+
+void count(std::string_view name, double amount) noexcept {
+  client::put_note(client::NoteKind::count, amount, name);
+}
 
 api::MarkedSpan::MarkedSpan(std::string_view name) : link(api::innermost_link()) {
   const client::BegunSpan begun = client::begin_span(name);

@@ -124,6 +124,8 @@ std::string format_duration(double seconds) {
 
 std::string format_energy(double joules) {
   constexpr double kWattHour = 3600;
+  if (joules > 0 && joules < 1e-4) return fmt::format("{:.2e} J", joules);
+  if (joules > 0 && joules < 0.1) return three_digits(1000 * joules, "mJ");
   if (joules < 999.5) return three_digits(joules, "J");
   if (joules < 999'500) return three_digits(joules / 1000, "kJ");
   return three_digits(joules / kWattHour / 1000, "kWh");
@@ -139,7 +141,12 @@ std::string grouped_digits(double value) {
 
 std::string format_mib(double mib) { return grouped_digits(mib) + " MiB"; }
 
+std::string format_rate(double per_s) {
+  return per_s < 99.95 ? fmt::format("{:.3g}", per_s) : grouped_digits(per_s);
+}
+
 std::string format_amount(std::string_view unit, double value) {
+  if (unit == "/s") return format_rate(value) + "/s";
   if (unit == "MiB") return format_mib(value);
   if (unit == "J") return format_energy(value);
   if (unit == "s") return format_duration(value);

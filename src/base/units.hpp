@@ -21,6 +21,7 @@ std::vector<std::string> units_like(std::string_view unit);
 // Figures for people: three or so significant digits, in a fitting unit.
 std::string format_duration(double seconds);
 std::string format_energy(double joules);
+std::string format_rate(double per_s);  // with no unit
 
 // Exact, as people compare it with a card's capacity: "19,818 MiB".
 std::string format_mib(double mib);

@@ -10,7 +10,8 @@ namespace {
 constexpr auto kCommands = std::to_array<Command>({
     {"run", run, "run a command and record what its GPUs do",
      "gputape run python train.py\n"
-     "gputape run -o run.tape --html run.html -- python train.py --epochs 3"},
+     "gputape run -o run.tape --html run.html -- python train.py --epochs 3\n"
+     "gputape run --instrument python train.py"},
     {"record", record, "record the whole machine, or keep a rolling history",
      "gputape record --duration 10m -o machine.tape\n"
      "gputape record --keep 24h -o history/"},

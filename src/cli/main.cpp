@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cli/command_table.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/scraper/scraper.hpp"
 #include "cli/server/job_server.hpp"
 #include "link/recorder_process.hpp"
 #include "os/files/output_file.hpp"
@@ -58,6 +59,7 @@ int main(int argc, char** argv) {
   try {
     if (name == link::kRecorderCommand) recorder::run_recorder();
     if (name == cli::kServerCommand) return cli::run_job_server();
+    if (name == cli::kScraperCommand) return cli::run_scraper();
     if (name == recorder::kAlertsCommand) return cli::alerts({argv + 2, argv + argc});
     if (name == "--complete") return cli::complete({argv + 2, argv + argc});
     if (argc > 1) return cli::perform(name, {argv + 2, argv + argc});

@@ -1,20 +1,21 @@
-#include <atomic>
+#include <cstring>
 
+#include "client/note.hpp"
 #include "client/recorders.hpp"
+#include "client/ring.hpp"
 #include "gputape/marks.h"
 
 namespace gputape::client {
-namespace {
 
-// Tells one thread's steps from another's. It is small, to take one byte on the tape.
-std::uint64_t thread_number() {
-  static std::atomic<std::uint32_t> threads = 0;
-  static thread_local std::uint32_t number = 0;
-  if (number == 0) number = ++threads;
-  return number;
+void put_note(NoteKind kind, double value, std::string_view text) noexcept {
+  char fields[Ring::kLongestName];
+  const size_t length = std::min(text.size(), sizeof fields - kNoteHeadBytes);
+  std::memcpy(fields, &kind, sizeof kind);
+  std::memcpy(fields + sizeof kind, &value, sizeof value);
+  std::copy_n(text.begin(), length, fields + kNoteHeadBytes);
+  put_mark(MarkKind::span_end, 0, {fields, kNoteHeadBytes + length});
 }
 
-}  // namespace
 }  // namespace gputape::client
 
 using namespace gputape::client;
@@ -26,5 +27,9 @@ using namespace gputape::client;
 
 uint64_t gputape_span_begin(const char* name) { return begin_span(name != nullptr ? name : "").id; }
 void gputape_span_end(uint64_t span) { put_mark(MarkKind::span_end, span); }
+
+void gputape_count(const char* name, double amount) {
+  put_note(NoteKind::count, amount, name != nullptr ? name : "");
+}
 
 void gputape_set_rank(int rank) { choose_rank(rank); }

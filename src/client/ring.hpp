@@ -37,7 +37,7 @@ struct Ring {
   void put(std::int64_t steady_ns, MarkKind kind, std::uint64_t id, std::string_view name = {}) {
     const std::uint64_t first = head.load(std::memory_order_relaxed);
     const std::uint64_t end = first + slots_for(name.size());
-    const bool is_of_span = kind == MarkKind::span_begin || kind == MarkKind::span_end;
+    const bool is_of_span = kind >= MarkKind::span_begin && id != 0;
     if (end - tail.load(std::memory_order_acquire) > (is_of_span ? kSlots : kStepSlots)) {
       dropped.fetch_add(1, std::memory_order_relaxed);
       return;

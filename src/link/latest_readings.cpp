@@ -31,6 +31,7 @@ struct Heading {
   std::atomic<std::int64_t> origin_ns;
   std::atomic<std::uint64_t> gpus;
   std::atomic<bool> simulated;
+  std::uint64_t first_sum;  // within a GPU
 };
 
 struct MetricEntry {
@@ -51,6 +52,13 @@ struct Cell {
   std::atomic<Stored> value;
   std::atomic<std::int64_t> expires_ns;
   std::atomic<std::uint64_t> shown_column;  // whose reading stands for this metric, from 1; or 0
+};
+
+// A reader tries again if `writes` is odd, or changes while it reads.
+struct Sum {
+  std::atomic<std::uint64_t> writes;
+  std::atomic<double> stored_s;  // of a counter: its increase
+  std::atomic<Millis> covered_ms;
 };
 
 template <class Part>
@@ -76,6 +84,12 @@ Cell& cell_at(const os::SharedMemory& memory, size_t gpu, size_t column) {
       memory, shape.first_gpu + gpu * shape.each_gpu + shape.first_cell + column * sizeof(Cell));
 }
 
+Sum& sum_at(const os::SharedMemory& memory, size_t gpu, size_t column) {
+  const Heading& heading = heading_of(memory);
+  return part_at<Sum>(memory, heading.shape.first_gpu + gpu * heading.shape.each_gpu +
+                                  heading.first_sum + column * sizeof(Sum));
+}
+
 void put_text(std::string_view text, Text& into) { text.copy(into.data(), into.size() - 1); }
 
 std::string text_of(const Text& bytes) {
@@ -90,11 +104,12 @@ ReadingsWriter::ReadingsWriter(std::span<const MetricInfo> metrics) {
                     kMostGpus,
                     sizeof(Heading),
                     sizeof(Heading) + metrics.size() * sizeof(MetricEntry),
-                    sizeof(Identity) + metrics.size() * sizeof(Cell),
+                    sizeof(Identity) + metrics.size() * (sizeof(Cell) + sizeof(Sum)),
                     sizeof(Identity)};
   memory_ = os::SharedMemory::create(shape.bytes());
   if (!memory_) return;
   heading_of(memory_).shape = shape;
+  heading_of(memory_).first_sum = sizeof(Identity) + metrics.size() * sizeof(Cell);
   for (size_t column = 0; column < metrics.size(); ++column) {
     MetricEntry& entry = metric_at(memory_, column);
     put_text(metrics[column].name, entry.name);
@@ -137,6 +152,19 @@ void ReadingsWriter::put(SeriesKey key, const Sample& sample) {
   cell.value.store(sample.value, std::memory_order_relaxed);
   cell.expires_ns.store(heading_of(memory_).origin_ns + expires_ms * 1'000'000,
                         std::memory_order_release);
+  if (last_.size() < key.source) last_.resize(key.source);
+  const auto last = std::exchange(last_[key.source - 1][key.metric], sample);
+  const MetricKind kind = info(key.metric).kind;
+  if (!last || (kind != MetricKind::counter && is_gap(*last, sample))) return;
+  const Millis between_ms = sample.time_ms - last->time_ms;
+  Sum& sum = sum_at(memory_, key.source - 1, static_cast<size_t>(key.metric));
+  ++sum.writes;
+  sum.stored_s = sum.stored_s + (kind == MetricKind::counter
+                                     ? static_cast<double>(sample.value - last->value)
+                                     : static_cast<double>(holder_of(kind, *last, sample).value) *
+                                           to_seconds(between_ms));
+  sum.covered_ms += between_ms;
+  ++sum.writes;
 }
 
 void ReadingsWriter::put(const Event& event) {
@@ -191,6 +219,25 @@ std::optional<double> LatestReadings::value(size_t gpu, std::string_view metric,
   if (nanos_of(now) >= cell.expires_ns.load(std::memory_order_acquire)) return std::nullopt;
   return static_cast<double>(cell.value.load(std::memory_order_relaxed)) /
          metric_at(memory_, shown - 1).per_unit;
+}
+
+std::optional<LatestReadings::Integral> LatestReadings::integral(size_t gpu,
+                                                                 std::string_view metric) const {
+  const auto column = columns_.find(metric);
+  // An earlier release has a shorter heading, and no sums.
+  if (gpu >= size() || column == columns_.end() ||
+      heading_of(memory_).shape.first_metric < sizeof(Heading))
+    return std::nullopt;
+  const std::uint64_t shown = cell_at(memory_, gpu, column->second).shown_column;
+  if (shown == 0) return std::nullopt;
+  const Sum& sum = sum_at(memory_, gpu, shown - 1);
+  for (int tries = 0; tries < 100; ++tries) {
+    const std::uint64_t writes = sum.writes;
+    const Integral seen{sum.stored_s / metric_at(memory_, shown - 1).per_unit, sum.covered_ms,
+                        shown};
+    if (writes % 2 == 0 && sum.writes == writes) return seen;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gputape::link

@@ -27,6 +27,7 @@ class ReadingsWriter {
 
  private:
   os::SharedMemory memory_;
+  std::vector<PerMetric<std::optional<Sample>>> last_;  // by GPU
 };
 
 class LatestReadings {
@@ -44,6 +45,14 @@ class LatestReadings {
 
   // Nothing also for a metric that the recorder's release does not have.
   std::optional<double> value(size_t gpu, std::string_view metric, SteadyTime now) const;
+
+  // Since the recording began.
+  struct Integral {
+    double sum = 0;  // in the metric's unit times seconds; of a counter: its increase
+    Millis covered_ms = 0;
+    std::uint64_t column = 0;  // two that differ in this are of different series
+  };
+  std::optional<Integral> integral(size_t gpu, std::string_view metric) const;
 
  private:
   os::SharedMemory memory_;

@@ -25,12 +25,15 @@ Message begin_message(const RecordingRequest& request) {
       .with("price", rate_text(target.rates.price_per_gpu_hour))
       .with("carbon", rate_text(target.rates.carbon_g_per_kwh))
       .with("hang_after_ms", target.hang_after_ms)
+      .with("workload", target.rule_options.workload)
+      .with("instrumented", target.is_instrumented ? 1 : 0)
       .with("stacks", request.reads_stacks ? 1 : 0)
       .with("storage", static_cast<int>(request.storage))
       .with("output", request.output)
       .with("interval_ms", request.interval_ms)
       .with("gpus", request.gpus)
       .with("keep_ms", request.keep_ms);
+  for (const std::string& kind : target.rule_options.ignored) message.with("ignore", kind);
   for (const std::string& vendor : request.crashed_vendors) message.with("crashed", vendor);
   for (const auto& [name, value] : target.environment) {
     message.with("variable", fmt::format("{}={}", name, value));
@@ -57,6 +60,9 @@ std::optional<RecordingRequest> read_begin(const Message& message) {
                 message.number<int>("rank"),
                 {message.number<double>("price"), message.number<double>("carbon")},
                 message.number<Millis>("hang_after_ms")};
+  target.rule_options.workload = message.text("workload");
+  for (const std::string& kind : message.texts("ignore")) target.rule_options.ignored.insert(kind);
+  target.is_instrumented = message.number<int>("instrumented") == 1;
   for (const std::string& variable : message.texts("variable")) {
     const size_t equals = variable.find('=');
     target.environment[variable.substr(0, equals)] = variable.substr(equals + 1);

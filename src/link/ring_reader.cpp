@@ -9,14 +9,24 @@ namespace gputape::link {
 
 using client::Ring;
 
-std::string RingReader::name_at(std::uint64_t position, size_t bytes) const {
-  std::string name;
-  while (name.size() < bytes) {
-    name.append(reinterpret_cast<const char*>(&ring_.slots[position++ % client::Ring::kSlots]),
-                sizeof(client::Ring::Slot));
+namespace {
+
+Note note_from(std::string_view fields, std::int64_t time_us) {
+  Note note{time_us, 0, static_cast<NoteKind>(fields.front()), 0,
+            valid_utf8(fields.substr(client::kNoteHeadBytes))};
+  std::memcpy(&note.value, fields.data() + sizeof note.kind, sizeof note.value);
+  return note;
+}
+
+}  // namespace
+
+std::string RingReader::bytes_at(std::uint64_t position, size_t bytes) const {
+  std::string text(bytes, '\0');
+  for (size_t done = 0; done < bytes; done += sizeof(Ring::Slot)) {
+    std::memcpy(text.data() + done, &ring_.slots[position++ % Ring::kSlots],
+                std::min(sizeof(Ring::Slot), bytes - done));
   }
-  name.resize(bytes);
-  return valid_utf8(name);
+  return text;
 }
 
 // False if it was overwritten.
@@ -31,8 +41,10 @@ bool RingReader::take_rank() {
   return true;
 }
 
-void RingReader::take(SteadyTime origin, size_t most, const std::function<void(MarkBatch&)>& give) {
+void RingReader::take(SteadyTime origin, size_t most, const std::function<void(MarkBatch&)>& give,
+                      const std::function<void(Note)>& give_note) {
   MarkBatch batch;
+  bool has_notes = false;
   const bool has_sound_header = take_rank() && ring_.tail == tail_;
   batch.rank = rank_;
   const std::uint64_t head = ring_.head.load(std::memory_order_acquire);
@@ -50,8 +62,14 @@ void RingReader::take(SteadyTime origin, size_t most, const std::function<void(M
     last_ns_ = slot.steady_ns;
     const std::int64_t time_us =
         std::max<std::int64_t>(0, slot.steady_ns - nanos_of(origin)) / 1000;
-    batch.marks.push_back(
-        {time_us, kind, id_base_ | slot.word >> 16, name_at(position + 1, name_bytes)});
+    const std::uint64_t id = slot.word >> 16;
+    const std::string name = bytes_at(position + 1, name_bytes);
+    if (kind != client::MarkKind::span_end || id != 0 || name_bytes < client::kNoteHeadBytes) {
+      batch.marks.push_back({time_us, kind, id_base_ | id, valid_utf8(name)});
+    } else if (give_note) {
+      has_notes = true;
+      give_note(note_from(name, time_us));
+    }
     position += client::Ring::slots_for(name_bytes);
     if (batch.marks.size() < most) continue;
     ring_.tail.store(position, std::memory_order_release);
@@ -66,7 +84,7 @@ void RingReader::take(SteadyTime origin, size_t most, const std::function<void(M
   const std::uint64_t newly_dropped = dropped - std::exchange(dropped_, dropped);
   const bool is_whole = has_sound_header && position == head && newly_dropped <= kMostCredible;
   was_overwritten_ |= !is_whole;
-  if (!batch.marks.empty()) give(batch);
+  if (!batch.marks.empty() || has_notes) give(batch);
   batch.marks.clear();
   batch.dropped = is_whole ? newly_dropped : 1;
   if (batch.dropped > 0) give(batch);

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "client/ring.hpp"
+#include "model/note.hpp"
 #include "model/samples.hpp"
 
 namespace gputape::link {
@@ -17,13 +18,15 @@ class RingReader {
 
   // Empties the ring, in batches of at most `most` marks, whose times count from `origin`. What was
   // lost after them, at least 1 if the ring was overwritten, comes last in a batch of its own.
-  void take(SteadyTime origin, size_t most, const std::function<void(MarkBatch&)>& give);
+  // After any note there is a batch, if only to give the rank.
+  void take(SteadyTime origin, size_t most, const std::function<void(MarkBatch&)>& give,
+            const std::function<void(Note)>& give_note = {});
 
   bool was_overwritten() const { return was_overwritten_; }
 
  private:
   bool take_rank();
-  std::string name_at(std::uint64_t position, size_t bytes) const;
+  std::string bytes_at(std::uint64_t position, size_t bytes) const;
 
   client::Ring& ring_;
   std::uint64_t id_base_;

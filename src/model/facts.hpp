@@ -10,6 +10,7 @@
 
 #include "base/time.hpp"
 #include "model/metric.hpp"
+#include "model/work.hpp"
 
 namespace gputape::inline model {
 
@@ -90,6 +91,11 @@ struct Job {
   std::optional<std::int64_t> oom_kills;   // in that cgroup, since the job began
   Rates rates;                             // as they were given to `run`
   std::optional<double> hang_after_s;      // likewise
+  RuleOptions rule_options;                // likewise
+  bool is_instrumented = false;            // likewise
+  bool has_instrumented_steps = false;
+  std::vector<std::string> counts;  // the names of kCountMetrics
+  std::string server;               // the kind that --scrape has read, such as "vllm"
   // The rest is known once the job has ended.
   std::optional<int> exit_code;
   std::optional<int> signal;

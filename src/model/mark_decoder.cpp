@@ -14,6 +14,11 @@ void MarkDecoder::take(const Mark& mark, std::int64_t time_us, MarkListener& lis
     case client::MarkKind::step_end:
       take_step_mark(mark, time_us, listener);
       break;
+    case client::MarkKind::step_off:
+      if (std::exchange(at_.threads[mark.id], {}).begin_us && at_.steps_begun > 0)
+        --at_.steps_begun;
+      at_.place = StepPlace::between_steps;
+      break;
     case client::MarkKind::span_begin:
       begin_span(mark, time_us, listener);
       break;

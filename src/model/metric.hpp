@@ -40,6 +40,18 @@ namespace gputape::inline model {
   ROW(clock_event_reasons,   "",      0, 0, 4e9,  mask,    evidence, "clocks_event_reasons.active") \
   ROW(memory_rise_mib,       "MiB",   0, 0, 1e9,  level,   evidence, "")                            \
   ROW(other_processes,       "",      0, 0, 1e6,  level,   evidence, "")                            \
+  ROW(tensor_use_pct,        "%",     1, 0, 100,  window,  evidence, "")                            \
+  ROW(allocator_allocated_mib, "MiB", 0, 0, 1e9,  level,   evidence, "")                            \
+  ROW(allocator_reserved_mib, "MiB",  0, 0, 1e9,  level,   evidence, "")                            \
+  ROW(server_requests,       "",      0, 0, 1e9,  level,   work,     "")                            \
+  ROW(count_0,               "",      0, 0, 1e15, counter, work,     "")                            \
+  ROW(count_1,               "",      0, 0, 1e15, counter, work,     "")                            \
+  ROW(count_2,               "",      0, 0, 1e15, counter, work,     "")                            \
+  ROW(count_3,               "",      0, 0, 1e15, counter, work,     "")                            \
+  ROW(count_4,               "",      0, 0, 1e15, counter, work,     "")                            \
+  ROW(count_5,               "",      0, 0, 1e15, counter, work,     "")                            \
+  ROW(count_6,               "",      0, 0, 1e15, counter, work,     "")                            \
+  ROW(count_7,               "",      0, 0, 1e15, counter, work,     "")                            \
   ROW(job_cpu_s,             "s",     2, 0, 1e12, counter, host,     "")                            \
   ROW(job_rss_mib,           "MiB",   0, 0, 1e9,  level,   host,     "")                            \
   ROW(job_read_mib,          "MiB",   2, 0, 1e12, counter, host,     "")                            \
@@ -65,6 +77,7 @@ enum class MetricKind : std::uint8_t {
 enum class MetricRole : std::uint8_t {
   gpu,       // listed for each GPU in the summary
   evidence,  // of a GPU, and feeds other figures
+  work,      // of what the job gets done
   host,      // of the job's processes
 };
 

@@ -21,6 +21,8 @@ struct Target {
   std::optional<int> rank;           // if it is not the environment's
   Rates rates = {};
   std::optional<Millis> hang_after_ms = std::nullopt;
+  RuleOptions rule_options = {};
+  bool is_instrumented = false;
 
   bool has_job() const { return kind != Kind::machine; }
   bool is_under_way() const { return kind == Kind::process; }

@@ -19,30 +19,19 @@ std::vector<int> MarkServer::descriptors() const {
 }
 
 void MarkServer::serve() {
+  const auto has_gone = [](const Client& of) { return !of.channel.is_open(); };
   listen();
   if (std::any_of(clients_.begin(), clients_.end(),
                   [](const Client& of) { return of.syncs_wanted > 0; })) {
-    // A ring that was handed over just before the question may not have been seen yet.
-    listen();
     drain();
     const link::Message answer = link::Message("synced").with("path", sync_());
     for (Client& client : clients_) {
       for (; client.syncs_wanted > 0; --client.syncs_wanted) client.channel.send(answer);
     }
   }
-  drop_ended();
-}
-
-// A process that closes all its descriptors goes on putting marks in its ring.
-void MarkServer::drop_ended() {
-  clients_.remove_if([this](Client& client) {
-    if (client.channel.is_open()) return false;
-    const auto process = os::read_stat(static_cast<pid_t>(client.pid));
-    drain(client);
-    const bool has_ended = !process || process->ended;
-    if (has_ended) recording_.end_process(client.pid);
-    return !client.ring || has_ended;
-  });
+  // The room of one that has hung up may be wanted.
+  if (clients_.size() == kMostClients && std::any_of(clients_.begin(), clients_.end(), has_gone))
+    drain();
 }
 
 void MarkServer::listen() {
@@ -106,17 +95,45 @@ void MarkServer::warn_once(const std::string& warning) {
 }
 
 void MarkServer::drain() {
+  // A process that closes all its descriptors goes on putting marks in its ring.
+  for (Client& client : clients_) {
+    if (client.channel.is_open()) continue;
+    const auto process = os::read_stat(static_cast<pid_t>(client.pid));
+    client.has_ended = !process || process->ended;
+  }
+  const SteadyTime began = os::steady_now();
+  // A ring that was handed over just now may not have been seen yet.
+  listen();
+  if (clients_.empty()) return;
   for (Client& client : clients_) drain(client);
-  drop_ended();
+  work_.take_until((nanos_of(began) - nanos_of(recording_.started_at())) / 1000);
+  clients_.remove_if([this](const Client& client) {
+    if (client.has_ended) {
+      work_.end_process(client.pid);
+      recording_.end_process(client.pid);
+    }
+    return client.has_ended || (!client.ring && !client.channel.is_open());
+  });
+}
+
+void MarkServer::finish() {
+  serve();
+  drain();
+  work_.finish();
 }
 
 void MarkServer::drain(Client& client) {
   // The sampler waits for the tape while a record is written, and readers hold one at a time.
   constexpr size_t kMostMarksInRecord = 4096;
   if (!client.ring) return;
-  client.ring->take(recording_.started_at(), kMostMarksInRecord, [&](MarkBatch& batch) {
+  const auto take_marks = [&](MarkBatch& batch) {
     batch.pid = client.pid;
-    recording_.write(batch);
+    work_.see(batch);
+    if (!batch.marks.empty() || batch.dropped > 0) recording_.write(batch);
+  };
+  client.ring->take(recording_.started_at(), kMostMarksInRecord, take_marks, [&](Note note) {
+    note.pid = client.pid;
+    work_.gather(std::move(note));
   });
   if (client.ring->was_overwritten()) {
     warn_once(

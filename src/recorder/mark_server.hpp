@@ -5,7 +5,7 @@
 
 #include "link/ring_reader.hpp"
 #include "os/ipc/channel.hpp"
-#include "recorder/storage/recording.hpp"
+#include "recorder/work/work_meter.hpp"
 
 namespace gputape::recorder {
 
@@ -20,7 +20,8 @@ class MarkServer {
       : listener_(std::move(listener)),
         recording_(recording),
         owner_(owner),
-        sync_(std::move(sync)) {}
+        sync_(std::move(sync)),
+        work_(recording, [this](const std::string& text) { warn_once(text); }) {}
 
   // What to wait on before calling serve().
   std::vector<int> descriptors() const;
@@ -31,6 +32,11 @@ class MarkServer {
   // Moves the marks from every ring to the tape.
   void drain();
 
+  // The same for the last time.
+  void finish();
+
+  const WorkMeter& work() const { return work_; }
+
  private:
   struct Client {
     os::Channel channel;
@@ -39,19 +45,20 @@ class MarkServer {
     std::optional<link::RingReader> ring = std::nullopt;
     std::uint64_t copy = 0;  // among the rings of its process
     int syncs_wanted = 0;
+    bool has_ended = false;  // its process
   };
 
   void listen();
   void answer(Client& client, const os::Packet& packet, const os::Fd& attached);
   void take_ring(Client& client, const os::Fd& file);
   void drain(Client& client);
-  void drop_ended();
   void warn_once(const std::string& warning);
 
   os::Fd listener_;
   Recording& recording_;
   const os::Channel& owner_;
   Sync sync_;
+  WorkMeter work_;
   std::list<Client> clients_;
   std::set<std::string> warned_;
 };

@@ -99,10 +99,10 @@ class Recorder {
   void finish() {
     alerts_.stop();
     stacks_.stop();
-    marks_.serve();
-    marks_.drain();
+    marks_.finish();
     recording_.stop_clock();
     if (job_) {
+      marks_.work().describe(*job_);
       host_.finish(outcome_, *job_);
       if (outcome_) job_->error = outcome_->error;
       recording_.write(*job_);
@@ -166,10 +166,15 @@ class Recorder {
     if (pauses_ == 1) owner_.send(link::warning_message(message));
   }
 
+  void describe() {
+    scheduler_.describe_devices();
+    if (job_ && marks_.work().describe(*job_)) recording_.write(*job_);
+  }
+
   void write_second() {
     if (job_) host_.sample();
     stacks_.note_tree();
-    scheduler_.describe_devices();
+    describe();
     recording_.flush();
     disk_.wake();
   }
@@ -187,7 +192,7 @@ class Recorder {
   // Within the 1 s that the process which asked waits.
   std::string sync() {
     scheduler_.sample_now(200);
-    scheduler_.describe_devices();
+    describe();
     recording_.flush();
     return disk_.write_now(500);
   }

@@ -202,6 +202,12 @@ std::string encode(const Job& job) {
   put(object, "price_per_gpu_hour", job.rates.price_per_gpu_hour);
   put(object, "carbon_g_per_kwh", job.rates.carbon_g_per_kwh);
   put(object, "hang_after_s", job.hang_after_s);
+  put(object, "workload", job.rule_options.workload);
+  if (!job.rule_options.ignored.empty()) object["ignore"] = job.rule_options.ignored;
+  if (job.is_instrumented) object["instrumented"] = true;
+  if (job.has_instrumented_steps) object["instrumented_steps"] = true;
+  if (!job.counts.empty()) object["counts"] = job.counts;
+  put(object, "server", job.server);
   put(object, "exit_code", job.exit_code);
   put(object, "signal", job.signal);
   put(object, "stop_signal", job.stop_signal);
@@ -224,6 +230,13 @@ Job decode_job(std::string_view payload) {
     get(object, "price_per_gpu_hour", job.rates.price_per_gpu_hour);
     get(object, "carbon_g_per_kwh", job.rates.carbon_g_per_kwh);
     get(object, "hang_after_s", job.hang_after_s);
+    get(object, "workload", job.rule_options.workload);
+    get(object, "ignore", job.rule_options.ignored);
+    get(object, "instrumented", job.is_instrumented);
+    get(object, "instrumented_steps", job.has_instrumented_steps);
+    get(object, "counts", job.counts);
+    job.counts.resize(std::min(job.counts.size(), kCountMetrics.size()));
+    get(object, "server", job.server);
     get(object, "exit_code", job.exit_code);
     get(object, "signal", job.signal);
     get(object, "stop_signal", job.stop_signal);

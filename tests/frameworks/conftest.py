@@ -53,9 +53,9 @@ class Trainings:
         self.call(self.python, "-m", job, *arguments, **variables)
         return self.saved()
 
-    def recorded(self, *command, **variables):
+    def recorded(self, *command, options=(), **variables):
         """The summary of a command under `gputape run`, which must be the only recorder."""
-        options = ["-q", "-o", "run.tape", "--json", "summary.json"]
+        options = ["-q", "-o", "run.tape", "--json", "summary.json", *options]
         self.call(GPUTAPE, "run", *options, "--", *command, **variables)
         assert [tape.name for tape in self.tapes()] == ["run.tape"]
         return self.saved("summary")
@@ -79,6 +79,22 @@ def environment():
 @pytest.fixture
 def trainings(machine, environment):
     return Trainings(machine, environment)
+
+
+@pytest.fixture
+def small_model(environment):
+    """The folder of a pretrained model of 23 million weights, from the Hugging Face Hub."""
+    download = """
+import huggingface_hub
+print(huggingface_hub.snapshot_download(
+    "sentence-transformers/all-MiniLM-L6-v2",
+    allow_patterns=["config.json", "model.safetensors", "tokenizer*.json"],
+))
+"""
+    got = subprocess.run([environment / "bin/python", "-c", download], capture_output=True)
+    if got.returncode != 0:
+        pytest.skip(f"the model cannot be downloaded: {got.stderr.decode().splitlines()[-1]}")
+    return os.fsdecode(got.stdout).strip()
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from hardware.parts import (
     agreement,
     callbacks,
     calls,
+    instrument,
     products,
     slowdown,
     users,
@@ -34,6 +35,12 @@ PARTS = {
     **{
         name: Part(partial(verdicts.run, name), case.seconds, case.seconds)
         for name, case in verdicts.CASES.items()
+    },
+    **{
+        f"growing-{part}": Part(
+            partial(instrument.run, part), instrument.FULL_S + 3, instrument.SHORT_S + 3
+        )
+        for part in ("tensors", "cache")
     },
     "products": Part(products.run, 64, 8),
     "slowdown-launch": Part(partial(slowdown.run, "launch"), 42, 10),

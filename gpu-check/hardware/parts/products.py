@@ -12,6 +12,7 @@ from hardware.station import Station, statistic, troubles
 
 # Dense bf16 operations of one SM in one cycle, by compute capability.
 FLOP_PER_CYCLE = {"9.0": 4096}
+SM_CLOCK = 1
 METRICS = (
     "utilization_pct",
     "power_w",
@@ -57,12 +58,13 @@ def run(station: Station, result: Result) -> None:
     result.within("utilization %", means["utilization_pct"], 95, 100)
     found = [finding["kind"] for finding in troubles(station.summary("products"))]
     result.among("findings of trouble", found, [[]])
-    active_pct, mhz = means["tensor_active_pct"], means["sm_clock_mhz"]
     if per_cycle := FLOP_PER_CYCLE.get(card["capability"]):
-        implied = None
-        if active_pct is not None and mhz is not None:
-            implied = active_pct / 100 * card["sm_count"] * per_cycle * mhz / 1e6
-        result.around("TFLOP/s by tensor activity and clock", implied, tflops, tflops / 10)
+        _, highest_mhz = driver.number("nvmlDeviceGetMaxClockInfo", ctypes.c_uint, SM_CLOCK)
+        peak_tflops = card["sm_count"] * per_cycle * highest_mhz / 1e6
+        use_pct = gpu["tensor_use_estimate_pct"]
+        result.figures(peak_tflop_per_s=peak_tflops, tensor_use_estimate_pct=use_pct)
+        implied = use_pct and use_pct / 100 * peak_tflops
+        result.around("TFLOP/s by the estimate of tensor use", implied, tflops, tflops / 10)
     known = (f"{metric} {mean:.0f}" for metric, mean in means.items() if mean is not None)
     result.note(f"{tflops:.0f} TFLOP/s, with the means: {', '.join(known)}")
     result.note(f"Readings of each mask of clock reasons: {dict(reasons)}")

@@ -11,9 +11,15 @@ class Hook:
     """Stands in for a method of one object until it is removed. It pickles with its owner."""
 
     def __init__(
-        self, owner: Any, name: str, action: Callable[[], None], is_after: bool = False
+        self,
+        owner: Any,
+        name: str,
+        action: Callable[[], None],
+        is_after: bool = False,
+        take: Callable[[Any], None] | None = None,
     ) -> None:
         self._owner, self._name, self._action, self._is_after = owner, name, action, is_after
+        self._take = take
         self._own_method = vars(owner).get(name)
         setattr(owner, name, self)
 
@@ -26,6 +32,8 @@ class Hook:
             result = getattr(type(self._owner), self._name)(self._owner, *args, **kwargs)
         if self._is_after:
             self._action()
+        if self._take is not None:
+            self._take(result)
         return result
 
     def remove(self) -> None:
@@ -47,3 +55,11 @@ def caller_of_type(kind: type) -> Any:
                 return caller
         frame = frame.f_back
     return None
+
+
+def caller_variable(name: str) -> Any:
+    """A local variable of the nearest caller that has one of that name."""
+    frame = inspect.currentframe()
+    while frame is not None and name not in frame.f_code.co_varnames:
+        frame = frame.f_back
+    return frame and frame.f_locals.get(name)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any, NamedTuple
 
 from gputape import _core
-from gputape._guard import warn_once
+from gputape._guard import guarded, warn_once
 from gputape._marks import Span, joint_summary
 from gputape._recording import Recording, record
 from gputape.frameworks import _devices, _epoch
 from gputape.frameworks._hook import Hook
+from gputape.frameworks._pace import Pace
+from gputape.frameworks._trackers import Leave
 
 DEFAULT_METRICS = ("utilization_pct", "memory_used_mib", "power_w", "temperature_c")
 
@@ -59,6 +61,8 @@ class Monitor:
         self._ordinal = 0
         self._slow_values: dict[str, float] = {}
         self._look_again_at = 0.0
+        self._means = _core.RunningMeans()
+        self._pace: Pace | None = None  # from the first epoch on
         self.epoch_keys: dict[str, None] = {}  # of this training so far, known or not, in order
 
     def __reduce__(self) -> tuple[type[Monitor], tuple[tuple[str, ...]]]:
@@ -78,7 +82,7 @@ class Monitor:
         self.stop()
         _this_thread.monitor = self
         self._place, self._pid, self._look_again_at = place, os.getpid(), 0.0
-        self.epoch_keys = {}
+        self.epoch_keys, self._means, self._pace = {}, _core.RunningMeans(), None
         if place.rank is not None:
             _core.set_rank(place.rank)
         self._recording = record()
@@ -99,18 +103,29 @@ class Monitor:
             recording.stop()
         self._stretch, self._stretches, self._validation = None, [], None
 
-    def wait_at(self, owner: Any, method: str, is_after: bool = False) -> None:
+    def wait_at(
+        self,
+        owner: Any,
+        method: str,
+        is_after: bool = False,
+        take: Callable[[Any], None] | None = None,
+    ) -> None:
         """Names the method at which the framework turns to its data.
 
-        Loggers and syncs come between that and a step's end, and are no wait for data.
+        Loggers and syncs come between that and a step's end, and are no wait for data. `take` is
+        shown what the method returns.
         """
         if hasattr(owner, method):
-            self._fetch_hook = Hook(owner, method, self.begin_wait, is_after)
+            self._fetch_hook = Hook(owner, method, self.begin_wait, is_after, take)
 
     def begin_epoch(self) -> None:
         self._pause_epoch()
         self._stretches = []
         self._resume_epoch()
+        if self._pace is None and self.is_started:
+            # The first means are from here on.
+            self.step_values()
+            self._pace = Pace()
 
     def begin_wait(self) -> None:
         # A step may fetch its own batches.
@@ -124,8 +139,14 @@ class Monitor:
         if self._recording is not None:
             self._is_in_step = True
             _core.step_begin()
+            if self._pace is not None:
+                self._pace.begin_step()
 
-    def end_step(self) -> None:
+    def end_step(self, samples: float = 0, tokens: float = 0) -> None:
+        if self._is_in_step:
+            _core.count_batch(samples, tokens)
+            if self._pace is not None:
+                self._pace.end_step()
         self._is_in_step = False
         _core.step_end()
 
@@ -133,21 +154,42 @@ class Monitor:
         if self._validation is None and self.is_started:
             self._pause_epoch()
             self._validation = Span("validation").__enter__()
+            self._means.pause()
+            if self._pace is not None:
+                self._pace.pause()
 
     def end_validation(self) -> None:
         if self._validation is not None:
             self._validation.__exit__()
             self._validation = None
+            self._means.resume()
+            if self._pace is not None:
+                self._pace.resume()
 
     def step_values(self) -> dict[str, float]:
         if monotonic() >= self._look_again_at:
             self._look()
         values = self._slow_values.copy()
         for _, position, keys, _ in self._watched:
-            for key, value in zip(keys, _core.readings(position, self._metrics)):
+            for key, value in zip(keys, self._means.take(position, self._metrics)):
                 if value is not None:
                     values[key] = value
+        if self._pace is not None:
+            values.update(self._pace.take())
         return values
+
+    @guarded
+    def leave_texts(self, find: Callable[[], list[Leave]], is_over: bool = False) -> None:
+        """Tells trackers where the tape is, and once the training is over, what it shows."""
+        if self._recording is None or self._place.rank or not (trackers := find()):
+            return
+        if path := self._recording.path:
+            texts = {"gputape/tape": os.path.abspath(path)}
+            if is_over:
+                texts = self._recording.tape()._native.tracker_texts()
+            for leave in trackers:
+                for key, text in texts.items():
+                    leave(key, text)
 
     def end_epoch(self) -> dict[str, float]:
         self._pause_epoch()

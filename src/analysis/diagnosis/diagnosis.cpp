@@ -6,12 +6,15 @@
 #include "analysis/diagnosis/input/host_samples.hpp"
 #include "analysis/diagnosis/input/noise.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
-#include "analysis/diagnosis/rules/hang_rule.hpp"
+#include "analysis/diagnosis/rules/hang/hang_rule.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "analysis/diagnosis/rules/table.hpp"
 #include "analysis/diagnosis/signs/patience.hpp"
 #include "analysis/diagnosis/spinning/spinning.hpp"
 #include "analysis/stacks/code_lines.hpp"
+#include "analysis/stacks/profile.hpp"
+#include "analysis/work/workload.hpp"
+#include "base/text.hpp"
 
 namespace gputape::analysis {
 namespace {
@@ -105,6 +108,36 @@ void put_first(std::vector<CodeLine>& code, const std::optional<Frame>& location
   });
 }
 
+Serving serving_of(const DiagnosisInput& run) {
+  const ServerLoad& load = run.server_load;
+  Serving serving{
+      scraped_server(run.tapes), load.requests_mean, load.requests_peak, {}, {}, load.unanswered};
+  if (const auto stalls = server_stalls(run)) {
+    serving.stalls = stalls->size();
+    serving.stall_s = to_seconds(length_of(*stalls));
+  }
+  return serving;
+}
+
+// Only of a job whose stacks show PyTorch.
+std::string instrument_gain_of(const DiagnosisInput& run, const Verdict& verdict) {
+  const auto has = [&](std::string_view kind) { return finding_of(verdict.findings, kind); };
+  const auto& failure = verdict.post_mortem;
+  const char* gain =
+      failure && failure->cause == "unknown" && failure->error.empty() ? "record the exception"
+      : run.is_serving                                                 ? nullptr
+      : has("memory_growth") ? "tell a leak from PyTorch's cache"
+      : run.marks.ranks.empty() && (has("gpu_waiting") || has("input_bound") || has("imbalance"))
+          ? "time each step and its wait for data"
+          : nullptr;
+  if (gain == nullptr) return "";
+  const StackTable& table = run.profile()->table;
+  for (TextId text = 0; text < table.text_count(); ++text) {
+    if (contains(table.text(text), "/torch/")) return gain;
+  }
+  return "";
+}
+
 }  // namespace
 
 void diagnose(TapeSet& all, NodeSample* sampled, const MarkSummary& marks, Summary& summary) {
@@ -151,6 +184,8 @@ void diagnose(TapeSet& all, NodeSample* sampled, const MarkSummary& marks, Summa
     if (sampled != nullptr)
       verdict.post_mortem->stacks = stacks_at_failure(run, all, *verdict.post_mortem);
   }
+  if (run.is_serving) verdict.serving = serving_of(run);
+  verdict.instrument_gain = instrument_gain_of(run, verdict);
   std::vector<Finding>& findings = verdict.findings;
   for (Finding& finding : findings) from.extend(finding);
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
@@ -173,7 +208,9 @@ std::vector<Finding> urgent_findings(TapeSet& tapes, TimeRange range) {
   std::vector<Finding> findings;
   if (run.hang && !run.hang->has_passed) findings.push_back(run.hang->finding);
   const auto growth = find_memory_growth(run);
-  if (growth && growth->severity == Severity::trouble) findings.push_back(*growth);
+  if (growth && growth->severity == Severity::trouble &&
+      !ignored_kinds(tapes).contains("memory_growth"))
+    findings.push_back(*growth);
   return findings;
 }
 

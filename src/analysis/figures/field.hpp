@@ -53,7 +53,7 @@ struct Field {
   // How a figure's name goes through it.
   bool is_implied = false;  // its key may be left out
   bool is_of_gpus = false;  // a list by the GPUs' positions
-  bool is_by_name = false;  // a list whose members have keys
+  bool is_by_name = false;  // a list or map whose members have keys of the user's
   bool has_figures = true;
 
   // For the schema.

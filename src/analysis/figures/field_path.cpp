@@ -31,6 +31,10 @@ Fields way_to(const Field& parent, std::string_view key) {
 }
 
 void offer_keys(const Field& parent, std::vector<std::string>& keys) {
+  if (parent.type == Field::Type::map && parent.is_by_name) {
+    keys.emplace_back("any name that the job counts, as in counts.tokens.per_s");
+    return;
+  }
   if (parent.type == Field::Type::map) keys.emplace_back("any metric, as in utilization_pct.mean");
   if (parent.type != Field::Type::object) return;
   for (const Field& member : parent.members()) {
@@ -49,7 +53,7 @@ class Walk {
 
   FieldPath finish() && {
     while (!rest_.empty()) {
-      if (path_.field.type == Field::Type::list) {
+      if (path_.field.type == Field::Type::list || path_.field.is_by_name) {
         step_into_list();
       } else {
         step_into_object();
@@ -101,6 +105,8 @@ class Walk {
                        "no span \"{}\" is among the first {} names, and later ones count together",
                        word, kMostSpanNames)
                  : fmt::format("the job marked no span \"{}\"", word);
+      if (path_.field.type == Field::Type::map)
+        lack = fmt::format("no \"{}\" were counted there", word);
       pass(word);
     } else {
       const auto position = parse_number<size_t>(next_word());

@@ -1,6 +1,7 @@
 #include "analysis/figures/table.hpp"
 
 #include "analysis/figures/verdict_table.hpp"
+#include "analysis/figures/work_table.hpp"
 #include "os/system/clock.hpp"
 
 namespace gputape::analysis {
@@ -80,6 +81,22 @@ Field rejected_field(const DeviceInfo& device) {
   });
 }
 
+Field tensor_use_field(std::optional<double> pct) {
+  return number_field("tensor_use_estimate_pct", pct, "%")
+      .from({.readings = Metric::tensor_active_pct})
+      .with(&Field::is_more_better, true);
+}
+
+Field allocator_field(const GpuSummary& gpu) {
+  const auto members = [&gpu]() -> Fields {
+    return {number_field("allocated_peak_mib", gpu.allocated_peak_mib, "MiB"),
+            number_field("reserved_peak_mib", gpu.reserved_peak_mib, "MiB")};
+  };
+  return null_unless(gpu.reserved_peak_mib.has_value(),
+                     parent_field("allocator", Field::Type::object, "allocator", members))
+      .with(&Field::why_null, "it needs --instrument, and PyTorch on CUDA");
+}
+
 Field gpu_field(const GpuSummary& gpu) {
   return parent_field({}, Field::Type::object, "gpu", [&gpu] {
     return joined(
@@ -90,6 +107,7 @@ Field gpu_field(const GpuSummary& gpu) {
           method_field("energy_method", gpu.energy_j).such_as("counter power")},
          job_share_fields(gpu.job_memory_peak_mib, gpu.job_energy_j),
          {text_or_null_field("power_reading", gpu.device.power_reading).such_as("instant usual"),
+          tensor_use_field(gpu.tensor_use_pct), allocator_field(gpu),
           metrics_field(gpu.metrics, gpu.job_memory_peak_mib), missing_field(gpu),
           rejected_field(gpu.device)}});
   });
@@ -103,7 +121,8 @@ Field total_field(const TotalSummary& total) {
   const auto members = [&total] {
     return joined({{number_field("energy_j", total.energy_j, "J").from(kOfEnergy)},
                    job_share_fields(total.job_memory_peak_mib, total.job_energy_j),
-                   {metrics_field(total.metrics, total.job_memory_peak_mib)}});
+                   {tensor_use_field(total.tensor_use_pct),
+                    metrics_field(total.metrics, total.job_memory_peak_mib)}});
   };
   return parent_field("total", Field::Type::object, "total", members)
       .with(&Field::is_implied, true);
@@ -183,6 +202,8 @@ Field rank_field(const RankSteps& of) {
 
 Fields step_fields(const StepSummary& steps) {
   return {integer_field("count", steps.count).from(kOfMarks),
+          text_field("method", steps.is_instrumented ? "instrumented" : "marks")
+              .such_as("marks instrumented"),
           integer_field("dropped", steps.dropped_marks),
           durations_field("duration_ms", steps.durations),
           durations_field("wait_ms", steps.waits),
@@ -213,7 +234,8 @@ Field span_field(const SpanSummary& span) {
             list_field("instances", all.last(std::min(all.size(), kMostInstances)), instance_field),
             null_unless(span.gpus != nullptr,
                         gpus_field(span.gpus ? *span.gpus : blank_item<std::vector<GpuSummary>>())),
-            total_field(span.total)};
+            total_field(span.total),
+            counts_field(span.counts)};
   });
 }
 
@@ -259,7 +281,7 @@ Fields summary_fields(const Summary& summary) {
         list_field("spans", summary.spans, span_field)
             .from(kOfMarks)
             .with(&Field::is_by_name, true),
-        events_field(summary)},
+        counts_field(summary.counts), events_field(summary)},
        verdict_fields(summary),
        {overhead_field(summary)}});
 }

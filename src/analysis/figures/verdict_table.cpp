@@ -1,6 +1,7 @@
 #include "analysis/figures/verdict_table.hpp"
 
 #include "analysis/figures/code_table.hpp"
+#include "analysis/figures/work_table.hpp"
 
 namespace gputape::analysis {
 namespace {
@@ -175,6 +176,7 @@ Fields verdict_fields(const Summary& summary) {
       {{object_field("breakdown", "breakdown", verdict.breakdown, phase_fields),
         wasted_field(verdict),
         spinning_field(verdict.breakdown ? *verdict.breakdown : blank_item<Breakdown>()),
+        serving_field(verdict),
         object_field("cost", "cost", summary.cost, cost_fields)
             .from({.every_node = true})
             .with(&Field::why_null, "give --price or --carbon"),

@@ -23,10 +23,10 @@ struct Spread {
 };
 
 struct MainFigure {
-  std::string_view name;
-  std::string_view title;
+  std::string name;
+  std::string title;
   bool is_total;  // a run that does less work has less of it
-  Spread (*spread)(const Summary&);
+  std::function<Spread(const Summary&)> spread;
   bool is_only_without_job = false;
 };
 
@@ -65,16 +65,42 @@ Spread step_energy_spread(const Summary& run) {
   return {together(run.verdict.noise.cycle, run.verdict.noise.power), edges_j(run) / steps};
 }
 
-constexpr auto kMainFigures = std::to_array<MainFigure>({
-    {"duration_s", "Time", true, time_spread},
-    {"utilization_pct.mean", "Utilization", false, utilization_spread},
-    {"job_memory_peak_mib", "Peak memory", true, memory_spread},
-    {"memory_used_mib.max", "Peak memory, all", true, memory_spread, true},
-    {"energy_j", "Energy", true, energy_spread},
-    {"steps.duration_ms.mean", "Step", false, step_spread},
-    {"steps.wait_ms.mean", "Data wait", false, wait_spread},
-    {"steps.energy_j_per_step", "Energy a step", false, step_energy_spread},
-});
+// A figure that is the run's time or energy, over or under a count.
+auto spread_as(const std::string& name, const char* whole, Spread (*of_whole)(const Summary&)) {
+  return [=](const Summary& run) {
+    const Spread spread = of_whole(run);
+    const double share = figure_of(run, name).value.value_or(0) /
+                         std::max(figure_of(run, whole).value.value_or(1), 1e-3);
+    return Spread{spread.relative_error, spread.resolution * share};
+  };
+}
+
+std::vector<MainFigure> main_figures(const Summary& a, const Summary& b) {
+  std::vector<MainFigure> figures{
+      {"duration_s", "Time", true, time_spread},
+      {"utilization_pct.mean", "Utilization", false, utilization_spread},
+      {"job_memory_peak_mib", "Peak memory", true, memory_spread},
+      {"memory_used_mib.max", "Peak memory, all", true, memory_spread, true},
+      {"energy_j", "Energy", true, energy_spread},
+      {"steps.duration_ms.mean", "Step", false, step_spread},
+      {"steps.wait_ms.mean", "Data wait", false, wait_spread},
+      {"steps.energy_j_per_step", "Energy a step", false, step_energy_spread},
+  };
+  std::set<std::string> names;
+  for (const Summary* run : {&a, &b}) {
+    for (const CountSummary& count : run->counts) {
+      if (!names.insert(count.name).second) continue;
+      const std::string rate = "counts." + count.name + ".per_s";
+      const std::string energy = "counts." + count.name + ".energy_j_each";
+      const std::string shown = fit_width(printable(count.name), 16);
+      figures.push_back(
+          {rate, "Rate, " + shown, false, spread_as(rate, "duration_s", time_spread)});
+      figures.push_back(
+          {energy, "Energy each, " + shown, false, spread_as(energy, "energy_j", energy_spread)});
+    }
+  }
+  return figures;
+}
 
 // A run must not come out better for what its tapes lack, or for work that it never did.
 Figure comparable(const Summary& run, const MainFigure& main) {
@@ -87,7 +113,8 @@ Figure comparable(const Summary& run, const MainFigure& main) {
 }
 
 bool has_doubt(const Summary& run, Doubt::Kind kind) {
-  return std::any_of(kMainFigures.begin(), kMainFigures.end(), [&](const MainFigure& main) {
+  const std::vector<MainFigure> figures = main_figures(run, run);
+  return std::any_of(figures.begin(), figures.end(), [&](const MainFigure& main) {
     return analysis::figure_of(run, main.name).has(kind);
   });
 }
@@ -117,7 +144,7 @@ std::optional<bool> Difference::exceeds_noise() const {
 
 std::vector<Difference> differences_between(const Summary& a, const Summary& b) {
   std::vector<Difference> differences;
-  for (const MainFigure& main : kMainFigures) {
+  for (const MainFigure& main : main_figures(a, b)) {
     const Figure x = comparable(a, main);
     const Figure y = comparable(b, main);
     if (!x.value && !y.value) continue;
@@ -153,7 +180,7 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b) 
       caveats.push_back(fmt::format("{} lost some marks.", name));
     if (has_doubt(*run, Doubt::Kind::gaps))
       caveats.push_back(fmt::format("{} lacks readings for part of its time.", name));
-    for (const MainFigure& main : kMainFigures) {
+    for (const MainFigure& main : main_figures(a, b)) {
       if (const Figure figure = comparable(*run, main); figure.value && figure.is_estimate())
         caveats.push_back(fmt::format("In {}, {} is an estimate.", name, ascii_lower(main.title)));
     }

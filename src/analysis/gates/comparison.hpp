@@ -6,8 +6,8 @@ namespace gputape::analysis {
 
 // One figure in two runs.
 struct Difference {
-  std::string_view name;  // as `check` takes it
-  std::string_view title;
+  std::string name;   // as `check` takes it
+  std::string title;  // safe to print
   std::string_view unit;
   bool is_more_better = false;
   std::optional<double> a;

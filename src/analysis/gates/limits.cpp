@@ -55,8 +55,9 @@ std::vector<Ruling> rule_on(const Summary& summary, std::vector<Limit> limits,
   if (baseline.summary != nullptr && std::all_of(limits.begin(), limits.end(), has_bound)) {
     for (const Difference& of : differences_between(*baseline.summary, summary)) {
       // A wait that is near zero has no meaningful percentage, and shows in the others if it grows.
-      if (of.name != "steps.wait_ms.mean")
-        limits.push_back({std::string(of.name), !of.is_more_better, {}});
+      // Nor must a job fail its check for having begun to count something.
+      if (of.name != "steps.wait_ms.mean" && (of.a || !of.name.starts_with("counts.")))
+        limits.push_back({of.name, !of.is_more_better, {}});
     }
     // Time alone must not pass for a check of the GPUs.
     if (summary.gpus.empty() && baseline.summary->gpus.empty())

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "model/power.hpp"
+#include "model/sensors/power.hpp"
 
 namespace gputape::analysis {
 namespace {

@@ -63,7 +63,8 @@ bool are_too_short(const Periods& periods, Millis interval_ms) {
 
 void blank_as_too_short(GpuSummary& gpu) {
   gpu.energy_j = gpu.job_energy_j = gpu.job_memory_peak_mib = std::nullopt;
-  gpu.mean_power_w.reset();
+  gpu.mean_power_w = gpu.tensor_use_pct = std::nullopt;
+  gpu.allocated_peak_mib = gpu.reserved_peak_mib = std::nullopt;
   for (const Metric metric : kAllMetrics) {
     if (std::exchange(gpu.metrics[metric], std::nullopt)) gpu.device.missing[metric] = kTooShort;
   }
@@ -157,7 +158,7 @@ void GpuFigures::want_readings(const TapeSet& tapes, const Appearance& on, Scans
     Scans::Passing all;
     all.reserve(kAllMetrics.size());
     for (const Metric metric : kAllMetrics) {
-      if (info(metric).role == MetricRole::host || is_about_job(metric) ||
+      if (info(metric).role >= MetricRole::work || is_about_job(metric) ||
           metric == Metric::energy_j)
         continue;
       all.emplace_back(std::piecewise_construct, std::tuple(SeriesKey{on.source, metric}),
@@ -253,6 +254,13 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
   }
   cap_job_utilization(gpu.metrics);
   explain_missing(gpu);
+  const auto statistic = [&](Metric metric, double Statistics::* which) {
+    const auto all = statistics_of(metric, tallies[metric]);
+    return all ? std::optional(*all.*which) : std::nullopt;
+  };
+  gpu.tensor_use_pct = statistic(Metric::tensor_use_pct, &Statistics::mean);
+  gpu.allocated_peak_mib = statistic(Metric::allocator_allocated_mib, &Statistics::max);
+  gpu.reserved_peak_mib = statistic(Metric::allocator_reserved_mib, &Statistics::max);
 
   // Under an estimate the job's own processes look like others', and so do its other ranks.
   gpu.is_shared = device_.used_by_job.has_value() && !device_.is_job_memory_estimate() &&

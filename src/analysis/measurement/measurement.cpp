@@ -149,6 +149,9 @@ struct Pool {
         sum.metrics[metric] = statistics_of(metric, tallies[metric]);
     }
     cap_job_utilization(sum.metrics);
+    const auto has_use = [](const GpuSummary* gpu) { return gpu->tensor_use_pct.has_value(); };
+    const auto use = statistics_of(Metric::tensor_use_pct, tallies[Metric::tensor_use_pct]);
+    if (use && std::all_of(gpus.begin(), gpus.end(), has_use)) sum.tensor_use_pct = use->mean;
     if (auto& power = sum.metrics[Metric::power_w]; power && power->covered_s > 0)
       power->mean = mean_power_w();
     return sum;

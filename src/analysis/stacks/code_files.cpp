@@ -24,7 +24,8 @@ CodeFile code_file(std::string_view file) {
   // These two also run from their source trees.
   for (const std::string_view part :
        {"/torch/nn/", "/torch/utils/", "/torch/autograd/", "/torch/distributed/", "/torch/optim/",
-        "/torch/cuda/", "/torch/serialization.py", "/torch/_", "/gputape/_"}) {
+        "/torch/cuda/", "/torch/serialization.py", "/torch/_", "/gputape/_",
+        "/gputape_instrument/"}) {
     if (const size_t at = file.rfind(part); at != kNowhere) return {package, file.substr(at + 1)};
   }
   constexpr std::string_view kFrozen = "<frozen ";

@@ -20,8 +20,11 @@ struct GpuSummary {
   std::optional<Measurement> energy_j;
   std::optional<Measurement> job_memory_peak_mib;
   std::optional<Measurement> job_energy_j;
-  std::optional<double> mean_power_w;  // its energy over the time that this covers
-  bool is_shared = false;              // others computed on it
+  std::optional<double> mean_power_w;        // its energy over the time that this covers
+  std::optional<double> tensor_use_pct;      // an estimate of the share of the tensor cores' peak
+  std::optional<double> allocated_peak_mib;  // by the job's allocators
+  std::optional<double> reserved_peak_mib;
+  bool is_shared = false;  // others computed on it
   PerMetric<std::optional<Statistics>> metrics;
   PerMetric<std::optional<double>> partial_coverage;  // only where readings were missing
   PerMetric<Buckets> curves;
@@ -54,6 +57,7 @@ struct TotalSummary {
   std::optional<Measurement> job_memory_peak_mib;
   std::optional<Measurement> job_energy_j;
   PerMetric<std::optional<Statistics>> metrics;
+  std::optional<double> tensor_use_pct = std::nullopt;
 };
 
 }  // namespace gputape::analysis

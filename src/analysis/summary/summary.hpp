@@ -16,6 +16,13 @@ struct EventSummary {
   std::string gpu_uuid;
 };
 
+struct CountSummary {
+  std::string name;
+  double total = 0;
+  std::optional<double> per_s;
+  std::optional<Measurement> energy_j_each;
+};
+
 struct StepSummary {
   std::int64_t count = 0;
   std::uint64_t dropped_marks = 0;
@@ -23,6 +30,7 @@ struct StepSummary {
   Durations waits;
   std::optional<Measurement> energy_j_per_step;
   std::vector<RankSteps> ranks;
+  bool is_instrumented = false;
 };
 
 struct SpanSummary {
@@ -32,6 +40,7 @@ struct SpanSummary {
   // Null if there are too many names to measure. Those that are too short share theirs.
   std::shared_ptr<const std::vector<GpuSummary>> gpus;
   TotalSummary total;
+  std::vector<CountSummary> counts;
 };
 
 using model::Rates;
@@ -69,6 +78,7 @@ struct Summary {
   RunSummary run;
   std::optional<StepSummary> steps;
   std::vector<SpanSummary> spans;
+  std::vector<CountSummary> counts;
   std::vector<EventSummary> events;
   std::optional<Overhead> overhead;
   Verdict verdict;  // empty if only spans are summarised

@@ -161,6 +161,16 @@ struct SpareGpus {
   std::optional<double> energy_j = 0;
 };
 
+// Of an inference server. What only a scrape can tell is absent without one.
+struct Serving {
+  std::string server;
+  std::optional<double> requests_mean;
+  std::optional<double> requests_peak;
+  std::optional<size_t> stalls;
+  std::optional<double> stall_s;
+  Periods unanswered;
+};
+
 struct HostTime;
 
 struct Verdict {
@@ -182,6 +192,8 @@ struct Verdict {
   std::vector<Unchecked> unchecked;
   std::map<size_t, Periods> spins;  // by GPU: when it spun for a good part of the time
   std::optional<PostMortem> post_mortem;
+  std::optional<Serving> serving;
+  std::string instrument_gain;  // what --instrument would do for these findings, if anything
   Noise noise;
   std::optional<std::vector<CodeLine>> code;  // ranked; nothing without stacks
   std::shared_ptr<const HostTime> host_time;  // what those are made from

@@ -89,6 +89,7 @@ TapeSet TapeSet::empty_part() const {
   part.readers_ = readers_;
   part.started_unix_ms_ = started_unix_ms_;
   part.length_ms_ = length_ms_;
+  part.rule_options_ = rule_options_;
   return part;
 }
 

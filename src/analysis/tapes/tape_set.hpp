@@ -78,6 +78,10 @@ class TapeSet {
   // The first of that tape's run to be cut off, if that was well before its end.
   std::optional<size_t> cut_off_before(size_t tape) const;
 
+  // What the user says now, over what the jobs were run with.
+  void set_rule_options(RuleOptions options) { rule_options_ = std::move(options); }
+  const RuleOptions& rule_options() const { return rule_options_; }
+
   // The longest of the tapes'.
   Millis memory_interval_ms() const;
 
@@ -109,6 +113,7 @@ class TapeSet {
   std::vector<Run> runs_;
   std::vector<SetGpu> gpus_;
   bool is_noted_whole_ = false;
+  RuleOptions rule_options_;
 };
 
 // That of the first job to fail, or else the first that was cut off.

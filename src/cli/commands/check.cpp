@@ -7,6 +7,7 @@
 #include "cli/options/log_options.hpp"
 #include "cli/options/outputs.hpp"
 #include "cli/options/rate_options.hpp"
+#include "cli/options/rule_options.hpp"
 #include "os/files/output_file.hpp"
 #include "views/reports/limits.hpp"
 
@@ -63,6 +64,8 @@ int check(Arguments arguments) {
                 "how much worse than that will do (default: 5%)");
   options.value("--json", "FILE", outputs.json, "write the results as JSON; - is standard output");
   add_rate_options(options, rates);
+  RuleOptions rule_options;
+  add_rule_options(options, rule_options);
   const LogOptions log_options(options);
   options.parse(arguments);
   check_needs(limits, baseline_path.has_value(), tolerance.has_value());
@@ -73,6 +76,7 @@ int check(Arguments arguments) {
 
   const auto summary_of = [&](const std::vector<std::string>& run) {
     analysis::TapeSet tapes = api::open_inputs(run, log_options.checked());
+    tapes.set_rule_options(rule_options);
     analysis::Summary summary = analysis::summarize(tapes);
     summary.cost = analysis::cost_of(summary, rates);
     return summary;

@@ -6,9 +6,11 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/options/log_options.hpp"
+#include "cli/options/range_options.hpp"
 #include "cli/output/export_format.hpp"
 #include "cli/output/helper.hpp"
 #include "cli/output/progress_bar.hpp"
+#include "cli/output/trackers.hpp"
 #include "os/files/tell.hpp"
 #include "os/process/signals.hpp"
 #include "os/terminal/terminal.hpp"
@@ -54,22 +56,38 @@ int export_command(Arguments arguments) {
   Options options("export [OPTIONS] [TAPE|FOLDER|LOG...] -o FILE",
                   "Write every reading for other programs. The file's name chooses the format: "
                   ".csv, .jsonl, .parquet, .h5, or .trace.json for Perfetto, which also has steps, "
-                  "spans and stacks. With no input, the newest run is read.");
+                  "spans and stacks. A tracker gets means over time, and the findings. With no "
+                  "input, the newest run is read.");
   std::vector<std::string> paths;
   std::optional<std::string> output;
   std::optional<std::string> format_name;
   std::optional<std::string> layout;
   options.operands(paths);
-  options.value("-o,--output", "FILE", output, "the file to write; - is standard output");
+  options.value("-o,--output", "FILE", output,
+                "the file to write; - is standard output. For a tracker: TensorBoard's folder, "
+                "MLflow's tracking URI, or W&B's project");
   options.value("--format", "NAME", format_name,
-                "csv, jsonl, parquet, h5 or trace, whatever the file's name (default for -: csv)");
+                "csv, jsonl, parquet, h5 or trace, whatever the file's name (default for -: csv); "
+                "or the tracker tensorboard, mlflow or wandb");
   options.value(
       "--layout", "NAME", layout,
       "another tool's layout: memory-log (CSV, and max.json beside it) or nv-gpu-stat (HDF5)");
   std::optional<std::string> job;
   options.value("--job", "ID", job, "which run of a folder, as in `report`");
+  RangeOptions part;
+  part.add_to(options);
   const LogOptions log_options(options);
   options.parse(arguments);
+  part.check();
+  if (format_name && is_tracker(*format_name)) {
+    if (layout) throw UsageError("a tracker has no --layout");
+    if (output == "-" || (!output && format_name == "tensorboard"))
+      throw UsageError("give -o TensorBoard's folder, MLflow's tracking URI, or W&B's project");
+    analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);
+    export_to_tracker(*format_name, output, tapes, part.within(tapes.span()));
+    tell_of_faults(tapes);
+    return 0;
+  }
   if (!output) throw UsageError("name the file to write, with -o FILE");
   const ExportFormat& format = choose_export_format(*output, format_name, layout);
   check_export_files(format, *output, paths);
@@ -77,11 +95,12 @@ int export_command(Arguments arguments) {
     throw UsageError("this format is not for a terminal; give -o a file, or redirect it");
 
   analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);
+  const TimeRange range = part.is_given() ? part.within(tapes.span()) : TimeRange();
   const os::DeferredEnd end(!is_stream(*output));
   ProgressBar bar;
   // Rows that go to the terminal are their own progress.
   const bool has_bar = !is_stream(*output);
-  format.write(tapes, *output, [&](double share) {
+  format.write(tapes, range, *output, [&](double share) {
     if (end.is_pending()) throw Error("the export was interrupted");
     if (has_bar) bar.show(share, "exporting");
   });

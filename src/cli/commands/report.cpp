@@ -5,11 +5,12 @@
 #include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/options/log_options.hpp"
 #include "cli/options/outputs.hpp"
+#include "cli/options/range_options.hpp"
 #include "cli/options/rate_options.hpp"
+#include "cli/options/rule_options.hpp"
 #include "os/files/output_file.hpp"
 #include "os/files/tell.hpp"
 #include "views/text/summary_text.hpp"
@@ -48,13 +49,11 @@ int report(Arguments arguments) {
       "./gputape-runs (or $GPUTAPE_DIR).");
   std::vector<std::string> paths;
   Outputs outputs;
-  std::optional<Millis> from_ms;
-  std::optional<Millis> to_ms;
+  RangeOptions part;
   std::optional<Millis> last_ms;
   options.operands(paths);
   outputs.add_options(options);
-  options.duration("--from", from_ms, "begin this long after the start, such as 90s or 1h30m");
-  options.duration("--to", to_ms, "end this long after the start");
+  part.add_to(options);
   options.duration("--last", last_ms, "only this much of the end");
   std::optional<std::string> span;
   options.value("--span", "NAME[:N]", span, "only the spans of this name, or the Nth from 0");
@@ -62,23 +61,21 @@ int report(Arguments arguments) {
   options.value("--job", "ID", job, "which run of a folder: its job id, or the name of a tape");
   analysis::Rates rates;
   add_rate_options(options, rates);
+  RuleOptions rule_options;
+  add_rule_options(options, rule_options);
   const LogOptions log_options(options);
   options.parse(arguments);
 
-  if (last_ms && (from_ms || to_ms)) throw UsageError("give either --last, or --from and --to");
-  if (span && (last_ms || from_ms || to_ms)) throw UsageError("give either --span or a time range");
+  if (last_ms && part.is_given()) throw UsageError("give either --last, or --from and --to");
+  if (span && (last_ms || part.is_given())) throw UsageError("give either --span or a time range");
   if (last_ms == 0) throw UsageError("--last must be at least 1ms");
-  if (to_ms && *to_ms <= from_ms.value_or(0)) throw UsageError("--to must be later than --from");
+  part.check();
   for (const std::string& reason : outputs.drop_impossible(paths)) throw UsageError(reason);
 
   analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);
-  TimeRange range = tapes.span();
-  if (from_ms > range.to_ms) {
-    throw Error(fmt::format("--from is past the end: the recording is {} long",
-                            format_duration(to_seconds(range.to_ms))));
-  }
-  if (last_ms) from_ms = range.to_ms - *last_ms;
-  range = range.within({from_ms.value_or(0), to_ms.value_or(range.to_ms)});
+  tapes.set_rule_options(rule_options);
+  if (last_ms) part.from_ms = tapes.span().to_ms - *last_ms;
+  const TimeRange range = part.within(tapes.span());
 
   analysis::Summary summary =
       span ? summarize_named(tapes, *span)

@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/options/rule_options.hpp"
 #include "cli/wrapper/recorded_run.hpp"
 
 namespace gputape::cli {
@@ -27,6 +28,12 @@ int run(Arguments arguments) {
   settings.add_options(options);
   add_gpus_option(options, settings.gpus);
   options.flag("--no-stacks", settings.no_stacks, "do not read the job's Python stacks");
+  options.flag("--instrument", settings.instrument,
+               "put a hook in the job's Python, for PyTorch's steps, waits for data, samples and "
+               "allocator, and for an uncaught exception");
+  options.value("--scrape", "URL", settings.scrape,
+                "read tokens and requests from the /metrics of vLLM, SGLang or llama.cpp");
+  add_rule_options(options, settings.rule_options);
   options.duration("--hang-after", settings.hang_after_ms,
                    "how long the job may get nowhere before that is a hang (default: 30s to 5m, "
                    "by the signs)");

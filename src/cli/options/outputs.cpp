@@ -97,7 +97,7 @@ bool Outputs::write(analysis::TapeSet& tapes, const analysis::Summary& summary) 
   });
   attempt(memory_log.has_value(), [&] {
     os::OutputFile file(*memory_log);
-    views::write_memory_log(tapes, file);
+    views::write_memory_log(tapes, {}, file);
     file.commit();
     std::error_code absent;
     if (!fs::is_regular_file(*memory_log, absent)) return;

@@ -17,40 +17,35 @@ namespace {
 
 constexpr std::string_view kMemoryLog = "memory-log";
 
-using RowsWriter = void (*)(analysis::TapeSet&, const views::TextSink&,
+using RowsWriter = void (*)(analysis::TapeSet&, TimeRange, const views::TextSink&,
                             const analysis::OnProgress&);
 
 template <RowsWriter write>
-void export_text(analysis::TapeSet& tapes, const std::string& path,
+void export_text(analysis::TapeSet& tapes, TimeRange range, const std::string& path,
                  const analysis::OnProgress& on_progress) {
   os::OutputFile file(path);
-  write(tapes, [&](std::string_view text) { file.write(text); }, on_progress);
+  write(tapes, range, [&](std::string_view text) { file.write(text); }, on_progress);
   file.commit();
 }
 
-void write_whole_csv(analysis::TapeSet& tapes, const views::TextSink& write,
-                     const analysis::OnProgress& on_progress) {
-  views::write_samples_csv(tapes, {}, write, on_progress);
-}
-
-void export_parquet(analysis::TapeSet& tapes, const std::string& path,
+void export_parquet(analysis::TapeSet& tapes, TimeRange range, const std::string& path,
                     const analysis::OnProgress& on_progress) {
   write_through_table_helper("parquet", path, [&](const views::TextSink& write) {
-    views::write_row_table(tapes, write, on_progress);
+    views::write_row_table(tapes, range, write, on_progress);
   });
 }
 
-void export_hdf5(analysis::TapeSet& tapes, const std::string& path,
+void export_hdf5(analysis::TapeSet& tapes, TimeRange range, const std::string& path,
                  const analysis::OnProgress& on_progress) {
   write_through_table_helper("h5", path, [&](const views::TextSink& write) {
-    views::write_row_table(tapes, write, on_progress);
+    views::write_row_table(tapes, range, write, on_progress);
   });
 }
 
-void export_nv_gpu_stat(analysis::TapeSet& tapes, const std::string& path,
+void export_nv_gpu_stat(analysis::TapeSet& tapes, TimeRange range, const std::string& path,
                         const analysis::OnProgress& on_progress) {
   write_through_table_helper("nv-gpu-stat", path, [&](const views::TextSink& write) {
-    views::write_tick_table(tapes, {}, write, on_progress);
+    views::write_tick_table(tapes, range, write, on_progress);
   });
 }
 
@@ -58,21 +53,22 @@ std::string maxima_beside(const std::string& path) {
   return std::filesystem::path(path).replace_filename("max.json");
 }
 
-void export_memory_log(analysis::TapeSet& tapes, const std::string& path,
+void export_memory_log(analysis::TapeSet& tapes, TimeRange range, const std::string& path,
                        const analysis::OnProgress& on_progress) {
   if (!tapes.is_dated())
     throw Error("memory-log needs times of day, and this log has none; export it without --layout");
   if (views::has_simulated(tapes))
     os::tell("these GPUs are simulated, which memory-log has no place to say");
   os::OutputFile log(path);
-  views::write_memory_log(tapes, log, on_progress);
+  views::write_memory_log(tapes, range, log, on_progress);
   if (!is_stream(path))
-    os::write_output(maxima_beside(path), views::memory_log_maxima(analysis::summarize(tapes)));
+    os::write_output(maxima_beside(path),
+                     views::memory_log_maxima(analysis::summarize(tapes, range)));
   log.commit();
 }
 
 constexpr auto kExportFormats = std::to_array<ExportFormat>({
-    {"csv", "", OutputKind::csv, false, export_text<write_whole_csv>},
+    {"csv", "", OutputKind::csv, false, export_text<views::write_samples_csv>},
     {"jsonl", "", OutputKind::json_lines, false, export_text<views::write_json_lines>},
     {"parquet", "", OutputKind::parquet, true, export_parquet},
     {"h5", "", OutputKind::hdf5, true, export_hdf5},
@@ -117,8 +113,9 @@ const ExportFormat& choose_export_format(const std::string& path,
     }
   }
   if (layout) throw UsageError("--layout takes memory-log or nv-gpu-stat, not \"" + *layout + "\"");
-  throw UsageError("--format takes csv, jsonl, parquet, h5 or trace, not \"" + name.value_or("") +
-                   "\"");
+  throw UsageError(
+      "--format takes csv, jsonl, parquet, h5, trace, tensorboard, mlflow or wandb, not \"" +
+      name.value_or("") + "\"");
 }
 
 void check_export_files(const ExportFormat& format, const std::string& path,

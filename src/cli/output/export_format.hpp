@@ -12,7 +12,7 @@ struct ExportFormat {
   std::string_view layout;  // empty for gputape's own
   OutputKind kind;
   bool is_binary;
-  void (*write)(analysis::TapeSet& tapes, const std::string& path,
+  void (*write)(analysis::TapeSet& tapes, TimeRange range, const std::string& path,
                 const analysis::OnProgress& on_progress);
 };
 

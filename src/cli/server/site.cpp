@@ -59,10 +59,11 @@ class MetricsKeeper {
       history_->read(*tapes);
       steps_.read(*tapes);
       jobs_.read(*tapes);
+      work_.read(*tapes);
     }
     if (history_) history_->slide_to(range_);
-    if (history_) return views::prometheus_text(*history_, steps_, jobs_, has_dcgm_names);
-    return views::prometheus_text(analysis::History({0, 0}, shape()), {}, {}, false);
+    if (history_) return views::prometheus_text(*history_, steps_, jobs_, work_, has_dcgm_names);
+    return views::prometheus_text(analysis::History({0, 0}, shape()), {}, {}, {}, false);
   }
 
  private:
@@ -75,6 +76,7 @@ class MetricsKeeper {
   std::optional<analysis::History> history_;
   analysis::StepCounter steps_;
   analysis::RunningJobs jobs_;
+  analysis::WorkRates work_;
   std::optional<analysis::TapeSet> tapes_;
   TimeRange range_;
 };

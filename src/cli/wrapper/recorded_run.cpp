@@ -13,9 +13,13 @@
 #include "base/signals.hpp"
 #include "base/text.hpp"
 #include "cli/options/rate_options.hpp"
+#include "cli/scraper/http_client.hpp"
+#include "cli/scraper/scraper.hpp"
 #include "cli/server/job_server.hpp"
 #include "cli/wrapper/hang_stop.hpp"
+#include "cli/wrapper/instrumentation.hpp"
 #include "cli/wrapper/warning_hook.hpp"
+#include "client/handshake.hpp"
 #include "link/connection.hpp"
 #include "link/recorder_process.hpp"
 #include "os/files/tell.hpp"
@@ -23,6 +27,7 @@
 #include "os/job/signal_relay.hpp"
 #include "os/process/self.hpp"
 #include "os/system/clock.hpp"
+#include "os/system/environment.hpp"
 #include "recorder/live_alerts.hpp"
 #include "recorder/stacks/stack_sampler.hpp"
 #include "sources/host/secrets.hpp"
@@ -53,6 +58,7 @@ struct Supervision {
   WarningHook& hook;
   std::optional<HangStop>& hang_stop;
   os::ErrorLog& error_log;
+  const std::optional<Instrumentation>& instrumentation;
   std::uint64_t offset_before_stop = 0;
 
   bool is_stopping() const { return hang_stop && hang_stop->has_begun(); }
@@ -84,12 +90,16 @@ struct Supervision {
     link::JobOutcome outcome{job.has_ended() ? job.outcome() : os::ChildExit()};
     outcome.stop_signal = is_stopping() ? SIGTERM : signals.stop_signal();
     if (recorder && !job.exec_failure() && (is_stopping() || outcome.exit_code != 0)) {
-      const os::ErrorLog::Tail tail = error_log.read_tail(os::steady_now());
       const bool was_stopped = outcome.stop_signal || outcome.signal == SIGKILL ||
                                (outcome.signal && asks_to_stop(*outcome.signal));
-      outcome.error = sources::mask_output(
-          analysis::telling_error(tail.text, {tail.recent_from, tail.hung_from, was_stopped}),
-          command);
+      const auto error_in = [&](const os::ErrorLog::Tail& tail) {
+        return analysis::telling_error(tail.text, {tail.recent_from, tail.hung_from, was_stopped});
+      };
+      std::string error = error_in(error_log.read_tail(os::steady_now()));
+      // A job that is told to stop may answer with an exception.
+      if (error.empty() && instrumentation && !was_stopped)
+        error = error_in(instrumentation->exceptions(os::steady_now()));
+      outcome.error = sources::mask_output(error, command);
     }
     outcome.owner_cpu_ms = static_cast<Millis>(os::process_cpu_s() * 1000);
     return outcome;
@@ -188,6 +198,9 @@ void RunSettings::check() const {
     throw UsageError("--on-hang takes stop, not \"" + *on_hang +
                      "\"; to run a command, use --on-warning");
   }
+  if (on_hang && rule_options.ignored.contains("hang"))
+    throw UsageError("give either --on-hang or --ignore hang");
+  if (scrape) HttpAddress::parse(*scrape);
   listening.check();
   if (listening.metric_names && !listening.address)
     throw UsageError("--metric-names needs --listen");
@@ -200,6 +213,9 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   Target target = sources::child_target(command);
   target.rates = settings.rates;
   target.hang_after_ms = settings.hang_after_ms;
+  target.rule_options = settings.rule_options;
+  if (settings.scrape && !target.rule_options.workload) target.rule_options.workload = kServing;
+  target.is_instrumented = settings.instrument;
   if (os::has_other_pids_for_children()) {
     os::tell(
         "gputape's children would be in another PID namespace, so the job runs unrecorded; give "
@@ -226,6 +242,7 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   }
 
   std::optional<JobServer> server(std::in_place, settings.listening);
+  std::optional<Scraper> scraper(std::in_place, settings.scrape);
   std::optional<WarningHook> hook(std::in_place, settings.on_warning);
   std::set<std::string> told;
   std::optional<link::RecorderProcess> recorder;
@@ -253,7 +270,18 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   }
 
   if (recorder && settings.no_stacks) tell_of_unseen_hangs(settings, "--no-stacks was given");
-  if (recorder) link::offer_recorder(recorder->address());
+  std::optional<Instrumentation> instrumentation;
+  if (recorder) {
+    link::offer_recorder(recorder->address());
+    scraper->begin(os::environment_value(client::kRecorderVariable).value_or(""));
+    try {
+      if (settings.instrument) instrumentation.emplace();
+    } catch (const Error& error) {
+      os::tell(std::string(error.what()) + "; the job runs without the hook");
+    }
+  } else {
+    scraper.reset();
+  }
   signals.begin();
   std::optional<os::JobProcess> job;
   try {
@@ -267,6 +295,7 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
              ", so the job runs unrecorded; raise the limit on processes (ulimit -u)");
     if (recorder) call_off(*recorder);
     server.reset();
+    scraper.reset();
     hook.reset();
     signals.dismiss_witness();
     os::reap_children();
@@ -285,11 +314,13 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
         tell_of_unseen_hangs(settings, "its Python cannot be read: " + *why);
     });
   }
-  Supervision supervision{*job, signals, recorder, *server, *hook, hang_stop, error_log};
+  Supervision supervision{*job,  signals,   recorder,  *server,
+                          *hook, hang_stop, error_log, instrumentation};
   supervision.run();
 
   link::JobOutcome outcome = supervision.outcome(command);
   if (!recorder) return outcome;
+  scraper->finish();
   const bool is_readable = recorder->finish(outcome);
   // A job may answer SIGTERM with success, which no scheduler would run again.
   if (supervision.is_stopping()) outcome = {{kHangExitCode, std::nullopt}};

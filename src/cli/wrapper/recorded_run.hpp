@@ -13,6 +13,9 @@ struct RunSettings {
   std::optional<std::string> gpus;
   bool quiet = false;
   bool no_stacks = false;
+  bool instrument = false;
+  std::optional<std::string> scrape;
+  RuleOptions rule_options;
   std::optional<Millis> hang_after_ms;
   std::optional<std::string> on_hang;
   std::optional<std::string> on_warning;

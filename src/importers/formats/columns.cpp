@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "importers/input/cells.hpp"
 #include "importers/input/limits.hpp"
-#include "model/clock_reasons.hpp"
+#include "model/sensors/clock_reasons.hpp"
 
 namespace gputape::importers {
 namespace {

@@ -11,9 +11,9 @@
 #include "importers/formats/own_header.hpp"
 #include "importers/input/cells.hpp"
 #include "importers/input/limits.hpp"
-#include "model/clock_reasons.hpp"
 #include "model/facts.hpp"
-#include "model/power.hpp"
+#include "model/sensors/clock_reasons.hpp"
+#include "model/sensors/power.hpp"
 
 namespace gputape::importers {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "model/power.hpp"
+#include "model/sensors/power.hpp"
 
 namespace gputape::recorder {
 namespace {

@@ -26,6 +26,14 @@ bool Recording::add(SeriesKey key, double value, Millis time_ms, Millis interval
   return true;
 }
 
+std::optional<SourceId> Recording::source_of(std::string_view uuid) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [source, own] : uuids_) {
+    if (!uuid.empty() && own.ends_with(uuid)) return source;
+  }
+  return std::nullopt;
+}
+
 void Recording::add(const StackSample& sample) {
   const std::lock_guard lock(mutex_);
   writer().add(sample);

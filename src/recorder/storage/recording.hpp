@@ -35,7 +35,11 @@ class Recording {
     const std::lock_guard lock(mutex_);
     writer().write(item);
     if constexpr (requires { latest_.put(item); }) latest_.put(item);
+    if constexpr (std::is_same_v<Item, DeviceInfo>) uuids_[item.source] = item.uuid;
   }
+
+  // By a UUID as CUDA gives it, without the driver's prefix.
+  std::optional<SourceId> source_of(std::string_view uuid);
 
   void event(std::string kind, SourceId source, std::string message) {
     write(Event{now_ms(), std::move(kind), source, std::move(message)});
@@ -65,6 +69,7 @@ class Recording {
   const std::optional<Millis> segment_ms_;
   const std::function<void()> after_tick_;
   link::ReadingsWriter latest_;
+  std::map<SourceId, std::string> uuids_;
   std::atomic<SourceId> last_source_ = kHost;
   std::optional<RollingTape> writer_;
   SteadyTime started_at_;

@@ -63,6 +63,8 @@ Job job_of(const Target& target) {
   // An earlier library sends its command unmasked.
   job.command = mask_secrets(target.command);
   job.rates = target.rates;
+  job.rule_options = target.rule_options;
+  job.is_instrumented = target.is_instrumented;
   if (target.hang_after_ms) job.hang_after_s = to_seconds(*target.hang_after_ms);
   return job;
 }

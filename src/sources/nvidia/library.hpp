@@ -91,6 +91,7 @@ class Library {
   OfDevice<int, unsigned*> temperature{dl_, all_, {"nvmlDeviceGetTemperature"}};
   OfDevice<unsigned*> fan_speed{dl_, all_, {"nvmlDeviceGetFanSpeed"}};
   OfDevice<int, unsigned*> clock{dl_, all_, {"nvmlDeviceGetClockInfo"}};
+  OfDevice<int, unsigned*> highest_clock{dl_, all_, {"nvmlDeviceGetMaxClockInfo"}};
   OfDevice<std::uint64_t*> clock_reasons{dl_, all_, {"nvmlDeviceGetCurrentClocksEventReasons",
                                                      "nvmlDeviceGetCurrentClocksThrottleReasons"}};
   OfDevice<unsigned, int*> nvlink_state{dl_, all_, {"nvmlDeviceGetNvLinkState"}};

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "model/clock_reasons.hpp"
+#include "model/sensors/clock_reasons.hpp"
 #include "os/system/environment.hpp"
 
 namespace gputape::sources::nvml {
@@ -148,6 +148,7 @@ void Sensors::read_clock(Metric metric, int clock) {
   unsigned mhz = 0;
   const Status status = library_.clock(board_, clock, &mhz);
   put(metric, status, mhz);
+  if (clock == kClockSm) sm_mhz_ = status == Status::success ? mhz : 0;
 }
 
 void Sensors::read_utilization() {
@@ -269,6 +270,18 @@ Status Sensors::prepare_gpm() {
   return status;
 }
 
+// Tensor cores that are always active reach their peak only at the highest clock.
+void Sensors::put_tensor_use(double active_pct) {
+  if (!highest_sm_mhz_) {
+    unsigned mhz = 0;
+    highest_sm_mhz_ = library_.highest_clock(board_, kClockSm, &mhz) == Status::success ? mhz : 0;
+  }
+  if (sm_mhz_ == 0 || *highest_sm_mhz_ == 0 || !to_stored(Metric::tensor_active_pct, active_pct))
+    return;
+  put(Metric::tensor_use_pct, Status::success,
+      active_pct * std::min(sm_mhz_, *highest_sm_mhz_) / *highest_sm_mhz_);
+}
+
 // Each sample ends one window and begins the next, so the windows leave no time out.
 void Sensors::read_gpm() {
   constexpr Millis kShortestWindowMs = 150;
@@ -297,6 +310,7 @@ void Sensors::read_gpm() {
       const bool absent = !has_nvlink_ && (id == kGpmNvlinkTx || id == kGpmNvlinkRx);
       const Status verdict = status == Status::success ? answer->status : status;
       put(metric, absent ? Status::not_supported : verdict, answer->value);
+      if (id == kGpmTensorActivity && verdict == Status::success) put_tensor_use(answer->value);
       ++answer;
     }
   }

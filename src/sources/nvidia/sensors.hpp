@@ -43,6 +43,7 @@ class Sensors {
   void read_energy();
   void read_temperature();
   void read_gpm();
+  void put_tensor_use(double active_pct);
   Status prepare_gpm();
 
   Library& library_;
@@ -59,6 +60,8 @@ class Sensors {
   GpmSample gpm_later_ = nullptr;
   std::optional<SteadyTime> gpm_sampled_at_;
   bool has_nvlink_ = false;
+  unsigned sm_mhz_ = 0;                     // as last read; 0 if unknown
+  std::optional<unsigned> highest_sm_mhz_;  // likewise, once it has been asked for
   std::vector<Reading> readings_;
 };
 

@@ -46,7 +46,7 @@ void write_samples_csv(analysis::TapeSet& tapes, TimeRange range, const TextSink
   analysis::for_each_row(tapes, range, take, on_progress);
 }
 
-void write_memory_log(analysis::TapeSet& tapes, os::OutputFile& out,
+void write_memory_log(analysis::TapeSet& tapes, TimeRange range, os::OutputFile& out,
                       const analysis::OnProgress& on_progress) {
   out.write("time,device_id,GPU_memory_usage\n");
   const auto take = [&](const analysis::Row& row) {
@@ -56,7 +56,7 @@ void write_memory_log(analysis::TapeSet& tapes, os::OutputFile& out,
     out.write(fmt::format("{}.{:03}000,{},{}.0\n", os::local_time(unix_ms, "%H:%M:%S"),
                           unix_ms % 1000, index_label(*row.device), *used_mib));
   };
-  analysis::for_each_row(tapes, {}, take, on_progress);
+  analysis::for_each_row(tapes, range, take, on_progress);
 }
 
 std::string memory_log_maxima(const analysis::Summary& summary) {

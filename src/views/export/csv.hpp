@@ -14,7 +14,7 @@ void write_samples_csv(analysis::TapeSet& tapes, TimeRange range, const TextSink
                        const analysis::OnProgress& on_progress = {});
 
 // The memory-log layout: `time,device_id,GPU_memory_usage`, and its max.json.
-void write_memory_log(analysis::TapeSet& tapes, os::OutputFile& out,
+void write_memory_log(analysis::TapeSet& tapes, TimeRange range, os::OutputFile& out,
                       const analysis::OnProgress& on_progress = {});
 std::string memory_log_maxima(const analysis::Summary& summary);
 

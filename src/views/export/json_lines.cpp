@@ -18,7 +18,7 @@ std::string identity_members(const analysis::Row& row) {
 
 }  // namespace
 
-void write_json_lines(analysis::TapeSet& tapes, const TextSink& write,
+void write_json_lines(analysis::TapeSet& tapes, TimeRange range, const TextSink& write,
                       const analysis::OnProgress& on_progress) {
   PerMetric<std::string> keys;
   for (const Metric metric : exported_metrics())
@@ -48,7 +48,7 @@ void write_json_lines(analysis::TapeSet& tapes, const TextSink& write,
     }
     write(line.append(R"(,"simulated":)").append(row.is_simulated ? "true}\n" : "false}\n"));
   };
-  analysis::for_each_row(tapes, {}, take, on_progress);
+  analysis::for_each_row(tapes, range, take, on_progress);
 }
 
 }  // namespace gputape::views

@@ -45,7 +45,7 @@ std::string_view native_bytes(const std::vector<double>& numbers) {
 
 }  // namespace
 
-void write_row_table(analysis::TapeSet& tapes, const TextSink& write,
+void write_row_table(analysis::TapeSet& tapes, TimeRange range, const TextSink& write,
                      const analysis::OnProgress& on_progress) {
   write(table_heading(tapes, exported_metrics()));
   const auto places = analysis::places_of(tapes, analysis::gpus_in_tick_order(tapes));
@@ -57,7 +57,7 @@ void write_row_table(analysis::TapeSet& tapes, const TextSink& write,
       numbers.push_back(number_or_nan(metric, row.values[metric]));
     write(native_bytes(numbers));
   };
-  analysis::for_each_row(tapes, {}, take, on_progress);
+  analysis::for_each_row(tapes, range, take, on_progress);
 }
 
 void write_tick_table(analysis::TapeSet& tapes, TimeRange range, const TextSink& write,

@@ -8,7 +8,7 @@
 namespace gputape::views {
 
 // The rows of the CSV: ms from the start, the GPU's position, and each metric.
-void write_row_table(analysis::TapeSet& tapes, const TextSink& write,
+void write_row_table(analysis::TapeSet& tapes, TimeRange range, const TextSink& write,
                      const analysis::OnProgress& on_progress = {});
 
 // The nv-gpu-stat layout: Unix time in s, then for each of its four metrics a value for each GPU.

@@ -30,7 +30,9 @@ struct TraceThread {
 // Processes and threads are numbered here, as several hosts can have the same PID.
 class TraceFile {
  public:
-  explicit TraceFile(const TextSink& write) : write_(write) {}
+  TraceFile(const TextSink& write, TimeRange range) : write_(write), range_(range) {}
+
+  TimeRange range() const { return range_; }
 
   void put(std::string_view event) {
     write_(std::exchange(separator_, ",\n"));
@@ -50,6 +52,7 @@ class TraceFile {
   }
 
   void put_bar(TraceThread thread, std::string_view category, const TraceBar& bar) {
+    if (range_.within({bar.begin_us / 1000, bar.end_us / 1000}).empty()) return;
     put(fmt::format(
         R"({{"ph":"X","pid":{},"tid":{},"ts":{},"dur":{},"cat":"{}","name":{},"args":{{{}}}}})",
         thread.pid, thread.tid, bar.begin_us, bar.end_us - bar.begin_us, category,
@@ -82,6 +85,7 @@ class TraceFile {
   // Of a process, or with none of the whole trace.
   void put_instant(std::optional<size_t> pid, std::int64_t time_us, std::string_view name,
                    std::string_view message) {
+    if (!range_.holds(time_us / 1000)) return;
     put(fmt::format(R"({{"ph":"i","s":"{0}","pid":{1},"tid":{1},"ts":{2},"cat":"event",)"
                     R"("name":{3},"args":{{"message":{4}}}}})",
                     pid ? "p" : "g", pid.value_or(1), time_us, json_quoted(name),
@@ -95,6 +99,7 @@ class TraceFile {
   }
 
   const TextSink& write_;
+  TimeRange range_;
   std::string_view separator_ = "\n";
   size_t ids_ = 0;
 };
@@ -186,9 +191,9 @@ void trace_gpus(TraceFile& file, analysis::TapeSet& tapes,
                                 (tapes.facts(first.tape).is_simulated() ? " (simulated)" : ""));
   }
   analysis::for_each_row(
-      tapes, {}, [&](const analysis::Row& row) { gpus[places.at(row.device)].take(row); },
+      tapes, file.range(), [&](const analysis::Row& row) { gpus[places.at(row.device)].take(row); },
       on_progress);
-  for (GpuCounters& gpu : gpus) gpu.finish(tapes.span().to_ms);
+  for (GpuCounters& gpu : gpus) gpu.finish(tapes.span().within(file.range()).to_ms);
 
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     const tape::TapeFacts& facts = tapes.facts(tape);
@@ -286,7 +291,8 @@ TraceBar stack_bar(const StackTable& table, const StackSlice& slice) {
 void trace_stacks(TraceFile& file, analysis::TapeSet& tapes, TracedProcesses& processes) {
   constexpr size_t kWantedSamples = 100'000;
   constexpr size_t kMostSlices = 200'000;  // about 40 MB
-  const analysis::Profile profile = analysis::read_profile(tapes, tapes.span(), kWantedSamples);
+  const analysis::Profile profile =
+      analysis::read_profile(tapes, tapes.span().within(file.range()), kWantedSamples);
   if (profile.threads.empty()) return;
   const auto slices = stack_slices(profile, kMostSlices);
   for (const analysis::PythonProcess& process :
@@ -310,10 +316,10 @@ void trace_stacks(TraceFile& file, analysis::TapeSet& tapes, TracedProcesses& pr
 
 }  // namespace
 
-void write_trace_events(analysis::TapeSet& tapes, const TextSink& write,
+void write_trace_events(analysis::TapeSet& tapes, TimeRange range, const TextSink& write,
                         const analysis::OnProgress& on_progress) {
   write(R"({"traceEvents":[)");
-  TraceFile file(write);
+  TraceFile file(write, range);
   trace_gpus(file, tapes, on_progress);
   TracedProcesses processes;
   trace_marks(file, tapes, processes);

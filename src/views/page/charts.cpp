@@ -12,6 +12,7 @@
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
 #include "views/page/time_zone.hpp"
+#include "views/page/work_panels.hpp"
 #include "views/text/phrases.hpp"
 #include "views/text/silence.hpp"
 
@@ -35,6 +36,8 @@ constexpr auto kPanelKinds = std::to_array<PanelKind>({
     {Metric::utilization_pct, "Utilization", true},
     {Metric::memory_used_mib, "Memory in use", true, Metric::memory_total_mib},
     {Metric::job_memory_mib, "The job's memory", false, Metric::memory_total_mib},
+    {Metric::allocator_allocated_mib, "PyTorch's tensors", false},
+    {Metric::allocator_reserved_mib, "PyTorch's tensors and cache", false},
     {Metric::power_w, "Power", true, Metric::power_limit_w},
     {Metric::temperature_c, "Temperature", true},
     {Metric::sm_active_pct, "SM activity", false},
@@ -51,7 +54,11 @@ analysis::History::Shape chart_shape(const analysis::TapeSet* tapes, const Chart
   const size_t gpus = tapes != nullptr ? tapes->gpus().size() : 0;
   analysis::History::Shape shape{
       1, {}, gpus > kMostLines, std::vector{Metric::memory_total_mib, Metric::power_limit_w}};
+  bool is_instrumented = false;
+  for (size_t tape = 0; tapes != nullptr && tape < tapes->size(); ++tape)
+    is_instrumented |= tapes->facts(tape).job && tapes->facts(tape).job->is_instrumented;
   for (const PanelKind& kind : kPanelKinds) {
+    if (info(kind.metric).role == MetricRole::evidence && !is_instrumented) continue;
     if (kind.is_main || !request.is_brief) shape.curves.push_back(kind.metric);
   }
   const size_t curves = shape.curves.size() * (shape.is_pooled ? 1 : gpus) + 2;
@@ -387,8 +394,9 @@ std::string charts_json(analysis::TapeSet* tapes, const ChartRequest& request) {
   };
   for (const PanelKind& kind : kPanelKinds) {
     if (!history.gpus().empty()) add(gpu_panel_json(history, kind, legend));
-    if (kind.metric == Metric::temperature_c && tapes != nullptr)
-      add(step_panel_json(*tapes, history));
+    if (kind.metric != Metric::temperature_c || tapes == nullptr) continue;
+    add(step_panel_json(*tapes, history));
+    for (OrderedJson& panel : work_panels_json(*tapes, history)) add(std::move(panel));
   }
   return compact_json(json);
 }

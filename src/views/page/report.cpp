@@ -15,6 +15,7 @@
 #include "views/text/stacks_text.hpp"
 #include "views/text/summary_text.hpp"
 #include "views/text/verdict_text.hpp"
+#include "views/text/work_text.hpp"
 
 namespace gputape::views {
 namespace {
@@ -96,6 +97,8 @@ OrderedJson tables_json(const analysis::Summary& summary) {
   tables.push_back(table_json("GPUs", gpu_page_table(summary)));
   if (summary.steps) tables.push_back(table_json("Steps", step_table(*summary.steps)));
   tables.push_back(table_json("Spans", span_table(summary.spans, kMostPageRows)));
+  if (!summary.counts.empty())
+    tables.push_back(table_json("Counts", count_table(summary, kMostPageRows)));
   tables.push_back(table_json("Events", event_table(summary)));
   return tables;
 }

@@ -250,6 +250,29 @@ void add_steps(Exposition& out, const analysis::StepCounter& steps, Millis now_m
       [&](const Totals& of) { return of.per_second(now_ms); });
 }
 
+void add_work(Exposition& out, const analysis::WorkRates& work, Millis now_ms) {
+  using Count = analysis::WorkRates::Count;
+  // Of jobs that share a host and so their labels, one is shown.
+  std::map<std::string, Count> counts;
+  std::map<std::string, std::optional<double>> requests;
+  for (const auto& [tape, job] : work.jobs()) {
+    if (now_ms - job.seen_ms > kHandOverMs) continue;
+    const std::string labels = job_labels(job.host, job.rank);
+    requests.emplace(labels, job.requests);
+    for (const auto& [name, count] : job.counts)
+      counts.emplace(labels + "," + label_text("name", name), count);
+  }
+  const auto add = [&](std::string_view name, std::string_view help, auto Count::* figure) {
+    for (const auto& [labels, count] : counts) out.add(name, help, labels, count.*figure);
+  };
+  add("gputape_job_counted_total", "What the job has counted under that name.", &Count::total);
+  add("gputape_job_counted_per_second", "Its rate in the last minute.", &Count::per_s);
+  add("gputape_job_counted_energy_joules",
+      "The energy of the job's GPUs for each, in the last minute.", &Count::energy_j_each);
+  for (const auto& [labels, in_flight] : requests)
+    out.add("gputape_job_requests", "The server's requests, running or queued.", labels, in_flight);
+}
+
 void add_dcgm_names(Exposition& out, const analysis::History& history) {
   const Millis now_ms = history.range().to_ms;
   out.label_gpus([](const analysis::GpuHistory& gpu) {
@@ -287,12 +310,14 @@ void add_dcgm_names(Exposition& out, const analysis::History& history) {
 }  // namespace
 
 std::string prometheus_text(const analysis::History& history, const analysis::StepCounter& steps,
-                            const analysis::RunningJobs& jobs, bool with_dcgm_names) {
+                            const analysis::RunningJobs& jobs, const analysis::WorkRates& work,
+                            bool with_dcgm_names) {
   Exposition out(history);
   out.add("gputape_build_info", "Always 1.", label_text("version", GPUTAPE_VERSION), 1);
   add_state(out, history);
   add_peaks_and_integrals(out, history);
   add_steps(out, steps, history.range().to_ms);
+  add_work(out, work, history.range().to_ms);
   add_hangs(out, jobs, history.range().to_ms);
   if (with_dcgm_names) add_dcgm_names(out, history);
   return std::move(out).text();

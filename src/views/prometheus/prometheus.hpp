@@ -5,6 +5,7 @@
 #include "analysis/marks/step_counter.hpp"
 #include "analysis/series/history.hpp"
 #include "analysis/series/running_jobs.hpp"
+#include "analysis/work/work_rates.hpp"
 
 namespace gputape::views {
 
@@ -16,6 +17,7 @@ inline constexpr std::array kPeakedMetrics{Metric::utilization_pct, Metric::memo
 
 // As things stand at the history's end.
 std::string prometheus_text(const analysis::History& history, const analysis::StepCounter& steps,
-                            const analysis::RunningJobs& jobs, bool with_dcgm_names);
+                            const analysis::RunningJobs& jobs, const analysis::WorkRates& work,
+                            bool with_dcgm_names);
 
 }  // namespace gputape::views

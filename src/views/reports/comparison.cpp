@@ -32,7 +32,7 @@ std::vector<std::string> difference_row(const analysis::Difference& of) {
   const auto shown = [&](std::optional<double> value) {
     return value ? format_amount(of.unit, *value) : "-";
   };
-  std::vector<std::string> cells{std::string(of.title), shown(of.a), shown(of.b), "", "", ""};
+  std::vector<std::string> cells{of.title, shown(of.a), shown(of.b), "", "", ""};
   if (!of.a || !of.b) return cells;
   const bool is_in_points = of.unit == "%";
   if (const auto change = is_in_points ? *of.b - *of.a : of.change_pct()) {
@@ -167,12 +167,11 @@ std::string comparison_json(const analysis::Summary& a, const analysis::Summary&
   OrderedJson figures = OrderedJson::object();
   for (const analysis::Difference& of : analysis::differences_between(a, b)) {
     const auto exceeds = of.exceeds_noise();
-    figures[std::string(of.name)] = {
-        {"a", json_number(of.a)},
-        {"b", json_number(of.b)},
-        {"change_pct", json_number(of.change_pct())},
-        {"noise", json_number(of.noise)},
-        {"exceeds_noise", exceeds ? OrderedJson(*exceeds) : OrderedJson()}};
+    figures[of.name] = {{"a", json_number(of.a)},
+                        {"b", json_number(of.b)},
+                        {"change_pct", json_number(of.change_pct())},
+                        {"noise", json_number(of.noise)},
+                        {"exceeds_noise", exceeds ? OrderedJson(*exceeds) : OrderedJson()}};
   }
   const auto changes = analysis::code_changes(a, b);
   return json_text({{"schema", 1},

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "views/text/work_text.hpp"
 
 namespace gputape::views {
 namespace {
@@ -116,7 +117,7 @@ void add_wasted(Facts& facts, const analysis::Verdict& verdict) {
     text +=
         fmt::format("; for {:.0f}% of the time, work cannot be told from spinning", 100 * doubtful);
   }
-  facts.emplace_back("Wasted", text);
+  facts.emplace_back(verdict.serving ? "Spare" : "Wasted", text);
 }
 
 void add_cost(Facts& facts, const analysis::Cost& cost, const analysis::SpareGpus& spare) {
@@ -157,6 +158,7 @@ std::vector<PhaseShare> phase_shares(const analysis::Summary& summary) {
 Facts spending_facts(const analysis::Summary& summary) {
   Facts facts;
   if (has_known_phases(summary)) add_wasted(facts, summary.verdict);
+  for (auto& fact : request_facts(summary)) facts.push_back(std::move(fact));
   if (summary.cost) add_cost(facts, *summary.cost, summary.verdict.spare);
   return facts;
 }

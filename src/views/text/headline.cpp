@@ -152,6 +152,17 @@ std::string job_memory(const analysis::Summary& summary, const Gpus& gpus) {
   return text + if_partly_read(gpus, peak, "may be too low");
 }
 
+std::string allocator(const Gpus& gpus) {
+  const analysis::GpuSummary* fullest = *std::max_element(
+      gpus.begin(), gpus.end(),
+      [](auto* a, auto* b) { return a->reserved_peak_mib < b->reserved_peak_mib; });
+  if (!fullest->reserved_peak_mib || !fullest->allocated_peak_mib) return "";
+  return fmt::format("at most {} reserved, and {} in tensors between steps{}",
+                     format_mib(*fullest->reserved_peak_mib),
+                     format_mib(*fullest->allocated_peak_mib),
+                     gpus.size() > 1 ? ", on GPU " + fullest->label : "");
+}
+
 std::string utilization(const analysis::Summary& summary, const Gpus& gpus) {
   const auto& metrics = summary.total.metrics;
   const Metric metric = activity_metric(metrics);
@@ -279,7 +290,14 @@ std::vector<std::pair<std::string, std::string>> headlines_of(const analysis::Su
   if (!gpus.empty()) {
     lines.emplace_back("Peak memory", summary.jobs.empty() ? device_memory(summary, gpus)
                                                            : job_memory(summary, gpus));
+    if (const std::string held = allocator(gpus); !held.empty())
+      lines.emplace_back("Allocator", held);
     lines.emplace_back("Utilization", utilization(summary, gpus));
+    if (const auto pct = summary.total.tensor_use_pct; pct >= 0.5) {
+      lines.emplace_back(
+          "Tensor cores",
+          fmt::format("{:.0f}% of their peak, an estimate by activity and clock", *pct));
+    }
     lines.emplace_back("Energy", energy(summary, gpus));
   } else if (!summary.gpus.empty()) {
     lines.emplace_back("GPU", "the job was not seen on any");

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "views/text/headline.hpp"
+#include "views/text/work_text.hpp"
 
 namespace gputape::views {
 namespace {
@@ -54,7 +55,7 @@ std::set<const analysis::RankSteps*> ranks_to_show(const std::vector<analysis::R
 }  // namespace
 
 Table step_table(const analysis::StepSummary& steps) {
-  Table table({{"Steps"},
+  Table table({{steps.is_instrumented ? "Optimizer steps" : "Steps"},
                {"Count", true},
                {"Mean ms", true},
                {"p50", true, 1},
@@ -144,6 +145,7 @@ std::string activity_text(const analysis::Summary& summary, const TextStyle& sty
   std::string lines;
   if (summary.steps) lines += "\n" + step_table(*summary.steps).text(style);
   if (!summary.spans.empty()) lines += "\n" + span_table(summary.spans, kMostRows).text(style);
+  if (!summary.counts.empty()) lines += "\n" + count_table(summary, kMostRows).text(style);
   for (const std::string& note : marks_notes(summary))
     lines += style.notable(wrap(note, style.columns, 2)) + "\n";
   return lines;

@@ -12,6 +12,7 @@
 #include "views/text/nodes_text.hpp"
 #include "views/text/phrases.hpp"
 #include "views/text/verdict_text.hpp"
+#include "views/text/work_text.hpp"
 
 namespace gputape::views {
 namespace {
@@ -156,6 +157,7 @@ std::vector<std::string> notes_of(const analysis::Summary& summary) {
   }
   if (left_out > 0) add(fmt::format("{} more; --json has them all.", left_out));
   for (const std::string& caveat : caveats(summary)) add(caveat);
+  if (const std::string note = instrument_note(summary); !note.empty()) add(note);
   return notes;
 }
 

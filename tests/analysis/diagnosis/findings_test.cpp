@@ -1,7 +1,7 @@
 // The numbers in findings. Whether the rules fire on varied runs is scored by bench/findings.py.
 
 #include "analysis/marks/straggler.hpp"
-#include "model/clock_reasons.hpp"
+#include "model/sensors/clock_reasons.hpp"
 #include "support/made_findings.hpp"
 
 namespace gputape::analysis {

@@ -2,7 +2,7 @@
 
 #include "analysis/diagnosis/diagnosis.hpp"
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
-#include "analysis/diagnosis/rules/hang_rule.hpp"
+#include "analysis/diagnosis/rules/hang/hang_rule.hpp"
 #include "support/made_findings.hpp"
 #include "support/made_stacks.hpp"
 

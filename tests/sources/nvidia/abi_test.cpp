@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "model/clock_reasons.hpp"
 #include "model/metric.hpp"
+#include "model/sensors/clock_reasons.hpp"
 
 #if __has_include(<nvml.h>)
 #include <nvml.h>

@@ -83,7 +83,7 @@ class HungTwice : public testing::Test {
     return {{start_ms_, start_ms_ + 1000 * second}, {}};
   }
   std::string metrics_at(Millis second) const {
-    return prometheus_text(history_at(second), {}, jobs_, false);
+    return prometheus_text(history_at(second), {}, jobs_, {}, false);
   }
 
   Millis start_ms_ = 0;

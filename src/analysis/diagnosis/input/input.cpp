@@ -4,6 +4,7 @@
 #include "analysis/diagnosis/timeline/throttle_signs.hpp"
 #include "analysis/stacks/profile.hpp"
 #include "analysis/tapes/hang_state.hpp"
+#include "analysis/work/workload.hpp"
 
 namespace gputape::analysis {
 
@@ -12,6 +13,8 @@ DiagnosisInput::DiagnosisInput(TapeSet& of_tapes, const MarkSummary& of_marks, T
     : tapes(of_tapes),
       marks(of_marks),
       steps(joint_steps(of_marks)),
+      is_serving(analysis::is_serving(of_tapes)),
+      server_load(read_server_load(of_tapes, range)),
       timeline(read_timeline(of_tapes, range, most_buckets)),
       frozen(void_frozen_sensors(timeline)),
       team(team_of(timeline, tapes.facts(0).header.is_imported())),

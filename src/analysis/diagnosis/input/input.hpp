@@ -6,6 +6,7 @@
 #include "analysis/diagnosis/spinning/spinning.hpp"
 #include "analysis/diagnosis/timeline/frozen.hpp"
 #include "analysis/tapes/holders.hpp"
+#include "analysis/work/server_load.hpp"
 
 namespace gputape::analysis {
 
@@ -47,6 +48,8 @@ struct DiagnosisInput {
   TapeSet& tapes;
   const MarkSummary& marks;
   const std::vector<JointStep> steps;
+  const bool is_serving;
+  const ServerLoad server_load;
   Timeline timeline;
   std::vector<FrozenSensor> frozen;
   Team team;

@@ -57,6 +57,8 @@ std::vector<Lack> lacks_of(const DiagnosisInput& run) {
   check(Need::many_readings, !any(has_few_readings), source + " has too few readings");
   check(Need::memory_size, has(Metric::memory_total_mib) || has(Metric::memory_free_mib),
         source + " has no size of the memory");
+  check(Need::requests, run.server_load.requests_mean.has_value(),
+        "the requests are not known; `run --scrape URL` reads them");
   return lacks;
 }
 

@@ -19,6 +19,7 @@ enum class Need : std::uint8_t {
   memory,
   many_readings,
   memory_size,
+  requests,
 };
 
 struct Lack {

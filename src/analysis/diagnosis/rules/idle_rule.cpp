@@ -153,7 +153,9 @@ std::string way_to_learn_more(const DiagnosisInput& run, const Pattern& pattern,
         *load.wanted_cores);
   }
   const std::string if_server =
-      have_spun ? "" : "If this is a server, it may just have had few requests. ";
+      have_spun
+          ? ""
+          : "If this is a server, it may just have had few requests: give --workload serving. ";
   if (run.timeline.jobs.empty()) {
     return "GPU readings alone do not show why. " + if_server +
            "`gputape run` also records what a job's host does.";

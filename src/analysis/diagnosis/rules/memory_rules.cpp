@@ -18,7 +18,8 @@ struct Growth {
   double mib_per_s = 0;
   std::optional<double> free_mib;
   std::optional<Millis> full_for_ms =
-      std::nullopt;  // after it, if it went on until the GPU was full
+      std::nullopt;            // after it, if it went on until the GPU was full
+  bool is_of_tensors = false;  // as the allocator counts them, and not as the driver does
 
   std::optional<double> full_in_s() const {
     return free_mib ? std::optional(*free_mib / mib_per_s) : std::nullopt;
@@ -132,8 +133,8 @@ std::optional<Growth> growth_of_earlier_job(const DiagnosisInput& run, const Gpu
   return std::nullopt;
 }
 
-std::optional<Growth> growth_of(const DiagnosisInput& run, const GpuTimeline& gpu) {
-  const auto metric = memory_metric_of(gpu);
+std::optional<Growth> growth_by(const DiagnosisInput& run, const GpuTimeline& gpu,
+                                std::optional<Metric> metric) {
   if (!metric) return std::nullopt;
   const TimeRange held = time_held(gpu, *metric);
   const TimeRange work = run.phases_on(gpu).work;
@@ -154,6 +155,48 @@ std::optional<Growth> growth_of(const DiagnosisInput& run, const GpuTimeline& gp
   }
   if (const auto growth = growth_of_earlier_job(run, gpu, *metric)) return growth;
   return held.empty() ? std::nullopt : growth_to_full(gpu, *metric, held);
+}
+
+// Tensors that pile up fill the allocator's cache first, where the driver does not see them.
+std::optional<Growth> growth_of(const DiagnosisInput& run, const GpuTimeline& gpu) {
+  if (auto growth = growth_by(run, gpu, memory_metric_of(gpu))) return growth;
+  if (!gpu.mean(Metric::allocator_allocated_mib, gpu.recorded)) return std::nullopt;
+  auto growth = growth_by(run, gpu, Metric::allocator_allocated_mib);
+  if (growth) growth->is_of_tensors = true;
+  return growth;
+}
+
+// Whose memory it is that grows, as far as the allocator's figures tell.
+struct Grower {
+  std::string part;
+  std::string sentence;
+  std::string advice =
+      "Look for tensors that outlive their step, such as a loss kept without .item() or "
+      ".detach(), and for a cache with no limit.";
+};
+
+Grower grower_of(const Growth& growth) {
+  if (growth.is_of_tensors)
+    return {"tensors", " That is of PyTorch's tensors, which so far fit in its cache."};
+  const Periods parts = windows_of(growth.when, growth.when.length_ms() / 4);
+  const auto rise_mib = [&](Metric metric) -> std::optional<double> {
+    const auto first = growth.gpu->mean(metric, parts.front());
+    const auto last = growth.gpu->mean(metric, parts.back());
+    return first && last ? std::optional(*last - *first) : std::nullopt;
+  };
+  const auto half_mib = rise_mib(*memory_metric_of(*growth.gpu)).value_or(0) / 2;
+  const auto allocated_mib = rise_mib(Metric::allocator_allocated_mib);
+  const auto reserved_mib = rise_mib(Metric::allocator_reserved_mib);
+  if (!allocated_mib || !reserved_mib) return {};
+  if (*allocated_mib >= half_mib / 2) return {"tensors", " PyTorch's tensors grew with it."};
+  if (*reserved_mib >= half_mib) {
+    return {"cache", " It is PyTorch's cache that grew, and not the tensors that outlive a step.",
+            "PyTorch empties its cache before it runs out. Shapes that vary make it grow: pad them "
+            "to a few sizes, or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."};
+  }
+  return {
+      "other", " It is not PyTorch's allocator that grew.",
+      "Look at what else takes GPU memory: another library, CUDA graphs, or further processes."};
 }
 
 // A slow leak would be far off in whole MiB.
@@ -187,16 +230,20 @@ std::optional<Finding> find_memory_growth(const DiagnosisInput& run) {
       "Memory on {} grew steadily for {}, from {} to {}: {} a minute.", worst->gpu->name,
       time_text(worst->when.length_ms()), grouped_digits(worst->from_mib),
       format_mib(worst->to_mib), growth_text(60 * worst->mib_per_s));
+  const Grower grower = grower_of(*worst);
+  const bool is_cache = grower.part == "cache";
+  message += grower.sentence;
   if (worst->full_for_ms) {
     message += fmt::format(" The GPU was then full, and stayed so for {}.",
                            time_text(*worst->full_for_ms));
-  } else if (full_in_s) {
+  } else if (full_in_s && !is_cache) {
     message +=
         fmt::format(" At that rate the GPU would be full in {}.", format_duration(*full_in_s));
   }
   // A cache that fills the last of a GPU is common, and does no harm.
-  const bool is_hint =
-      worst->full_for_ms ? worst->from_mib > 0.75 * worst->to_mib : full_in_s > kWeekS;
+  const bool is_hint = is_cache             ? run.is_unfinished() || run.has_succeeded()
+                       : worst->full_for_ms ? worst->from_mib > 0.75 * worst->to_mib
+                                            : full_in_s > kWeekS;
   return Finding{"memory_growth",
                  is_hint ? Severity::hint : Severity::trouble,
                  positions_of(gpus),
@@ -205,16 +252,16 @@ std::optional<Finding> find_memory_growth(const DiagnosisInput& run) {
                                      : std::optional(to_seconds(run.timeline.range.length_ms()) *
                                                      static_cast<double>(used.size())),
                  message,
-                 "Look for tensors that outlive their step, such as a loss kept without .item() or "
-                 ".detach(), and for a cache with no limit.",
+                 grower.advice,
                  {{"growth_mib_per_min", 60 * worst->mib_per_s},
                   {"from_mib", worst->from_mib},
                   {"to_mib", worst->to_mib},
                   {"duration_s", to_seconds(worst->when.length_ms())},
                   {"free_mib", worst->free_mib},
-                  {"full_in_s", worst->full_for_ms ? std::nullopt : full_in_s}},
+                  {"full_in_s", worst->full_for_ms ? std::nullopt : full_in_s},
+                  {"part", grower.part}},
                  {},
-                 full_in_s && *full_in_s <= 3600};
+                 !is_cache && full_in_s && *full_in_s <= 3600};
 }
 
 std::optional<Finding> find_memory_headroom(const DiagnosisInput& run) {

@@ -33,6 +33,12 @@ std::optional<Finding> find_memory_headroom(const DiagnosisInput& run);
 // Comes before the phases, and does not use them.
 std::optional<Hang> find_hang(const DiagnosisInput& run);
 
+// When requests waited and a server's GPUs did nothing. Nothing if that cannot be told.
+std::optional<Periods> server_stalls(const DiagnosisInput& run);
+std::optional<Finding> find_server_stall(const DiagnosisInput& run);
+// A server may stand still for as long as it has no requests.
+std::optional<Hang> server_hang(const DiagnosisInput& run, std::optional<Hang> as_of_training);
+
 // GPUs that the job was given and was not seen on, and that nobody else used.
 Gpus spare_gpus(const DiagnosisInput& run);
 

@@ -5,6 +5,7 @@
 #include "analysis/diagnosis/input/needs.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "analysis/diagnosis/signs/time_by_code.hpp"
+#include "analysis/work/workload.hpp"
 
 namespace gputape::analysis {
 namespace {
@@ -34,6 +35,15 @@ struct Rule {
   bool compares = false;  // so with one GPU there is nothing that it could miss
   // On a machine that runs many jobs it is only a hint, as nobody knows which idleness was meant.
   bool needs_one_job = false;
+
+  // A server's idleness follows its requests, and its memory its settings.
+  bool suits(const DiagnosisInput& run) const {
+    constexpr std::array kOfTraining{"memory_headroom", "slow_start", "periodic_stall",
+                                     "input_bound",     "host_bound", "gpu_waiting",
+                                     "straggler"};
+    return run.is_serving ? std::count(kOfTraining.begin(), kOfTraining.end(), kind) == 0
+                          : kind != "server_stall";
+  }
 };
 
 template <Found (*kFind)(const DiagnosisInput&)>
@@ -83,6 +93,7 @@ const std::vector<Rule>& rules() {
   using enum Need;
   static const std::vector<Rule> kRules{
       {"hang", hang, {steps_or_utilization, steps_or_power}},
+      {"server_stall", alone<find_server_stall>, {requests, utilization}},
       {"memory_growth", alone<find_memory_growth>, {memory, many_readings}},
       {"memory_headroom", memory_headroom, {utilization, memory, memory_size}},
       {"slow_start", alone<find_slow_start>, {job, utilization}},
@@ -124,16 +135,25 @@ const std::vector<Rule>& rules() {
 
 }  // namespace
 
+std::vector<std::string> finding_kinds() {
+  std::set<std::string> kinds;
+  for (const Rule& rule : rules()) kinds.emplace(rule.kind);
+  return {kinds.begin(), kinds.end()};
+}
+
 std::vector<Finding> findings_of(const DiagnosisInput& run) {
   Progress so_far{run};
   std::vector<size_t> doubtful;
   for (const Rule& rule : rules()) {
-    Found finding = rule.find(so_far);
+    Found finding = rule.suits(run) ? rule.find(so_far) : std::nullopt;
     if (!finding) continue;
     if (rule.needs_one_job && !run.team.is_one_job) doubtful.push_back(so_far.found.size());
     so_far.found.push_back(std::move(*finding));
   }
   for (const size_t position : doubtful) so_far.found[position].severity = Severity::hint;
+  // Only now, so that what one explains does not come back as another.
+  const std::set<std::string> ignored = ignored_kinds(run.tapes);
+  std::erase_if(so_far.found, [&](auto& of) { return ignored.contains(std::string(of.kind)); });
   return so_far.found;
 }
 
@@ -144,11 +164,16 @@ std::vector<Unchecked> unchecked_rules(const DiagnosisInput& run, const std::vec
   // The first reason that holds for a kind is the one given.
   const auto add = [&](const Rule& rule, const std::string& reason) {
     const auto is_it = [&](const Unchecked& of) { return of.kind == rule.kind; };
-    if ((can_compare || !rule.compares) && finding_of(found, rule.kind) == nullptr &&
+    if (rule.suits(run) && (can_compare || !rule.compares) &&
+        finding_of(found, rule.kind) == nullptr &&
         std::none_of(unchecked.begin(), unchecked.end(), is_it)) {
       unchecked.push_back({rule.kind, reason});
     }
   };
+  const std::set<std::string> ignored = ignored_kinds(run.tapes);
+  for (const Rule& rule : rules()) {
+    if (ignored.contains(std::string(rule.kind))) add(rule, "--ignore was given");
+  }
   for (const Rule& rule : rules()) {
     if (!is_judged) add(rule, "the run is under 10 s");
   }

@@ -6,6 +6,8 @@
 
 namespace gputape::analysis {
 
+std::vector<std::string> finding_kinds();
+
 std::vector<Finding> findings_of(const DiagnosisInput& run);
 
 // The rules that found nothing and lack what they go by.

@@ -29,7 +29,7 @@ Finding unused_finding(const Gpus& gpus, Severity severity, const std::string& r
 // The time after the last work of any of the job's GPUs.
 std::optional<Finding> left_idle(const DiagnosisInput& run) {
   const auto gpus = run.working_gpus();
-  if (gpus.empty() || run.hang) return std::nullopt;
+  if (gpus.empty() || run.hang || run.is_serving) return std::nullopt;
   TimeRange tail = run.timeline.range;
   for (const GpuTimeline* gpu : gpus) {
     const Phases& phases = run.phases_on(*gpu);
@@ -93,7 +93,7 @@ Gpus spare_gpus(const DiagnosisInput& run) {
 }
 
 std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
-  if (run.timeline.jobs.empty()) return idle_in_log(run);
+  if (run.timeline.jobs.empty()) return run.is_serving ? std::nullopt : idle_in_log(run);
   // A job may use them outside a part of its run.
   const TimeRange range = run.timeline.range;
   if (!range.holds(run.tapes.span())) return std::nullopt;
@@ -102,7 +102,8 @@ std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
   Gpus free;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
     all.push_back(&gpu);
-    if (gpu.device.used_by_job == true && stayed_idle(gpu)) held.push_back(&gpu);
+    // A server holds its memory while it waits for requests.
+    if (gpu.device.used_by_job == true && stayed_idle(gpu) && !run.is_serving) held.push_back(&gpu);
     if (is_free(gpu)) free.push_back(&gpu);
   }
   const size_t used = run.used_gpus().size();

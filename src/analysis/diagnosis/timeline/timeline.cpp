@@ -6,7 +6,7 @@
 #include "analysis/series/series.hpp"
 #include "analysis/tapes/sparse_readings.hpp"
 #include "model/launch/cuda_variables.hpp"
-#include "model/power.hpp"
+#include "model/sensors/power.hpp"
 #include "os/system/parallel.hpp"
 
 namespace gputape::analysis {
@@ -403,6 +403,10 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
     }
     const Appearance* own = describe(gpu, tapes, of_set);
     if (own == nullptr) continue;
+    if (tapes.facts(own->tape).job->is_instrumented) {
+      for (const Metric metric : {Metric::allocator_allocated_mib, Metric::allocator_reserved_mib})
+        add(*own, metric, metric, range);
+    }
     for (const Metric metric :
          {Metric::other_processes, Metric::job_memory_mib, Metric::job_utilization_pct}) {
       if (const auto stored_as = series_shown_as(metric, gpu.device))

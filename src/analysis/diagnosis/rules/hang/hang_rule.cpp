@@ -1,12 +1,13 @@
 // A job that is alive and gets nowhere: its steps stop, its GPUs spin, or its stacks stand still.
 
-#include "analysis/diagnosis/rules/hang_rule.hpp"
+#include "analysis/diagnosis/rules/hang/hang_rule.hpp"
 
-#include "analysis/diagnosis/rules/hang_finding.hpp"
+#include "analysis/diagnosis/rules/hang/hang_finding.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
 #include "analysis/diagnosis/signs/life_signs.hpp"
 #include "analysis/diagnosis/signs/standstill.hpp"
 #include "analysis/tapes/hang_state.hpp"
+#include "analysis/work/workload.hpp"
 
 namespace gputape::analysis {
 namespace {
@@ -164,12 +165,13 @@ Hang hang_stopped_at(Millis stopped_ms, const DiagnosisInput& run, TapeSet& tape
 }
 
 std::optional<Hang> hang_among(const DiagnosisInput& run, TapeSet& tapes) {
+  if (ignored_kinds(tapes).contains("hang")) return std::nullopt;
   const Patience patience = patience_of(tapes);
   auto hang = hang_by_signs(run, tapes, patience);
   const auto stopped_ms = hang_stopped_ms(run, tapes);
   if (stopped_ms && (!hang || hang->has_passed))
     hang = hang_stopped_at(*stopped_ms, run, tapes, patience);
-  return hang;
+  return run.is_serving ? server_hang(run, std::move(hang)) : hang;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "analysis/diagnosis/rules/hang_finding.hpp"
+#include "analysis/diagnosis/rules/hang/hang_finding.hpp"
 
 #include <fmt/format.h>
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "analysis/tapes/tape_set.hpp"
+
+namespace gputape::analysis {
+
+// Whether it starts a well-known inference server.
+bool is_server_command(const std::vector<std::string>& command);
+
+// As the user says, or else as a scrape or the command shows.
+bool is_serving(const TapeSet& tapes);
+
+// The kinds of finding that the user has asked not to hear of, then or now.
+std::set<std::string> ignored_kinds(const TapeSet& tapes);
+
+// The kind of server that was scraped; empty if none was.
+std::string scraped_server(const TapeSet& tapes);
+
+}  // namespace gputape::analysis
