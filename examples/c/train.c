@@ -11,6 +11,7 @@ int main(void) {
       usleep(2000); /* loads a batch */
       gputape_step_begin();
       usleep(10000); /* trains on it */
+      gputape_count("samples", 32);
     }
     gputape_step_end();
     gputape_span_end(span);

@@ -22,6 +22,7 @@ int main() {
       work_for(2);  // load the batch
       const gputape::Step step;
       work_for(10);  // compute, and wait for the GPU
+      gputape::count("samples", 32);
     }
     for (const gputape::GpuReadings& now : gputape::latest()) {
       if (const auto power = now.metrics.find("power_w"); power != now.metrics.end()) {

@@ -10,7 +10,8 @@ enum class MarkKind : std::uint8_t {
   step_end,
   span_begin,
   span_end,
-  step_off,  // never in a ring: the recorder makes it
+  // 6 stays unknown, as it is in a golden tape.
+  step_off = 7,  // never in a ring: the recorder makes it
 };
 
 }  // namespace gputape::client

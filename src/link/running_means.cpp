@@ -36,14 +36,14 @@ std::optional<double> RunningMeans::take(const LatestReadings& readings, size_t 
                                          const std::string& metric, SteadyTime now) {
   // The counter moves in steps of 100 ms, but sees what falls between the readings of power.
   constexpr Millis kLeastCountedMs = 2000;
-  const auto counted = metric == info(Metric::power_w).name
-                           ? take_mean(readings, {gpu, "energy_j"}, kLeastCountedMs)
-                           : std::nullopt;
+  const double counted = metric == info(Metric::power_w).name
+                             ? take_mean(readings, {gpu, "energy_j"}, kLeastCountedMs).value_or(0)
+                             : 0;
   const auto mean = take_mean(readings, {gpu, metric}, 1);
   const auto newest = readings.value(gpu, metric, now);
   if (!newest) return std::nullopt;
   // To thousandths, so that a level which never moved comes back as it was.
-  return std::round(1000 * (counted > 0 ? *counted : mean.value_or(*newest))) / 1000;
+  return std::round(1000 * (counted > 0 ? counted : mean.value_or(*newest))) / 1000;
 }
 
 }  // namespace gputape::link

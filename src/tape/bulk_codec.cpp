@@ -156,7 +156,9 @@ MarkBatch decode_marks(std::string_view payload) {
     const std::uint64_t kind = in.varint();
     const std::uint64_t id = in.varint();
     const size_t name = in.varint(names.size());
-    if (kind == 0 || kind > static_cast<std::uint64_t>(client::MarkKind::step_off)) continue;
+    if ((kind == 0 || kind > static_cast<std::uint64_t>(client::MarkKind::span_end)) &&
+        kind != static_cast<std::uint64_t>(client::MarkKind::step_off))
+      continue;
     Mark& mark = batch.marks.emplace_back();
     mark.time_us = time_us;
     mark.kind = static_cast<client::MarkKind>(kind);

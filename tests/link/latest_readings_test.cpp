@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "link/running_means.hpp"
+
 namespace gputape::link {
 namespace {
 
@@ -53,6 +55,65 @@ TEST(LatestReadings, ShowTheJobsMemoryByItsMethodUntilItExpires) {
 TEST(LatestReadings, AreNotTakenFromOtherMemory) {
   const os::SharedMemory other = os::SharedMemory::create(4096);
   EXPECT_FALSE(LatestReadings::map(os::duplicate_high(other.descriptor())));
+}
+
+class Means : public testing::Test {
+ protected:
+  Means() {
+    writer_.begin(kOrigin);
+    writer_.put(first_gpu(JobMemoryMethod::process));
+  }
+
+  // The counter goes by the true draw, which the readings may miss.
+  void draw(Millis length_ms, std::int64_t read_w, std::int64_t true_w = 0) {
+    for (const Millis end_ms = now_ms_ + length_ms; now_ms_ < end_ms;) {
+      now_ms_ += 100;
+      energy_j_ += static_cast<double>(true_w) / 10;
+      writer_.put({1, Metric::power_w}, {now_ms_, 100 * read_w, 100});
+      writer_.put({1, Metric::energy_j}, {now_ms_, *to_stored(Metric::energy_j, energy_j_), 100});
+    }
+  }
+
+  std::optional<double> power_w() {
+    return means_.take(readings_, 0, "power_w", kOrigin + std::chrono::milliseconds(now_ms_));
+  }
+
+  ReadingsWriter writer_;
+  const LatestReadings readings_ = seen_by_job(writer_);
+  RunningMeans means_;
+  Millis now_ms_ = 0;
+  double energy_j_ = 0;
+};
+
+TEST_F(Means, AreOverTheTimeSinceTheLastOneOrElseTheNewestReading) {
+  draw(100, 90);
+  EXPECT_EQ(power_w(), 90);
+  draw(900, 500);
+  draw(100, 70);
+  EXPECT_EQ(power_w(), 457);
+  EXPECT_EQ(power_w(), 70);
+  now_ms_ += 5000;
+  EXPECT_EQ(power_w(), std::nullopt);
+}
+
+TEST_F(Means, LeaveOutAPause) {
+  draw(100, 90);
+  power_w();
+  draw(500, 400);
+  means_.pause(readings_);
+  draw(3000, 100);
+  means_.resume(readings_);
+  draw(500, 600);
+  EXPECT_EQ(power_w(), 500);
+}
+
+TEST_F(Means, OfPowerGoByTheCounterOnceThatCoversEnough) {
+  draw(100, 70, 500);
+  power_w();
+  draw(1000, 70, 500);
+  EXPECT_EQ(power_w(), 70);
+  draw(3000, 70, 500);
+  EXPECT_EQ(power_w(), 500);
 }
 
 }  // namespace

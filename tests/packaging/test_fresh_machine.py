@@ -154,7 +154,7 @@ def test_auditwheel_accepts_each_wheel_and_no_file_names_the_toolchain(made):
     files = [of for of in (REPO / "build/portable").rglob("*") if of.is_file()]
     programs = [of for of in files if of.read_bytes().startswith(b"\x7fELF")]
     dynamic = subprocess.check_output(["readelf", "--dynamic", *programs], text=True)
-    assert len(programs) == 8 and not re.search(r"RPATH|RUNPATH|libstdc", dynamic)
+    assert len(programs) == 9 and not re.search(r"RPATH|RUNPATH|libstdc", dynamic)
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])

@@ -19,6 +19,9 @@ def check_works(machine, prefix):
     machine.script(job=["hold=700", "sleep=0.6"])
     result = machine.call(prefix / "bin/gputape", "demo", "scenario.json", "--json", "-")
     assert json.loads(result.stdout)["total"]["job_memory_peak_mib"] == 700, result.stderr
+    hooked = [prefix / "bin/gputape", "run", "--instrument", "--json", "-", sys.executable, "-c"]
+    result = machine.call(*hooked, "import gputape_instrument.notes; 1 / 0")
+    assert json.loads(result.stdout)["post_mortem"]["error"].startswith("ZeroDivisionError")
 
 
 def check_exports_parquet(machine, prefix):
@@ -91,7 +94,7 @@ def test_the_c_example_marks_with_nothing_but_the_c_library(machine):
     assert (alone.returncode, alone.stdout, alone.stderr) == (0, "", "")
     machine.gputape("run", "-o", "a.tape", train)
     summary = machine.report("a.tape")
-    assert summary["steps"]["count"] == 20
+    assert (summary["steps"]["count"], summary["counts"]["samples"]["total"]) == (20, 640)
     assert [(span["name"], span["count"]) for span in summary["spans"]] == [("epoch", 2)]
 
 
@@ -100,6 +103,7 @@ def test_the_cpp_example_builds_against_the_installed_package(machine):
     result = machine.call(train)
     summary = json.loads(result.stdout)
     assert (summary["steps"]["count"], summary["spans"][0]["count"]) == (40, 2)
+    assert summary["spans"][0]["counts"]["samples"]["total"] == 1280
     assert "H100 80GB HBM3 draws" in result.stderr
     exported = subprocess.check_output(
         ["nm", "-DC", "--defined-only", prefix / "lib/libgputape.so"]

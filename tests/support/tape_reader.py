@@ -15,6 +15,7 @@ SYNC = b"\xffGTR"
 LARGEST_PAYLOAD = 2**24
 LONGEST_TIME = 2**46
 MARK_KINDS = {1: "wait_begin", 2: "step_begin", 3: "step_end", 4: "span_begin", 5: "span_end"}
+MARK_KINDS[7] = "step_off"
 MALFORMED = (ValueError, LookupError, TypeError)
 
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from machine import python
+from pythons import VERSIONS, interpreter
 
 SEEN = """
 import sys
@@ -56,3 +57,18 @@ def test_an_exception_that_was_caught_is_no_cause(machine):
     program = "import contextlib\nwith contextlib.suppress(KeyError): {}[1]\nraise SystemExit(3)"
     assert machine.gputape("run", "--instrument", "-o", "a.tape", *python(program)).returncode == 3
     assert machine.report("a.tape")["post_mortem"]["error"] is None
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_hook_suits_every_python(machine, version):
+    program = "from gputape_instrument import loaders, optimizers; [][0]"
+    machine.gputape("run", "--instrument", "-o", "a.tape", interpreter(version), "-c", program)
+    assert machine.report("a.tape")["post_mortem"]["error"].startswith("IndexError")
+
+
+@pytest.mark.parametrize(("package", "is_told"), [("torch", True), ("other", False)])
+def test_a_report_that_would_gain_by_it_says_so(machine, package, is_told):
+    (machine.folder / package).mkdir()
+    (machine.folder / package / "fit.py").write_text("import time; time.sleep(1.5); [][0]")
+    said = machine.gputape("run", *python(f"import {package}.fit")).stderr
+    assert ("`gputape run --instrument` would record the exception." in said) == is_told

@@ -27,7 +27,7 @@ struct Server : MadeRun {
     job.command = {"vllm", "serve", "model"};
     job.server = "vllm";
     job.counts = {"tokens"};
-    busy_gpu(during(from_s, to_s, 0, 100));
+    busy_gpu(during(from_s, to_s, 0, 100)).missing[Metric::energy_j] = "not supported";
     series(kHost, Metric::count_0, tokens(100, from_s, to_s));
     series(kHost, Metric::server_requests, during(from_s, to_s, requests_then, 4));
   }

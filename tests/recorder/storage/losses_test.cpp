@@ -66,7 +66,7 @@ class StallingDisk {
     const std::string name(client::Ring::kLongestName, 'x');
     for (std::uint64_t i = 0; i < count; ++i) {
       const auto kind = static_cast<client::MarkKind>(1 + below(5));
-      links_[pid].ring.put(marked_ns_ += 1000, kind, below(4), below(10) > 0 ? name : "");
+      links_[pid].ring.put(marked_ns_ += 1000, kind, 1 + below(4), below(10) > 0 ? name : "");
     }
     links_[pid].reader.take(origin_, 1 + below(500), [&](MarkBatch& batch) {
       batch.pid = pid;
