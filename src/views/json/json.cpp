@@ -44,7 +44,10 @@ void write_json(const analysis::Fields& members, const TextSink& write) {
 
 OrderedJson json_number(std::optional<double> number) {
   if (!number) return nullptr;
-  const double rounded = std::round(*number * 1e6) / 1e6;
+  // Six decimals would leave little of a token's microjoules.
+  double scale = 1e6;
+  while (scale < 1e14 && std::abs(*number) * scale < 1e6) scale *= 10;
+  const double rounded = std::round(*number * scale) / scale;
   if (std::abs(rounded) < 1e15 && rounded == std::floor(rounded)) return std::llround(rounded);
   return rounded;
 }

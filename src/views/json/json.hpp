@@ -16,7 +16,7 @@ std::string json_text(const OrderedJson& value);
 // they can take megabytes.
 void write_json(const analysis::Fields& members, const TextSink& write);
 
-// Rounded to six decimals; whole numbers have none.
+// Rounded to six decimals, or below 1 to seven digits; whole numbers have none.
 OrderedJson json_number(std::optional<double> number);
 OrderedJson json_text_or_null(std::string_view text);
 

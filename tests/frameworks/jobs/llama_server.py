@@ -70,7 +70,7 @@ def complete(length):
 
 
 def is_scraped():
-    return recording.summary()["counts"].get("tokens", {}).get("total") == served
+    return recording.tape().summary()["counts"].get("tokens", {}).get("total") == served
 
 
 write_model()

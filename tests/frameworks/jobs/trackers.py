@@ -1,7 +1,7 @@
 """`read` gives what each tracker's own reader finds. `fit` first logs to all three from trainers."""
 
-import collections
 import json
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -28,16 +28,14 @@ def in_mlflow(client, run):
 
 
 def in_wandb(file):
-    from wandb.proto.wandb_internal_pb2 import Record
-    from wandb.sdk.internal.datastore import DataStore
+    def leet(*arguments):
+        return json.loads(subprocess.check_output(["wandb", "leet", *arguments, file]))
 
-    store, found = DataStore(), collections.defaultdict(list)
-    store.open_for_scan(str(file))
-    while data := store.scan_data():
-        record = Record.FromString(data)
-        for item in [*record.history.item, *record.summary.update]:
-            key, value = item.key or ".".join(item.nested_key), json.loads(item.value_json)
-            found[key] = value if isinstance(value, str) else [*found[key], value]
+    last = leet("summary")["summary"]
+    found = {key: of if isinstance(of, str) else [of] for key, of in last.items()}
+    history = leet("history", "--keys", "*,*/*,*/*/*")
+    for key in history["keys"]:
+        found[key] = [row[key] for row in history["rows"] if key in row]
     return found
 
 

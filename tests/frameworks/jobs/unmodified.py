@@ -64,7 +64,8 @@ def train(optimizer_of=None, every=1, dataset=data, compiles=False, model=None, 
         for inputs, _ in DataLoader(data(), 4):
             with torch.no_grad():
                 model(inputs)
-    return [losses, dict(torch._dynamo.utils.counters["frames"])]
+    compiled = torch._dynamo.utils.counters
+    return [losses, compiled["frames"]["total"], compiled["stats"]]
 
 
 def without_loader():
