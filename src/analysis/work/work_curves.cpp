@@ -8,12 +8,17 @@ namespace {
 
 using Amounts = WorkCurves::Amounts;
 
-std::optional<double> sum_of(const Amounts& amounts, size_t first, size_t end) {
-  std::optional<double> sum;
-  for (size_t i = first; i < std::min(end, amounts.size()); ++i) {
-    if (amounts[i]) sum = sum.value_or(0) + *amounts[i];
+// Over the buckets in which both are known.
+std::optional<double> ratio_of(const Amounts& over, const Amounts& under, size_t first,
+                               size_t end) {
+  double above = 0;
+  double below = 0;
+  for (size_t i = first; i < std::min(end, over.size()); ++i) {
+    if (!over[i] || !under[i]) continue;
+    above += *over[i];
+    below += *under[i];
   }
-  return sum;
+  return below > 0 ? std::optional(above / below) : std::nullopt;
 }
 
 void spread(const WorkCurves& curves, Amounts& into, TimeRange when, double amount) {
@@ -33,6 +38,7 @@ class CurveReader : public tape::TapeVisitor {
   struct Sink {
     Amounts* amounts = nullptr;
     TimeRange stretch = {};  // in which it counts
+    Amounts* covered_s = nullptr;
     std::optional<Sample> last = std::nullopt;
     std::optional<Millis> rose_ms = std::nullopt;
     Millis longest_spread_ms = 1000;
@@ -70,7 +76,10 @@ class CurveReader : public tape::TapeVisitor {
  private:
   void add(const Sink& sink, TimeRange when, double amount) const {
     when = when.shifted(origin_ms_);
-    if (sink.stretch.holds(when.to_ms)) spread(curves_, *sink.amounts, when, amount);
+    if (!sink.stretch.holds(when.to_ms)) return;
+    spread(curves_, *sink.amounts, when, amount);
+    if (sink.covered_s != nullptr)
+      spread(curves_, *sink.covered_s, when, to_seconds(when.length_ms()));
   }
 
   void take(Sink& sink, Metric metric, const Sample& next) const {
@@ -112,16 +121,16 @@ Amounts& amounts_of(WorkCurves& curves, const std::string& name) {
 }  // namespace
 
 std::optional<double> WorkCurves::per_s(const Amounts& amounts, size_t first, size_t end) const {
-  const auto amount = sum_of(amounts, first, end);
-  const auto time_s = sum_of(seconds, first, end);
-  return amount && time_s > 0 ? std::optional(*amount / *time_s) : std::nullopt;
+  return ratio_of(amounts, seconds, first, end);
 }
 
 std::optional<double> WorkCurves::energy_j_each(const Amounts& amounts, size_t first,
                                                 size_t end) const {
-  const auto amount = sum_of(amounts, first, end);
-  const auto spent_j = sum_of(energy_j, first, end);
-  return spent_j && amount > 0 ? std::optional(*spent_j / *amount) : std::nullopt;
+  return ratio_of(energy_j, amounts, first, end);
+}
+
+std::optional<double> WorkCurves::requests(size_t first, size_t end) const {
+  return ratio_of(request_s, answered_s, first, end);
 }
 
 WorkCurves read_work_curves(TapeSet& tapes, TimeRange range, Millis step_ms,
@@ -131,7 +140,7 @@ WorkCurves read_work_curves(TapeSet& tapes, TimeRange range, Millis step_ms,
   if (counted.empty()) return {};
   const Buckets shape = Buckets::aligned(range, step_ms);
   const Amounts none(shape.size());
-  WorkCurves curves{shape.begins_ms(), step_ms, {}, none, none, none};
+  WorkCurves curves{shape.begins_ms(), step_ms, {}, none, none, none, none};
   const Millis start_ms = tapes.started_unix_ms();
   Periods running;
   for (const CountSeries& of : counted) {
@@ -149,7 +158,7 @@ WorkCurves read_work_curves(TapeSet& tapes, TimeRange range, Millis step_ms,
   };
   for (const CountSeries& of : counted) {
     sinks_of(of.tape)[{kHost, of.metric}] = {&amounts_of(curves, of.name)};
-    sinks_of(of.tape)[{kHost, Metric::server_requests}] = {&curves.request_s};
+    sinks_of(of.tape)[{kHost, Metric::server_requests}] = {&curves.request_s, {}, &curves.answered_s};
   }
   for (const SetGpu& gpu : tapes.gpus()) {
     for (const Appearance& on : gpu.appearances) {
@@ -162,6 +171,10 @@ WorkCurves read_work_curves(TapeSet& tapes, TimeRange range, Millis step_ms,
     }
   }
   for (auto& [tape, reader] : readers) tapes.reader(tape).visit(reader);
+  // The requests of several servers add up, and their time does not.
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (curves.answered_s[i]) curves.answered_s[i] = std::min(curves.answered_s[i], curves.seconds[i]);
+  }
   // What a server did while it gave no answer is not known.
   if (const auto is_known = [](auto& of) { return of.has_value(); };
       std::any_of(curves.request_s.begin(), curves.request_s.end(), is_known)) {

@@ -21,12 +21,14 @@ struct WorkCurves {
   Amounts energy_j;   // of the job's GPUs, whoever else used them
   Amounts seconds;    // of each bucket, in which a job ran
   Amounts request_s;  // requests in flight, times the time
+  Amounts answered_s;  // the time for which those are known
 
   bool empty() const { return counts.empty(); }
 
   // Of the buckets from `first` up to `end`.
   std::optional<double> per_s(const Amounts& amounts, size_t first, size_t end) const;
   std::optional<double> energy_j_each(const Amounts& amounts, size_t first, size_t end) const;
+  std::optional<double> requests(size_t first, size_t end) const;
 };
 
 // `range` is in Unix time. A count is spread over the time since the one before, in which its work

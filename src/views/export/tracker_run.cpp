@@ -90,7 +90,7 @@ void add_work(Points& points, analysis::TapeSet& tapes, TimeRange range, Millis 
     points.add(key + "_energy_j_each",
                [&](size_t i) { return work.energy_j_each(count.amounts, i, i + 1); });
   }
-  points.add("job/requests", [&](size_t i) { return work.per_s(work.request_s, i, i + 1); });
+  points.add("job/requests", [&](size_t i) { return work.requests(i, i + 1); });
 }
 
 OrderedJson figures_json(const analysis::Summary& summary) {

@@ -1,7 +1,5 @@
 #include "views/page/work_panels.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "analysis/work/work_curves.hpp"
@@ -60,11 +58,11 @@ std::vector<OrderedJson> work_panels_json(analysis::TapeSet& tapes,
     };
     panels.push_back(work_panel_json(curves, rate_of(count.amounts), "Rate of " + name, "/s",
                                      count.name != kPromptTokens));
-    panels.push_back(work_panel_json(curves, energy, fmt::format("GPU energy for each of {}", name),
+    panels.push_back(work_panel_json(curves, energy, "Energy each, " + name,
                                      "J", false));
   }
-  panels.push_back(
-      work_panel_json(curves, rate_of(curves.request_s), "Requests in flight", "", true));
+  const auto requests = [&](size_t first, size_t end) { return curves.requests(first, end); };
+  panels.push_back(work_panel_json(curves, requests, "Requests in flight", "", true));
   return panels;
 }
 

@@ -67,6 +67,17 @@ TEST(Counts, HaveCurvesThatKeepTheirTotals) {
   }
 }
 
+TEST(Counts, DoNotSinkBesideATimeWithoutAnswers) {
+  Server run(50, 70, std::nullopt);
+  run.summary();
+  TapeSet tapes = tape_set(run.reader(false));
+  const WorkCurves curves =
+      read_work_curves(tapes, tapes.span().shifted(tapes.started_unix_ms()), 1000);
+  EXPECT_NEAR(curves.requests(45, 55).value(), 4, 1e-6);
+  EXPECT_NEAR(curves.per_s(curves.counts.at(0).amounts, 45, 55).value(), 100, 5);
+  EXPECT_EQ(curves.requests(55, 65), std::nullopt);
+}
+
 TEST(Counts, AreCompared) {
   const auto differences =
       differences_between(Server(60, 120, 0).summary(), Server(0, 0, 0).summary());

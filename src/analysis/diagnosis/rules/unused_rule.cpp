@@ -137,11 +137,13 @@ std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
     return unused_finding(spare, Severity::trouble, "given",
                           fmt::format("The job was given {} and never used {}.", names_of(spare),
                                       spare.size() > 1 ? "them" : "it"),
-                          "Ask for fewer GPUs, or start a rank on each, as torchrun does.");
+                          run.is_serving
+                              ? "Ask for fewer GPUs, or have the server use them all."
+                              : "Ask for fewer GPUs, or start a rank on each, as torchrun does.");
   }
   if (auto finding = left_idle(run)) return finding;
   // Where others use some of the GPUs, the free ones are not the job's to take.
-  if (free.empty() || used + free.size() < all.size()) return std::nullopt;
+  if (free.empty() || run.is_serving || used + free.size() < all.size()) return std::nullopt;
   return unused_finding(free, Severity::hint, "free",
                         fmt::format("Nobody used {}.", names_of(free)),
                         "If the machine is yours alone, a rank on each GPU would finish sooner.");
