@@ -34,6 +34,7 @@ void draw_sensors(Plan& plan, Random& random) {
   if (suits_gb10 && random.chance(0.04)) model = "gb10";
   plan.card = sim::find_card(model);
   plan.utilization_period_s = random.pick({1.0 / 6, 1.0 / 6, 0.2, 0.5, 1.0});
+  if (plan.card->utilization.window_s) plan.utilization_period_s = plan.card->utilization.period_s;
   plan.power_noise_w = plan.card->busy_w * random.pick({0.0, 0.005, 0.01, 0.02, 0.04});
   plan.tensor_active_pct = random.between(25, 70);
   plan.lead_s = random.between(1, 2);

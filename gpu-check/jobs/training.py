@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import select
 import socket
 import sys
@@ -90,6 +91,9 @@ def save_checkpoint(trainer: Trainer) -> None:
 
 
 def train(options: argparse.Namespace) -> None:
+    if options.until_told:
+        # Threads that move between cores make a step's time vary by more than any monitor does.
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     trainer = Trainer(options.tiny)
     tracker = slow_tracker(trainer.step_s) if options.slow == "logger" else None
     images = Images(trainer.step_s if options.slow == "loader" else 0)

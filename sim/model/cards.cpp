@@ -11,11 +11,12 @@ using F = Family;
 constexpr Card kCards[] = {
     // model, name, architecture, family, PCI id, compute capability,
     //  MiB total, reserved | W idle, resting, spin, busy, limit | power windows | °C idle, busy |
-    //  clocks | links
+    //  clocks | links | the period, window and lag of utilization
     {"h100", "NVIDIA H100 80GB HBM3", A::kHopper, F::kHbm, 0x233010DE, 90,
       81559, 479,   70, 120, 150, 590, 700,  1,     0.025,  41, 68,  {345, 2619}, {1980, 2619},  18},
     {"h200", "NVIDIA H200", A::kHopper, F::kHbm, 0x233510DE, 90,
-      143771, 614,  78, 131, 163, 627, 700,  1,     0.025,  28, 60,  {345, 3201}, {1980, 3201},  18},
+      143771, 614,  76, 118, 154, 691, 700,  1,     0.025,  34, 60,  {345, 3201}, {1980, 3201},  18,
+      {0.2, 0.1, 0.08}},
     {"a100", "NVIDIA A100-SXM4-80GB", A::kAmpere, F::kHbm, 0x20B210DE, 80,
       81920, 768,   60, 90,  108, 370, 400,  0.025, 0.025,  32, 64,  {210, 1593}, {1410, 1593},  12},
     {"l40s", "NVIDIA L40S", A::kAda, F::kPassiveGddr, 0x26B910DE, 89,

@@ -1,6 +1,7 @@
 // What differs between GPU models.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 namespace gputape::sim {
@@ -13,6 +14,13 @@ enum class Family { kHbm, kPassiveGddr, kGeForce, kUnifiedMemory };
 struct Clocks {
   unsigned sm_mhz;
   unsigned memory_mhz;
+};
+
+// Unless it was measured, a reading is the mean of its whole period, and comes at once.
+struct UtilizationTiming {
+  double period_s = 1.0 / 6;
+  std::optional<double> window_s = std::nullopt;
+  double lag_s = 0;
 };
 
 struct Card {
@@ -36,6 +44,7 @@ struct Card {
   Clocks idle_clocks;
   Clocks busy_clocks;
   unsigned nvlinks;
+  UtilizationTiming utilization = {};
 
   // A spin's draw above resting, as a share of full work's.
   double spin_share() const {

@@ -114,7 +114,7 @@ Neighbour read_neighbour(JsonObject& object, int mig_instances) {
 
 // Without a window of its own, a sensor averages over its period.
 SensorTiming read_timing(JsonObject& object, const std::string& sensor, double period_s,
-                         std::optional<double> window_s) {
+                         std::optional<double> window_s, double lag_s = 0) {
   const auto seconds = [&](const std::string& key, double fallback, int most) {
     const double value = object.number(sensor + key, fallback, 0, kMaxSeconds);
     if (value < 0.01 || value > most)
@@ -125,12 +125,13 @@ SensorTiming read_timing(JsonObject& object, const std::string& sensor, double p
   timing.period_s = seconds("_period_s", period_s, 1);
   if (sensor != "energy")
     timing.window_s = seconds("_window_s", window_s.value_or(timing.period_s), 2);
-  timing.lag_s = object.number(sensor + "_lag_s", 0, 0, 1);
+  timing.lag_s = object.number(sensor + "_lag_s", lag_s, 0, 1);
   return timing;
 }
 
 void read_sensors(JsonObject& object, Gpu& gpu) {
-  gpu.utilization = read_timing(object, "utilization", 1.0 / 6, std::nullopt);
+  const auto& [period_s, window_s, lag_s] = gpu.card.utilization;
+  gpu.utilization = read_timing(object, "utilization", period_s, window_s, lag_s);
   gpu.power = read_timing(object, "power", 0.1, gpu.card.usage_window_s);
   gpu.instant_power = read_timing(object, "instant_power", 0.1, gpu.card.instant_window_s);
   gpu.energy = read_timing(object, "energy", 0.1, std::nullopt);

@@ -6,7 +6,7 @@ import json
 import sys
 
 import pytest
-from machine import SIM, python
+from machine import JOB, SIM, python
 
 SCENE = {
     "gpus": [
@@ -96,6 +96,24 @@ def test_doctor_compares_with_nvidia_smi(machine):
     assert found["gpus"][1]["missing"]["sm_active_pct"] == "not supported"
     assert found["calls"]["nvmlDeviceGetFanSpeed"]["mean_ms"] >= 3
     assert text.count("differs") == 1
+
+
+def test_doctor_is_not_misled_by_the_power_of_a_job_that_has_just_ended(machine):
+    machine.script(gpus=[{}])
+    smi = machine.folder / "nvidia-smi"
+    smi.write_text(
+        f"#!{sys.executable}\n"
+        "import pynvml as n\n"
+        "n.nvmlInit()\n"
+        "gpu = n.nvmlDeviceGetHandleByIndex(0)\n"
+        "watts = n.nvmlDeviceGetPowerUsage(gpu) / 1000\n"
+        "print('timestamp, index, uuid, power.draw [W]')\n"
+        "print(f'2026/01/05 09:30:00.000, 0, {n.nvmlDeviceGetUUID(gpu)}, {watts} W')\n"
+    )
+    smi.chmod(0o755)
+    machine.env.update(PATH=f"{machine.folder}:{machine.env['PATH']}", LD_LIBRARY_PATH=str(SIM))
+    machine.call(*JOB, "busy=1", "sleep=1", "busy=0", "sleep=0.2")
+    assert machine.json("doctor", "--json", "-")["gpus"][0]["metrics"]["power_w"]["agrees"]
 
 
 def test_doctor_says_why_there_is_no_driver(machine):

@@ -181,6 +181,9 @@ void diagnose(TapeSet& all, NodeSample* sampled, const MarkSummary& marks, Summa
   if (verdict.post_mortem) {
     for (LastMinute& last : verdict.post_mortem->gpus) last.gpu = from.position_of(last.gpu);
     from.extend(verdict.post_mortem->at_fault);
+    // A job that ran out of GPU memory before any work did move its model there.
+    if (verdict.post_mortem->cause == "gpu_memory" && run.working_gpus().empty())
+      std::erase_if(verdict.findings, [](const Finding& of) { return of.kind == "gpu_unused"; });
     if (sampled != nullptr)
       verdict.post_mortem->stacks = stacks_at_failure(run, all, *verdict.post_mortem);
   }

@@ -10,9 +10,9 @@ constexpr std::string_view kTooShort = "the span is shorter than the sampling in
 constexpr std::string_view kTooSeldom = "it is read too seldom for so short a span";
 constexpr std::string_view kUnseen = "the job is shorter than the sampling interval";
 
-// Utilization is the mean of the last whole 1/6 s, and the energy counter moves every 100 ms.
+// As the hardware check measured them on an H200.
 Millis lag_of(Metric metric) {
-  if (metric == Metric::utilization_pct || metric == Metric::memory_busy_pct) return 120;
+  if (metric == Metric::utilization_pct || metric == Metric::memory_busy_pct) return 180;
   return metric == Metric::energy_j ? 50 : 0;
 }
 

@@ -158,7 +158,8 @@ WorkCurves read_work_curves(TapeSet& tapes, TimeRange range, Millis step_ms,
   };
   for (const CountSeries& of : counted) {
     sinks_of(of.tape)[{kHost, of.metric}] = {&amounts_of(curves, of.name)};
-    sinks_of(of.tape)[{kHost, Metric::server_requests}] = {&curves.request_s, {}, &curves.answered_s};
+    sinks_of(of.tape)[{kHost, Metric::server_requests}] = {
+        &curves.request_s, {}, &curves.answered_s};
   }
   for (const SetGpu& gpu : tapes.gpus()) {
     for (const Appearance& on : gpu.appearances) {
@@ -173,7 +174,8 @@ WorkCurves read_work_curves(TapeSet& tapes, TimeRange range, Millis step_ms,
   for (auto& [tape, reader] : readers) tapes.reader(tape).visit(reader);
   // The requests of several servers add up, and their time does not.
   for (size_t i = 0; i < shape.size(); ++i) {
-    if (curves.answered_s[i]) curves.answered_s[i] = std::min(curves.answered_s[i], curves.seconds[i]);
+    if (curves.answered_s[i])
+      curves.answered_s[i] = std::min(curves.answered_s[i], curves.seconds[i]);
   }
   // What a server did while it gave no answer is not known.
   if (const auto is_known = [](auto& of) { return of.has_value(); };

@@ -18,9 +18,9 @@ struct WorkCurves {
   Millis begins_ms = 0;
   Millis step_ms = 1;
   std::vector<Count> counts;
-  Amounts energy_j;   // of the job's GPUs, whoever else used them
-  Amounts seconds;    // of each bucket, in which a job ran
-  Amounts request_s;  // requests in flight, times the time
+  Amounts energy_j;    // of the job's GPUs, whoever else used them
+  Amounts seconds;     // of each bucket, in which a job ran
+  Amounts request_s;   // requests in flight, times the time
   Amounts answered_s;  // the time for which those are known
 
   bool empty() const { return counts.empty(); }

@@ -14,7 +14,6 @@
 #include "os/files/output_file.hpp"
 #include "os/process/proc.hpp"
 #include "os/process/subprocess.hpp"
-#include "os/system/clock.hpp"
 #include "os/system/environment.hpp"
 #include "sources/nvidia/backend.hpp"
 #include "tape/folder.hpp"
@@ -98,10 +97,9 @@ int doctor(Arguments arguments) {
   views::Checkup checkup;
   std::string about_smi;
   analysis::TapeSet tapes = api::snapshot("all", [&] {
-    // Long enough for two readings of the metrics that are asked for once a second.
-    const SteadyTime enough = os::steady_now() + std::chrono::milliseconds(1200);
+    // For two readings of the slow metrics, and since nvidia-smi's power is of the last second.
+    std::this_thread::sleep_for(std::chrono::milliseconds(1200));
     about_smi = ask_smi(checkup.smi);
-    std::this_thread::sleep_until(enough);
   });
   checkup.own = analysis::summarize(tapes);
   const auto& drivers = tapes.facts(0).drivers;

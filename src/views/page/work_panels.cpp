@@ -58,8 +58,7 @@ std::vector<OrderedJson> work_panels_json(analysis::TapeSet& tapes,
     };
     panels.push_back(work_panel_json(curves, rate_of(count.amounts), "Rate of " + name, "/s",
                                      count.name != kPromptTokens));
-    panels.push_back(work_panel_json(curves, energy, "Energy each, " + name,
-                                     "J", false));
+    panels.push_back(work_panel_json(curves, energy, "Energy each, " + name, "J", false));
   }
   const auto requests = [&](size_t first, size_t end) { return curves.requests(first, end); };
   panels.push_back(work_panel_json(curves, requests, "Requests in flight", "", true));

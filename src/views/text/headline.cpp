@@ -294,9 +294,11 @@ std::vector<std::pair<std::string, std::string>> headlines_of(const analysis::Su
       lines.emplace_back("Allocator", held);
     lines.emplace_back("Utilization", utilization(summary, gpus));
     if (const auto pct = summary.total.tensor_use_pct; pct >= 0.5) {
-      lines.emplace_back(
-          "Tensor cores",
-          fmt::format("{:.0f}% of their peak, an estimate by activity and clock", *pct));
+      const bool is_shared =
+          std::any_of(gpus.begin(), gpus.end(), [](auto* gpu) { return gpu->is_shared; });
+      lines.emplace_back("Tensor cores",
+                         fmt::format("{:.0f}% of their peak, an estimate by activity and clock{}",
+                                     *pct, is_shared ? "; with others' work" : ""));
     }
     lines.emplace_back("Energy", energy(summary, gpus));
   } else if (!summary.gpus.empty()) {

@@ -86,9 +86,11 @@ std::string unused_line(const analysis::Summary& summary, const TextStyle& style
 
 // Whether it is the warning of the very hang that the report has as a finding.
 bool is_among_findings(const Event& event, const analysis::Summary& summary) {
-  const analysis::Finding* hang = analysis::finding_of(summary.verdict.findings, "hang");
-  return hang != nullptr && event.kind == "warning" && event.message.starts_with("hang: ") &&
-         to_seconds(event.time_ms) >= number_in(*hang, "start_s");
+  const std::string kind = event.message.substr(0, event.message.find(": "));
+  const analysis::Finding* same = analysis::finding_of(summary.verdict.findings, kind);
+  // A job may have come through an earlier hang.
+  return same != nullptr && event.kind == "warning" &&
+         (kind != "hang" || to_seconds(event.time_ms) >= number_in(*same, "start_s"));
 }
 
 std::string note_lines(const analysis::Summary& summary, const TextStyle& style) {

@@ -291,6 +291,39 @@ TEST(MemoryGrowth, SaysWhenTheGpuIsFull) {
   EXPECT_NEAR(number(found, "full_in_s"), 300, 3);
 }
 
+// Memory that gains those amounts at those seconds.
+MadeTape::Curve jumps(const std::map<int, double>& mib_by_s) {
+  return [=](Millis time_ms) {
+    double held_mib = 40'000;
+    for (const auto& [at_s, mib] : mib_by_s) held_mib += to_seconds(time_ms) >= at_s ? mib : 0;
+    return held_mib;
+  };
+}
+
+TEST(MemoryGrowth, MayComeInEqualJumpsAtAnEvenPace) {
+  MadeRun run(100);
+  run.busy_gpu(always(100));
+  run.memory(1, jumps({{25, 512}, {55, 512}, {85, 512}}));
+  const Finding found = only_finding(run, "memory_growth");
+  EXPECT_NEAR(number(found, "growth_mib_per_min"), 1024, 10);
+  EXPECT_EQ(number(found, "to_mib"), 41'536);
+}
+
+TEST(MemoryGrowth, IsNotJumpsThatDifferOrStopOrAreGivenBack) {
+  for (const MadeTape::Curve& held_mib : {
+           jumps({{25, 2048}, {55, 1024}, {85, 512}}),
+           jumps({{25, 512}, {40, 512}, {85, 512}}),
+           jumps({{20, 512}, {40, 512}, {60, 512}}),
+           jumps({{25, 512}, {27, -512}, {55, 1024}, {57, -1024}, {85, 1536}, {87, -1536}}),
+           jumps({{25, 20}, {55, 20}, {85, 20}}),
+       }) {
+    MadeRun run(100);
+    run.busy_gpu(always(100));
+    run.memory(1, held_mib);
+    EXPECT_THAT(run.kinds(), IsEmpty());
+  }
+}
+
 TEST(MemoryGrowth, IsNotAJumpOrACacheThatFillsOrANeighbour) {
   const auto filling = [](Millis time_ms) {
     return 60'000 - 2e4 * std::exp2(-to_seconds(time_ms) / 5);

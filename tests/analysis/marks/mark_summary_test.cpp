@@ -30,6 +30,27 @@ MarkBatch steps_from(Millis from_ms, int count, std::uint32_t pid, std::optional
   return batch;
 }
 
+TEST(Spans, TakeTheirUtilizationFromWhenAnH200ShowsIt) {
+  // Every 200 ms it gives the mean of 100 ms that ended 80 ms before. The spans meet each phase.
+  constexpr Millis kEveryMs = 2010;
+  MadeTape tape(21 * kEveryMs);
+  tape.gpu("A");
+  tape.series(1, Metric::utilization_pct, [](Millis time_ms) {
+    const Millis updated_ms = (time_ms + 50) / 200 * 200 - 50;
+    double busy_ms = 0;
+    for (Millis age_ms = 80; age_ms < 180; ++age_ms)
+      busy_ms += (updated_ms - age_ms) % kEveryMs >= 1010 ? 1 : 0;
+    return busy_ms;
+  });
+  MarkBatch batch{1, 0, 0, {}};
+  for (Millis end_ms = kEveryMs; end_ms <= 20 * kEveryMs; end_ms += kEveryMs) {
+    batch.marks.push_back(at(end_ms - 1000, span_begin, 1, "work"));
+    batch.marks.push_back(at(end_ms, span_end));
+  }
+  tape.writer.write(batch);
+  EXPECT_GT(whole_summary(tape).spans.at(0).total.metrics[Metric::utilization_pct]->mean, 94);
+}
+
 TEST(Steps, RanksShareTheirStepsButRestartsAddUp) {
   MadeTape tape(6000);
   tape.gpu("A");

@@ -81,6 +81,16 @@ TimeRange work_of(const Timeline& timeline, const GpuTimeline& gpu, const Period
   return work;
 }
 
+// The first readings of utilization tell of the time before the job, and so may be its
+// forerunner's.
+TimeRange without_forerunner(const GpuTimeline& gpu, TimeRange range) {
+  constexpr Millis kOldestReadingMs = 500;
+  const Millis own_from_ms = range.from_ms + kOldestReadingMs;
+  const bool comes_later = gpu.highest(Metric::job_memory_mib, {range.from_ms, own_from_ms}) == 0 &&
+                           gpu.highest(Metric::job_memory_mib, range) > 0;
+  return comes_later ? TimeRange{own_from_ms, range.to_ms} : range;
+}
+
 // Sets the stalls, and returns the pauses that are more than waits between bursts.
 Periods sort_pauses(const Timeline& timeline, const GpuTimeline& gpu, const PhaseClues& clues,
                     Phases& phases) {
@@ -122,7 +132,8 @@ Phases phases_of(const Timeline& timeline, const GpuTimeline& gpu, const PhaseCl
   // A reading in which it turns from spinning to idling belongs to neither.
   rests = unite(std::move(rests), gpu.spins.empty() ? 0 : std::min<Millis>(gpu.interval_ms(), 300));
   phases.held = clues.has_job ? Periods{all} : tenures_of(gpu);
-  TimeRange& work = phases.work = work_of(timeline, gpu, rests, alive);
+  TimeRange& work = phases.work =
+      work_of(timeline, gpu, rests, clues.has_start ? without_forerunner(gpu, alive) : alive);
   if (work.length_ms() > 0) {
     // Where a range cuts into the work, a short rest at its edge is one wait among others.
     const bool has_end = clues.has_end && !ends_hung;

@@ -8,6 +8,7 @@
 #include "analysis/diagnosis/post_mortem/post_mortem.hpp"
 #include "analysis/diagnosis/rules/culprits.hpp"
 #include "analysis/diagnosis/rules/rules.hpp"
+#include "analysis/diagnosis/signs/growth.hpp"
 #include "analysis/diagnosis/signs/patience.hpp"
 #include "analysis/tapes/hang_state.hpp"
 #include "base/signals.hpp"

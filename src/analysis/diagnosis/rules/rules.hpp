@@ -45,9 +45,6 @@ Gpus spare_gpus(const DiagnosisInput& run);
 // Whether one of the job's GPUs works at a time.
 bool take_turns(const DiagnosisInput& run);
 
-// The job's own memory, or else the whole GPU's if nobody else is known to be on it.
-std::optional<Metric> memory_metric_of(const GpuTimeline& gpu);
-
 // The shortest kind of span that holds most of the pauses, if it is little longer than they are.
 std::string span_around(const MarkSummary& marks, const Periods& pauses);
 
