@@ -25,10 +25,8 @@ struct Counted {
 std::array<Counted, 2> counted_here{{{kSamples}, {kTokens}}};
 
 void add_count(std::string_view name, double amount) {
-  if (name.empty() || !(amount >= 0))
-    throw nb::value_error("count() takes a name, and an amount from 0 up");
   for (Counted& own : counted_here) {
-    if (own.name == name) own = {own.name, own.total + amount, true};
+    if (own.name == name && amount >= 0) own = {own.name, own.total + amount, true};
   }
   count(name, amount);
 }

@@ -68,7 +68,9 @@ void RingReader::take(SteadyTime origin, size_t most, const std::function<void(M
       batch.marks.push_back({time_us, kind, id_base_ | id, valid_utf8(name)});
     } else if (give_note) {
       has_notes = true;
-      give_note(note_from(name, time_us));
+      Note note = note_from(name, time_us);
+      note.marks_before = batch.marks.size();
+      give_note(std::move(note));
     }
     position += client::Ring::slots_for(name_bytes);
     if (batch.marks.size() < most) continue;

@@ -13,6 +13,7 @@ void RunningMeans::Course::advance(const LatestReadings& readings, const Key& ke
 }
 
 void RunningMeans::pause(const LatestReadings& readings) {
+  is_paused_ = true;
   for (auto& [key, course] : courses_) {
     course.advance(readings, key);
     course.last.reset();
@@ -20,13 +21,14 @@ void RunningMeans::pause(const LatestReadings& readings) {
 }
 
 void RunningMeans::resume(const LatestReadings& readings) {
+  is_paused_ = false;
   for (auto& [key, course] : courses_) course.advance(readings, key);
 }
 
 std::optional<double> RunningMeans::take_mean(const LatestReadings& readings, const Key& key,
                                               Millis least_ms) {
   Course& course = courses_[key];
-  course.advance(readings, key);
+  if (!is_paused_) course.advance(readings, key);
   const double sum = std::exchange(course.sum, 0);
   const Millis covered_ms = std::exchange(course.covered_ms, 0);
   return covered_ms >= least_ms ? std::optional(sum / to_seconds(covered_ms)) : std::nullopt;

@@ -32,6 +32,7 @@ class RunningMeans {
   std::optional<double> take_mean(const LatestReadings& readings, const Key& key, Millis least_ms);
 
   std::map<Key, Course> courses_;
+  bool is_paused_ = false;
 };
 
 }  // namespace gputape::link

@@ -15,6 +15,7 @@ struct Note {
   NoteKind kind{};
   double value = 0;
   std::string text;
+  size_t marks_before = 0;  // in the batch that comes with it, since times can be equal
 };
 
 }  // namespace gputape::inline model

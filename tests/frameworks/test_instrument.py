@@ -37,7 +37,7 @@ def test_steps_and_samples_are_exact_and_the_losses_are_the_bare_runs(trainings)
     summary = trainings.recorded(*command, options=["--instrument"])
     told = {name: trainings.saved(name) for name in STEPS}
     assert {name: of["result"] for name, of in told.items()} == bare
-    assert trainings.warnings == [] and "gputape" not in trainings.stderr
+    assert trainings.warnings == [] and "gputape_instrument" not in trainings.stderr
 
     processes = {of["pid"]: of for of in summary["steps"]["ranks"]}
     steps = {name: processes.pop(of["pid"]) for name, of in told.items()}

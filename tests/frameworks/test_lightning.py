@@ -62,7 +62,7 @@ def test_failures_pass_through_or_stay_out(trainings):
     assert sum("no metric 'powr'" in line for line in trainings.warnings) == 1
     assert sum("on_train_batch_end failed" in line for line in trainings.warnings) == 1
     logged = {key for key in result["without_driver"] if key.startswith("gpu")}
-    assert logged == {"gpu_epoch/step_ms", "gpu_epoch/wait_ms"}
+    assert logged == {"gpu_epoch/step_ms", "gpu_epoch/wait_ms", "gpu/step_ms", "gpu/samples_per_s"}
     reports = trainings.reports()
     assert all(summary["complete"] for summary in reports)
     assert sorted(span_counts(summary)["epoch"] for summary in reports) == [1, 1, 2, 2]

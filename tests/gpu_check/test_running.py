@@ -56,7 +56,7 @@ def test_without_pytorch_each_part_says_so_and_keeps_what_it_could_measure(machi
     assert all("No module named 'torch'" in part["failure"] for part in parts.values())
     # Whatever gputape asks for again and again must be among the calls.
     polled = (REPO / "src/sources/nvidia/library.hpp").read_text().split("> utilization{")[1]
-    once = r"NvLinkState|EventTypes|RegisterEvents|SetCreate|DeviceSupport|SampleAlloc"
+    once = r"NvLinkState|EventTypes|RegisterEvents|SetCreate|DeviceSupport|SampleAlloc|MaxClock"
     not_here = r"Processes$|Wait$|ThrottleReasons|Mig"
     timed = {name.split()[0] for name in parts["calls"]["figures"]["idle"]}
     for function in set(re.findall(r'"(nvml\w+)"', polled)) - timed:

@@ -107,6 +107,18 @@ TEST_F(Means, LeaveOutAPause) {
   EXPECT_EQ(power_w(), 500);
 }
 
+TEST_F(Means, LeaveOutAPauseInWhichOneIsTaken) {
+  draw(100, 90);
+  power_w();
+  draw(500, 400);
+  means_.pause(readings_);
+  EXPECT_EQ(power_w(), 400);
+  draw(3000, 100);
+  means_.resume(readings_);
+  draw(500, 600);
+  EXPECT_EQ(power_w(), 600);
+}
+
 TEST_F(Means, OfPowerGoByTheCounterOnceThatCoversEnough) {
   draw(100, 70, 500);
   power_w();

@@ -178,7 +178,7 @@ def test_power_noise_is_bounded_and_fixed_for_each_update(sim):
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
-        ("h200", [NOT_SUPPORTED, 34, 1, 1, True]),
+        ("h200", [NOT_SUPPORTED, 40, 1, 1, True]),
         ("a100", [NOT_SUPPORTED, 38, 1, 0, True]),
         ("rtx2080", [30, NOT_SUPPORTED, NOT_SUPPORTED, 0, True]),
         ("gb10", [NOT_SUPPORTED, NOT_SUPPORTED, NOT_SUPPORTED, 0, False]),

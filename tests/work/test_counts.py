@@ -18,6 +18,7 @@ for name, busy, tokens in (("train", 1, 1000), ("test", 0.3, 7)):
         for _ in range(9):
             time.sleep(0.15)
             gputape.count("tokens", tokens)
+    gputape.count("between", 5)
 if os.fork() == 0:
     gputape.count("<b>a.b\\x1b")
     os._exit(0)
@@ -29,13 +30,13 @@ def test_totals_are_exact_by_span_and_reach_the_report_the_page_and_the_gates(ma
     library = machine.sim / "libgputape-simjob.so"
     summary = machine.record("-o", "a.tape", "--html", "a.html", *python(COUNTING), library)
     totals = {name: count["total"] for name, count in summary["counts"].items()}
-    assert totals == {"tokens": 10_070, "<b>a.b\x1b": 1}
+    assert totals == {"tokens": 10_070, "between": 10, "<b>a.b\x1b": 1}
     tokens = summary["counts"]["tokens"]
     assert tokens["per_s"] == approx(10_070 / summary["duration_s"])
     assert tokens["energy_j_each"] == approx(summary["total"]["job_energy_j"] / 10_070)
     for span, total in zip(summary["spans"], (10_000, 70)):
         own = span["counts"]["tokens"]
-        assert own["total"] == total
+        assert (own["total"], span["counts"]["between"]["total"]) == (total, 0)
         assert own["energy_j_each"] == approx(span["total"]["job_energy_j"] / total)
     assert machine.report("a.tape", "--span", "test")["counts"]["tokens"]["total"] == 70
     assert summary["steps"] is None
@@ -54,18 +55,19 @@ def test_totals_are_exact_by_span_and_reach_the_report_the_page_and_the_gates(ma
     assert compared["counts.tokens.energy_j_each"]["b"] == approx(tokens["energy_j_each"], 1e-4)
 
 
-def test_a_bad_count_is_refused_with_or_without_a_recorder(machine):
+def test_a_bad_amount_is_left_out_and_only_a_wrong_type_raises(machine):
     program = """
 import gputape, numpy
 gputape.count("tokens", numpy.int64(3))
 for arguments in (("tokens", -1), ("tokens", float("nan")), ("", 1), (5, 1), ("tokens", "3")):
     try:
         gputape.count(*arguments)
-    except (TypeError, ValueError) as error:
-        print(type(error).__name__)
+    except TypeError:
+        print(arguments[0])
 """
-    assert machine.call(*python(program)).stdout.split() == 3 * ["ValueError"] + 2 * ["TypeError"]
+    assert machine.call(*python(program)).stdout.split() == ["5", "tokens"]
     assert machine.record(*python(program))["counts"]["tokens"]["total"] == 3
+    assert "is left out" in machine.stderr
 
 
 def test_counts_survive_a_kill_and_are_served_to_prometheus(machine):

@@ -59,6 +59,15 @@ def test_an_exception_that_was_caught_is_no_cause(machine):
     assert machine.report("a.tape")["post_mortem"]["error"] is None
 
 
+@pytest.mark.parametrize(("code", "error"), [(1, "KeyError: 1"), (3, None)])
+def test_a_childs_exception_counts_only_if_the_job_ends_as_it_did(machine, code, error):
+    script = f'"$@" 2>/dev/null; exit {code}'
+    machine.gputape(
+        "run", "--instrument", "-o", "a.tape", "sh", "-c", script, "-", *python("{}[1]")
+    )
+    assert machine.report("a.tape")["post_mortem"]["error"] == error
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_the_hook_suits_every_python(machine, version):
     program = "from gputape_instrument import loaders, optimizers; [][0]"

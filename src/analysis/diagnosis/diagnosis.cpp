@@ -112,6 +112,7 @@ Serving serving_of(const DiagnosisInput& run) {
   const ServerLoad& load = run.server_load;
   Serving serving{
       scraped_server(run.tapes), load.requests_mean, load.requests_peak, {}, {}, load.unanswered};
+  serving.is_by_command = !stated_workload(run.tapes);
   if (const auto stalls = server_stalls(run)) {
     serving.stalls = stalls->size();
     serving.stall_s = to_seconds(length_of(*stalls));

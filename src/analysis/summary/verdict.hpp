@@ -169,6 +169,7 @@ struct Serving {
   std::optional<size_t> stalls;
   std::optional<double> stall_s;
   Periods unanswered;
+  bool is_by_command = false;  // nobody said that it is a server
 };
 
 struct HostTime;

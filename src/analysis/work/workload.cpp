@@ -25,6 +25,14 @@ constexpr auto kServers = std::to_array<std::pair<std::string_view, std::string_
     {"gunicorn", ""},
 });
 
+// Whether the word after this one is a program, and no mere argument.
+bool starts_program(const std::string& word) {
+  constexpr auto kLaunchers =
+      std::to_array<std::string_view>({"-m", "--", "run", "exec", "env", "nohup", "srun", "time"});
+  const bool is_variable = contains(word, "=") && !word.starts_with('-');
+  return is_variable || std::find(kLaunchers.begin(), kLaunchers.end(), word) != kLaunchers.end();
+}
+
 }  // namespace
 
 bool is_server_command(const std::vector<std::string>& command) {
@@ -33,23 +41,31 @@ bool is_server_command(const std::vector<std::string>& command) {
     // What follows a script is its own, and a script for a shell may do more than serve.
     if (name.ends_with(".py") || name.ends_with(".sh")) return false;
     for (const auto& [program, next] : kServers) {
-      if (name == program && (next.empty() || (i + 1 < command.size() && command[i + 1] == next)))
+      if (name != program) continue;
+      if (next.empty() ? i == 0 || starts_program(command[i - 1])
+                       : i + 1 < command.size() && command[i + 1] == next) {
         return true;
+      }
     }
   }
   return false;
 }
 
+std::optional<std::string> stated_workload(const TapeSet& tapes) {
+  auto stated = tapes.rule_options().workload;
+  for (size_t tape = 0; !stated && tape < tapes.size(); ++tape) {
+    if (const auto& job = tapes.facts(tape).job) stated = job->rule_options.workload;
+  }
+  return stated;
+}
+
 bool is_serving(const TapeSet& tapes) {
-  if (const auto& given = tapes.rule_options().workload) return given == kServing;
-  bool has_server = false;
+  if (const auto stated = stated_workload(tapes)) return stated == kServing;
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     const auto& job = tapes.facts(tape).job;
-    if (!job) continue;
-    if (job->rule_options.workload) return job->rule_options.workload == kServing;
-    has_server |= is_server_command(job->command);
+    if (job && is_server_command(job->command)) return true;
   }
-  return has_server;
+  return false;
 }
 
 std::set<std::string> ignored_kinds(const TapeSet& tapes) {

@@ -7,6 +7,9 @@ namespace gputape::analysis {
 // Whether it starts a well-known inference server.
 bool is_server_command(const std::vector<std::string>& command);
 
+// What the user said, now or to `run`.
+std::optional<std::string> stated_workload(const TapeSet& tapes);
+
 // As the user says, or else as a scrape or the command shows.
 bool is_serving(const TapeSet& tapes);
 

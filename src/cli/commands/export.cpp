@@ -88,8 +88,8 @@ int export_command(Arguments arguments) {
     tell_of_faults(tapes);
     return 0;
   }
+  const ExportFormat& format = choose_export_format(output.value_or("-"), format_name, layout);
   if (!output) throw UsageError("name the file to write, with -o FILE");
-  const ExportFormat& format = choose_export_format(*output, format_name, layout);
   check_export_files(format, *output, paths);
   if (format.is_binary && *output == "-" && os::is_terminal(os::kStandardOutput))
     throw UsageError("this format is not for a terminal; give -o a file, or redirect it");

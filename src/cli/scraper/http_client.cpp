@@ -54,8 +54,8 @@ HttpAddress HttpAddress::parse(const std::string& url) {
   if (ascii_lower(part(evhttp_uri_get_scheme)) != "http" || host.empty() ||
       parse_number<int>(host) || !part(evhttp_uri_get_userinfo).empty()) {
     throw UsageError(
-        "--scrape takes an address in plain HTTP, with no user or password, such as "
-        "http://localhost:8000/metrics");
+        "--scrape takes a host and a port of up to 65535, as in localhost:8000/metrics, in plain "
+        "HTTP and with no user or password");
   }
   const int port = evhttp_uri_get_port(uri.get());
   const std::string path = part(evhttp_uri_get_path);

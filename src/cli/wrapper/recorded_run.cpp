@@ -97,7 +97,8 @@ struct Supervision {
       };
       std::string error = error_in(error_log.read_tail(os::steady_now()));
       // A job that is told to stop may answer with an exception.
-      if (error.empty() && instrumentation && !was_stopped)
+      // Python exits with 1 on one, so another code means that a parent got over it.
+      if (error.empty() && instrumentation && !was_stopped && outcome.exit_code.value_or(1) == 1)
         error = error_in(instrumentation->exceptions(os::steady_now()));
       outcome.error = sources::mask_output(error, command);
     }

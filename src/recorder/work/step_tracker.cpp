@@ -95,8 +95,12 @@ double StepTracker::complete_step(const Note& note) {
     stepped_us_ = since_us_ = note.time_us;
     return 0;
   }
+  ++(samples_.empty() ? unfed_steps_ : fed_steps_);
   if (!begin_us_) {
-    put(MarkKind::step_begin, since_us_.value_or(note.time_us), Marked::step);
+    const std::int64_t began_us = since_us_.value_or(note.time_us);
+    // Where batches come from a loader, a step that takes none has waited for no time.
+    if (!training_loaders_.empty()) put(MarkKind::wait_begin, began_us, Marked::wait);
+    put(MarkKind::step_begin, began_us, Marked::step);
   } else if (marked_ != Marked::step || marked_wait_us_ != begin_us_) {
     // The waits for all its batches are put at its start.
     close(note.time_us);

@@ -26,6 +26,7 @@ class StepTracker {
   void stand_down();
 
   bool has_stepped() const { return stepped_us_.has_value(); }
+  bool reuses_batches() const { return fed_steps_ > 0 && unfed_steps_ >= fed_steps_; }
 
  private:
   // What the marks so far say.
@@ -55,6 +56,8 @@ class StepTracker {
   std::set<double> optimizers_;           // that have stepped in the last step
   std::optional<std::int64_t> stepped_us_;
   std::int64_t cycle_us_ = 0;
+  std::int64_t fed_steps_ = 0;  // that took a batch
+  std::int64_t unfed_steps_ = 0;
   std::optional<std::int64_t> since_us_;  // where a step without a batch would begin
 };
 

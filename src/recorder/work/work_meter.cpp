@@ -1,16 +1,19 @@
 #include "recorder/work/work_meter.hpp"
 
 #include "base/text.hpp"
+#include "recorder/work/span_edges.hpp"
 
 namespace gputape::recorder {
 
-void WorkMeter::see(const MarkBatch& batch) {
+void WorkMeter::see(MarkBatch& batch) {
+  part_span_edges(batch.marks,
+                  std::span(notes_).subspan(std::exchange(notes_seen_, notes_.size())));
   Process& process = processes_[batch.pid];
   if (batch.rank) process.rank = batch.rank;
   // What these knew of the step under way no longer holds.
   if (batch.dropped > 0) process.threads.clear();
   for (const Mark& mark : batch.marks) {
-    if (mark.kind > MarkKind::step_end) {
+    if (is_span_edge(mark)) {
       process.span_edges_us.push_back(mark.time_us);
     } else if (!process.own_steps_us) {
       process.own_steps_us = mark.time_us;
@@ -27,6 +30,7 @@ void WorkMeter::take_until(std::int64_t time_us) {
   auto note = notes_.begin();
   for (; note != notes_.end() && note->time_us <= time_us; ++note) take(*note);
   notes_ = {std::make_move_iterator(note), std::make_move_iterator(notes_.end())};
+  notes_seen_ = notes_.size();
   counts_.write();
   for (auto& [pid, process] : processes_) {
     std::erase_if(process.span_edges_us, [&](std::int64_t edge_us) { return edge_us < time_us; });
@@ -87,6 +91,15 @@ void WorkMeter::count(const std::string& name, double amount, std::int64_t time_
   counts_.add(name, amount, std::max<Millis>(0, time_ms - (is_before_edge ? 1 : 0)));
 }
 
+void WorkMeter::warn_of_reuse(const Process& process) {
+  for (const auto& [thread, tracker] : process.threads) {
+    if (!tracker.reuses_batches() || process.counts_samples || process.own_steps_us) continue;
+    warn_(
+        "most steps took no new batch from a DataLoader, and `samples` counts a batch only once; "
+        "to count each use, call gputape.count(\"samples\", n)");
+  }
+}
+
 void WorkMeter::write_marks(std::uint32_t pid, Process& process,
                             std::optional<std::int64_t> now_us) {
   constexpr size_t kMostInRecord = 4096;
@@ -105,11 +118,18 @@ void WorkMeter::write_marks(std::uint32_t pid, Process& process,
 
 void WorkMeter::end_process(std::uint32_t pid) {
   allocators_.forget(pid);
-  if (auto ended = processes_.extract(pid)) write_marks(pid, ended.mapped(), std::nullopt);
+  if (auto ended = processes_.extract(pid)) {
+    write_marks(pid, ended.mapped(), std::nullopt);
+    warn_of_reuse(ended.mapped());
+  }
 }
 
 void WorkMeter::finish() {
-  for (auto& [pid, process] : processes_) write_marks(pid, process, std::nullopt);
+  if (!notes_.empty()) take_until(notes_.back().time_us);
+  for (auto& [pid, process] : processes_) {
+    write_marks(pid, process, std::nullopt);
+    warn_of_reuse(process);
+  }
 }
 
 bool WorkMeter::describe(Job& job) const {

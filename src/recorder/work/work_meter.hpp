@@ -13,8 +13,9 @@ class WorkMeter {
   WorkMeter(Recording& recording, const Counts::Warn& warn)
       : recording_(recording), warn_(warn), counts_(recording, warn), allocators_(recording) {}
 
-  // The marks that a process made itself.
-  void see(const MarkBatch& batch);
+  // The marks that a process made itself, after the notes that came with them. It may put off the
+  // edge of a span by a millisecond.
+  void see(MarkBatch& batch);
   void gather(Note note) { notes_.push_back(std::move(note)); }
 
   // Every ring has been read since that time.
@@ -40,6 +41,7 @@ class WorkMeter {
   void take(const Note& note);
   void track(const Note& note, Process& process);
   void count(const std::string& name, double amount, std::int64_t time_us, const Process& process);
+  void warn_of_reuse(const Process& process);
   void write_marks(std::uint32_t pid, Process& process, std::optional<std::int64_t> now_us);
 
   Recording& recording_;
@@ -47,6 +49,7 @@ class WorkMeter {
   Counts counts_;
   Allocators allocators_;
   std::vector<Note> notes_;
+  size_t notes_seen_ = 0;  // the others wait for their marks
   std::map<std::uint32_t, Process> processes_;
   bool has_made_steps_ = false;
   std::string server_;

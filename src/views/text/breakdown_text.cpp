@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "analysis/diagnosis/rules/rules.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "views/text/work_text.hpp"
@@ -117,7 +118,11 @@ void add_wasted(Facts& facts, const analysis::Verdict& verdict) {
     text +=
         fmt::format("; for {:.0f}% of the time, work cannot be told from spinning", 100 * doubtful);
   }
-  facts.emplace_back(verdict.serving ? "Spare" : "Wasted", text);
+  // Time in which requests waited is not to spare.
+  const auto& serving = verdict.serving;
+  const bool was_stuck =
+      serving && (serving->stalls > 0 || analysis::finding_of(verdict.findings, "hang") != nullptr);
+  facts.emplace_back(!serving ? "Wasted" : was_stuck ? "Idle" : "Spare", text);
 }
 
 void add_cost(Facts& facts, const analysis::Cost& cost, const analysis::SpareGpus& spare) {

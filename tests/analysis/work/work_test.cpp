@@ -94,6 +94,9 @@ TEST(AServer, IsKnownByItsCommand) {
   EXPECT_TRUE(is_server_command({"python", "-m", "sglang.launch_server"}));
   EXPECT_FALSE(is_server_command({"vllm", "bench", "serve"}));
   EXPECT_FALSE(is_server_command({"python", "train.py", "--judge", "llama-server"}));
+  EXPECT_TRUE(is_server_command({"env", "A=1", "bin/llama-server"}));
+  EXPECT_FALSE(is_server_command({"./train", "--out", "runs/llama-server"}));
+  EXPECT_FALSE(is_server_command({"uv", "pip", "install", "uvicorn"}));
 }
 
 TEST(AServer, WithNoRequestsHasSpareCapacityAndNoTrouble) {

@@ -39,7 +39,7 @@ class Metering : public testing::Test, MarkListener {
   }
   void step(double optimizer = 1) { note(NoteKind::optimizer_step, optimizer); }
   void mark(MarkKind kind) {
-    const MarkBatch batch{7, std::nullopt, 0, {{now_us, kind, 1, ""}}};
+    MarkBatch batch{7, std::nullopt, 0, {{now_us, kind, 1, ""}}};
     meter.see(batch);
     recording_.write(batch);
   }
@@ -67,6 +67,7 @@ class Metering : public testing::Test, MarkListener {
 
   std::int64_t now_us = 1'000'000;
   std::vector<std::pair<Millis, Millis>> steps;  // the wait and the step
+  int waits = 0;
   std::string left_open;
   std::vector<std::string> warnings;
   Job job;
@@ -74,6 +75,7 @@ class Metering : public testing::Test, MarkListener {
  private:
   void take_step(const DecodedStep& of) override {
     steps.emplace_back(of.waited_us() / 1000, (of.end_us - of.begin_us) / 1000);
+    waits += of.wait_us ? 1 : 0;
   }
   void take_open_step(const DecodedStep& /*step*/, bool has_begun) override {
     left_open = has_begun ? "step" : "wait";
@@ -173,6 +175,19 @@ TEST_F(Metering, WithNoLoaderAStepRunsFromTheOneBeforeOrFromTheOptimizersMaking)
   EXPECT_TRUE(job.counts.empty());
 }
 
+TEST_F(Metering, AStepOnABatchThatIsUsedAgainWaitsForNoTimeAndIsToldOf) {
+  fetch(kTrain, 40, 20);
+  step();
+  for (int i = 0; i < 2; ++i) {
+    pass(20);
+    step();
+  }
+  finish();
+  EXPECT_THAT(steps, ElementsAre(Pair(40, 20), Pair(0, 20), Pair(0, 20)));
+  EXPECT_EQ(waits, 3);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("counts a batch only once")));
+}
+
 TEST_F(Metering, WhatFollowsTheLastStepForLongIsNotPartOfIt) {
   fetch(kTrain, 10, 20);
   step();
@@ -219,6 +234,36 @@ TEST_F(Metering, CountsOnEitherSideOfASpansEdgeStayThereWithinOneMillisecond) {
   finish();
   EXPECT_EQ(counted({0, 2000}), 5);
   EXPECT_EQ(counted({2000, 3000}), 70);
+}
+
+TEST_F(Metering, ACountBetweenTwoEdgesOfOneMicrosecondGetsAMillisecondOfItsOwn) {
+  constexpr std::int64_t kNowUs = 2'000'500;
+  MarkBatch batch{7, std::nullopt, 0, {}};
+  for (const MarkKind kind : {MarkKind::span_end, MarkKind::span_begin, MarkKind::span_begin}) {
+    const size_t before = batch.marks.size();
+    meter.gather({kNowUs, 7, NoteKind::count, std::pow(10, before), "tokens", before});
+    batch.marks.push_back({kNowUs, kind, before + 1, ""});
+  }
+  meter.gather({kNowUs, 7, NoteKind::count, 1000, "tokens", 3});
+  meter.see(batch);
+  now_us = kNowUs;
+  finish();
+  const auto edge_ms = [&](size_t i) { return batch.marks[i].time_us / 1000; };
+  EXPECT_EQ(counted({0, edge_ms(0)}), 1);
+  EXPECT_EQ(counted({edge_ms(0), edge_ms(1)}), 10);
+  EXPECT_EQ(counted({edge_ms(1), edge_ms(2)}), 100);
+  EXPECT_EQ(counted({edge_ms(2), 3000}), 1000);
+  EXPECT_EQ(edge_ms(2), 2002);
+}
+
+TEST_F(Metering, AShortSpanKeepsItsLengthWhateverIsCounted) {
+  MarkBatch batch{7, std::nullopt, 0, {}};
+  batch.marks = {{2'000'100, MarkKind::span_begin, 1, "log"},
+                 {2'000'110, MarkKind::span_end, 1, ""}};
+  const MarkBatch made = batch;
+  meter.gather({2'000'105, 7, NoteKind::count, 1, "lines", 1});
+  meter.see(batch);
+  EXPECT_EQ(batch.marks, made.marks);
 }
 
 TEST_F(Metering, CountsOfProcessesAddUpWhicheverRingIsReadFirst) {

@@ -124,9 +124,13 @@ Pattern pattern_of(const DiagnosisInput& run, const Idleness& idleness) {
   const double high = quantile(highs, 0.9);
   if (high - low > 25)
     return {"uneven", fmt::format("Utilization swung between {:.0f}% and {:.0f}%.", low, high)};
-  return {"steady", fmt::format("Utilization was steady at about {:.0f}%, so the waits are briefer "
-                                "than a reading.",
-                                (low + high) / 2)};
+  const std::string level = fmt::format("steady at about {:.0f}%", (low + high) / 2);
+  if (5 * to_seconds(length_of(pauses)) >= idleness.own_idle_s) {
+    return {"steady",
+            fmt::format("Apart from {} of {} in all, utilization was {}.",
+                        counted(pauses.size(), "pause"), time_text(length_of(pauses)), level)};
+  }
+  return {"steady", "Utilization was " + level + ", so the waits are briefer than a reading."};
 }
 
 std::string host_sentence(const HostLoad& load) {
