@@ -51,6 +51,13 @@ BucketTime time_in(const GpuTimeline& gpu, const Phases& phases, TimeRange when)
   return time;
 }
 
+// Energy shows work sooner than utilization does, so some of it falls into an idle bucket.
+bool borders_on_work(const GpuTimeline& gpu, const Phases& phases, TimeRange when) {
+  constexpr Millis kLongestLeadMs = 300;
+  const TimeRange around{when.from_ms - kLongestLeadMs / 3, when.to_ms + kLongestLeadMs};
+  return length_within(phases.active, around) > 0 && gpu.work_pct({around}) > 0;
+}
+
 }  // namespace
 
 double throttled_share(const GpuTimeline& gpu, TimeRange when) {
@@ -64,6 +71,9 @@ void apportion(const GpuTimeline& gpu, Phases& phases) {
   const Metric source = has_counter ? Metric::energy_j : Metric::power_w;
   // Waits are briefer than the sensors can follow, so they are taken to draw what idling does.
   auto idle_w = resting_power_w(gpu, source);
+  // A pause within the work has the job's context, which draws far more than an empty card.
+  if (!idle_w && !phases.pauses.empty())
+    idle_w = gpu.lowest(Metric::power_w, phases.pauses.front());
   if (!idle_w) idle_w = gpu.lowest(Metric::power_w, gpu.recorded);
   const Buckets& buckets = gpu.curves[Metric::utilization_pct];
   for (size_t i = 0; i < buckets.size(); ++i) {
@@ -77,8 +87,14 @@ void apportion(const GpuTimeline& gpu, Phases& phases) {
     const double mean_w = energy_in(gpu, when, source) / length_s;
     const double busy_s = time_s[Phase::working] + time_s[Phase::throttled];
     const double resting_s = length_s - busy_s - time_s[Phase::unknown];
-    const double resting_w = busy_s > 0 ? std::min(mean_w, idle_w.value_or(mean_w)) : mean_w;
-    const double busy_w = busy_s > 0 ? mean_w + (mean_w - resting_w) * resting_s / busy_s : 0;
+    const bool has_work = busy_s > 0 || (has_counter && borders_on_work(gpu, phases, when));
+    const double resting_w = has_work ? std::min(mean_w, idle_w.value_or(mean_w)) : mean_w;
+    const double further_j = (mean_w - resting_w) * resting_s;
+    const double busy_w = busy_s > 0 ? mean_w + further_j / busy_s : 0;
+    if (busy_s == 0) {
+      phases.energy_j[throttled_share(gpu, when) > 0.5 ? Phase::throttled : Phase::working] +=
+          further_j;
+    }
     phases.spinning.energy_j += resting_w * spinning_s.total();
     for (const PhaseInfo& of : kPhases) {
       const double power_w = of.is_wasted                 ? resting_w
