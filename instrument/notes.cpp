@@ -1,11 +1,24 @@
-// What gputape_instrument calls through ctypes. The recorder makes steps of these notes.
+// What gputape_instrument calls. The recorder makes steps of these notes.
 
 #include <atomic>
 #include <charconv>
+#include <climits>
 #include <ctime>
 
 #include "client/note.hpp"
 #include "client/recorders.hpp"
+
+// Of CPython's stable ABI, and declared here so that one build needs no Python and suits them all.
+struct PyObject;
+extern "C" long PyLong_AsLong(PyObject* number);   // NOLINT(readability-identifier-naming)
+extern "C" PyObject* PyBool_FromLong(long truth);  // NOLINT(readability-identifier-naming)
+
+struct PyMethodDef {
+  const char* name;
+  PyObject* (*call)(PyObject* self, PyObject* argument);
+  int flags = 0x8;  // METH_O: it takes one argument
+  const char* doc = nullptr;
+};
 
 namespace {
 
@@ -28,23 +41,42 @@ bool is_new_second() {
   return last.exchange(now.tv_sec, std::memory_order_relaxed) != now.tv_sec;
 }
 
+int number_in(PyObject* number) { return static_cast<int>(PyLong_AsLong(number)); }
+
+PyObject* fetch_begin(PyObject* /*self*/, PyObject* loader) {
+  if (open_fetches++ == 0) note_of_thread(NoteKind::fetch_begin, number_in(loader));
+  return PyBool_FromLong(0);
+}
+
+// With fewer than 0 samples there was no batch.
+PyObject* fetch_end(PyObject* /*self*/, PyObject* samples) {
+  if (--open_fetches <= 0) {
+    const int count = number_in(samples);
+    note_of_thread(count < 0 ? NoteKind::no_batch : NoteKind::fetch_end, count);
+  }
+  return PyBool_FromLong(0);
+}
+
+// True once a second, when the figures that cost more are due.
+PyObject* optimizer_step(PyObject* /*self*/, PyObject* optimizer) {
+  const auto identity =
+      static_cast<int>(reinterpret_cast<std::uintptr_t>(optimizer) >> 4 & INT_MAX);
+  if (open_fetches == 0) note_of_thread(NoteKind::optimizer_step, identity);
+  return PyBool_FromLong(is_new_second() ? 1 : 0);
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
 extern "C" {
 
+// These come with each step, so they become built-in functions, which cost far less than ctypes.
+PyMethodDef gputape_fetch_begin{"fetch_begin", fetch_begin};
+PyMethodDef gputape_fetch_end{"fetch_end", fetch_end};
+PyMethodDef gputape_optimizer_step{"optimizer_step", optimizer_step};
+
 void gputape_iteration_begin(int loader) {
   if (open_fetches++ == 0) note_of_thread(NoteKind::iteration_begin, loader);
-}
-
-void gputape_fetch_begin(int loader) {
-  if (open_fetches++ == 0) note_of_thread(NoteKind::fetch_begin, loader);
-}
-
-// With fewer than 0 samples there was no batch.
-void gputape_fetch_end(int samples) {
-  if (--open_fetches > 0) return;
-  note_of_thread(samples < 0 ? NoteKind::no_batch : NoteKind::fetch_end, samples);
 }
 
 void gputape_loop_left() {
@@ -53,12 +85,6 @@ void gputape_loop_left() {
 
 void gputape_interruption() {
   if (open_fetches == 0) note_of_thread(NoteKind::interruption);
-}
-
-// Gives 1 once a second, when the figures that cost more are due.
-int gputape_optimizer_step(int optimizer) {
-  if (open_fetches == 0) note_of_thread(NoteKind::optimizer_step, optimizer);
-  return is_new_second() ? 1 : 0;
 }
 
 void gputape_allocator(const char* uuid, double allocated_bytes, double reserved_bytes) {

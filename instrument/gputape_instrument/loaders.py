@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import sys
 import weakref
 from collections.abc import Mapping
@@ -42,7 +43,6 @@ class Iteration:
         self.loader = identity_of(iterator, iterator._dataset)
         self._tensor = tensor
         self._size: int | None = getattr(iterator._index_sampler, "batch_size", None)
-        self._count = 0
         self._total: int | None = None
         with contextlib.suppress(Exception):
             sampler = iterator._index_sampler.sampler
@@ -50,6 +50,10 @@ class Iteration:
             if type(sampler).__module__.startswith("torch.utils.data."):
                 self._total = len(sampler)
         self._goes_by_shape = self._size is None
+        # Those of the whole batches, which then need no call. `samples_in` is for the others.
+        size = self._size or 0
+        whole = self._total // size if self._total and size else 0
+        self.sizes, self._count = itertools.repeat(size, whole), size * whole
         weakref.finalize(iterator, notes.loop_left).atexit = False
 
     def samples_in(self, batch: Any) -> int:
@@ -109,7 +113,7 @@ def attach(dataloader: Any) -> None:
         fetch_begin(iteration.loader)
         try:
             batch = fetch(iterator)
-            samples = iteration.samples_in(batch)
+            samples = next(iteration.sizes, 0) or iteration.samples_in(batch)
             return batch
         finally:
             fetch_end(samples)

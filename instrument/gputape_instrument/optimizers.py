@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from gputape_instrument import loaders, notes
-from gputape_instrument.notes import LARGEST_INT, optimizer_step
+from gputape_instrument.notes import optimizer_step
 
 
 def tell_slow_figures(torch: Any) -> None:
@@ -43,20 +43,28 @@ def attach(module: Any) -> None:
     kinds: set[type] = set()
     overriding: set[type] = set()
 
-    def after_step(optimizer: Any, args: Any, kwargs: Any) -> None:
-        try:
+    def note_step(optimizer: Any, is_noted: bool) -> None:
+        with contextlib.suppress(Exception):
             if type(optimizer) in overriding and is_inner_step(optimizer, base):
                 return
-            if optimizer_step(id(optimizer) >> 4 & LARGEST_INT):
+            if is_noted or optimizer_step(optimizer):
                 tell_slow_figures(torch)
-        except Exception:
-            pass
 
     def start() -> None:
         """Not before there is an optimizer, which imports the compiler by itself."""
-        module.register_optimizer_step_post_hook(torch.compiler.disable(after_step))
-        for code in loaders.codes:
+        uncompiled = torch.compiler.disable(note_step)
+        is_traced = getattr(torch.compiler, "is_dynamo_compiling", lambda: True)
+
+        # To turn the compiler off takes longer than all the rest, so most steps go around that.
+        def after_step(optimizer: Any, args: Any, kwargs: Any) -> None:
+            if is_traced() or type(optimizer) in overriding:
+                uncompiled(optimizer, False)
+            elif optimizer_step(optimizer):
+                uncompiled(optimizer, True)
+
+        for code in (*loaders.codes, after_step.__code__):
             torch._dynamo.eval_frame.skip_code(code)
+        module.register_optimizer_step_post_hook(after_step)
 
     @functools.wraps(construct)
     def noted_construct(optimizer: Any, *args: Any, **kwargs: Any) -> None:

@@ -14,6 +14,7 @@ STEPS = {
     "wrapped": 12,
     "inherited": 12,
     "compiled": 12,
+    "compiled optimizer": 12,
     "forked workers": 12,
     "spawned workers": 12,
     "stream": 12,

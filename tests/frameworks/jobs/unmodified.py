@@ -68,6 +68,11 @@ def train(optimizer_of=None, every=1, dataset=data, compiles=False, model=None, 
     return [losses, compiled["frames"]["total"], compiled["stats"]]
 
 
+def compiled_step(optimizer, model):
+    optimizer.step = torch.compile(optimizer.step, backend="eager")
+    return optimizer
+
+
 def without_loader():
     weight = torch.ones(1, requires_grad=True)
     optimizer = torch.optim.Adam([weight])
@@ -136,6 +141,7 @@ CASES = {
     "wrapped": lambda: train(lambda inner, model: Wrapper(inner)),
     "inherited": lambda: train(lambda inner, model: Heir(model.parameters(), 0.1)),
     "compiled": lambda: train(compiles=True),
+    "compiled optimizer": lambda: train(compiled_step),
     "forked workers": lambda: train(num_workers=2, persistent_workers=True),
     "spawned workers": lambda: train(
         num_workers=1, multiprocessing_context="spawn", persistent_workers=True
