@@ -1,4 +1,5 @@
-// Prints the nanoseconds that one step's two marks take, and two counts. To be run under a recorder.
+// Prints the nanoseconds that one step's two marks take, and two counts. To be run under a
+// recorder.
 
 #include <algorithm>
 #include <cstdio>

@@ -46,7 +46,7 @@ double least_growth_mib(const GpuTimeline& gpu, TimeRange when) {
 // Small tensors that leak use up the allocator's large blocks, which it replaces one by one. So the
 // driver sees equal jumps at an even pace, and none is given back.
 std::optional<Growth> stairs_in(const GpuTimeline& gpu, Metric metric, TimeRange when) {
-  constexpr double kSlack = 0.2;
+  constexpr double kSlack = 0.1;
   const std::vector<Rise> stairs = new_peaks_in(gpu.curves[metric], when);
   if (stairs.size() < 3 || !(gpu.mean(Metric::utilization_pct, when) >= 25)) return std::nullopt;
   const double stair_mib = stairs.front().mib;
