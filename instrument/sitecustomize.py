@@ -7,7 +7,7 @@ import os
 import sys
 
 _folder = os.path.dirname(os.path.abspath(__file__))
-try:  # noqa: SIM105
+try:
     if sys.version_info >= (3, 8):  # noqa: UP036
         import gputape_instrument  # noqa: F401
 except Exception:

@@ -120,5 +120,5 @@ def attach(dataloader: Any) -> None:
 
     dataloader.DataLoader.__iter__ = timed_begin
     dataloader._BaseDataLoaderIter.__next__ = timed_fetch
-    own = (timed_begin, timed_fetch, iteration_of, leading_length, identity_of)
+    own: list[Any] = [timed_begin, timed_fetch, iteration_of, leading_length, identity_of]
     codes.extend(of.__code__ for of in (*own, Iteration.__init__, Iteration.samples_in))

@@ -45,7 +45,7 @@ class Pace:
 
 
 def size_of(batch: Any) -> tuple[int, int]:
-    """Its samples and tokens, or 0 for unknown. Only shapes are read, so the GPU is not waited for."""
+    """Its samples and tokens, or 0 for unknown. It reads only shapes, which waits for no GPU."""
     while isinstance(batch, (list, tuple)) and batch:
         if isinstance(batch[0], (str, int, float)):
             return len(batch), 0
@@ -54,6 +54,7 @@ def size_of(batch: Any) -> tuple[int, int]:
         return shape[0], 0
     if not isinstance(batch, Mapping):
         return 0, 0
-    if len(shape := getattr(batch.get("input_ids"), "shape", ())) == 2:
+    shape = getattr(batch.get("input_ids"), "shape", None)
+    if shape is not None and len(shape) == 2:
         return shape[0], shape[0] * shape[1]
     return next(filter(any, map(size_of, batch.values())), (0, 0))

@@ -1,4 +1,4 @@
-"""`read` gives what each tracker's own reader finds. `fit` first logs to all three from trainers."""
+"""`read` gives what each tracker's own reader finds. `fit` first has trainers log to them."""
 
 import json
 import subprocess
