@@ -56,8 +56,8 @@ std::optional<Reading> ServerMetrics::take(std::string_view text) {
     const std::string_view rest = trim(line.substr(series.size()));
     const auto value = parse_number<double>(rest.substr(0, rest.find_first_of(" \t")));
     const bool is_counter = family->figure != &Reading::requests;
-    if (!value || !(*value >= 0 && *value < (is_counter ? 1e15 : 1e7)) ||
-        series.size() > kLongestSeries || counters.size() > kMostSeries)
+    const bool is_sound = value && *value >= 0 && *value < (is_counter ? 1e15 : 1e7);
+    if (!is_sound || series.size() > kLongestSeries || counters.size() > kMostSeries)
       return std::nullopt;
     reading.server = family->name.substr(0, family->name.find(':'));
     if (!is_counter) {

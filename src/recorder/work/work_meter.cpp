@@ -67,10 +67,10 @@ void WorkMeter::take(const Note& note) {
 }
 
 void WorkMeter::track(const Note& note, Process& process) {
-  constexpr size_t kMostThreads = 64;
+  constexpr size_t kMostTrackers = 64;
   const auto thread = parse_number<std::uint64_t>(note.text);
   if (!thread || (process.own_steps_us && *process.own_steps_us <= note.time_us)) return;
-  if (process.threads.size() >= kMostThreads && !process.threads.contains(*thread)) {
+  if (process.threads.size() >= kMostTrackers && !process.threads.contains(*thread)) {
     for (auto& [number, tracker] : process.threads) tracker.stand_down();
     process.threads.clear();
   }

@@ -116,7 +116,8 @@ TEST(AServer, HasItsIdleEnergyRightAroundShortRequests) {
   // From 1 s on it has a context, and works for 400 ms of every 1,630.
   const auto busy_ms = [](Millis until_ms) {
     const Millis served_ms = std::max<Millis>(0, until_ms - 1000);
-    return static_cast<double>(served_ms / 1630 * 400 + std::min<Millis>(served_ms % 1630, 400));
+    const Millis requests = served_ms / 1630;
+    return static_cast<double>(requests * 400 + std::min<Millis>(served_ms % 1630, 400));
   };
   const auto energy_j = [&](Millis until_ms) {
     const double awake_s = to_seconds(std::max<Millis>(0, until_ms - 1000));

@@ -12,11 +12,11 @@
 namespace gputape::recorder {
 namespace {
 
-struct Counts {
+struct Offered {
   std::int64_t readings = 0;  // with process lists
   std::array<std::uint64_t, 3> marks{};
 
-  bool operator==(const Counts&) const = default;
+  bool operator==(const Offered&) const = default;
 };
 
 class StallingDisk {
@@ -24,8 +24,8 @@ class StallingDisk {
   StallingDisk(QueueRoom room, unsigned seed) : room_(room), random_(seed) {}
 
   // Each second has readings, marks at any rate, and a disk that may take nothing.
-  Counts record(int seconds, std::uint64_t stalled_pct, std::uint64_t most_marks) {
-    Counts offered;
+  Offered record(int seconds, std::uint64_t stalled_pct, std::uint64_t most_marks) {
+    Offered offered;
     for (Millis second = 0; second < seconds; ++second) {
       for (Millis tick = 0, ticks = static_cast<Millis>(below(30)); tick < ticks; ++tick) {
         const SeriesKey key{static_cast<SourceId>(1 + below(3)), Metric::power_w};
@@ -107,7 +107,7 @@ struct Accounts {
     }
   }
 
-  Counts all;
+  Offered all;
   bool has_refused_readings = false;
   bool has_lost_marks = false;
 };
@@ -118,7 +118,7 @@ TEST(Losses, WhatIsOnTheTapePlusWhatIsCountedAsDroppedIsWhatWasOffered) {
   for (unsigned seed = 0; seed < 40; ++seed) {
     const size_t room = size_t{200} << seed % 8;
     StallingDisk disk({room, 2 * room}, seed);
-    const Counts offered =
+    const Offered offered =
         disk.record(40, std::uint64_t{seed % 5} * 25, seed % 13 == 0 ? 12'000 : 300);
     for (const tape::Offset way : tape::kBothWays) {
       const tape::Contents contents(tape::open_bytes(disk.bytes, way));
