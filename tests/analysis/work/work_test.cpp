@@ -113,24 +113,24 @@ TEST(AServer, WithNoRequestsHasSpareCapacityAndNoTrouble) {
 }
 
 TEST(AServer, HasItsIdleEnergyRightAroundShortRequests) {
-  // From 1 s on it has a context, and works for 400 ms of every 1,630.
+  // From 2 s on it has a context, and works for 400 ms of every 1,630.
   const auto busy_ms = [](Millis until_ms) {
-    const Millis served_ms = std::max<Millis>(0, until_ms - 1000);
+    const Millis served_ms = std::max<Millis>(0, until_ms - 2000);
     const Millis requests = served_ms / 1630;
     return static_cast<double>(requests * 400 + std::min<Millis>(served_ms % 1630, 400));
   };
   const auto energy_j = [&](Millis until_ms) {
-    const double awake_s = to_seconds(std::max<Millis>(0, until_ms - 1000));
+    const double awake_s = to_seconds(std::max<Millis>(0, until_ms - 2000));
     return 70 * to_seconds(until_ms) + 50 * awake_s + 470 * busy_ms(until_ms) / 1000;
   };
-  MadeRun run(17);
+  MadeRun run(18);
   run.job.rule_options.workload = kServing;
   run.busy_gpu([&](Millis at_ms) { return busy_ms(at_ms - 180) - busy_ms(at_ms - 280); });
   run.series(1, Metric::power_w,
              [&](Millis at_ms) { return 50 * (energy_j(at_ms) - energy_j(at_ms - 20)); });
   run.series(1, Metric::energy_j, [&](Millis at_ms) { return 100 + energy_j(at_ms - 50); });
   EXPECT_NEAR(figure(run.summary(), "serving.idle_energy_pct"),
-              100 * (1 - 590 * busy_ms(17'000) / 1000 / energy_j(17'000)), 1);
+              100 * (1 - 590 * busy_ms(18'000) / 1000 / energy_j(18'000)), 1);
 }
 
 TEST(AServer, StallsIfRequestsWaitAndItsGpuDoesNothing) {

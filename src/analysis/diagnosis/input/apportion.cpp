@@ -51,6 +51,19 @@ BucketTime time_in(const GpuTimeline& gpu, const Phases& phases, TimeRange when)
   return time;
 }
 
+// A card draws far more with the job's context than before it. So the least that it drew in a pause
+// within the work comes first, even if none of those was long enough for its power to settle.
+std::optional<double> waiting_power_w(const GpuTimeline& gpu, const Phases& phases, Metric source) {
+  const auto resting_w = resting_power_w(gpu, source);
+  std::optional<double> least_w;
+  for (const TimeRange pause : phases.pauses) {
+    const auto lowest_w = gpu.lowest(Metric::power_w, pause);
+    if (lowest_w && (!least_w || lowest_w < least_w)) least_w = lowest_w;
+  }
+  if (least_w && (!resting_w || source == Metric::energy_j)) return std::max(least_w, resting_w);
+  return resting_w ? resting_w : gpu.lowest(Metric::power_w, gpu.recorded);
+}
+
 // Energy shows work sooner than utilization does, so some of it falls into an idle bucket.
 bool borders_on_work(const GpuTimeline& gpu, const Phases& phases, TimeRange when) {
   constexpr Millis kLongestLeadMs = 300;
@@ -70,11 +83,7 @@ void apportion(const GpuTimeline& gpu, Phases& phases) {
   const bool has_counter = energy_in(gpu, gpu.recorded, Metric::energy_j) > 0;
   const Metric source = has_counter ? Metric::energy_j : Metric::power_w;
   // Waits are briefer than the sensors can follow, so they are taken to draw what idling does.
-  auto idle_w = resting_power_w(gpu, source);
-  // A pause within the work has the job's context, which draws far more than an empty card.
-  if (!idle_w && !phases.pauses.empty())
-    idle_w = gpu.lowest(Metric::power_w, phases.pauses.front());
-  if (!idle_w) idle_w = gpu.lowest(Metric::power_w, gpu.recorded);
+  const auto idle_w = waiting_power_w(gpu, phases, source);
   const Buckets& buckets = gpu.curves[Metric::utilization_pct];
   for (size_t i = 0; i < buckets.size(); ++i) {
     const TimeRange when = buckets.range_of(i).within(gpu.recorded);
