@@ -1,6 +1,7 @@
 #include "analysis/work/counts.hpp"
 
 #include <cmath>
+#include <tuple>
 
 #include "analysis/series/scans.hpp"
 
@@ -32,8 +33,10 @@ std::vector<std::vector<CountSummary>> count_totals(TapeSet& tapes,
   for (const CountSeries& of : counted) {
     const auto make = [&] {
       Scans::Passing series;
-      for (const Scope& scope : scopes)
-        series.emplace_back(SeriesKey{kHost, of.metric}, Series(of.metric, scope));
+      for (const Scope& scope : scopes) {
+        series.emplace_back(std::piecewise_construct, std::tuple(SeriesKey{kHost, of.metric}),
+                            std::forward_as_tuple(of.metric, scope));
+      }
       return series;
     };
     scan.want_in_passing(of.tape, make, [&](const Scans::Passing& series) {
