@@ -13,6 +13,7 @@ from gputape import _core
 from gputape._guard import guarded, warn_once
 from gputape._marks import Span, joint_summary
 from gputape._recording import Recording, record
+from gputape._tape import load
 from gputape.frameworks import _devices, _epoch
 from gputape.frameworks._hook import Hook
 from gputape.frameworks._pace import Pace
@@ -186,7 +187,12 @@ class Monitor:
         if path := self._recording.path:
             texts = {"gputape/tape": os.path.abspath(path)}
             if is_over:
-                texts = self._recording.tape()._native.tracker_texts()
+                try:
+                    tape = self._recording.tape()
+                except _core.Error:
+                    # On a slow disk, the tape is read without its last moments.
+                    tape = load(path)
+                texts = tape._native.tracker_texts()
             for leave in trackers:
                 for key, text in texts.items():
                     leave(key, text)

@@ -339,6 +339,10 @@ void History::read(TapeSet& tapes) {
         limit ? std::optional(from_stored(Metric::power_limit_w, static_cast<double>(limit->value)))
               : std::nullopt);
   }
+  // A GPU's readings can come before its description, and then stood for one of their own.
+  std::erase_if(gpus_, [&](GpuHistory& gpu) {
+    return !gpu.device.index && gpu.device.uuid.empty() && !job_pids.contains(&gpu);
+  });
 }
 
 }  // namespace gputape::analysis

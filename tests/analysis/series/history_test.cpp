@@ -48,6 +48,19 @@ TEST(History, AgreesWithTheSummaryAtAnyStep) {
   }
 }
 
+TEST(History, ForgetsAGpuThatWasReadBeforeItWasDescribed) {
+  History history = history_of(kHistoryLengthMs, 1000);
+  for (const bool is_described : {false, true}) {
+    MadeTape tape(1000);
+    if (is_described) tape.gpu("A");
+    tape.constant(1, Metric::power_w, 100);
+    TapeSet tapes = tape_set(tape.reader());
+    history.read(tapes);
+    ASSERT_EQ(history.gpus().size(), 1);
+    EXPECT_EQ(history.gpus()[0].device.uuid.empty(), !is_described);
+  }
+}
+
 TEST(History, ReadInPiecesIsAsReadAtOnce) {
   TapeSet tapes = uneven_tape(false);
   History whole = history_of(kHistoryLengthMs, 1000);
