@@ -18,17 +18,15 @@ std::vector<int> MarkServer::descriptors() const {
   return all;
 }
 
+bool MarkServer::is_sync_wanted() const {
+  return std::any_of(clients_.begin(), clients_.end(),
+                     [](const Client& of) { return of.syncs_wanted > 0; });
+}
+
 void MarkServer::serve() {
   const auto has_gone = [](const Client& of) { return !of.channel.is_open(); };
   listen();
-  if (std::any_of(clients_.begin(), clients_.end(),
-                  [](const Client& of) { return of.syncs_wanted > 0; })) {
-    drain();
-    const link::Message answer = link::Message("synced").with("path", sync_());
-    for (Client& client : clients_) {
-      for (; client.syncs_wanted > 0; --client.syncs_wanted) client.channel.send(answer);
-    }
-  }
+  if (is_sync_wanted()) drain();
   // The room of one that has hung up may be wanted.
   if (clients_.size() == kMostClients && std::any_of(clients_.begin(), clients_.end(), has_gone))
     drain();
@@ -114,6 +112,12 @@ void MarkServer::drain() {
     }
     return client.has_ended || (!client.ring && !client.channel.is_open());
   });
+  // Here, since a request that was read above wakes nobody again.
+  if (!is_sync_wanted()) return;
+  const link::Message answer = link::Message("synced").with("path", sync_());
+  for (Client& client : clients_) {
+    for (; client.syncs_wanted > 0; --client.syncs_wanted) client.channel.send(answer);
+  }
 }
 
 void MarkServer::finish() {

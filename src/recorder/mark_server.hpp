@@ -49,6 +49,7 @@ class MarkServer {
   };
 
   void listen();
+  bool is_sync_wanted() const;
   void answer(Client& client, const os::Packet& packet, const os::Fd& attached);
   void take_ring(Client& client, const os::Fd& file);
   void drain(Client& client);
