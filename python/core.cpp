@@ -282,8 +282,13 @@ void bind_variables(nb::module_& module) {
 void bind_recording(nb::module_& module) {
   nb::class_<Recording>(module, "Recording")
       .def("__init__",
-           [](Recording* self, const nb::bytes& path, Millis interval_ms, const std::string& gpus) {
-             new (self) Recording(text_of(path), std::chrono::milliseconds(interval_ms), gpus);
+           [](Recording* self, const nb::bytes& path, Millis interval_ms, const std::string& gpus,
+              const nb::bytes& name, const nb::dict& tags) {
+             std::map<std::string, std::string> own_tags;
+             for (const auto& [key, value] : tags)
+               own_tags[text_of(nb::cast<nb::bytes>(key))] = text_of(nb::cast<nb::bytes>(value));
+             new (self) Recording(text_of(path), std::chrono::milliseconds(interval_ms), gpus,
+                                  text_of(name), own_tags);
            })
       .def("stop", &Recording::stop)
       .def("path", [](const Recording& recording) { return bytes_of(recording.path()); })

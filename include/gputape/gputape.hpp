@@ -115,6 +115,9 @@ class Recording {
   // bad argument throws: if nothing can be recorded, it warns once and the job goes on.
   explicit Recording(const std::string& path = "", std::chrono::milliseconds interval = {},
                      const std::string& gpus = "");
+  // The same with --name and --tag, which make it a run of its own.
+  Recording(const std::string& path, std::chrono::milliseconds interval, const std::string& gpus,
+            const std::string& name, const std::map<std::string, std::string>& tags = {});
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();

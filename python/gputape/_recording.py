@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from gputape import _core
@@ -70,11 +71,14 @@ def record(
     *,
     interval_s: float | None = None,
     gpus: str | None = None,
+    name: str | None = None,
+    tags: Mapping[str, object] | None = None,
 ) -> Recording:
     """Starts recording this process and its children, on a tape at `path`.
 
     With no argument it joins a recorder that is running, as under `gputape run`, or else writes
-    to the usual folder. `interval_s` and `gpus` are as `--interval` and `--gpus` of `gputape run`.
+    to the usual folder. The other arguments are as `--interval`, `--gpus`, `--name` and `--tag` of
+    `gputape run`; a tag's value is kept as its `str`.
     Only a bad argument raises: if nothing can be recorded, it warns once and the job goes on.
     """
     if not isinstance(gpus, (str, type(None))):
@@ -83,6 +87,11 @@ def record(
         raise TypeError(f"interval_s takes a number of seconds, such as 0.1, not {interval_s!r}")
     if interval_s is not None and not 0.001 <= interval_s <= 3600:
         raise ValueError(f"interval_s must be from 0.001 to 3600 seconds, not {interval_s}")
+    if not isinstance(name, (str, type(None))):
+        raise TypeError(f'name takes text, such as "lr-3e-4", not {name!r}')
+    if not isinstance(tags, (Mapping, type(None))):
+        raise TypeError(f'tags takes a dict, such as {{"lr": 3e-4}}, not {tags!r}')
     interval_ms = round(1000 * (interval_s or 0))
-    name = os.fsencode(os.path.expanduser(path or ""))
-    return Recording(_core.Recording(name, interval_ms, gpus or ""))
+    place = os.fsencode(os.path.expanduser(path or ""))
+    texts = {os.fsencode(str(key)): os.fsencode(str(value)) for key, value in (tags or {}).items()}
+    return Recording(_core.Recording(place, interval_ms, gpus or "", os.fsencode(name or ""), texts))

@@ -146,6 +146,8 @@ void add_marks(Summary& summary, TapeSet& tapes, NodeSample* sampled, MarkSummar
   // The time of steps that were lost would be put down to the others.
   const bool has_energy = marks.step_count > 0 && marks.dropped_marks == 0;
   const Scope stepping{summary.range, &marks.step_periods};
+  if (has_energy && summary.duration_ms > 0)
+    summary.steps->per_s = static_cast<double>(marks.step_count) / to_seconds(summary.duration_ms);
   if (has_energy && sampled == nullptr) scopes.push_back(stepping);
 
   std::vector<Measured> measured = measure(tapes, scopes);
@@ -188,6 +190,7 @@ Summary summarize_scope(TapeSet& tapes, const Scope& scope, size_t curve_buckets
     node.is_examined = !chosen || chosen->weights.contains(node.host);
   if (scope.periods == nullptr) diagnose(tapes, sampled, marks, summary);
   add_marks(summary, tapes, sampled, std::move(marks), scope);
+  if (scope.periods == nullptr) summary.usage = usage_in(tapes, scope.range);
 
   // After the readings, among which damage can come to light.
   for (size_t tape = 0; tape < tapes.size(); ++tape) {

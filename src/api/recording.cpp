@@ -27,7 +27,14 @@ struct Recording::State {
 
 Recording::Recording(const std::string& path, std::chrono::milliseconds interval,
                      const std::string& gpus)
+    : Recording(path, interval, gpus, "") {}
+
+Recording::Recording(const std::string& path, std::chrono::milliseconds interval,
+                     const std::string& gpus, const std::string& name,
+                     const std::map<std::string, std::string>& tags)
     : state_(std::make_unique<State>()) {
+  const RunLabels labels{name, tags};
+  if (const std::string fault = labels.fault(); !fault.empty()) throw std::invalid_argument(fault);
   if (interval.count() < 0 || interval > std::chrono::hours(1)) {
     throw std::invalid_argument("the interval must be from 1 ms to 1 h");
   }
@@ -35,10 +42,12 @@ Recording::Recording(const std::string& path, std::chrono::milliseconds interval
     throw std::invalid_argument("gpus takes a list such as 0,2 or GPU-8f6b or all, not \"" +
                                 printable(gpus) + "\"");
   }
-  if (path.empty() && interval.count() == 0 && gpus.empty()) state_->link = api::live_link().first;
+  if (path.empty() && interval.count() == 0 && gpus.empty() && labels == RunLabels())
+    state_->link = api::live_link().first;
   if (state_->link) return;
 
   link::RecordingRequest request{sources::own_target(), link::Storage::tape, path};
+  request.target.labels = labels;
   request.target.rank = client::chosen_rank();
   if (interval.count() > 0) request.interval_ms = interval.count();
   if (!gpus.empty()) request.gpus = gpus;

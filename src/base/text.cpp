@@ -148,6 +148,14 @@ std::string shell_words(const std::vector<std::string>& arguments) {
   return join(words, " ");
 }
 
+std::string short_command(std::vector<std::string> command) {
+  // A process that has renamed itself has one word, with spaces.
+  if (command.size() == 1 && contains(command.front(), " ")) return command.front();
+  if (!command.empty() && command.front().starts_with('/'))
+    command.front().erase(0, command.front().rfind('/') + 1);
+  return shell_words(command);
+}
+
 std::string counted(size_t count, std::string_view noun) {
   const std::string_view plural = noun.ends_with('s') ? "es" : "s";
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : plural);

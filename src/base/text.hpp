@@ -47,6 +47,10 @@ std::string fit_width(std::string_view text, size_t columns);
 // Arguments as one would type them in a shell.
 std::string shell_words(const std::vector<std::string>& arguments);
 
+// The same, but that an absolute path to the program is cut to its name: that of an environment's
+// Python would leave no room for the script.
+std::string short_command(std::vector<std::string> command);
+
 // "1 GPU", "2 GPUs"
 std::string counted(size_t count, std::string_view noun);
 

@@ -11,7 +11,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"run", run, "run a command and record what its GPUs do",
      "gputape run python train.py\n"
      "gputape run -o run.tape --html run.html -- python train.py --epochs 3\n"
-     "gputape run --instrument python train.py"},
+     "gputape run --name lr-3e-4 --tag model=small --instrument python train.py"},
+    {"attach", attach, "record a job that is already running",
+     "gputape attach --duration 10m\n"
+     "gputape attach --duration 60s --html now.html $(pgrep -of train.py)"},
     {"record", record, "record the whole machine, or keep a rolling history",
      "gputape record --duration 10m -o machine.tape\n"
      "gputape record --keep 24h -o history/"},
@@ -25,10 +28,16 @@ constexpr auto kCommands = std::to_array<Command>({
      "gputape report\n"
      "gputape report run.tape --last 60s --html end.html\n"
      "gputape report gpu.csv --json -"},
+    {"runs", runs, "list, filter and rank the runs in a folder",
+     "gputape runs\n"
+     "gputape runs --since 7d --name 'lr-*' --tag model=small --sort throughput"},
+    {"usage", usage, "show each user's GPU hours and energy, from a history",
+     "gputape usage history/\n"
+     "gputape usage history/ --since 7d --csv week.csv"},
     {"stacks", stacks, "show where each Python process is, or last was",
      "gputape stacks\n"
      "gputape stacks run.tape"},
-    {"compare", compare, "show how two runs differ", "gputape compare old.tape new.tape"},
+    {"compare", compare, "show how runs differ", "gputape compare old.tape new.tape"},
     {"check", check, "hold a run to limits, for CI",
      "gputape check --max job_memory_peak_mib=20GiB new.tape\n"
      "gputape check --baseline old.tape --tolerance 10% new.tape"},

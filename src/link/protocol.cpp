@@ -12,6 +12,15 @@ std::optional<std::string> rate_text(std::optional<double> rate) {
   return rate ? std::optional(fmt::format("{}", *rate)) : std::nullopt;
 }
 
+std::map<std::string, std::string> assignments_in(const Message& message, std::string_view key) {
+  std::map<std::string, std::string> values;
+  for (const std::string& text : message.texts(key)) {
+    const size_t equals = text.find('=');
+    values[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  return values;
+}
+
 }  // namespace
 
 Message begin_message(const RecordingRequest& request) {
@@ -21,6 +30,11 @@ Message begin_message(const RecordingRequest& request) {
       .with("target", static_cast<int>(target.kind))
       .with("root_pid", target.root_pid)
       .with("cgroup", target.cgroup)
+      .with("root_start_ticks", target.root_start_ticks
+                                    ? std::optional(std::to_string(*target.root_start_ticks))
+                                    : std::nullopt)
+      .with("directory", target.directory)
+      .with("name", target.labels.name)
       .with("rank", target.rank)
       .with("price", rate_text(target.rates.price_per_gpu_hour))
       .with("carbon", rate_text(target.rates.carbon_g_per_kwh))
@@ -38,6 +52,8 @@ Message begin_message(const RecordingRequest& request) {
   for (const auto& [name, value] : target.environment) {
     message.with("variable", fmt::format("{}={}", name, value));
   }
+  for (const auto& [key, value] : target.labels.tags)
+    message.with("tag", fmt::format("{}={}", key, value));
   // A message has to fit the socket's buffer, which a command line need not.
   size_t room = size_t{32} << 10;
   for (const std::string& argument : target.command) {
@@ -63,10 +79,10 @@ std::optional<RecordingRequest> read_begin(const Message& message) {
   target.rule_options.workload = message.text("workload");
   for (const std::string& kind : message.texts("ignore")) target.rule_options.ignored.insert(kind);
   target.is_instrumented = message.number<int>("instrumented") == 1;
-  for (const std::string& variable : message.texts("variable")) {
-    const size_t equals = variable.find('=');
-    target.environment[variable.substr(0, equals)] = variable.substr(equals + 1);
-  }
+  target.environment = assignments_in(message, "variable");
+  target.labels = {message.text("name").value_or(""), assignments_in(message, "tag")};
+  target.directory = message.text("directory").value_or("");
+  target.root_start_ticks = message.number<std::uint64_t>("root_start_ticks");
   return RecordingRequest{
       std::move(target), static_cast<Storage>(message.number<int>("storage").value_or(0)),
       message.text("output").value_or(""), message.number<Millis>("interval_ms"),

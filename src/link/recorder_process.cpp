@@ -47,7 +47,7 @@ std::string find_gputape_executable() {
 
 RecorderProcess::RecorderProcess(RecordingRequest request, Millis wait_ms, Warn warn, int tape)
     : warn_(std::move(warn)),
-      passes_own_files_(request.reads_stacks && request.target.is_under_way()) {
+      passes_own_files_(request.reads_stacks && request.target.kind == Target::Kind::process) {
   const SteadyTime started = os::steady_now();
   while (true) {
     spawn(request, tape);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "model/launch/labels.hpp"
 #include "model/metric.hpp"
 #include "model/work.hpp"
 
@@ -84,6 +85,10 @@ struct Rates {
 struct Job {
   std::vector<std::string> command;
   Environment environment;
+  RunLabels labels;
+  std::string directory;  // here and below: empty if unknown
+  std::string git_commit;
+  std::optional<double> attached_after_s;  // how old it was, if it was attached to
   std::optional<int> rank;
   std::vector<std::string> lineage;  // the root of its process tree, then that one's ancestors
   std::optional<double> cpus;        // that it may use
@@ -103,7 +108,29 @@ struct Job {
   std::optional<double> cpu_s;
   std::optional<double> rss_peak_mib;
   std::string error;     // the line of its standard error that says why it failed, masked
-  bool stopped = false;  // it ended its own recording, and went on
+  bool stopped = false;  // its recording was ended, and it went on
+
+  // One that ends its own recording has got through what it wanted recorded.
+  bool has_gone_well() const { return exit_code == 0 || (stopped && !attached_after_s); }
+  bool was_detached() const { return stopped && attached_after_s; }
+};
+
+using UserId = std::uint32_t;
+inline constexpr UserId kUnknownUser = UINT32_MAX;
+
+// Who is behind a PID in the lists of a GPU's processes, from this time on.
+struct ProcessInfo {
+  Millis time_ms = 0;
+  std::uint32_t pid = 0;
+  UserId uid = kUnknownUser;
+  std::string user = {};                  // empty if it has no name
+  std::vector<std::string> command = {};  // masked; a job's tape has none of a neighbour
+  std::optional<Millis> started_unix_ms = std::nullopt;
+
+  // Its name, or else its number; empty if unknown.
+  std::string user_label() const {
+    return user.empty() && uid != kUnknownUser ? std::to_string(uid) : user;
+  }
 };
 
 struct Event {

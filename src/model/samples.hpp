@@ -75,6 +75,7 @@ struct GpuProcess {
   std::optional<std::int64_t> memory_mib;
   bool in_job = false;
   std::string name;
+  bool computes = true;  // false if it only draws, or only serves the others
 
   bool operator==(const GpuProcess&) const = default;
 };

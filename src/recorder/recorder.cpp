@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <future>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/process/proc.hpp"
 #include "os/process/self.hpp"
+#include "os/process/spare_thread.hpp"
 #include "recorder/live_alerts.hpp"
 #include "recorder/mark_server.hpp"
 #include "recorder/sampling/host_meter.hpp"
@@ -14,6 +17,7 @@
 #include "recorder/storage/disk_writer.hpp"
 #include "recorder/storage/retention.hpp"
 #include "sources/backends.hpp"
+#include "sources/host/checkout.hpp"
 #include "sources/host/target.hpp"
 
 namespace gputape::recorder {
@@ -30,9 +34,13 @@ constexpr Millis kLastWriteWaitMs = 1100;
 constexpr Millis kStalledDiskWaitMs = 300'000;
 
 std::filesystem::path next_tape_path(const link::RecordingRequest& request) {
-  if (!request.has_segments())
-    return choose_tape_path(request.output, request.target.command,
-                            sources::job_of(request.target).rank);
+  if (!request.has_segments()) {
+    const Target& target = request.target;
+    // No launcher starts an `attach` for each rank, so its name is taken as it is given.
+    const auto rank =
+        target.kind == Target::Kind::attached ? std::nullopt : sources::job_of(target).rank;
+    return choose_tape_path(request.output, target.command, rank, target.labels.name);
+  }
   delete_expired_segments(request.output);
   return new_segment_path(request.output, request.keep_ms);
 }
@@ -45,6 +53,15 @@ std::optional<Millis> segment_length_ms(const link::RecordingRequest& request) {
   const Millis longest_live_ms = std::max<Millis>(40'000, request.keep_ms / 128);
   return std::clamp<Millis>(request.keep_ms / 24, 1000,
                             request.storage == link::Storage::live_view ? longest_live_ms : kDayMs);
+}
+
+// On a thread of its own, since a file server can stall.
+std::future<std::string> find_commit(const Target& target) {
+  const auto search = std::make_shared<std::packaged_task<std::string()>>(
+      [folder = target.directory] { return sources::git_commit_at(folder); });
+  std::future<std::string> commit = search->get_future();
+  if (!target.has_job() || !os::start_spare_thread([search] { (*search)(); })) return {};
+  return commit;
 }
 
 class Recorder {
@@ -102,6 +119,7 @@ class Recorder {
     marks_.finish();
     recording_.stop_clock();
     if (job_) {
+      take_commit(20);
       marks_.work().describe(*job_);
       host_.finish(outcome_, *job_);
       if (outcome_) job_->error = outcome_->error;
@@ -131,7 +149,7 @@ class Recorder {
 
   // A job that is under way may be on a GPU already, and the first sample must know that.
   const sources::JobTree* tree_for_sampler() {
-    if (target_.is_under_way()) tree_.begin(target_.root_pid);
+    if (target_.is_under_way()) tree_.begin(target_.root_pid, target_.root_start_ticks);
     return target_.has_job() ? &tree_ : nullptr;
   }
 
@@ -144,14 +162,15 @@ class Recorder {
     }
     if (message.verb() != "job") return;
     const pid_t first = message.number<pid_t>("pid").value_or(0);
-    tree_.begin(first);
+    tree_.begin(first, target_.root_start_ticks);
     job_ = sources::job_of(target_);
     job_->lineage = os::lineage_of(target_.root_pid);
     host_.begin(*job_);
+    take_commit(0);
     recording_.write(*job_);
     stacks_.start(first, std::move(attached));
     write_second();
-    if (target_.kind == Target::Kind::child) alerts_.start(target_.hang_after_ms);
+    if (target_.is_watched()) alerts_.start(target_.hang_after_ms);
   }
 
   // As by SIGSTOP, a scheduler's suspend or a frozen cgroup.
@@ -168,7 +187,18 @@ class Recorder {
 
   void describe() {
     scheduler_.describe_devices();
-    if (job_ && marks_.work().describe(*job_)) recording_.write(*job_);
+    if (!job_) return;
+    const bool has_new_commit = take_commit(0);
+    if (marks_.work().describe(*job_) || has_new_commit) recording_.write(*job_);
+  }
+
+  // Gives whether the job's record has gained it.
+  bool take_commit(Millis wait_ms) {
+    if (!commit_.valid() ||
+        commit_.wait_for(std::chrono::milliseconds(wait_ms)) != std::future_status::ready)
+      return false;
+    job_->git_commit = commit_.get();
+    return !job_->git_commit.empty();
   }
 
   void write_second() {
@@ -200,6 +230,7 @@ class Recorder {
   os::Channel& owner_;
   const link::RecordingRequest& request_;
   const Target& target_;
+  std::future<std::string> commit_ = find_commit(target_);
   bool has_ticked_ = false;
   int pauses_ = 0;
   DiskWriter disk_;

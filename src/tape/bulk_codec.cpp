@@ -85,7 +85,7 @@ std::string encode(const ProcessList& list) {
   for (const GpuProcess& process : list.processes) {
     out.varint(process.pid);
     out.varint(plus_one(process.memory_mib));
-    out.varint(process.in_job ? 1 : 0);
+    out.varint((process.in_job ? 1 : 0) | (process.computes ? 0 : 2));
     out.text(valid_utf8(process.name));
   }
   return std::move(out.bytes);
@@ -100,7 +100,9 @@ ProcessList decode_processes(std::string_view payload) {
     GpuProcess& process = list.processes.emplace_back();
     process.pid = static_cast<std::uint32_t>(in.varint(UINT32_MAX));
     process.memory_mib = minus_one<std::int64_t>(in);
-    process.in_job = (in.varint() & 1) != 0;
+    const std::uint64_t flags = in.varint();
+    process.in_job = (flags & 1) != 0;
+    process.computes = (flags & 2) == 0;
     process.name = in.text();
   }
   return list;

@@ -81,6 +81,26 @@ std::int64_t bounded(const json& object, const char* key, std::int64_t highest,
   return number.get<std::int64_t>();
 }
 
+void put_labels(json& object, const RunLabels& labels) {
+  put(object, "name", labels.name);
+  if (!labels.tags.empty()) object["tags"] = labels.tags;
+}
+
+void get_labels(const json& object, RunLabels& labels) {
+  get(object, "name", labels.name);
+  get(object, "tags", labels.tags);
+}
+
+constexpr const char* kWriter = "gputape " GPUTAPE_VERSION;
+
+constexpr std::array<std::pair<const char*, std::string RunDigest::*>, 6> kDigestTexts{
+    {{"directory", &RunDigest::directory},
+     {"git_commit", &RunDigest::git_commit},
+     {"host", &RunDigest::host},
+     {"outcome", &RunDigest::outcome},
+     {"cause", &RunDigest::cause},
+     {"finding", &RunDigest::finding}}};
+
 Millis on_tape(Millis time_ms) { return std::clamp<Millis>(time_ms, 0, kLongestTime); }
 
 template <class Fact, class Fill>
@@ -194,6 +214,10 @@ DeviceInfo decode_device(std::string_view payload) {
 
 std::string encode(const Job& job) {
   json object{{"command", job.command}, {"environment", job.environment}};
+  put_labels(object, job.labels);
+  put(object, "directory", job.directory);
+  put(object, "git_commit", job.git_commit);
+  put(object, "attached_after_s", job.attached_after_s);
   put(object, "rank", job.rank);
   if (!job.lineage.empty()) object["lineage"] = job.lineage;
   put(object, "cpus", job.cpus);
@@ -222,6 +246,10 @@ Job decode_job(std::string_view payload) {
   return decode<Job>(payload, [](const json& object, Job& job) {
     get(object, "command", job.command);
     get(object, "environment", job.environment);
+    get_labels(object, job.labels);
+    get(object, "directory", job.directory);
+    get(object, "git_commit", job.git_commit);
+    get(object, "attached_after_s", job.attached_after_s);
     get(object, "rank", job.rank);
     get(object, "lineage", job.lineage);
     get(object, "cpus", job.cpus);
@@ -297,6 +325,58 @@ Ending decode_ending(std::string_view payload) {
       get(call.value(), "total_s", cost.total_s);
       get(call.value(), "longest_s", cost.longest_s);
     }
+  });
+}
+
+std::string encode(const ProcessInfo& process) {
+  json object{{"time_ms", on_tape(process.time_ms)}, {"pid", process.pid}};
+  if (process.uid != kUnknownUser) object["uid"] = process.uid;
+  put(object, "user", process.user);
+  if (!process.command.empty()) object["command"] = process.command;
+  put(object, "started_unix_ms", process.started_unix_ms);
+  return dump(object);
+}
+
+ProcessInfo decode_process(std::string_view payload) {
+  return decode<ProcessInfo>(payload, [](const json& object, ProcessInfo& process) {
+    process.time_ms = bounded(object, "time_ms", kLongestTime);
+    process.pid = static_cast<std::uint32_t>(bounded(object, "pid", UINT32_MAX));
+    if (has(object, "uid")) process.uid = static_cast<UserId>(bounded(object, "uid", UINT32_MAX));
+    get(object, "user", process.user);
+    get(object, "command", process.command);
+    get(object, "started_unix_ms", process.started_unix_ms);
+  });
+}
+
+std::string encode(const RunDigest& digest, std::uint64_t stamp) {
+  json object{{"writer", kWriter},
+              {"stamp", stamp},
+              {"command", digest.command},
+              {"started_unix_ms", digest.started_unix_ms},
+              {"simulated", digest.simulated},
+              {"figures", json::object()}};
+  put_labels(object, digest.labels);
+  for (const auto& [key, text] : kDigestTexts) put(object, key, digest.*text);
+  put(object, "exit_code", digest.exit_code);
+  put(object, "signal", digest.signal);
+  for (const auto& [name, of] : digest.figures)
+    object["figures"][name] = {of.value, of.is_estimate, of.is_doubtful};
+  return dump(object);
+}
+
+std::optional<RunDigest> decode_digest(std::string_view payload, std::uint64_t stamp) {
+  return decode<std::optional<RunDigest>>(payload, [&](const json& object, auto& fact) {
+    if (object.at("writer") != kWriter || object.at("stamp") != stamp) return;
+    RunDigest& digest = fact.emplace();
+    get_labels(object, digest.labels);
+    get(object, "command", digest.command);
+    for (const auto& [key, text] : kDigestTexts) get(object, key, digest.*text);
+    get(object, "exit_code", digest.exit_code);
+    get(object, "signal", digest.signal);
+    get(object, "started_unix_ms", digest.started_unix_ms);
+    get(object, "simulated", digest.simulated);
+    for (const auto& [name, of] : object.at("figures").get_ref<const json::object_t&>())
+      digest.figures[name] = {value_of<double>(of.at(0)), of.at(1), of.at(2)};
   });
 }
 

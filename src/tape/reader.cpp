@@ -41,6 +41,9 @@ void keep(TapeFacts& facts, const DeviceInfo& device) { facts.devices[device.sou
 void keep(TapeFacts& facts, const Job& job) { facts.job = job; }
 void keep(TapeFacts& facts, const Event& event) { facts.events.push_back(event); }
 void keep(TapeFacts& facts, const Ending& ending) { facts.ending = ending; }
+void keep(TapeFacts& facts, const ProcessInfo& process) {
+  facts.processes.emplace(process.pid, process);
+}
 
 class PayloadVisitor : public TapeVisitor {
  public:
@@ -75,10 +78,10 @@ class RepeatFinder {
   bool is_repeat(const Record& record, bool is_damaged) {
     const RecordType type = record.type;
     if (type != RecordType::event && type != RecordType::samples && type != RecordType::marks &&
-        type != RecordType::stacks)
+        type != RecordType::stacks && type != RecordType::usage)
       return false;
     if (seen_.insert(std::hash<std::string_view>()(record.payload)).second) return false;
-    bool is_repeat = is_damaged || type == RecordType::stacks;
+    bool is_repeat = is_damaged || type == RecordType::stacks || type == RecordType::usage;
     std::set<Millis> times_ms;
     well_formed([&] {
       // With no marks it is a count of losses, of which each matters.
@@ -102,6 +105,14 @@ Event damage_event(Millis time_ms, const std::string& name, Offset bytes) {
 }
 
 }  // namespace
+
+const ProcessInfo* TapeFacts::process_at(std::uint32_t pid, Millis time_ms) const {
+  const auto [first, end] = processes.equal_range(pid);
+  // A description is made a moment after the first list that has its process.
+  const ProcessInfo* found = first == end ? nullptr : &first->second;
+  for (auto of = first; of != end && of->second.time_ms <= time_ms; ++of) found = &of->second;
+  return found;
+}
 
 std::vector<const DeviceInfo*> TapeFacts::devices_by_vendor() const {
   std::multimap<std::string_view, const DeviceInfo*> by_vendor;

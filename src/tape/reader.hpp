@@ -15,14 +15,18 @@ struct TapeFacts {
   std::optional<Job> job;
   std::vector<Event> events;  // with one of kind "damaged" if bytes had to be skipped
   std::optional<Ending> ending;
-  std::set<RecordType> bulk_types;  // of which it has records
-  Millis memory_interval_ms = 0;    // intended for the newest reading of a GPU's memory
-  Millis length_ms = 0;             // up to the last thing on it
+  std::multimap<std::uint32_t, ProcessInfo> processes;  // by PID, then by time
+  std::set<RecordType> bulk_types;                      // of which it has records
+  Millis memory_interval_ms = 0;  // intended for the newest reading of a GPU's memory
+  Millis length_ms = 0;           // up to the last thing on it
 
   bool is_simulated() const {
     return std::any_of(drivers.begin(), drivers.end(),
                        [](const auto& of) { return of.second.simulated; });
   }
+
+  // The last process to have had that PID by then; null if none is described.
+  const ProcessInfo* process_at(std::uint32_t pid, Millis time_ms) const;
 
   // Sources are numbered as each vendor's driver happens to start, so their order varies by run.
   std::vector<const DeviceInfo*> devices_by_vendor() const;

@@ -123,6 +123,13 @@ std::optional<Record> RecordFile::next_record(Offset from, Offset before) {
   return std::nullopt;
 }
 
+std::optional<Record> RecordFile::last_record() {
+  const Offset from = size_ - std::min<Offset>(size_, kWindowBytes);
+  const size_t found = bytes_at(from, kWindowBytes).rfind(kSync);
+  const auto record = found == std::string_view::npos ? std::nullopt : record_at(from + found);
+  return record && record->end == size_ ? record : std::nullopt;
+}
+
 bool RecordFile::is_torn_tail(Offset offset) {
   Offset written_end = size_;
   while (written_end > offset) {

@@ -56,6 +56,9 @@ class RecordFile {
   // The first sound record that begins in [from, before).
   std::optional<Record> next_record(Offset from, Offset before);
 
+  // The record of text that ends the file, unless it is very long.
+  std::optional<Record> last_record();
+
   // Whether the rest of the file could be a record that is still being written, or the zeros that
   // a crash leaves in its place.
   bool is_torn_tail(Offset offset);

@@ -6,6 +6,7 @@
 #include "tape/facts_codec.hpp"
 #include "tape/record.hpp"
 #include "tape/stack_codec.hpp"
+#include "tape/usage_codec.hpp"
 
 namespace gputape::tape {
 
@@ -16,11 +17,14 @@ enum class RecordType : std::uint8_t {
   job,
   event,
   ending,
+  process,
+  digest,
   samples = 16,
   processes,
   marks,
   rollup,
   stacks,
+  usage,
 };
 
 template <class Item>
@@ -32,7 +36,7 @@ struct Codec {
 };
 
 // The records that each hold one item. Writer and reader know these only from here; the header,
-// samples and rollups are their own affair.
+// samples, rollups and the digest are their own affair.
 inline constexpr std::tuple kCodecs{
     // With a spare, so that one damaged byte cannot make simulated readings pass for real ones.
     Codec<Driver>{RecordType::driver, encode, decode_driver, 2},
@@ -40,9 +44,11 @@ inline constexpr std::tuple kCodecs{
     Codec<Job>{RecordType::job, encode, decode_job},
     Codec<Event>{RecordType::event, encode, decode_event},
     Codec<Ending>{RecordType::ending, encode, decode_ending},
+    Codec<ProcessInfo>{RecordType::process, encode, decode_process},
     Codec<ProcessList>{RecordType::processes, encode, decode_processes},
     Codec<MarkBatch>{RecordType::marks, encode, decode_marks},
     Codec<StackBatch>{RecordType::stacks, encode, decode_stacks},
+    Codec<Usage>{RecordType::usage, encode, decode_usage},
 };
 
 template <class Item>

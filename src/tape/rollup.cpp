@@ -11,6 +11,7 @@ namespace {
 // Tell these parts from whatever else may be added to the end of a rollup.
 constexpr std::string_view kMarksFollow = "MRK1";
 constexpr std::string_view kStacksFollow = "STK1";
+constexpr std::string_view kUsageFollows = "USE1";
 
 void write_sample(ByteWriter& out, const Sample& sample) {
   out.varint(static_cast<std::uint64_t>(sample.time_ms));
@@ -131,6 +132,10 @@ std::string encode(const Rollup& rollup) {
     out.bytes += kStacksFollow;
     out.text(rollup.stacks);
   }
+  if (rollup.usage) {
+    out.bytes += kUsageFollows;
+    out.text(encode(*rollup.usage));
+  }
   return std::move(out.bytes);
 }
 
@@ -172,6 +177,7 @@ Rollup decode_rollup(const Record& record, const MetricNumbers& numbers,
     rollup.process_tallies = in.text();
   }
   if (in.skip_if_next(kStacksFollow)) rollup.stacks = in.text();
+  if (in.skip_if_next(kUsageFollows)) rollup.usage = decode_usage(in.text());
   return rollup;
 }
 

@@ -21,6 +21,7 @@ struct Rollup {
   TimeRange marked = TimeRange::none();  // from its first mark to its last
   std::string process_tallies;           // encoded; a TapeReader gives them only on request
   std::string stacks;                    // likewise
+  std::optional<Usage> usage;
 
   // From its first reading or mark to its last; empty if it has none.
   TimeRange time_range() const;

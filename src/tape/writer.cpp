@@ -42,6 +42,13 @@ void TapeWriter::write(const ProcessList& list) {
   if (!append(RecordType::processes, encode(list))) losses_.lists[list.source] = list;
 }
 
+// What is refused goes with the next, so that nobody's hours are lost.
+void TapeWriter::write(const Usage& usage) {
+  add_usage(refused_usage_, usage);
+  if (append(RecordType::usage, encode(*refused_usage_)))
+    add_usage(levels_[0].rollup.usage, *std::exchange(refused_usage_, std::nullopt));
+}
+
 // Readers reject a whole block over one reading that breaks the format, so it is left out.
 void TapeWriter::add(SeriesKey key, const Sample& sample) {
   if (!is_storable(key, sample))
@@ -197,6 +204,7 @@ void TapeWriter::write_due_rollups() {
     ++parent.members;
     parent.rollup.facts.insert(parent.rollup.facts.end(), done.facts.begin(), done.facts.end());
     for (const auto& [type, count] : done.bulk_counts) parent.rollup.bulk_counts[type] += count;
+    if (done.usage) add_usage(parent.rollup.usage, *done.usage);
     for (const auto& [key, tally] : done.series) parent.builder(key).add(tally);
   }
   for (size_t finished = 0; finished < level; ++finished) {

@@ -37,6 +37,7 @@ class TapeWriter {
 
   void write(const MarkBatch& batch);
   void write(const ProcessList& list);
+  void write(const Usage& usage);
 
   // Says that a process will make no more marks.
   void end_process(std::uint32_t pid) { marks_.forget(pid); }
@@ -94,6 +95,7 @@ class TapeWriter {
   StackWriter stacks_;
   std::uint64_t stack_bytes_ = 0;
   Losses losses_;
+  std::optional<Usage> refused_usage_;
   bool is_refusing_ = false;  // the last block was refused
 };
 

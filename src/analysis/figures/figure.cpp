@@ -117,4 +117,7 @@ Figure figure_of(const Summary& summary, std::string_view name) {
   return figure;
 }
 
+bool is_more_better(std::string_view name) { return figure_of({}, name).is_more_better; }
+std::string_view unit_of(std::string_view name) { return figure_of({}, name).unit; }
+
 }  // namespace gputape::analysis

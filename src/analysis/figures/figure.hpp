@@ -10,4 +10,8 @@ namespace gputape::analysis {
 // Throws UsageError if no summary has that name.
 Figure figure_of(const Summary& summary, std::string_view name);
 
+// These throw likewise.
+bool is_more_better(std::string_view name);
+std::string_view unit_of(std::string_view name);
+
 }  // namespace gputape::analysis

@@ -133,6 +133,9 @@ Field job_field(const JobSummary& of) {
     return {text_or_null_field("host", of.host),
             integer_field("rank", of.job.rank),
             texts_field("command", of.job.command),
+            text_or_null_field("directory", of.job.directory),
+            text_or_null_field("git_commit", of.job.git_commit),
+            number_field("attached_after_s", of.job.attached_after_s, "s"),
             integer_field("exit_code", of.job.exit_code),
             integer_field("signal", of.job.signal),
             number_field("cpu_s", of.job.cpu_s, "s"),
@@ -201,16 +204,18 @@ Field rank_field(const RankSteps& of) {
 }
 
 Fields step_fields(const StepSummary& steps) {
-  return {integer_field("count", steps.count).from(kOfMarks),
-          text_field("method", steps.is_instrumented ? "instrumented" : "marks")
-              .such_as("marks instrumented"),
-          integer_field("dropped", steps.dropped_marks),
-          durations_field("duration_ms", steps.durations),
-          durations_field("wait_ms", steps.waits),
-          measurement_field("energy_j_per_step", steps.energy_j_per_step, "J")
-              .from({.marks = true, .readings = Metric::energy_j}),
-          method_field("energy_method", steps.energy_j_per_step),
-          list_field("ranks", steps.ranks, rank_field).from(kOfMarks)};
+  return {
+      integer_field("count", steps.count).from(kOfMarks),
+      text_field("method", steps.is_instrumented ? "instrumented" : "marks")
+          .such_as("marks instrumented"),
+      integer_field("dropped", steps.dropped_marks),
+      number_field("per_s", steps.per_s, "/s").from(kOfMarks).with(&Field::is_more_better, true),
+      durations_field("duration_ms", steps.durations),
+      durations_field("wait_ms", steps.waits),
+      measurement_field("energy_j_per_step", steps.energy_j_per_step, "J")
+          .from({.marks = true, .readings = Metric::energy_j}),
+      method_field("energy_method", steps.energy_j_per_step),
+      list_field("ranks", steps.ranks, rank_field).from(kOfMarks)};
 }
 
 Field instance_field(const SpanInstance& of) {
@@ -263,6 +268,17 @@ Field overhead_field(const Summary& summary) {
                      parent_field("overhead", Field::Type::object, "overhead", members));
 }
 
+Field tags_field(const RunLabels& labels) {
+  return map_field("tags", Field::Type::text,
+                   [&labels] {
+                     Fields tags;
+                     for (const auto& [key, value] : labels.tags)
+                       tags.push_back(text_field(key, value));
+                     return tags;
+                   })
+      .with(&Field::has_figures, false);
+}
+
 Fields summary_fields(const Summary& summary) {
   const std::string started_at =
       summary.is_dated ? os::iso_utc(summary.started_unix_ms + summary.range.from_ms) : "";
@@ -270,6 +286,7 @@ Fields summary_fields(const Summary& summary) {
       {{integer_field("schema", 1).with(&Field::type, Field::Type::version),
         text_field("source", summary.source).such_as("nvml import none"),
         boolean_field("simulated", summary.simulated),
+        text_or_null_field("name", labels_of(summary).name), tags_field(labels_of(summary)),
         text_or_null_field("started_at", started_at).with(&Field::type, Field::Type::time),
         number_field("duration_s", to_seconds(summary.duration_ms), "s"),
         boolean_field("complete", summary.complete), list_field("jobs", summary.jobs, job_field),

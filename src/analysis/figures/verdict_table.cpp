@@ -99,16 +99,17 @@ Field finding_field(const Finding& finding) {
   });
 }
 
-Field process_field(const GpuProcess& process) {
+Field process_field(const Neighbour& process) {
   return parent_field({}, Field::Type::object, "process", [&process]() -> Fields {
     return {integer_field("pid", process.pid), text_or_null_field("name", process.name),
+            text_or_null_field("user", process.user),
             number_field("memory_mib", process.memory_mib, "MiB")};
   });
 }
 
 Field last_minute_field(const LastMinute& gpu) {
   return parent_field({}, Field::Type::object, "last_minute", [&gpu]() -> Fields {
-    const auto& others = gpu.others ? *gpu.others : blank_item<std::vector<GpuProcess>>();
+    const auto& others = gpu.others ? *gpu.others : blank_item<std::vector<Neighbour>>();
     return {integer_field("gpu", gpu.gpu),
             number_field("utilization_pct", gpu.utilization_pct, "%"),
             number_field("power_w", gpu.power_w, "W"),

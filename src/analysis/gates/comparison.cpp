@@ -109,6 +109,8 @@ Figure comparable(const Summary& run, const MainFigure& main) {
     figure.value.reset();
   if (main.is_total && run.verdict.post_mortem)
     figure.doubts.push_back({Doubt::Kind::run_is_partial, "the job failed"});
+  if (main.is_total && !run.jobs.empty() && outer_job(run).job.attached_after_s)
+    figure.doubts.push_back({Doubt::Kind::run_is_partial, "the job was attached to"});
   return figure;
 }
 
@@ -165,9 +167,11 @@ std::vector<Difference> differences_between(const Summary& a, const Summary& b) 
   return differences;
 }
 
-std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b) {
+std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b, char letter_of_b) {
   std::vector<std::string> caveats;
-  for (const auto& [name, run] : {std::pair{'A', &a}, {'B', &b}}) {
+  for (const auto& [name, run] : {std::pair{'A', &a}, {letter_of_b, &b}}) {
+    if (!run->jobs.empty() && outer_job(*run).job.attached_after_s)
+      caveats.push_back(fmt::format("{} was attached to, so its totals are of a part.", name));
     if (!run->complete) {
       caveats.push_back(
           fmt::format("{} is cut off or still running, so its totals are short.", name));
@@ -190,10 +194,11 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b) 
     }
   }
   if (gpus_in_words(a) != gpus_in_words(b))
-    caveats.push_back(fmt::format("A used {}, and B {}.", gpus_in_words(a), gpus_in_words(b)));
+    caveats.push_back(
+        fmt::format("A used {}, and {} {}.", gpus_in_words(a), letter_of_b, gpus_in_words(b)));
   if (a.steps && b.steps && a.steps->count != b.steps->count) {
-    caveats.push_back(fmt::format("A made {} steps and B {}, so go by the figures for a step.",
-                                  a.steps->count, b.steps->count));
+    caveats.push_back(fmt::format("A made {} steps and {} {}, so go by the figures for a step.",
+                                  a.steps->count, letter_of_b, b.steps->count));
   }
   return caveats;
 }

@@ -24,6 +24,7 @@ struct Difference {
 std::vector<Difference> differences_between(const Summary& a, const Summary& b);
 
 // What makes the figures less comparable than they seem.
-std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b);
+std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b,
+                                            char letter_of_b = 'B');
 
 }  // namespace gputape::analysis

@@ -43,30 +43,7 @@ class ListTaker {
     }
     if (time_ms < gpu.listed_ms) return;
     gpu.listed_ms = time_ms;
-    std::map<std::uint32_t, GpuProcess> listed;
-    for (const GpuProcess& process : list.processes) listed.emplace(process.pid, process);
-    const auto is_there = [](const ProcessUse& use) { return !use.gone_ms; };
-    // Those that have gone are kept at the front.
-    const auto there =
-        std::partition_point(gpu.processes.begin(), gpu.processes.end(), std::not_fn(is_there));
-    for (auto use = there; use != gpu.processes.end(); ++use) {
-      if (auto found = listed.extract(use->process.pid)) {
-        note(*use, found.mapped(), time_ms);
-      } else {
-        use->gone_ms = time_ms;
-      }
-    }
-    std::stable_partition(there, gpu.processes.end(), std::not_fn(is_there));
-    for (const auto& [pid, process] : listed) {
-      note(gpu.processes.emplace_back(ProcessUse{{}, {}, time_ms, {}}), process, time_ms);
-    }
-  }
-
-  void note(ProcessUse& use, const GpuProcess& process, Millis time_ms) const {
-    const bool was_in_job = std::exchange(use.process, process).in_job;
-    use.process.in_job |= was_in_job;
-    use.peak_mib =
-        time_ms <= peaks_from_ms_ ? process.memory_mib : std::max(use.peak_mib, process.memory_mib);
+    take_list(gpu.processes, list, time_ms, peaks_from_ms_);
   }
 
   const TapedGpus& targets_;
@@ -74,6 +51,18 @@ class ListTaker {
   TimeRange wanted_;
   Millis peaks_from_ms_;
 };
+
+// The last that ends in that time of the tape's own.
+std::optional<Usage> last_usage(tape::TapeReader& tape, TimeRange when) {
+  std::optional<Usage> last;
+  if (when.within({0, tape.facts().length_ms}).empty()) return last;
+  tape.for_each<Usage>(
+      [&](Usage usage) {
+        if (when.holds(usage.time_ms)) last = std::move(usage);
+      },
+      [&](const tape::Rollup& of) { return of.usage && of.usage->when().within(when).empty(); });
+  return last;
+}
 
 void take_events(const tape::TapeFacts& facts, const TapedGpus& targets, Millis origin_ms,
                  Millis until_ms) {
@@ -311,6 +300,8 @@ void History::read(TapeSet& tapes) {
       target.job_memory_series = job_memory_series(history.device.job_memory_method);
     }
   }
+  hosts_.clear();
+  const TimeRange lately{range_.to_ms - kLookBackMs - tapes.memory_interval_ms(), range_.to_ms};
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     const tape::TapeFacts& facts = tapes.facts(tape);
     const Millis origin_ms = tapes.started_unix_ms() + tapes.offset_ms(tape);
@@ -322,6 +313,12 @@ void History::read(TapeSet& tapes) {
               range_.from_ms)
         .read(tapes.reader(tape));
     take_events(facts, targets[tape], origin_ms, range_.to_ms);
+    const auto usage = last_usage(tapes.reader(tape), lately.shifted(-origin_ms));
+    if (usage) hosts_[facts.header.host] = usage->host;
+    for (const auto& [source, target] : targets[tape]) {
+      describe_uses(target.gpu->processes, facts, origin_ms, range_.to_ms);
+      if (usage) take_states(target.gpu->processes, *usage, source);
+    }
   }
   for (const auto& [gpu, pids] : job_pids) {
     for (ProcessUse& use : gpu->processes) use.process.in_job |= pids.contains(use.process.pid);

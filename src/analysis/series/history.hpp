@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "analysis/series/buckets.hpp"
+#include "analysis/series/process_history.hpp"
 #include "analysis/tapes/tape_set.hpp"
 
 namespace gputape::analysis {
@@ -16,13 +17,6 @@ struct SeriesHistory {
   std::optional<Sample> last;  // up to the history's end
   double integral = 0;         // of all that was taken: stored value times ms; a counter's increase
   Millis covered_ms = 0;
-};
-
-struct ProcessUse {
-  GpuProcess process;  // as it was last listed
-  std::optional<std::int64_t> peak_mib;
-  Millis first_ms = 0;
-  std::optional<Millis> gone_ms;
 };
 
 struct GpuHistory {
@@ -68,6 +62,9 @@ class History {
   const std::deque<GpuHistory>& gpus() const { return gpus_; }
   const std::optional<Buckets>& pooled(Metric metric) const { return pooled_[metric]; }
 
+  // By host. Only a recording of the machine has it, and it lapses as a reading does.
+  const std::map<std::string, HostState>& hosts() const { return hosts_; }
+
   // The time that read() needs tapes of.
   TimeRange unread() const;
 
@@ -81,6 +78,7 @@ class History {
   std::optional<Millis> read_to_ms_;
   bool is_simulated_ = false;
   std::deque<GpuHistory> gpus_;
+  std::map<std::string, HostState> hosts_;
   std::map<std::string, GpuHistory*> by_identity_;
   PerMetric<std::optional<Buckets>> pooled_;
 };

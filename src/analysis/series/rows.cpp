@@ -211,10 +211,4 @@ void for_each_row(TapeSet& tapes, TimeRange range, const std::function<void(cons
   }
 }
 
-std::map<SourceId, std::vector<GpuProcess>> latest_processes(tape::TapeReader& tape) {
-  std::map<SourceId, std::vector<GpuProcess>> lists;
-  tape.for_each<ProcessList>([&](const ProcessList& list) { lists[list.source] = list.processes; });
-  return lists;
-}
-
 }  // namespace gputape::analysis

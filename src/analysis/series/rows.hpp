@@ -24,7 +24,4 @@ using OnProgress = std::function<void(double)>;
 void for_each_row(TapeSet& tapes, TimeRange range, const std::function<void(const Row&)>& take,
                   const OnProgress& on_progress = {});
 
-// The last list of each GPU on a tape.
-std::map<SourceId, std::vector<GpuProcess>> latest_processes(tape::TapeReader& tape);
-
 }  // namespace gputape::analysis

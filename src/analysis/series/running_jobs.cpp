@@ -32,6 +32,10 @@ std::vector<RunningJob> RunningJobs::at(Millis time_ms) const {
     RunningJob& job = jobs.emplace_back(seen.job);
     if (const Event* hang = current_hang(so_far))
       job.hang = trim(std::string_view(hang->message).substr(hang->message.find(':') + 1));
+    for (const Event& event : so_far.events) {
+      constexpr std::string_view kLeak = "memory_growth: ";
+      if (event.message.starts_with(kLeak)) job.leak = event.message.substr(kLeak.size());
+    }
   }
   return jobs;
 }

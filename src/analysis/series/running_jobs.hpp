@@ -7,7 +7,8 @@ namespace gputape::analysis {
 struct RunningJob {
   std::string host;
   std::optional<int> rank;
-  std::string hang;  // the message of a warning that stands; else empty
+  std::string hang;       // the message of a warning that stands; else empty
+  std::string leak = {};  // likewise
 };
 
 // Which jobs ran at a time, and which of them hung, by tapes that may grow.

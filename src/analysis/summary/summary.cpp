@@ -2,6 +2,33 @@
 
 namespace gputape::analysis {
 
+const JobSummary& outer_job(const Summary& summary) {
+  const auto& jobs = summary.jobs;
+  const auto outer = std::find_if(jobs.begin(), jobs.end(), [](auto& of) { return !of.is_nested; });
+  return outer != jobs.end() ? *outer : jobs.front();
+}
+
+const JobSummary& telling_job(const Summary& summary) {
+  const auto& jobs = summary.jobs;
+  if (summary.run.first_failure) return jobs[*summary.run.first_failure];
+  for (const JobEnd job_end : {JobEnd::unfinished, JobEnd::unknown, JobEnd::succeeded}) {
+    const auto found =
+        std::find_if(jobs.begin(), jobs.end(), [&](auto& of) { return of.job_end == job_end; });
+    if (found != jobs.end()) return *found;
+  }
+  return jobs.back();
+}
+
+const RunLabels& labels_of(const Summary& summary) {
+  static const RunLabels kNone;
+  if (summary.jobs.empty()) return kNone;
+  const RunLabels& labels = outer_job(summary).job.labels;
+  const auto is_alike = [&](const JobSummary& of) { return of.job.labels == labels; };
+  const bool is_one =
+      summary.run.count <= 1 || std::all_of(summary.jobs.begin(), summary.jobs.end(), is_alike);
+  return is_one ? labels : kNone;
+}
+
 std::optional<Millis> kept_interval_ms(const Summary& summary) {
   Millis longest_ms = 0;
   for (const GpuSummary& gpu : summary.gpus)

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "analysis/machine/users.hpp"
 #include "analysis/marks/mark_summary.hpp"
 #include "analysis/summary/run_summary.hpp"
 #include "analysis/summary/verdict.hpp"
@@ -31,6 +32,7 @@ struct StepSummary {
   std::optional<Measurement> energy_j_per_step;
   std::vector<RankSteps> ranks;
   bool is_instrumented = false;
+  std::optional<double> per_s = std::nullopt;
 };
 
 struct SpanSummary {
@@ -83,7 +85,16 @@ struct Summary {
   std::optional<Overhead> overhead;
   Verdict verdict;  // empty if only spans are summarised
   std::optional<Cost> cost;
+  std::optional<MachineUsage> usage;  // only of a recording of machines
 };
+
+// Of one that has jobs: the first that is part of no other, and the one whose ending stands for
+// all.
+const JobSummary& outer_job(const Summary& summary);
+const JobSummary& telling_job(const Summary& summary);
+
+// Empty if runs with different ones are added together.
+const RunLabels& labels_of(const Summary& summary);
 
 // The longest interval at which any GPU was sampled.
 std::optional<Millis> kept_interval_ms(const Summary& summary);

@@ -101,6 +101,10 @@ struct Unchecked {
   std::string reason;
 };
 
+struct Neighbour : GpuProcess {
+  std::string user;  // empty if unknown
+};
+
 // A GPU in the last minute before a failure.
 struct LastMinute {
   size_t gpu = 0;
@@ -110,7 +114,7 @@ struct LastMinute {
   std::optional<double> memory_free_mib;
   std::optional<double> job_memory_mib;
   std::optional<double> memory_total_mib;
-  std::optional<std::vector<GpuProcess>> others;  // nothing if they cannot be told from the job
+  std::optional<std::vector<Neighbour>> others;  // nothing if they cannot be told from the job
 };
 
 struct LastStep {

@@ -11,7 +11,7 @@ JobEnd own_end(const tape::TapeFacts& facts, bool is_nested) {
   // It may have answered the signal with success.
   if (facts.ending && hang_stop_of(facts) != nullptr) return JobEnd::stopped;
   if (job.signal || job.exit_code.value_or(0) != 0) return JobEnd::failed;
-  if (!facts.ending) return JobEnd::unfinished;
+  if (!facts.ending || job.was_detached()) return JobEnd::unfinished;
   // Of a part of a job, the outer tape tells.
   return job.exit_code || job.stopped || is_nested ? JobEnd::succeeded : JobEnd::unknown;
 }

@@ -1,6 +1,7 @@
 #include "api/inputs/inputs.hpp"
 
 #include "api/inputs/run_folder.hpp"
+#include "api/inputs/run_names.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/process/proc.hpp"
@@ -79,7 +80,10 @@ analysis::TapeSet open_inputs(const std::vector<std::string>& paths,
     tapes.push_back(std::move(tape));
   };
   for (const std::string& path : paths) {
-    if (std::error_code absent; fs::is_directory(path, absent)) {
+    if (const auto named = job ? std::nullopt : tape_of_run_named(path)) {
+      has_folder = true;
+      for (tape::TapeReader& tape : open_run_of(*named)) add(std::move(tape));
+    } else if (std::error_code absent; fs::is_directory(path, absent)) {
       has_folder = true;
       for (tape::TapeReader& tape : open_run_in(path, job)) add(std::move(tape));
     } else if (auto tape = open_tape(path)) {

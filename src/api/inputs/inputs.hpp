@@ -16,7 +16,8 @@ tape::TapeReader read_log(int log, const std::string& name,
                           const importers::ImportOptions& options);
 
 // A folder stands for its newest run, and no path for that of the usual folder. `job` chooses
-// another: by its id, or by the name of any of its tapes.
+// another: by its name, its id, or the name of any of its tapes. A word that is no path may be the
+// name of a run in the usual folder.
 analysis::TapeSet open_inputs(const std::vector<std::string>& paths,
                               const importers::ImportOptions& options,
                               const std::optional<std::string>& job = std::nullopt);

@@ -110,7 +110,9 @@ std::string tapes_below(const path& folder) {
 bool answers_to(const std::vector<tape::TapeReader>& tapes, const analysis::Run& run,
                 const std::string& job) {
   const auto is_named = [&](size_t tape) {
-    return path(tapes[tape].name()).filename() == path(job).filename();
+    const auto& own = tapes[tape].facts().job;
+    return path(tapes[tape].name()).filename() == path(job).filename() ||
+           (own && own->labels.name == job);
   };
   return (!job.empty() && (run.job_id == job || run.job_id.starts_with(job + "."))) ||
          std::any_of(run.tapes.begin(), run.tapes.end(), is_named);
@@ -189,6 +191,13 @@ std::vector<tape::TapeReader> open_run_in(const path& folder,
                             names_of_runs(tapes, runs, 0)));
   }
   return take_tapes(tapes, chosen);
+}
+
+std::vector<tape::TapeReader> open_run_of(const path& tape) {
+  std::vector<tape::TapeReader> alone;
+  const auto& job = alone.emplace_back(tape.string()).facts().job;
+  if (!job || !placement_of(*job).is_one_of_several()) return alone;
+  return open_run_in(tape.parent_path(), tape.filename());
 }
 
 std::vector<tape::TapeReader> open_latest_run() {

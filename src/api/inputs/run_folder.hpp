@@ -15,6 +15,9 @@ size_t most_open_tapes();
 std::vector<tape::TapeReader> open_run_in(const std::filesystem::path& folder,
                                           const std::optional<std::string>& job);
 
+// That tape, with the others of its run that lie beside it.
+std::vector<tape::TapeReader> open_run_of(const std::filesystem::path& tape);
+
 // The run of the tape that was written last in the usual folder, with a warning if there are
 // other tapes.
 std::vector<tape::TapeReader> open_latest_run();

@@ -40,7 +40,7 @@ void check_needs(const std::vector<analysis::Limit>& limits, bool has_baseline,
 
 int check(Arguments arguments) {
   Options options(
-      "check [OPTIONS] [TAPE|FOLDER|LOG...]",
+      "check [OPTIONS] [RUN|TAPE|FOLDER|LOG...]",
       "Hold a run to limits, for CI. NAME is as in the summary's JSON: job_memory_peak_mib, "
       "energy_j, utilization_pct.mean, steps.duration_ms.p95. LIMIT may have a unit: 20GiB, 2kWh. "
       "Exits with 1 if a limit is broken, and else with 3 if a figure is unknown.");

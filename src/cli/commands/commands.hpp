@@ -10,10 +10,13 @@ namespace gputape::cli {
 inline constexpr int kCannotCheck = 3;
 
 int run(Arguments arguments);
+int attach(Arguments arguments);
 int record(Arguments arguments);
 int top(Arguments arguments);
 int serve(Arguments arguments);
 int report(Arguments arguments);
+int runs(Arguments arguments);
+int usage(Arguments arguments);
 int stacks(Arguments arguments);
 int compare(Arguments arguments);
 int check(Arguments arguments);

@@ -10,9 +10,10 @@
 namespace gputape::cli {
 
 int compare(Arguments arguments) {
-  Options options("compare [OPTIONS] A B",
-                  "Show how run B differs from run A, and which differences exceed the noise "
-                  "within the runs. Each is a tape, a folder of one run's tapes, or a log.");
+  Options options(
+      "compare [OPTIONS] A B [C...]",
+      "Show how each run differs from run A, and which differences exceed the noise "
+      "within the runs. Each is a run's name, a tape, a folder of one run's tapes, or a log.");
   std::vector<std::string> paths;
   Outputs outputs;
   options.operands(paths);
@@ -21,18 +22,20 @@ int compare(Arguments arguments) {
   const LogOptions log_options(options);
   options.parse(arguments);
   for (const std::string& reason : outputs.drop_impossible(paths)) throw UsageError(reason);
-  if (paths.size() != 2)
+  if (paths.size() < 2)
     throw UsageError("name two runs, as in `gputape compare old.tape new.tape`");
+  if (paths.size() > views::kMostCompared)
+    throw UsageError("name at most 26 runs; `gputape runs` ranks any number");
 
-  const auto summary_of = [&](const std::string& path) {
+  std::vector<analysis::Summary> summaries;
+  for (const std::string& path : paths) {
     analysis::TapeSet tapes = api::open_inputs({path}, log_options.checked());
-    return analysis::summarize(tapes);
-  };
-  const analysis::Summary a = summary_of(paths[0]);
-  const analysis::Summary b = summary_of(paths[1]);
+    summaries.push_back(analysis::summarize(tapes));
+  }
   if (!outputs.uses_standard_output())
-    os::write_output("-", views::comparison_text(a, b, views::TextStyle::of(os::kStandardOutput)));
-  if (outputs.json) os::write_output(*outputs.json, views::comparison_json(a, b));
+    os::write_output("-",
+                     views::comparison_text(summaries, views::TextStyle::of(os::kStandardOutput)));
+  if (outputs.json) os::write_output(*outputs.json, views::comparison_json(summaries));
   return 0;
 }
 

@@ -84,7 +84,7 @@ int export_command(Arguments arguments) {
     if (output == "-" || (!output && format_name == "tensorboard"))
       throw UsageError("give -o TensorBoard's folder, MLflow's tracking URI, or W&B's project");
     analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);
-    export_to_tracker(*format_name, output, tapes, part.within(tapes.span()));
+    export_to_tracker(*format_name, output, tapes, part.within(tapes));
     tell_of_faults(tapes);
     return 0;
   }
@@ -95,7 +95,7 @@ int export_command(Arguments arguments) {
     throw UsageError("this format is not for a terminal; give -o a file, or redirect it");
 
   analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);
-  const TimeRange range = part.is_given() ? part.within(tapes.span()) : TimeRange();
+  const TimeRange range = part.is_given() ? part.within(tapes) : TimeRange();
   const os::DeferredEnd end(!is_stream(*output));
   ProgressBar bar;
   // Rows that go to the terminal are their own progress.

@@ -42,11 +42,11 @@ void tell_of_unlike_rates(const analysis::Summary& summary) {
 }  // namespace
 
 int report(Arguments arguments) {
-  Options options(
-      "report [OPTIONS] [TAPE|FOLDER|LOG...]",
-      "Summarise tapes, or a log that `import` can read. Several are taken as one job. A "
-      "folder stands for its newest run, on all its nodes; the default is "
-      "./gputape-runs (or $GPUTAPE_DIR).");
+  Options options("report [OPTIONS] [NAME|TAPE|FOLDER|LOG...]",
+                  "Summarise a run by its name, tapes, or a log that `import` can read. Several "
+                  "are taken as one job. A "
+                  "folder stands for its newest run, on all its nodes; the default is "
+                  "./gputape-runs (or $GPUTAPE_DIR).");
   std::vector<std::string> paths;
   Outputs outputs;
   RangeOptions part;
@@ -58,7 +58,8 @@ int report(Arguments arguments) {
   std::optional<std::string> span;
   options.value("--span", "NAME[:N]", span, "only the spans of this name, or the Nth from 0");
   std::optional<std::string> job;
-  options.value("--job", "ID", job, "which run of a folder: its job id, or the name of a tape");
+  options.value("--job", "ID", job,
+                "which run of a folder: its name, its job id, or the name of a tape");
   analysis::Rates rates;
   add_rate_options(options, rates);
   RuleOptions rule_options;
@@ -74,8 +75,9 @@ int report(Arguments arguments) {
 
   analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);
   tapes.set_rule_options(rule_options);
-  if (last_ms) part.from_ms = tapes.span().to_ms - *last_ms;
-  const TimeRange range = part.within(tapes.span());
+  const Millis end_ms = tapes.span().to_ms;
+  const TimeRange range =
+      last_ms ? tapes.span().within({end_ms - *last_ms, end_ms}) : part.within(tapes);
 
   analysis::Summary summary =
       span ? summarize_named(tapes, *span)

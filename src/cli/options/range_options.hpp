@@ -1,23 +1,24 @@
 #pragma once
 
+#include "analysis/tapes/tape_set.hpp"
+#include "cli/options/moment.hpp"
 #include "cli/options/options.hpp"
-#include "model/samples.hpp"
 
 namespace gputape::cli {
 
 // --from and --to
 struct RangeOptions {
-  std::optional<Millis> from_ms;
-  std::optional<Millis> to_ms;
+  std::optional<Moment> from;
+  std::optional<Moment> to;
 
   void add_to(Options& options);
-  bool is_given() const { return from_ms || to_ms; }
+  bool is_given() const { return from || to; }
 
   // Throws UsageError.
   void check() const;
 
   // The part of a recording that they leave. Throws Error if there is none.
-  TimeRange within(TimeRange whole) const;
+  TimeRange within(const analysis::TapeSet& tapes) const;
 };
 
 }  // namespace gputape::cli

@@ -72,6 +72,13 @@ bool is_of_kind(const FileEnds& file, OutputKind kind) {
       return is_own_chart(file);
     case OutputKind::memory_log:
       return head.starts_with("time,device_id,GPU_memory_usage");
+    case OutputKind::list_json:
+      return json == "[]" ||
+             ((json.starts_with(R"([{"path":)") || json.starts_with(R"([{"user":)")) &&
+              contains(json, R"("simulated":)"));
+    case OutputKind::list_csv:
+      return head.starts_with("path,name,command,directory,git_commit,") ||
+             head.starts_with("user,gpu_hours,idle_gpu_hours,");
     case OutputKind::memory_maxima:
       return json.starts_with('{') &&
              json.find_first_not_of(R"({}":,.?0123456789nul)") == std::string::npos;

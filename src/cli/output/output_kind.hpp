@@ -20,6 +20,8 @@ enum class OutputKind : std::uint8_t {
   chart,
   memory_log,
   memory_maxima,
+  list_json,  // of `runs` or `usage`
+  list_csv,
 };
 
 // An option that names a file to write.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "os/system/machine.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -18,16 +19,25 @@ std::string clock_text(Millis length_ms) {
 
 }  // namespace
 
-Player::Player(api::Watch& watch)
+Player::Player(api::Watch& watch, const std::optional<std::string>& user)
     : watch_(watch), is_following_(watch.is_live() || watch.span().empty()) {
   // A tape's first instant has no reading yet.
   constexpr Millis kFirstReadingMs = 200;
   state_.now_ms = watch.span().from_ms + kFirstReadingMs;
   if (!is_following_ && watch.span().length_ms() <= kWindowsMs[0]) zoom_ = 0;
+  state_.own_user =
+      printable(ProcessInfo{0, 0, os::own_user(), os::user_name(os::own_user())}.user_label());
+  if (user) state_.user = printable(*user);
 }
 
-void Player::press(const std::string& key) {
+bool Player::press(const std::string& key) {
   advance();
+  if (!state_.page.empty()) {
+    keys_.press_on_page(key, state_);
+    return key != "gone";
+  }
+  if (key == "q" || key == "Q" || key == "gone") return false;
+  if (history_) keys_.press(key, *history_, state_);
   const Millis stride_ms = kWindowsMs[zoom_] / 6;
   if (key == " ") {
     is_paused_ = !is_paused_;
@@ -49,12 +59,7 @@ void Player::press(const std::string& key) {
         key == "-" ? std::min(zoom_ + 1, kWindowsMs.size() - 1) : std::max<size_t>(zoom_, 1) - 1;
     history_.reset();
   }
-  if (key == "down") ++state_.scrolled;
-  if (key == "up" && state_.scrolled > 0) --state_.scrolled;
-  if (key == "p") {
-    state_.shows_only_processes = !state_.shows_only_processes;
-    state_.scrolled = 0;
-  }
+  return true;
 }
 
 void Player::seek_to(Millis time_ms) {
@@ -111,6 +116,7 @@ std::vector<std::string> Player::frame(size_t rows, const views::TextStyle& styl
   state_.jobs = jobs_.at(now_ms);
   state_.position = position();
   state_.notice = printable(watch_.trouble());
+  keys_.show_stack(state_);
   return views::top_frame(*history_, state_, rows, style);
 }
 

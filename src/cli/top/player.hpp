@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/inputs/watch.hpp"
+#include "cli/top/process_keys.hpp"
 #include "os/system/clock.hpp"
 #include "views/top/frame.hpp"
 
@@ -10,14 +11,17 @@ namespace gputape::cli {
 // replays what is not.
 class Player {
  public:
-  explicit Player(api::Watch& watch);
+  // With `user`, only that one's processes are listed at first.
+  Player(api::Watch& watch, const std::optional<std::string>& user);
 
-  void press(const std::string& key);
+  // False if it asks to quit.
+  bool press(const std::string& key);
 
   // Reads up to the present position.
   std::vector<std::string> frame(size_t rows, const views::TextStyle& style);
 
-  bool is_replaying() const { return !is_following_ && !is_paused_; }
+  // Whether the next frame may differ soon, with no key and no new reading.
+  bool is_moving() const { return (!is_following_ && !is_paused_) || keys_.is_reading(); }
 
  private:
   void advance();
@@ -28,6 +32,7 @@ class Player {
   std::optional<analysis::History> history_;
   analysis::RunningJobs jobs_;
   views::TopState state_;
+  ProcessKeys keys_;
   bool is_following_;
   bool is_paused_ = false;
   size_t zoom_ = 1;

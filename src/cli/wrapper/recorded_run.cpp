@@ -3,19 +3,14 @@
 #include <fmt/format.h>
 
 #include <filesystem>
-#include <set>
 
 #include "analysis/diagnosis/post_mortem/error_line.hpp"
-#include "analysis/summarize.hpp"
-#include "analysis/summary/cost.hpp"
-#include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
-#include "cli/options/rate_options.hpp"
-#include "cli/scraper/http_client.hpp"
 #include "cli/scraper/scraper.hpp"
 #include "cli/server/job_server.hpp"
+#include "cli/wrapper/final_report.hpp"
 #include "cli/wrapper/hang_stop.hpp"
 #include "cli/wrapper/instrumentation.hpp"
 #include "cli/wrapper/warning_hook.hpp"
@@ -32,7 +27,6 @@
 #include "recorder/stacks/stack_sampler.hpp"
 #include "sources/host/secrets.hpp"
 #include "sources/host/target.hpp"
-#include "views/text/summary_text.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -107,46 +101,6 @@ struct Supervision {
   }
 };
 
-std::string whereabouts(const std::string& path, const analysis::TapeSet& tapes) {
-  std::string line = "Tape: " + printable(path);
-  const auto& job = tapes.facts(0).job;
-  if (!job || !placement_of(*job).is_one_of_several()) return line;
-  const std::string folder = std::filesystem::path(path).parent_path();
-  return line + "\nThe whole job: " +
-         printable(shell_words({"gputape", "report", folder.empty() ? "." : folder}));
-}
-
-// The tape does not have it.
-std::string late_ending(const link::JobOutcome& outcome) {
-  const std::string lead = "The job outlived its recorder, and ";
-  if (outcome.signal) return lead + "was killed by " + signal_name(*outcome.signal) + ".\n";
-  if (outcome.exit_code)
-    return lead + "exited with code " + std::to_string(*outcome.exit_code) + ".\n";
-  return "";
-}
-
-void report_on(const std::string& path, const RunSettings& settings,
-               const link::JobOutcome& outcome, const std::set<std::string>& already_told) {
-  analysis::TapeSet tapes = api::set_of(tape::TapeReader(path));
-  analysis::Summary summary = analysis::summarize(tapes, {}, views::kSparklineBuckets);
-  summary.cost = analysis::cost_of(summary, settings.rates);
-  if (!settings.quiet) {
-    auto all_events = summary.events;
-    std::erase_if(summary.events, [&](const analysis::EventSummary& of) {
-      // What befell a GPU may have been told days ago, and belongs beside its figures.
-      if (of.event.source != kHost) return false;
-      const auto told = already_told.lower_bound(of.event.message);
-      return told != already_told.end() && told->starts_with(of.event.message);
-    });
-    const views::TextStyle style = views::TextStyle::of(os::kStandardError);
-    os::write_all(os::kStandardError, "\n" + views::summary_text(summary, style) +
-                                          (summary.complete ? "" : late_ending(outcome)) +
-                                          style.dim(whereabouts(path, tapes)) + "\n");
-    summary.events = std::move(all_events);
-  }
-  settings.outputs.write(tapes, summary);
-}
-
 // `shown` is the command with its secrets masked.
 void tell_not_run(const std::vector<std::string>& shown, int failure) {
   const std::string& program = shown.front();
@@ -155,12 +109,6 @@ void tell_not_run(const std::vector<std::string>& shown, int failure) {
   os::tell(fmt::format("cannot run {}: {}", program,
                        is_assignment ? "it sets a variable, so put `env` before it"
                                      : os::why_not_run(program, failure)));
-}
-
-// Whoever counts on a hang being found must not learn this from a lost night.
-void tell_of_unseen_hangs(const RunSettings& settings, const std::string& why) {
-  if (settings.on_hang || settings.hang_after_ms)
-    os::tell("a hang on idle GPUs will go unseen unless the job marks its steps, as " + why);
 }
 
 // For when the job cannot have gputape's processes beside it. Returns only if it cannot be run.
@@ -180,43 +128,9 @@ void call_off(link::RecorderProcess& recorder) {
 
 }  // namespace
 
-void RunSettings::add_options(Options& options) {
-  options.value("-o,--output", "TAPE", output,
-                "a file, or a folder ending in / (default: ./gputape-runs/ or $GPUTAPE_DIR)");
-  add_interval_option(options, interval_ms);
-  options.flag("-q,--quiet", quiet, "print no summary");
-  outputs.add_options(options);
-  add_rate_options(options, rates);
-  listening.add_to(options, "meanwhile show the job as `serve` does, at a port or HOST:PORT");
-}
-
-void RunSettings::check() const {
-  check_interval_option(interval_ms);
-  constexpr Millis kWeekMs = Millis{7} * 86'400'000;
-  if (hang_after_ms && (*hang_after_ms < 1000 || *hang_after_ms > kWeekMs))
-    throw UsageError("--hang-after must be from 1s to 7d");
-  if (on_hang && *on_hang != "stop") {
-    throw UsageError("--on-hang takes stop, not \"" + *on_hang +
-                     "\"; to run a command, use --on-warning");
-  }
-  if (on_hang && rule_options.ignored.contains("hang"))
-    throw UsageError("give either --on-hang or --ignore hang");
-  if (scrape) HttpAddress::parse(*scrape);
-  listening.check();
-  if (listening.metric_names && !listening.address)
-    throw UsageError("--metric-names needs --listen");
-  if (output == "-") throw UsageError("a tape cannot go to standard output; give -o a file");
-  check_gpus_option(gpus);
-}
-
 link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> command,
                               const char* command_in_argv) {
-  Target target = sources::child_target(command);
-  target.rates = settings.rates;
-  target.hang_after_ms = settings.hang_after_ms;
-  target.rule_options = settings.rule_options;
-  if (settings.scrape && !target.rule_options.workload) target.rule_options.workload = kServing;
-  target.is_instrumented = settings.instrument;
+  const Target target = sources::child_target(command);
   if (os::has_other_pids_for_children()) {
     os::tell(
         "gputape's children would be in another PID namespace, so the job runs unrecorded; give "
@@ -230,7 +144,7 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   // The others may be waiting for a rank that works, which this wrapper cannot see.
   constexpr Millis kCollectiveTimeoutMs = 600'000;
   if (settings.on_hang && !settings.hang_after_ms && place.is_one_of_several())
-    target.hang_after_ms = settings.hang_after_ms = kCollectiveTimeoutMs;
+    settings.hang_after_ms = kCollectiveTimeoutMs;
   settings.outputs.operand_use = "run";
   settings.outputs.name_for_rank(place.rank);
   for (const std::string& reason : settings.outputs.drop_impossible({})) os::tell(reason);
@@ -245,16 +159,11 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   std::optional<JobServer> server(std::in_place, settings.listening);
   std::optional<Scraper> scraper(std::in_place, settings.scrape);
   std::optional<WarningHook> hook(std::in_place, settings.on_warning);
-  std::set<std::string> told;
+  ToldWarnings told;
   std::optional<link::RecorderProcess> recorder;
   try {
-    link::RecordingRequest request{target, link::Storage::tape, settings.output.value_or(""),
-                                   settings.interval_ms, settings.gpus};
-    request.reads_stacks = !settings.no_stacks;
-    recorder.emplace(std::move(request), 1000, [&told](const std::string& text) {
-      // A later hang can read just as an earlier one did.
-      if (!text.empty() && (told.insert(text).second || text.starts_with("hang: "))) os::tell(text);
-    });
+    recorder.emplace(settings.request_for(target), 1000,
+                     [&told](const std::string& text) { told.tell(text); });
   } catch (const Error& error) {
     os::tell(std::string(error.what()) + "; the job runs unrecorded");
   }
@@ -265,12 +174,11 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
     hang_stop.emplace(settings.hang_after_ms, [&](const std::string& text) {
       error_log.close_at(error_log.offset());
       recorder->note("hang_stop", text);
-      told.insert(text);
-      os::tell(text);
+      told.tell(text);
     });
   }
 
-  if (recorder && settings.no_stacks) tell_of_unseen_hangs(settings, "--no-stacks was given");
+  if (recorder && settings.no_stacks) settings.tell_of_unseen_hangs("--no-stacks was given");
   std::optional<Instrumentation> instrumentation;
   if (recorder) {
     link::offer_recorder(recorder->address());
@@ -312,7 +220,7 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
       if (hung_ms) error_log.note_hang(os::steady_now(), *hung_ms);
       if (hung_ms && hang_stop) hang_stop->take_verdict();
       if (const auto why = warning.text(recorder::kUnreadKey))
-        tell_of_unseen_hangs(settings, "its Python cannot be read: " + *why);
+        settings.tell_of_unseen_hangs("its Python cannot be read: " + *why);
     });
   }
   Supervision supervision{*job,  signals,   recorder,  *server,
@@ -328,20 +236,8 @@ link::JobOutcome run_recorded(RunSettings settings, std::vector<std::string> com
   signals.end(outcome);
   // The tape may have moved at the very end.
   server->show(recorder->tape_path());
-  const std::string& path = recorder->tape_path();
   settings.quiet |= job->exec_failure() || place.local_rank > 0;
-  try {
-    if (!is_readable) {
-      os::tell(
-          "no summary, as the disk or the recorder does not answer; try `gputape report` later");
-    } else if (!path.empty()) {
-      // The tape, or a file that the job wrote, may have the name of an output by now.
-      for (const std::string& reason : settings.outputs.drop_impossible({path})) os::tell(reason);
-      report_on(path, settings, outcome, told);
-    }
-  } catch (const std::exception& error) {
-    os::tell(std::string("no summary: ") + error.what());
-  }
+  report_on(recorder->tape_path(), is_readable, settings, outcome, told);
   hook->finish();
   return outcome;
 }

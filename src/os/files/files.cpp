@@ -1,6 +1,7 @@
 #include "os/files/files.hpp"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,6 +32,10 @@ Fd open_to_read(const std::string& path) { return Fd(::open(path.c_str(), O_RDON
 
 Fd open_without_waiting(const std::string& path) {
   return Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+Fd open_to_append(const std::string& path) {
+  return Fd(::open(path.c_str(), O_RDWR | O_APPEND | O_CLOEXEC | O_NONBLOCK));
 }
 
 Fd create_new(const std::string& path) {
@@ -76,6 +81,10 @@ bool is_same_file(int fd, const std::string& path) {
   struct stat named{};
   return ::fstat(fd, &open) == 0 && ::stat(path.c_str(), &named) == 0 &&
          open.st_dev == named.st_dev && open.st_ino == named.st_ino;
+}
+
+bool matches_glob(const std::string& text, const std::string& pattern) {
+  return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
 bool may_write(const std::string& path) { return ::access(path.c_str(), W_OK) == 0; }

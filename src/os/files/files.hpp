@@ -18,6 +18,8 @@ namespace gputape::os {
 Fd open_to_read(const std::string& path);
 // The same, but that a pipe with no writer does not hold it up.
 Fd open_without_waiting(const std::string& path);
+// For reading too.
+Fd open_to_append(const std::string& path);
 // For reading too. Fails if anything is there.
 Fd create_new(const std::string& path);
 
@@ -46,6 +48,9 @@ std::optional<FileStatus> file_status(const std::string& path);
 std::optional<FileStatus> link_status(const std::string& path);
 
 bool is_same_file(int fd, const std::string& path);
+
+// With *, ? and [...], as in a shell.
+bool matches_glob(const std::string& text, const std::string& pattern);
 
 bool may_write(const std::string& path);
 bool may_run(const std::string& path);

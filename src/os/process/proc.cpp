@@ -23,7 +23,7 @@ std::optional<double> keyed_number(std::string_view text, std::string_view key) 
   if (found == std::string_view::npos) return std::nullopt;
   text.remove_prefix(found + key.size() + 2);
   const std::string_view rest = trim(text.substr(0, text.find('\n')));
-  return parse_number<double>(rest.substr(0, rest.find(' ')));  // a unit may follow
+  return parse_number<double>(rest.substr(0, rest.find_first_of(" \t")));  // more may follow
 }
 
 double mib_per_page() {
@@ -67,6 +67,7 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
   constexpr std::uint64_t kForkedWithoutExec = 0x40;
   stat.is_fork = (static_cast<std::uint64_t>(field(9)) & kForkedWithoutExec) != 0;
   stat.parent = static_cast<pid_t>(field(4));
+  stat.group = static_cast<pid_t>(field(5));
   stat.own_cpu_s = (field(14) + field(15)) / ticks_per_s;
   stat.reaped_cpu_s = (field(16) + field(17)) / ticks_per_s;
   stat.start_ticks = static_cast<std::uint64_t>(field(22));
@@ -85,6 +86,28 @@ std::optional<ProcessIo> read_io(pid_t pid) {
   const auto disk_written = keyed_number(text, "write_bytes");
   if (!read || !written || !disk_read || !disk_written) return std::nullopt;
   return ProcessIo{*read, *written, *disk_read, *disk_written};
+}
+
+std::optional<std::uint32_t> read_user(pid_t pid) {
+  const auto user =
+      keyed_number(read_file(fmt::format("/proc/{}/status", pid)).value_or(""), "Uid");
+  return user ? std::optional(static_cast<std::uint32_t>(*user)) : std::nullopt;
+}
+
+std::vector<std::string> read_command(pid_t pid) {
+  std::string words = read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
+  // A process that renames itself fills the rest with NULs.
+  words.erase(words.find_last_not_of('\0') + 1);
+  if (words.empty()) return {};
+  const auto parts = split(words, '\0');
+  return {parts.begin(), parts.end()};
+}
+
+Millis age_ms(std::uint64_t start_ticks) {
+  timespec up{};
+  ::clock_gettime(CLOCK_BOOTTIME, &up);
+  const Millis started_ms = static_cast<Millis>(start_ticks) * 1000 / ::sysconf(_SC_CLK_TCK);
+  return std::max<Millis>(0, Millis{up.tv_sec} * 1000 + up.tv_nsec / 1'000'000 - started_ms);
 }
 
 std::optional<double> read_thread_writes(pid_t pid, pid_t thread) {

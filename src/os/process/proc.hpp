@@ -9,10 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
+
 namespace gputape::os {
 
 struct ProcessStat {
   pid_t parent = 0;
+  pid_t group = 0;
   std::string name;
   bool ended = false;  // a zombie
   bool stopped = false;
@@ -33,6 +36,13 @@ struct ProcessIo {
 
 std::optional<ProcessStat> read_stat(pid_t pid);
 std::optional<ProcessIo> read_io(pid_t pid);
+std::optional<std::uint32_t> read_user(pid_t pid);
+
+// As `ps` shows it; empty if it has ended or is hidden. Reading it can block.
+std::vector<std::string> read_command(pid_t pid);
+
+// Of a process that started at those ticks.
+Millis age_ms(std::uint64_t start_ticks);
 
 // How many calls of `write` and its kin that one thread has made. A socket's `send` is not one.
 std::optional<double> read_thread_writes(pid_t pid, pid_t thread);

@@ -87,12 +87,13 @@ void FullScreen::show(std::vector<std::string> lines) {
 
 std::vector<std::string> FullScreen::read_keys() const {
   static const std::map<std::string_view, std::string> kNamed{
-      {"A", "up"},    {"B", "down"},  {"C", "right"}, {"D", "left"}, {"H", "home"},
-      {"1~", "home"}, {"7~", "home"}, {"F", "end"},   {"4~", "end"}, {"8~", "end"}};
+      {"A", "up"},   {"B", "down"},  {"C", "right"},    {"D", "left"},
+      {"H", "home"}, {"1~", "home"}, {"7~", "home"},    {"F", "end"},
+      {"4~", "end"}, {"8~", "end"},  {"5~", "page up"}, {"6~", "page down"}};
   std::array<char, 256> buffer{};
   const ssize_t count = ::read(keyboard_.get(), buffer.data(), buffer.size());
   if (count < 0 && (errno == EINTR || errno == EAGAIN)) return {};
-  if (count <= 0) return {"q"};
+  if (count <= 0) return {"gone"};
   std::vector<std::string> keys;
   for (std::string_view typed(buffer.data(), static_cast<size_t>(count)); !typed.empty();) {
     if (!typed.starts_with("\x1b[") && !typed.starts_with("\x1bO")) {

@@ -30,7 +30,8 @@ class FullScreen {
 
   int keyboard() const { return keyboard_.get(); }
 
-  // A letter each, or "up", "down", "left", "right", "home", "end". "q" if the terminal is gone.
+  // A letter each, or "up", "down", "left", "right", "home", "end", "page up", "page down". "gone"
+  // if the terminal is gone.
   std::vector<std::string> read_keys() const;
 
  private:

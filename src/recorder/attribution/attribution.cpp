@@ -73,14 +73,21 @@ Attribution::Census Attribution::take(const sources::Listing& listing, const Own
       has_seen_sandbox_ |= process.pid == kSandboxPid;
     }
     const bool name_is_sure = in_job || !rules_.may_be_foreign;
-    census.processes.push_back(
-        {process.pid, process.memory_mib, in_job, name_is_sure ? known.owner.name : ""});
+    census.processes.push_back({process.pid, process.memory_mib, in_job,
+                                name_is_sure ? known.owner.name : "", process.computes});
+    if (is_first) {
+      census.occupants.push_back({process.pid, process.memory_mib, process.computes, in_job,
+                                  name_is_sure ? known.owner.process : std::nullopt});
+    }
   }
   has_seen_other_ |= doubtful > 0;
   if (pids_match || seen_job_) census.others += doubtful;
   // Another container's processes are not listed. One list alone can have raced with a free.
   const bool has_hidden_memory = sizes_are_known && listing.unexplained_mib > kIdleMemoryMib;
-  if (std::exchange(had_hidden_memory_, has_hidden_memory) && has_hidden_memory) ++census.others;
+  if (std::exchange(had_hidden_memory_, has_hidden_memory) && has_hidden_memory) {
+    ++census.others;
+    census.occupants.push_back({Occupant::kHidden, listing.unexplained_mib});
+  }
 
   if (!has_baseline_) first_listing_ = listing;
   listed_ms_ = time_ms;

@@ -6,6 +6,20 @@
 
 namespace gputape::recorder {
 
+// A process on a GPU, with what only the recorder needs of it.
+struct Occupant {
+  // Stands for much memory that no listed process explains, as of another container.
+  static constexpr std::uint32_t kHidden = 0;
+
+  std::uint32_t pid = 0;
+  std::optional<std::int64_t> memory_mib;
+  bool computes = true;
+  bool in_job = false;
+  std::optional<LocalProcess> process = std::nullopt;  // if it is sure to be that one
+
+  UserId uid() const { return process ? process->uid : kUnknownUser; }
+};
+
 // Tells the job's part of one GPU from everyone else's.
 class Attribution {
  public:
@@ -13,6 +27,7 @@ class Attribution {
 
   struct Census {
     std::vector<GpuProcess> processes;
+    std::vector<Occupant> occupants;
     std::optional<std::int64_t> job_memory_mib;
     std::int64_t others = 0;  // that compute, and cannot be the job under another number
     // A PID that names no process has either just ended or is foreign. Another list will tell.

@@ -5,11 +5,18 @@
 
 namespace gputape::recorder {
 
+struct LocalProcess {
+  pid_t pid = 0;  // a driver may list it by a thread's id
+  std::uint64_t start_ticks = 0;
+  UserId uid = kUnknownUser;
+};
+
 struct ProcessOwner {
   enum class Kind : std::uint8_t { job, other, nobody };
 
   Kind kind = Kind::nobody;
   std::string name;
+  std::optional<LocalProcess> process = std::nullopt;
 };
 
 // Who a listed process or thread id belongs to. `job` is null if there is none.

@@ -129,9 +129,7 @@ void DeviceSampler::sample_fast(SamplerThread& thread, Tick tick) {
 
 void DeviceSampler::sample_slow(SamplerThread& thread, Tick tick) {
   read_probes(thread, false, tick);
-  if (plan_.job != nullptr && is_recorded() && may_ask(thread, tick) && is_due(loads_, tick)) {
-    read_loads(thread, tick);
-  }
+  if (is_recorded() && may_ask(thread, tick) && is_due(loads_, tick)) read_loads(thread, tick);
 }
 
 double DeviceSampler::fit_to(double allowance) {
@@ -242,6 +240,7 @@ void DeviceSampler::list_processes(SamplerThread& thread, Tick tick) {
     if (!listing.result.is_ok()) {
       note_missing(Metric::job_memory_mib, "no process list: " + listing.result.reason);
       job_memory_mib_.reset();
+      occupants_.reset();
       lists_job_ = false;
       if (used_mib_ > used_when_listed_mib_.value_or(0) + sources::kMemoryNoiseMib) {
         unlisted_peak_mib_ = std::max(unlisted_peak_mib_, used_mib_);
@@ -250,16 +249,18 @@ void DeviceSampler::list_processes(SamplerThread& thread, Tick tick) {
     }
     used_when_listed_mib_ = used_mib_;
     if (used_mib_ >= unlisted_peak_mib_) unlisted_peak_mib_.reset();
-    if (plan_.job != nullptr && !listing.why_loads_are_void.empty()) {
-      are_loads_void_ = true;
+    // A job's mean is spoilt for good, and a machine's processes come and go.
+    are_loads_void_ =
+        !listing.why_loads_are_void.empty() || (are_loads_void_ && plan_.job != nullptr);
+    if (plan_.job != nullptr && !listing.why_loads_are_void.empty())
       info_.missing[Metric::job_utilization_pct] = listing.why_loads_are_void;
-    }
     const Attribution::Owners owners = find_owners(thread, listing);
     census = attribution_.take(listing, owners, recording_.now_ms(), plan_.pids_match);
   }
   lists_job_ = std::any_of(census.processes.begin(), census.processes.end(),
                            [](const GpuProcess& process) { return process.in_job; });
   lists_others_ = census.others > 0;
+  occupants_ = std::move(census.occupants);
   if (!is_recorded()) return;
 
   const SourceId source = info_.source;
@@ -278,10 +279,11 @@ void DeviceSampler::list_processes(SamplerThread& thread, Tick tick) {
 }
 
 void DeviceSampler::read_loads(SamplerThread& thread, Tick tick) {
-  constexpr Metric kMetric = Metric::job_utilization_pct;
-  if (are_loads_void_) return;
+  last_loads_.utilization_pct.reset();
+  if (are_loads_void_ || (plan_.job == nullptr && occupants_ && occupants_->empty())) return;
   if (plan_.pid_rules.loads_are_foreign) {
-    note_missing(kMetric, "this driver gives a container the host's PIDs");
+    if (plan_.job != nullptr)
+      note_missing(Metric::job_utilization_pct, "this driver gives a container the host's PIDs");
     return;
   }
   const bool was_busy = std::exchange(least_utilization_pct_, 100) > 0 &&
@@ -290,7 +292,12 @@ void DeviceSampler::read_loads(SamplerThread& thread, Tick tick) {
   ask(thread, loads_, tick, [&] { loads = device_->loads(was_busy); });
   note_result(loads_, loads.result, tick);
   // A job that has ended is in no list, whatever it did in its last moments.
-  if (tick.is_last) return;
+  if (plan_.job != nullptr && !tick.is_last) take_job_load(loads);
+  if (loads.result.is_ok()) last_loads_ = {recording_.now_ms(), std::move(loads.utilization_pct)};
+}
+
+void DeviceSampler::take_job_load(const sources::ProcessLoads& loads) {
+  constexpr Metric kMetric = Metric::job_utilization_pct;
   take({kMetric, loads.result, attribution_.job_utilization_pct(loads)}, recording_.now_ms(),
        schedules_[loads_].interval_ms);
   if (loads.result.outcome == sources::Outcome::no_data) {
@@ -317,6 +324,17 @@ void DeviceSampler::note_stall(Millis since_ms) {
          is_in_proc_ ? "is not being read: /proc hangs for a process that is on it"
                      : "stopped answering: a driver call hangs",
          since_ms);
+}
+
+std::optional<GpuLook> DeviceSampler::look() const {
+  if (!is_recorded() || lost_ms_ || is_stalled_ || !occupants_) return std::nullopt;
+  GpuLook look{info_.source, *occupants_, &last_loads_, latest_[Metric::utilization_pct], {}, {}};
+  if (!look.utilization_pct) look.utilization_pct = latest_[Metric::sm_active_pct];
+  // A partition reads the power of its whole card.
+  if (!info_.parent_uuid.empty()) return look;
+  look.power_w = latest_[Metric::power_w];
+  look.energy_j = latest_[Metric::energy_j];
+  return look;
 }
 
 bool DeviceSampler::holds_job() const {

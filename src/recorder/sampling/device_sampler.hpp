@@ -8,6 +8,7 @@
 #include "recorder/sampling/energy_counter.hpp"
 #include "recorder/sampling/sampler_thread.hpp"
 #include "recorder/storage/recording.hpp"
+#include "recorder/users/gpu_ledger.hpp"
 
 namespace gputape::recorder {
 
@@ -62,6 +63,8 @@ class DeviceSampler {
   std::span<const GpuProcess> processes() const {
     return written_processes_ ? *written_processes_ : std::span<const GpuProcess>();
   }
+  // Nothing unless it is recorded, and its last list of processes holds.
+  std::optional<GpuLook> look() const;
   std::optional<std::int64_t> job_memory_mib() const { return job_memory_mib_; }
   std::optional<std::int64_t> memory_rise_mib() const { return rise_mib_; }
 
@@ -94,6 +97,7 @@ class DeviceSampler {
   void list_processes(SamplerThread& thread, Tick tick);
   Attribution::Owners find_owners(SamplerThread& thread, const sources::Listing& listing);
   void read_loads(SamplerThread& thread, Tick tick);
+  void take_job_load(const sources::ProcessLoads& loads);
   void judge_job(DeviceInfo& device);
   void note_missing(Metric metric, const std::string& reason);
 
@@ -132,6 +136,8 @@ class DeviceSampler {
 
   std::optional<DeviceInfo> described_;
   std::optional<std::vector<GpuProcess>> written_processes_;
+  std::optional<std::vector<Occupant>> occupants_;
+  LastLoads last_loads_;
   std::optional<Millis> lost_ms_;  // when it was last found lost
   bool is_in_call_ = false;
   bool is_in_proc_ = false;  // that call reads /proc, and not the driver

@@ -67,7 +67,7 @@ void HostMeter::finish(const std::optional<link::JobOutcome>& outcome, Job& job)
   if (job.oom_kills) job.oom_kills = oom_kills_;
   job.cpu_s = highest_[Metric::job_cpu_s];
   job.rss_peak_mib = highest_[Metric::job_rss_mib];
-  job.stopped = outcome && is_under_way_;
+  job.stopped = job.attached_after_s ? tree_.is_running() : outcome && is_under_way_;
   if (!outcome || is_under_way_) return;
   // The kernel's own account is finer, but leaves out processes that are still running, and knows
   // the peak of one process at a time.

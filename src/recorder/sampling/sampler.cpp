@@ -7,7 +7,9 @@ namespace gputape::recorder {
 Sampler::Sampler(std::vector<std::unique_ptr<sources::Backend>> backends,
                  const link::RecordingRequest& request, const sources::JobTree* job,
                  Recording& recording, const BackendSampler::Tell& tell)
-    : recording_(recording), tell_(tell) {
+    : recording_(recording), tell_(tell), descriptions_(job != nullptr) {
+  // A history keeps these for weeks, and a live view shows each.
+  if (job == nullptr) usage_.emplace(request.storage == link::Storage::live_view ? 1000 : 5000);
   for (auto& backend : backends)
     backends_.emplace_back(std::move(backend), request, job, recording, tell);
 }
@@ -24,6 +26,7 @@ void Sampler::sample(BackendSampler& backend, SamplerThread& thread, Tick tick) 
   write_totals(tick, backend.plan().slow_interval_ms);
   settle(backend);
   backend.sample_slow(thread, tick);
+  if (!thread.is_relieved) write_users(thread, tick, backend.plan().slow_interval_ms);
   // A GPU that opens late can show that an entry names none.
   if (!backend.unmatched().empty() && settled_.size() == backends_.size()) tell_unmatched();
 }
@@ -43,6 +46,30 @@ void Sampler::write_totals(Tick tick, Millis interval_ms) {
   if (rise_mib)
     total_rise_.offer(recording_, {kHost, Metric::memory_rise_mib}, *rise_mib, interval_ms,
                       tick.is_last);
+}
+
+void Sampler::write_users(SamplerThread& thread, Tick tick, Millis interval_ms) {
+  const Millis now_ms = recording_.now_ms();
+  looks_.clear();
+  for (BackendSampler& backend : backends_) {
+    for (const DeviceSampler& device : backend.devices()) {
+      if (const auto look = device.look()) looks_.push_back(*look);
+    }
+  }
+  bool has_newcomer = false;
+  for (const GpuLook& look : looks_) {
+    for (const Occupant& occupant : look.occupants)
+      has_newcomer |= descriptions_.note(occupant, now_ms);
+  }
+  descriptions_.end_round();
+  if (const auto usage =
+          usage_ ? usage_->take(looks_, now_ms, interval_ms, tick.is_last) : std::nullopt)
+    recording_.write(*usage);
+  // So that a view of this tick, or the only look that `status` takes, has the names.
+  if (tick.is_last || (has_newcomer && usage_))
+    thread.call(nullptr, [&] { descriptions_.wait(tick.is_last ? 200 : 20); });
+  if (thread.is_relieved) return;
+  for (const ProcessInfo& process : descriptions_.take()) recording_.write(process);
 }
 
 void Sampler::settle(const BackendSampler& backend) {

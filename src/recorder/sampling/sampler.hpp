@@ -1,6 +1,8 @@
 #pragma once
 
 #include "recorder/sampling/backend_sampler.hpp"
+#include "recorder/users/descriptions.hpp"
+#include "recorder/users/usage_meter.hpp"
 
 namespace gputape::recorder {
 
@@ -30,6 +32,7 @@ class Sampler {
 
  private:
   void write_totals(Tick tick, Millis interval_ms);
+  void write_users(SamplerThread& thread, Tick tick, Millis interval_ms);
   void settle(const BackendSampler& backend);
   void tell_failures();
   void tell_unmatched();
@@ -43,6 +46,9 @@ class Sampler {
   std::set<std::string> unmatched_told_;
   SparseLevel total_job_memory_;
   SparseLevel total_rise_;
+  ProcessDescriptions descriptions_;
+  std::optional<UsageMeter> usage_;  // only of the machine
+  std::vector<GpuLook> looks_;
 };
 
 }  // namespace gputape::recorder

@@ -51,7 +51,7 @@ class PythonProcesses {
  public:
   using Complain = std::function<void(const std::string& reason)>;
 
-  // `wrapper` is null if the owner is the job's `first` process itself. `own_files` then has its.
+  // `wrapper` is null if there is none. `own_files` has those of `first`, if that is the owner.
   PythonProcesses(const sources::JobTree& tree, const os::Channel* wrapper, pid_t first,
                   os::Channel own_files, Complain complain);
 

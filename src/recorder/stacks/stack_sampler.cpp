@@ -160,7 +160,7 @@ void StackSampler::complain(const std::string& reason) {
   if (is_stopped_ || reasons_told_.size() >= kMostReasons || !reasons_told_.insert(reason).second)
     return;
   recording_.event("no_stacks", kHost, "a Python process has no stacks: " + reason);
-  if (request_.target.kind == Target::Kind::child && reasons_told_.size() == 1)
+  if (request_.target.is_watched() && reasons_told_.size() == 1)
     owner_.send(link::warning_message("").with(kUnreadKey, reason));
 }
 

@@ -71,7 +71,13 @@ void RollingTape::roll(Millis now_ms) {
 
   for (const auto& [vendor, driver] : drivers_) writer_.write(driver);
   for (const auto& [source, device] : devices_) writer_.write(with_silence(device));
-  for (const auto& [source, list] : lists_) write(list);
+  std::map<std::uint32_t, ProcessInfo> described = std::exchange(processes_, {});
+  for (const auto& [source, list] : lists_) {
+    write(list);
+    for (const GpuProcess& listed : list.processes) {
+      if (const auto process = described.extract(listed.pid)) write(process.mapped());
+    }
+  }
   for (const auto& [key, sample] : latest_) add(key, sample);
   has_read_energy_ = false;
   flush();

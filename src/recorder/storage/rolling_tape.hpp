@@ -40,6 +40,7 @@ class RollingTape {
   void carry_over(const Driver& driver) { drivers_[driver.vendor] = driver; }
   void carry_over(const DeviceInfo& device) { devices_[device.source] = device; }
   void carry_over(const ProcessList& list) { lists_[list.source] = list; }
+  void carry_over(const ProcessInfo& process) { processes_[process.pid] = process; }
   void carry_over(const Event& event);
   DeviceInfo with_silence(DeviceInfo device) const;
   void roll(Millis now_ms);
@@ -57,6 +58,7 @@ class RollingTape {
   std::map<std::string, Driver> drivers_;
   std::map<SourceId, DeviceInfo> devices_;
   std::map<SourceId, ProcessList> lists_;
+  std::map<std::uint32_t, ProcessInfo> processes_;
   std::map<SourceId, std::string> silences_;  // why a GPU is lost or stuck
   std::map<SeriesKey, Sample> latest_;
 };

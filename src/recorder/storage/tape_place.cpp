@@ -18,6 +18,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string file_word(const std::string& text) {
+  std::string word = text.substr(0, 32);
+  for (char& letter : word) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '_';
+  }
+  return word;
+}
+
 // "train" for `python -u train.py`.
 std::string job_name(const std::vector<std::string>& command) {
   if (command.empty()) return "machine";
@@ -28,11 +36,7 @@ std::string job_name(const std::vector<std::string>& command) {
     program = word;
     break;
   }
-  std::string name = program.stem().string().substr(0, 32);
-  for (char& letter : name) {
-    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '_';
-  }
-  return name;
+  return program.stem();
 }
 
 fs::path with_infix(const fs::path& path, const std::string& infix) {
@@ -61,13 +65,13 @@ fs::path move_aside(const fs::path& path) {
 }  // namespace
 
 fs::path choose_tape_path(const std::string& output, const std::vector<std::string>& command,
-                          std::optional<int> rank) {
+                          std::optional<int> rank, const std::string& name) {
   std::error_code ignored;
   fs::path path = output;
   if (output.empty() || output.ends_with('/') || fs::is_directory(path, ignored)) {
     path = (output.empty() ? tape::usual_tape_folder() : path) /
            fmt::format("{}-{}-{}.tape", os::local_time(os::unix_now_ms(), "%Y%m%d-%H%M%S"),
-                       job_name(command), os::random_hex(6));
+                       file_word(name.empty() ? job_name(command) : name), os::random_hex(6));
   }
   return with_rank(path, rank);
 }

@@ -15,10 +15,10 @@ struct TapeFile {
 };
 
 // `output` is a tape, a folder, or empty for the usual folder. In a folder the name is made from
-// the time and the job's command; in a given name, each rank of a launcher gets its number.
+// the time and the job's name or command; in a given name, each rank of a launcher gets its number.
 std::filesystem::path choose_tape_path(const std::string& output,
                                        const std::vector<std::string>& command,
-                                       std::optional<int> rank);
+                                       std::optional<int> rank, const std::string& name = "");
 
 // "run.rank3.tape" for "run.tape".
 std::filesystem::path with_rank(const std::filesystem::path& path, std::optional<int> rank);

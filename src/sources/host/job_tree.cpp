@@ -33,11 +33,11 @@ JobTree::JobTree(pid_t wrapper)
   for (const pid_t child : os::children_of(wrapper)) bystanders_.insert(child);
 }
 
-void JobTree::begin(pid_t first_process) {
+void JobTree::begin(pid_t first_process, std::optional<std::uint64_t> start_ticks) {
   const auto stat = os::read_stat(first_process);
   const std::lock_guard lock(mutex_);
   state_.first = first_process;
-  if (stat) state_.members[first_process] = stat->start_ticks;
+  if (stat) state_.members[first_process] = start_ticks.value_or(stat->start_ticks);
 }
 
 JobTree::State JobTree::state() const {

@@ -28,7 +28,8 @@ class JobTree {
   // With 0 there is none, and orphans stay in the job only if they have been seen in it.
   explicit JobTree(pid_t wrapper);
 
-  void begin(pid_t first_process);
+  // With `start_ticks`, a later process that has its PID is not taken for it.
+  void begin(pid_t first_process, std::optional<std::uint64_t> start_ticks = std::nullopt);
   bool has_begun() const;
 
   // Whether the first process still runs.

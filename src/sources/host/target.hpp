@@ -16,6 +16,12 @@ Target child_target(const std::vector<std::string>& command);
 // This process.
 Target own_target();
 
+// Another process, which runs. Throws Error if it does not.
+Target attached_target(int pid);
+
+// With its secrets masked. It can block.
+std::vector<std::string> command_of_process(int pid);
+
 // By the variables that it started with, which a rank's children have too. It can block.
 std::optional<int> rank_of_process(int pid);
 

@@ -266,6 +266,7 @@ OrderedJson processes_json(const analysis::History& history, const ChartRequest&
   };
   Table table({{"GPU"},
                {"PID", true},
+               {"User"},
                {"Process"},
                {"Owner"},
                {"Peak MiB", true},
@@ -275,7 +276,7 @@ OrderedJson processes_json(const analysis::History& history, const ChartRequest&
   for (const auto& [gpu, use] : std::span(uses).first(std::min(uses.size(), kMostListed))) {
     const bool is_there = !use->gone_ms && gpu->is_answering(history.range().to_ms);
     table.add({gpu->label, std::to_string(use->process.pid),
-               use->process.name.empty() ? "?" : printable(use->process.name),
+               use->info.uid == kUnknownUser ? "" : user_of(*use), command_of(*use, 100),
                use->process.in_job ? "the job" : "", mib(use->peak_mib),
                mib(use->process.memory_mib), when(std::max(use->first_ms, history.range().from_ms)),
                use->gone_ms ? when(*use->gone_ms)

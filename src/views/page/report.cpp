@@ -6,6 +6,7 @@
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
 #include "views/page/time_zone.hpp"
+#include "views/reports/usage.hpp"
 #include "views/text/breakdown_text.hpp"
 #include "views/text/code_text.hpp"
 #include "views/text/headline.hpp"
@@ -92,6 +93,8 @@ OrderedJson tables_json(const analysis::Summary& summary) {
   OrderedJson tables = OrderedJson::array();
   if (const Table code = code_table(summary); !code.rows().empty())
     tables.push_back(table_json(code_title(summary), code));
+  if (summary.usage && !summary.usage->users.empty())
+    tables.push_back(table_json("Usage by user", usage_table(*summary.usage)));
   if (summary.nodes.size() > 1)
     tables.push_back(table_json("Nodes", node_table(summary, kMostPageRows)));
   tables.push_back(table_json("GPUs", gpu_page_table(summary)));

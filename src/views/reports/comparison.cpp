@@ -17,14 +17,15 @@ namespace gputape::views {
 namespace {
 
 std::string source_of(const analysis::Summary& run) {
+  if (const std::string& name = labels_of(run).name; !name.empty()) return printable(name);
   return run.tapes.size() == 1 ? printable(run.tapes.front()) : counted(run.tapes.size(), "tape");
 }
 
-std::string run_line(const char* letter, const analysis::Summary& run, const TextStyle& style) {
+std::string run_line(char letter, const analysis::Summary& run, const TextStyle& style) {
   const std::string badge = run.simulated ? " [simulated GPUs]" : "";
   const std::string name =
       run.jobs.empty() ? source_of(run) : source_of(run) + ": " + title_of(run);
-  return style.bold(letter) + "  " + fit_width(name, style.columns - 3 - badge.size()) +
+  return style.bold({letter}) + "  " + fit_width(name, style.columns - 3 - badge.size()) +
          (badge.empty() ? "" : style.notable(badge)) + "\n";
 }
 
@@ -143,27 +144,90 @@ OrderedJson changed_lines_json(const analysis::CodeChanges& changes) {
 
 OrderedJson run_json(const analysis::Summary& run) {
   return {{"tapes", run.tapes},
+          {"name", json_text_or_null(labels_of(run).name)},
           {"simulated", run.simulated},
           {"findings", json_of(analysis::findings_field(run.verdict.findings))}};
 }
 
-}  // namespace
+char letter_of(size_t run) { return static_cast<char>('A' + run); }
 
-std::string comparison_text(const analysis::Summary& a, const analysis::Summary& b,
-                            const TextStyle& style) {
+std::string caveat_lines(std::span<const analysis::Summary> runs, const TextStyle& style) {
+  std::set<std::string> told;
+  std::string lines;
+  for (size_t run = 1; run < runs.size(); ++run) {
+    for (const std::string& caveat :
+         analysis::comparison_caveats(runs[0], runs[run], letter_of(run))) {
+      if (told.insert(caveat).second)
+        lines += style.notable(wrap(printable(caveat), style.columns, 2)) + "\n";
+    }
+  }
+  return lines.empty() ? "" : "\n" + lines;
+}
+
+// The first run, beside those from `from` up to `to`.
+Table many_runs_table(std::span<const analysis::Summary> runs, size_t from, size_t to) {
+  std::vector<Table::Column> columns{{""}, {"A", true}};
+  std::vector<std::vector<std::string>> rows;
+  const auto cells_of = [&](const std::string& title) -> std::vector<std::string>& {
+    const auto row =
+        std::find_if(rows.begin(), rows.end(), [&](auto& of) { return of[0] == title; });
+    if (row != rows.end()) return *row;
+    std::vector<std::string>& cells = rows.emplace_back(2 + 2 * (to - from));
+    cells[0] = title;
+    return cells;
+  };
+  for (size_t run = from; run < to; ++run) {
+    columns.insert(columns.end(), {{{letter_of(run)}, true}, {""}});
+    for (const analysis::Difference& of : analysis::differences_between(runs[0], runs[run])) {
+      const std::vector<std::string> pair = difference_row(of);
+      std::vector<std::string>& cells = cells_of(of.title);
+      cells[1] = pair[1];
+      cells[columns.size() - 2] = pair[2];
+      cells[columns.size() - 1] = !of.a || !of.b        ? ""
+                                  : !of.exceeds_noise() ? "?"
+                                  : *of.exceeds_noise() ? pair[5]
+                                                        : "same";
+    }
+  }
+  Table table(std::move(columns));
+  for (auto& row : rows) table.add(std::move(row));
+  return table;
+}
+
+std::string many_runs_text(std::span<const analysis::Summary> runs, const TextStyle& style) {
+  constexpr size_t kFirstColumns = 34;
+  constexpr size_t kColumnsEach = 20;
+  const size_t across = std::max<size_t>(1, (style.columns - kFirstColumns) / kColumnsEach);
+  std::string text;
+  for (size_t from = 1; from < runs.size(); from += across)
+    text += many_runs_table(runs, from, std::min(runs.size(), from + across)).text(style) + "\n";
+  text += style.dim(wrap(
+              R"(Each is judged against A: "same" is within the noise, and "?" cannot be told.)",
+              style.columns, 2)) +
+          "\n\n";
+  Table findings({{"Run"}, {"Findings"}});
+  for (size_t run = 0; run < runs.size(); ++run) {
+    std::vector<std::string> kinds;
+    for (const analysis::Finding& of : runs[run].verdict.findings) kinds.emplace_back(of.kind);
+    findings.add({{letter_of(run)},
+                  !kinds.empty()                ? first_few(kinds, 4)
+                  : runs[run].verdict.is_judged ? "none"
+                                                : "too short to tell"});
+  }
+  return text + findings.text(style);
+}
+
+std::string two_runs_text(const analysis::Summary& a, const analysis::Summary& b,
+                          const TextStyle& style) {
   Table table({{""}, {"A", true}, {"B", true}, {"Change", true}, {"Noise", true, 1}, {"B is"}});
   for (const analysis::Difference& of : analysis::differences_between(a, b))
     table.add(difference_row(of));
-  std::string notes;
-  for (const std::string& caveat : analysis::comparison_caveats(a, b))
-    notes += style.notable(wrap(printable(caveat), style.columns, 2)) + "\n";
   const auto changes = analysis::code_changes(a, b);
-  return run_line("A", a, style) + run_line("B", b, style) + "\n" + table.text(style) + "\n" +
-         findings_table(a, b, style) + (changes ? "\n" + changed_lines_text(*changes, style) : "") +
-         (notes.empty() ? "" : "\n" + notes);
+  return table.text(style) + "\n" + findings_table(a, b, style) +
+         (changes ? "\n" + changed_lines_text(*changes, style) : "");
 }
 
-std::string comparison_json(const analysis::Summary& a, const analysis::Summary& b) {
+OrderedJson pair_json(const analysis::Summary& a, const analysis::Summary& b, char letter_of_b) {
   OrderedJson figures = OrderedJson::object();
   for (const analysis::Difference& of : analysis::differences_between(a, b)) {
     const auto exceeds = of.exceeds_noise();
@@ -174,12 +238,30 @@ std::string comparison_json(const analysis::Summary& a, const analysis::Summary&
                         {"exceeds_noise", exceeds ? OrderedJson(*exceeds) : OrderedJson()}};
   }
   const auto changes = analysis::code_changes(a, b);
-  return json_text({{"schema", 1},
-                    {"a", run_json(a)},
-                    {"b", run_json(b)},
-                    {"figures", std::move(figures)},
-                    {"code", changes ? changed_lines_json(*changes) : OrderedJson()},
-                    {"caveats", analysis::comparison_caveats(a, b)}});
+  return {{"schema", 1},
+          {"a", run_json(a)},
+          {"b", run_json(b)},
+          {"figures", std::move(figures)},
+          {"code", changes ? changed_lines_json(*changes) : OrderedJson()},
+          {"caveats", analysis::comparison_caveats(a, b, letter_of_b)}};
+}
+
+}  // namespace
+
+std::string comparison_text(std::span<const analysis::Summary> runs, const TextStyle& style) {
+  std::string text;
+  for (size_t run = 0; run < runs.size(); ++run) text += run_line(letter_of(run), runs[run], style);
+  return text + "\n" +
+         (runs.size() == 2 ? two_runs_text(runs[0], runs[1], style) : many_runs_text(runs, style)) +
+         caveat_lines(runs, style);
+}
+
+std::string comparison_json(std::span<const analysis::Summary> runs) {
+  OrderedJson json = pair_json(runs[0], runs[1], 'B');
+  json["others"] = OrderedJson::array();
+  for (size_t run = 2; run < runs.size(); ++run)
+    json["others"].push_back(pair_json(runs[0], runs[run], letter_of(run)));
+  return json_text(json);
 }
 
 }  // namespace gputape::views

@@ -5,8 +5,9 @@
 
 namespace gputape::views {
 
-std::string comparison_text(const analysis::Summary& a, const analysis::Summary& b,
-                            const TextStyle& style);
-std::string comparison_json(const analysis::Summary& a, const analysis::Summary& b);
+// Of two runs or more, each against the first. They are called by letters.
+inline constexpr size_t kMostCompared = 26;
+std::string comparison_text(std::span<const analysis::Summary> runs, const TextStyle& style);
+std::string comparison_json(std::span<const analysis::Summary> runs);
 
 }  // namespace gputape::views

@@ -47,7 +47,7 @@ std::string status_text(const analysis::Summary& summary, const ProcessesBySourc
               {"Temp", true, 2},
               {"Fan", true, 3},
               {"Throttled"}});
-  Table users({{"GPU"}, {"PID", true}, {"MiB", true}, {"Process"}});
+  Table users({{"GPU"}, {"PID", true}, {"User"}, {"MiB", true}, {"Process"}});
   bool has_users = false;
   for (const analysis::GpuSummary& gpu : summary.gpus) {
     const std::string label = gpu.label;
@@ -59,11 +59,12 @@ std::string status_text(const analysis::Summary& summary, const ProcessesBySourc
          gpu.metrics[Metric::fan_pct] ? shown(gpu, Metric::fan_pct, "%") : "", throttling(gpu)});
     const auto listed = processes.find(gpu.device.source);
     if (listed == processes.end()) continue;
-    for (const GpuProcess& process : listed->second) {
+    for (const analysis::ProcessUse& use : listed->second) {
       has_users = true;
-      const auto& mib = process.memory_mib;
-      users.add({label, std::to_string(process.pid),
-                 mib ? grouped_digits(static_cast<double>(*mib)) : "-", printable(process.name)});
+      const auto& mib = use.process.memory_mib;
+      users.add({label, std::to_string(use.process.pid), fit_width(user_of(use), 12),
+                 mib ? grouped_digits(static_cast<double>(*mib)) : "-",
+                 command_of(use, std::max<size_t>(style.columns, 60) - 38)});
     }
   }
   const std::string title =
@@ -88,11 +89,15 @@ std::string status_json(const analysis::Summary& summary, const ProcessesBySourc
     const auto listed = processes.find(gpu.device.source);
     json["processes"] = listed == processes.end() ? OrderedJson() : OrderedJson::array();
     for (size_t i = 0; listed != processes.end() && i < listed->second.size(); ++i) {
-      const GpuProcess& process = listed->second[i];
+      const GpuProcess& process = listed->second[i].process;
+      const ProcessInfo& who = listed->second[i].info;
       const auto& mib = process.memory_mib;
-      json["processes"].push_back({{"pid", process.pid},
-                                   {"name", json_text_or_null(process.name)},
-                                   {"memory_mib", mib ? OrderedJson(*mib) : OrderedJson()}});
+      json["processes"].push_back(
+          {{"pid", process.pid},
+           {"name", json_text_or_null(process.name)},
+           {"user", json_text_or_null(who.user_label())},
+           {"command", who.command.empty() ? OrderedJson() : OrderedJson(who.command)},
+           {"memory_mib", mib ? OrderedJson(*mib) : OrderedJson()}});
     }
     gpus.push_back(std::move(json));
   }

@@ -2,12 +2,13 @@
 
 // One look at the GPUs: the last readings of a summary, and who is on each GPU.
 
+#include "analysis/series/process_history.hpp"
 #include "analysis/summary/summary.hpp"
 #include "views/text/terminal.hpp"
 
 namespace gputape::views {
 
-using ProcessesBySource = std::map<SourceId, std::vector<GpuProcess>>;
+using analysis::ProcessesBySource;
 
 std::string status_text(const analysis::Summary& summary, const ProcessesBySource& processes,
                         const TextStyle& style);

@@ -17,25 +17,24 @@ namespace {
 
 using Gpus = std::vector<const analysis::GpuSummary*>;
 
+bool is_attached(const analysis::Summary& summary) {
+  return !summary.jobs.empty() && outer_job(summary).job.attached_after_s;
+}
+
+std::string labels_text(const RunLabels& labels) {
+  std::vector<std::string> parts;
+  if (!labels.name.empty()) parts.push_back(labels.name);
+  for (const auto& [key, value] : labels.tags) parts.push_back(fmt::format("{}={}", key, value));
+  return printable(join(parts, ", "));
+}
+
 std::string ending_of(const analysis::Summary& summary, const analysis::JobSummary& of) {
   if (of.job.signal) return "Killed by " + signal_name(*of.job.signal);
   if (of.job.exit_code) return fmt::format("Exited with code {}", *of.job.exit_code);
+  if (of.job.was_detached()) return "Still running when the recording stopped,";
   if (of.job.stopped) return "Stopped recording";
   if (of.has_ended) return "Ended, with its exit code unknown,";
   return summary.may_be_cut_off ? "Still running, or cut off," : "Still running";
-}
-
-// The one whose ending stands for all.
-const analysis::JobSummary& telling_job(const analysis::Summary& summary) {
-  const auto& jobs = summary.jobs;
-  if (summary.run.first_failure) return jobs[*summary.run.first_failure];
-  for (const analysis::JobEnd job_end :
-       {analysis::JobEnd::unfinished, analysis::JobEnd::unknown, analysis::JobEnd::succeeded}) {
-    const auto found =
-        std::find_if(jobs.begin(), jobs.end(), [&](auto& of) { return of.job_end == job_end; });
-    if (found != jobs.end()) return *found;
-  }
-  return jobs.back();
 }
 
 // With one task a node, the task's number would be mistaken for a rank of the training.
@@ -149,6 +148,7 @@ std::string job_memory(const analysis::Summary& summary, const Gpus& gpus) {
                        grouped_digits(static_cast<double>(gpus.size())), format_mib(most_mib));
   }
   if (peak.is_estimate()) text += ", an estimate from the rise in device memory";
+  if (is_attached(summary)) text += ", since attaching";
   return text + if_partly_read(gpus, peak, "may be too low");
 }
 
@@ -242,8 +242,11 @@ Metric activity_metric(const PerMetric<std::optional<analysis::Statistics>>& met
 
 Outcome outcome_of(const analysis::Summary& summary) {
   const auto length = [](Millis ms) { return format_duration(to_seconds(ms)); };
-  const std::string began =
-      summary.is_dated ? os::local_time(summary.started_unix_ms, ", started %Y-%m-%d %H:%M") : "";
+  const std::string began = summary.is_dated
+                                ? os::local_time(summary.started_unix_ms,
+                                                 is_attached(summary) ? ", attached %Y-%m-%d %H:%M"
+                                                                      : ", started %Y-%m-%d %H:%M")
+                                : "";
   const auto& jobs = summary.jobs;
   Outcome outcome;
   if (jobs.empty()) {
@@ -282,6 +285,8 @@ std::vector<std::pair<std::string, std::string>> headlines_of(const analysis::Su
     if (gpu.counts_in_total()) gpus.push_back(&gpu);
   }
   std::vector<std::pair<std::string, std::string>> lines;
+  if (const RunLabels& labels = labels_of(summary); labels != RunLabels())
+    lines.emplace_back(labels.name.empty() ? "Tags" : "Name", labels_text(labels));
   if (const analysis::RunSummary& run = summary.run; run.count > 1) {
     lines.emplace_back("Runs",
                        fmt::format("{} {}, which are added together", run.count,

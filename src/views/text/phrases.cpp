@@ -18,20 +18,13 @@ std::string printable_lines(std::string_view text, TitleLines lines) {
   return shown + printable(text);
 }
 
-// The path of an environment's Python would leave no room for the script.
-std::vector<std::string> without_program_folder(std::vector<std::string> command) {
-  if (!command.empty() && command.front().starts_with('/'))
-    command.front().erase(0, command.front().rfind('/') + 1);
-  return command;
-}
-
 // The command of a notebook's kernel says nothing of what it runs.
 std::string job_title(const Job& job, TitleLines lines) {
   const auto runs_kernel = [](const std::string& option, const std::string& module) {
     return option == "-m" && (module == "ipykernel" || module.ends_with("kernel_launcher"));
   };
   if (std::adjacent_find(job.command.begin(), job.command.end(), runs_kernel) == job.command.end())
-    return printable_lines(shell_words(without_program_folder(job.command)), lines);
+    return printable_lines(short_command(job.command), lines);
   const auto session = job.environment.find("JPY_SESSION_NAME");
   if (session == job.environment.end() || !session->second.ends_with(".ipynb")) return "a notebook";
   return printable(session->second.substr(session->second.rfind('/') + 1));
@@ -44,9 +37,7 @@ std::string title_of(const analysis::Summary& summary, TitleLines lines) {
     return summary.tapes.size() == 1 ? printable(summary.tapes.front())
                                      : counted(summary.tapes.size(), "tape");
   }
-  const auto is_outer = [](const analysis::JobSummary& of) { return !of.is_nested; };
-  const auto outer = std::find_if(summary.jobs.begin(), summary.jobs.end(), is_outer);
-  const Job& job = (outer != summary.jobs.end() ? *outer : summary.jobs.front()).job;
+  const Job& job = analysis::outer_job(summary).job;
   std::set<std::optional<int>> ranks;
   bool is_one_command = true;
   for (const analysis::JobSummary& of : summary.jobs) {
@@ -62,6 +53,26 @@ std::string title_of(const analysis::Summary& summary, TitleLines lines) {
   }
   return is_one_command ? job_title(job, lines)
                         : counted(summary.jobs.size(), "different job") + ", added together";
+}
+
+std::string user_of(const analysis::ProcessUse& use) {
+  return use.info.uid == kUnknownUser ? "?" : printable(use.info.user_label());
+}
+
+std::string command_of(const analysis::ProcessUse& use, size_t columns) {
+  std::vector<std::string> words = use.info.command;
+  if (words.empty()) words = {use.process.name.empty() ? "?" : use.process.name};
+  const auto spelt = [&] {
+    return printable_lines(words.size() == 1 ? words.front() : shell_words(words), TitleLines::one);
+  };
+  std::string text = spelt();
+  for (std::string& word : words) {
+    if (display_width(text) <= columns) return text;
+    if (!word.starts_with('/') || word.ends_with('/') || contains(word, " ")) continue;
+    word.erase(0, word.rfind('/') + 1);
+    text = spelt();
+  }
+  return fit_width(text, columns);
 }
 
 std::string first_few(std::vector<std::string> names, size_t most) {

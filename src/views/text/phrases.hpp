@@ -2,6 +2,7 @@
 
 // Names that several views share. All are safe to print.
 
+#include "analysis/series/process_history.hpp"
 #include "analysis/summary/summary.hpp"
 
 namespace gputape::views {
@@ -14,6 +15,12 @@ std::string title_of(const analysis::Summary& summary, TitleLines lines = TitleL
 
 // "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3".
 std::string short_name(const DeviceInfo& device);
+
+// "?" if unknown.
+std::string user_of(const analysis::ProcessUse& use);
+
+// Or else its name. Where the room is short, its paths lose their folders.
+std::string command_of(const analysis::ProcessUse& use, size_t columns);
 
 // "a, b and 7 more"
 std::string first_few(std::vector<std::string> names, size_t most);

@@ -32,10 +32,10 @@ std::string listed(std::vector<std::string> parts, std::string_view separator) {
 std::string others_text(const analysis::LastMinute& gpu) {
   if (!gpu.others) return "unknown";
   std::vector<std::string> parts;
-  for (const GpuProcess& process : *gpu.others) {
+  for (const analysis::Neighbour& process : *gpu.others) {
     parts.push_back(fmt::format(
-        "{}pid {}{}", process.name.empty() ? "" : fit_width(printable(process.name), 20) + " ",
-        process.pid,
+        "{}pid {}{}{}", process.name.empty() ? "" : fit_width(printable(process.name), 20) + " ",
+        process.pid, process.user.empty() ? "" : " of " + fit_width(printable(process.user), 20),
         process.memory_mib ? " with " + format_mib(static_cast<double>(*process.memory_mib)) : ""));
   }
   return parts.empty() ? "nobody" : listed(parts, ", ");

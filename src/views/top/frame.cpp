@@ -8,134 +8,15 @@
 #include "base/units.hpp"
 #include "os/system/clock.hpp"
 #include "views/text/phrases.hpp"
-#include "views/text/silence.hpp"
+#include "views/top/cards.hpp"
 #include "views/top/panel.hpp"
+#include "views/top/processes.hpp"
+#include "views/top/warnings.hpp"
 
 namespace gputape::views {
 namespace {
 
 using Lines = std::vector<std::string>;
-
-constexpr size_t kPanelGap = 2;
-constexpr size_t kTallestChart = 10;
-constexpr size_t kWidestChart = 200;
-constexpr size_t kProcessColumns = 38;
-
-// How the rows for GPUs are spent.
-struct CardShape {
-  size_t margin = 0;
-  size_t panels_across = kTopMetrics.size();
-  size_t chart_height = 1;
-  bool has_title = false;
-
-  size_t bands() const { return kTopMetrics.size() / panels_across; }
-  size_t rows() const {
-    return (has_title ? 1 : 0) + bands() * (chart_height + (bands() > 1 ? 2 : 1));
-  }
-  size_t panel_width(size_t columns) const {
-    return std::min(kWidestChart, (columns - margin + kPanelGap) / panels_across - kPanelGap);
-  }
-};
-
-size_t label_width(const analysis::History& history) {
-  size_t width = 1;
-  for (const analysis::GpuHistory& gpu : history.gpus())
-    width = std::max(width, display_width(gpu.label));
-  return width;
-}
-
-CardShape shape_for(const analysis::History& history, size_t rows, size_t columns) {
-  const size_t each = rows / history.gpus().size();
-  if (each < 3) return {std::min(label_width(history) + 1, columns / 5)};
-  if (each < 11 || columns >= 160) return {0, 4, std::min(each - 2, kTallestChart), true};
-  return {0, 2, std::min((each - 5) / 2, kTallestChart), true};
-}
-
-std::string titles_line(const CardShape& shape, size_t band, const TextStyle& style) {
-  std::string line(shape.margin, ' ');
-  for (size_t i = 0; i < shape.panels_across; ++i) {
-    line += exactly(panel_title(kTopMetrics[band * shape.panels_across + i]),
-                    shape.panel_width(style.columns) + kPanelGap, style);
-  }
-  return style.dim(exactly(line.substr(0, line.find_last_not_of(' ') + 1), style.columns, style));
-}
-
-void add_card(Lines& lines, const analysis::GpuHistory& gpu, const CardShape& shape,
-              const TopState& state, const TextStyle& style) {
-  if (shape.has_title) {
-    const std::string xid = gpu.last_xid ? fmt::format("  Xid {}", *gpu.last_xid) : "";
-    lines.push_back(
-        style.bold(exactly(fmt::format("GPU {}  {}{}", gpu.label, short_name(gpu.device), xid),
-                           style.columns, style)));
-  }
-  const std::string silence = silence_of(gpu, state.now_ms);
-  for (size_t band = 0; band < shape.bands(); ++band) {
-    if (shape.bands() > 1) lines.push_back(titles_line(shape, band, style));
-    const std::string label =
-        shape.margin > 0 ? style.bold(exactly(gpu.label, shape.margin - 1, style)) + " " : "";
-    Lines rows(1 + shape.chart_height, std::string(shape.margin, ' '));
-    rows[0] = label;
-    for (size_t i = 0; i < shape.panels_across; ++i) {
-      const Panel panel{gpu, kTopMetrics[band * shape.panels_across + i],
-                        shape.panel_width(style.columns), style};
-      const std::string gap(i == 0 ? 0 : kPanelGap, ' ');
-      rows[0] += gap + panel.gauge(state.now_ms);
-      const Lines chart = panel.chart(state.charted, shape.chart_height);
-      for (size_t row = 0; row < chart.size(); ++row) rows[1 + row] += gap + chart[row];
-    }
-    if (!silence.empty())
-      rows[0] = label + style.bad(exactly(silence, style.columns - shape.margin, style));
-    lines.insert(lines.end(), rows.begin(), rows.end());
-  }
-}
-
-// A line for each process, below a header.
-Lines process_cells(const analysis::History& history, const TopState& state) {
-  const size_t width = std::max<size_t>(3, label_width(history));
-  const auto cell = [&](const std::string& gpu, const auto& pid, const std::string& mib,
-                        const std::string& name) {
-    return fmt::format("{}{} {:>7} {:>7}  {}", gpu, std::string(width - display_width(gpu), ' '),
-                       pid, mib, name);
-  };
-  Lines cells{cell("GPU", "PID", "MiB", "Process")};
-  for (const analysis::GpuHistory& gpu : history.gpus()) {
-    if (!gpu.is_answering(state.now_ms)) continue;
-    std::vector<GpuProcess> there;
-    for (const analysis::ProcessUse& use : gpu.processes) {
-      if (!use.gone_ms) there.push_back(use.process);
-    }
-    std::stable_sort(there.begin(), there.end(),
-                     [](const auto& a, const auto& b) { return a.memory_mib > b.memory_mib; });
-    for (const GpuProcess& of : there) {
-      cells.push_back(
-          cell(gpu.label, of.pid,
-               of.memory_mib ? grouped_digits(static_cast<double>(*of.memory_mib)) : "-",
-               (of.name.empty() ? "?" : printable(of.name)) + (of.in_job ? " (job)" : "")));
-    }
-  }
-  return cells;
-}
-
-// In as few columns as fit the rows, of which there are at least two.
-void add_processes(Lines& lines, const Lines& cells, size_t rows, const TextStyle& style) {
-  const size_t count = cells.size() - 1;
-  const size_t across = std::clamp<size_t>((count + rows - 2) / (rows - 1), 1,
-                                           std::max<size_t>(1, style.columns / kProcessColumns));
-  const size_t down = std::min(rows - 1, (count + across - 1) / across);
-  const size_t width = style.columns / across;
-  for (size_t row = 0; row <= down; ++row) {
-    std::string line;
-    for (size_t column = 0; column < across; ++column) {
-      const size_t i = row == 0 ? 0 : column * down + row;
-      const bool hides_more = i == across * down && i < count;
-      if (i > count) break;
-      line += exactly(hides_more ? fmt::format("and {} more: press p", count - i + 1) : cells[i],
-                      width - 1, style) +
-              " ";
-    }
-    lines.push_back(row == 0 ? style.dim(line) : line);
-  }
-}
 
 std::string header_line(const analysis::History& history, const TopState& state,
                         const TextStyle& style) {
@@ -159,71 +40,88 @@ std::string header_line(const analysis::History& history, const TopState& state,
          style.notable(badge) + when;
 }
 
-// The first job's warning, in at most that many rows.
-Lines hang_lines(const TopState& state, size_t rows, const TextStyle& style) {
-  std::vector<analysis::RunningJob> hung = state.jobs;
-  std::erase_if(hung, [](const analysis::RunningJob& job) { return job.hang.empty(); });
-  if (hung.empty()) return {};
-  const std::string text =
-      wrap(fmt::format("Hang{}{}: {}",
-                       state.jobs.size() > 1 ? " on " + analysis::short_host(hung[0].host) : "",
-                       hung.size() > 1 ? fmt::format(" and {} more", hung.size() - 1) : "",
-                       printable(hung[0].hang)),
-           style.columns, 2);
-  Lines lines;
-  for (const std::string_view line : split(text, '\n')) {
-    if (lines.size() < rows) {
-      lines.emplace_back(line);
-    } else {
-      lines.back() += line.substr(1);
-    }
-  }
-  for (std::string& line : lines) line = style.bad(exactly(line, style.columns, style));
-  return lines;
+std::string host_line(const HostState& host, const TextStyle& style) {
+  const size_t half = (style.columns - 2) / 2;
+  const auto gauge = [&](const std::string& text, std::optional<double> share,
+                         std::string_view tint) {
+    if (!share || text.size() + 3 > half) return style.bold(exactly(text, half, style));
+    return style.bold(text) + " " + bar(*share, half - text.size() - 1, tint, style);
+  };
+  const auto gib = [](std::int64_t mib) { return static_cast<double>(mib) / 1024; };
+  const auto& used = host.memory_used_mib;
+  const auto& total = host.memory_total_mib;
+  return (host.cpu_pct ? gauge(fmt::format("CPU {:3}%", *host.cpu_pct),
+                               static_cast<double>(*host.cpu_pct) / 100, "32")
+                       : gauge("CPU    -", {}, "")) +
+         "  " +
+         (used && total > 0 ? gauge(fmt::format("RAM {:4.1f}/{:.0f} GiB", gib(*used), gib(*total)),
+                                    gib(*used) / gib(*total), "36")
+                            : gauge("RAM    -", {}, ""));
 }
 
 std::string footer_line(const TopState& state, size_t hidden, const TextStyle& style) {
   if (!state.notice.empty()) return style.notable(exactly(state.notice, style.columns, style));
-  const std::string more = hidden > 0 ? fmt::format("up/down {} more  ", hidden) : "";
   const Millis zoom_s = state.charted.length_ms() / 1000;
-  const std::string zoom =
-      zoom_s < 60 ? fmt::format("{} s", zoom_s) : fmt::format("{} min", zoom_s / 60);
-  return style.dim(
-      exactly(fmt::format("q quit  {}space pause  left/right seek  +/- zoom ({})  {}", more, zoom,
-                          state.shows_only_processes ? "p GPUs" : "p processes"),
-              style.columns, style));
+  std::string keys = "q quit  h help";
+  for (const std::string& key :
+       {hidden > 0 ? fmt::format("PgUp/PgDn {} more", hidden) : "", std::string("s sort"),
+        std::string("u user"), std::string("enter stack"),
+        zoom_s < 60 ? fmt::format("+/- zoom ({} s)", zoom_s)
+                    : fmt::format("+/- zoom ({} min)", zoom_s / 60),
+        std::string(state.shows_only_processes ? "p GPUs" : "p processes"),
+        std::string("space pause"), std::string("left/right seek"),
+        std::string("up/down select")}) {
+    if (!key.empty() && keys.size() + key.size() + 2 <= style.columns) keys += "  " + key;
+  }
+  return style.dim(keys);
 }
 
-// Gives how many of `count` are out of sight.
-size_t keep_scroll_within(TopState& state, size_t count, size_t fitting) {
-  const size_t hidden = count - std::min(count, fitting);
-  state.scrolled = std::min(state.scrolled, hidden);
-  return hidden;
+void add_lines(Lines& lines, const Lines& more) {
+  lines.insert(lines.end(), more.begin(), more.end());
 }
 
+// Gives how many GPUs are out of sight.
 size_t add_body(Lines& lines, const analysis::History& history, TopState& state, size_t rows,
                 const TextStyle& style) {
-  Lines cells = process_cells(history, state);
-  if (state.shows_only_processes) {
-    const size_t hidden = keep_scroll_within(state, cells.size() - 1, rows - 1);
-    lines.push_back(style.dim(exactly(cells[0], style.columns, style)));
-    for (size_t i = 1; i < std::min(rows, cells.size()); ++i)
-      lines.push_back(exactly(cells[i + state.scrolled], style.columns, style));
-    return hidden;
+  const std::vector<TopProcess> processes = listed_processes(history, state);
+  // A log has none.
+  const bool has_lists = std::any_of(history.gpus().begin(), history.gpus().end(),
+                                     [](const auto& gpu) { return gpu.listed_ms.has_value(); });
+  Cards cards;
+  if (!state.shows_only_processes) {
+    // In steps, so that the charts do not change with each process that comes or goes.
+    const size_t wanted = 2 + std::max<size_t>(4, (processes.size() + 3) / 4 * 4);
+    const size_t spare = rows - std::min(rows, history.gpus().size() + 1);
+    const size_t for_processes =
+        has_lists ? std::min({wanted, (rows + 1) / 2, std::max<size_t>(spare, rows < 10 ? 0 : 4)})
+                  : 0;
+    cards = gpu_cards(history, state, std::max<size_t>(2, rows - for_processes), style);
+    add_lines(lines, cards.lines);
   }
-  const size_t count = history.gpus().size();
-  const size_t for_processes = std::min(std::max<size_t>(cells.size(), 3), rows / 4);
-  const CardShape shape = shape_for(history, rows - for_processes - 1, style.columns);
-  const size_t first_line = lines.size();
-  if (shape.bands() == 1) lines.push_back(titles_line(shape, 0, style));
-  const size_t hidden =
-      keep_scroll_within(state, count, (rows - (shape.bands() == 1 ? 1 : 0)) / shape.rows());
-  for (size_t i = 0; i < count - hidden; ++i)
-    add_card(lines, history.gpus()[state.scrolled + i], shape, state, style);
-  const size_t left = rows - (lines.size() - first_line);
-  if (left > cells.size()) lines.emplace_back();
-  if (left >= 2 && cells.size() > 1) add_processes(lines, cells, left, style);
-  return hidden;
+  size_t left = rows - std::min(rows, cards.lines.size());
+  if (left > processes.size() + 2 && !cards.lines.empty()) {
+    lines.emplace_back();
+    --left;
+  }
+  if (left > 0 && (has_lists || state.shows_only_processes))
+    add_lines(lines, process_lines(processes, state, left, style));
+  return cards.hidden;
+}
+
+Lines page_frame(TopState& state, size_t rows, const TextStyle& style) {
+  Lines all;
+  for (const std::string& line : state.page) {
+    const std::string wrapped = wrap(line, style.columns, 4);
+    for (const std::string_view part : split(wrapped, '\n'))
+      all.push_back(exactly(part, style.columns, style));
+  }
+  const size_t hidden = all.size() - std::min(all.size(), rows - 1);
+  state.scrolled_page = std::min(state.scrolled_page, hidden);
+  Lines lines(all.begin() + static_cast<std::ptrdiff_t>(state.scrolled_page), all.end());
+  lines.resize(rows - 1);
+  lines.push_back(
+      style.dim(hidden > 0 ? "up/down scroll  any other key goes back" : "any key goes back"));
+  return lines;
 }
 
 }  // namespace
@@ -232,6 +130,29 @@ std::vector<Metric> top_curves() {
   std::vector<Metric> curves(kTopMetrics.begin(), kTopMetrics.end());
   curves.push_back(Metric::sm_active_pct);
   return curves;
+}
+
+std::vector<std::string> top_help() {
+  return {"Processes",
+          "  up, down     select one; escape selects none",
+          "  enter, t     show its Python stack, if it is yours",
+          "  s, r         sort by the next column; reverse the order",
+          "  u            list only yours, then each other user's, then all",
+          "  p            show only the processes",
+          "",
+          "Time",
+          "  space        pause, and go on from there",
+          "  left, right  seek; home, end and 0 to 9 seek further",
+          "  +, -         zoom the charts, from 15 s to 1 h",
+          "  [, ]         halve or double the speed of a replay",
+          "",
+          "  PgUp, PgDn   scroll the GPUs",
+          "  h, ?         this help",
+          "  q, Ctrl-C    quit",
+          "",
+          "Util is a process's share of the GPU's time, and reads idle after a minute",
+          "without work. MiB is its GPU memory. CPU is in percent of one core, and like RAM",
+          "leaves out its child processes. Yours are green. top never signals a process."};
 }
 
 std::vector<std::string> top_frame(const analysis::History& history, TopState& state, size_t rows,
@@ -244,11 +165,13 @@ std::vector<std::string> top_frame(const analysis::History& history, TopState& s
     lines.resize(rows);
     return lines;
   }
-  lines.push_back(header_line(history, state, style));
-  const Lines hang = hang_lines(state, std::clamp<size_t>(rows / 8, 1, 4), style);
-  // In the smallest window it takes the header's place.
-  if (!hang.empty() && rows == kFewestRows) lines.clear();
-  lines.insert(lines.end(), hang.begin(), hang.end());
+  if (!state.page.empty()) return page_frame(state, rows, style);
+  const Lines warnings = warning_lines(history, state, std::clamp<size_t>(rows / 8, 1, 4), style);
+  // In the smallest window a warning takes the header's place.
+  if (warnings.empty() || rows > kFewestRows) lines.push_back(header_line(history, state, style));
+  add_lines(lines, warnings);
+  if (history.hosts().size() == 1 && rows >= 12)
+    lines.push_back(host_line(history.hosts().begin()->second, style));
   size_t hidden = 0;
   if (history.gpus().empty()) {
     lines.push_back("Waiting for the first reading...");

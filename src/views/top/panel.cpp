@@ -40,10 +40,10 @@ std::string reading_text(Metric metric, double value, std::optional<double> capa
                      capacity ? fmt::format("/{:.0f}", *capacity / 1024) : "");
 }
 
-std::string tinted(const Panel& panel, const std::string& text) {
+std::string_view tint_of(const Panel& panel) {
   const auto position = std::find(kTopMetrics.begin(), kTopMetrics.end(), panel.metric);
   constexpr std::array<std::string_view, kTopMetrics.size()> kTints{"32", "36", "35", "34"};
-  return panel.style.paint(kTints[static_cast<size_t>(position - kTopMetrics.begin())], text);
+  return kTints[static_cast<size_t>(position - kTopMetrics.begin())];
 }
 
 std::string repeated(std::string_view glyph, size_t count) {
@@ -79,7 +79,14 @@ std::string exactly(std::string_view text, size_t width, const TextStyle& style)
   return shown.append(width - display_width(shown), ' ');
 }
 
-std::string Panel::gauge(Millis now_ms) const {
+std::string bar(double share, size_t width, std::string_view tint, const TextStyle& style) {
+  const auto full =
+      static_cast<size_t>(std::lround(std::clamp(share, 0.0, 1.0) * static_cast<double>(width)));
+  return style.paint(tint, repeated(style.unicode ? "━" : "=", full)) +
+         style.dim(repeated(style.unicode ? "─" : "-", width - full));
+}
+
+std::string Panel::gauge(Millis now_ms, std::optional<TimeRange> charted) const {
   const Metric drawn = drawn_metric(*this);
   const auto value = in_unit(drawn, gpu.current(drawn, now_ms));
   if (!value) {
@@ -95,10 +102,8 @@ std::string Panel::gauge(Millis now_ms) const {
   }
   if (!capacity || text.size() + 3 > width) return style.bold(exactly(trim(text), width, style));
   const size_t cells = width - text.size();
-  const auto full = static_cast<size_t>(
-      std::lround(std::clamp(*value / *capacity, 0.0, 1.0) * static_cast<double>(cells)));
-  return style.bold(text) + tinted(*this, repeated(style.unicode ? "━" : "=", full)) +
-         style.dim(repeated(style.unicode ? "─" : "-", cells - full));
+  return style.bold(text) + (charted ? Panel{gpu, metric, cells, style}.chart(*charted, 1).front()
+                                     : bar(*value / *capacity, cells, tint_of(*this), style));
 }
 
 std::vector<std::string> Panel::chart(TimeRange when, size_t height) const {
@@ -127,7 +132,7 @@ std::vector<std::string> Panel::chart(TimeRange when, size_t height) const {
       level -= part;
     }
   }
-  for (std::string& row : rows) row = tinted(*this, row);
+  for (std::string& row : rows) row = style.paint(tint_of(*this), row);
   return rows;
 }
 

@@ -48,8 +48,9 @@ void DiagnosisInput::find_phases() {
     const size_t first = appearances.front().tape;
     const size_t last = appearances.back().tape;
     clues.has_job = tapes.facts(first).job.has_value();
-    clues.has_start = range.holds(tapes.span(first).from_ms);
-    clues.has_end = tapes.facts(last).ending && range.holds(tapes.span(last).to_ms);
+    clues.has_start = range.holds(tapes.span(first).from_ms) && !is_attached();
+    clues.has_end = tapes.facts(last).ending && tapes.job_end(last) != JobEnd::unfinished &&
+                    range.holds(tapes.span(last).to_ms);
     phases.push_back(phases_of(timeline, gpu, clues));
   }
 }
@@ -79,17 +80,24 @@ std::vector<size_t> DiagnosisInput::used_gpus() const {
 
 bool DiagnosisInput::is_unfinished() const {
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
-    if (!tapes.facts(tape).ending && !tapes.is_cut_off(tape)) return true;
+    const tape::TapeFacts& facts = tapes.facts(tape);
+    if (facts.ending ? facts.job && facts.job->was_detached() : !tapes.is_cut_off(tape))
+      return true;
   }
   return false;
+}
+
+bool DiagnosisInput::is_attached() const {
+  return std::any_of(timeline.jobs.begin(), timeline.jobs.end(), [&](const JobTimeline& of) {
+    return tapes.facts(of.tape).job->attached_after_s.has_value();
+  });
 }
 
 bool DiagnosisInput::has_succeeded() const {
   const auto is_success = [&](const JobTimeline& job) {
     const Job& facts = *tapes.facts(job.tape).job;
     // One that is stopped for a hang may catch the signal, and exit with 0.
-    return (facts.exit_code == 0 || facts.stopped) &&
-           hang_stop_of(tapes.facts(job.tape)) == nullptr;
+    return facts.has_gone_well() && hang_stop_of(tapes.facts(job.tape)) == nullptr;
   };
   return std::all_of(timeline.jobs.begin(), timeline.jobs.end(), is_success);
 }

@@ -39,6 +39,8 @@ struct DiagnosisInput {
   // The job may be yet to do what it has not done so far.
   bool has_succeeded() const;
   bool is_unfinished() const;
+  // It may have done anything before the recording began.
+  bool is_attached() const;
 
   // Read when they are first asked for.
   const Holders& holders() const;

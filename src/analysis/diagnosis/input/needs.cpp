@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/machine/users.hpp"
+
 namespace gputape::analysis {
 namespace {
 
@@ -35,6 +37,9 @@ std::vector<Lack> lacks_of(const DiagnosisInput& run) {
     if (!is_met) lacks.push_back({need, std::move(reason)});
   };
   check(Need::job, !run.timeline.jobs.empty(), source + " does not show a job");
+  check(Need::start, !run.is_attached(), "the job's start was not recorded");
+  check(Need::users, has_usage(run.tapes.facts(run.tapes.size() - 1)),
+        "the tape is of an earlier release, which kept no process's work");
   check(Need::utilization, has(Metric::utilization_pct), source + " has no utilization");
   check(Need::dense_readings, !any([](const GpuTimeline* gpu) { return is_sparse(*gpu); }),
         "the readings are too far apart");

@@ -7,6 +7,8 @@ namespace gputape::analysis {
 // What a rule goes by.
 enum class Need : std::uint8_t {
   job,
+  start,
+  users,
   utilization,
   dense_readings,
   steps,

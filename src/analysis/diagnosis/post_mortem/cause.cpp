@@ -212,7 +212,7 @@ std::optional<Cause> hang_cause(const FailureContext& context) {
 
 double others_mib(const LastMinute& gpu) {
   double sum_mib = 0;
-  for (const GpuProcess& other : gpu.others.value_or(std::vector<GpuProcess>()))
+  for (const GpuProcess& other : gpu.others.value_or(std::vector<Neighbour>()))
     sum_mib += static_cast<double>(other.memory_mib.value_or(0));
   return sum_mib;
 }

@@ -16,7 +16,10 @@ void add_neighbours(PostMortem& found, TapeSet& tapes) {
     if (!holders[gpu.gpu]) continue;
     auto& others = gpu.others.emplace();
     for (const auto& [pid, process] : *holders[gpu.gpu]) {
-      if (!process.in_job) others.push_back(process);
+      const size_t tape = tapes.gpus()[gpu.gpu].appearances.back().tape;
+      const ProcessInfo* who =
+          tapes.facts(tape).process_at(pid, found.time_ms - tapes.offset_ms(tape));
+      if (!process.in_job) others.push_back({process, who != nullptr ? who->user_label() : ""});
     }
     std::stable_sort(others.begin(), others.end(),
                      [](const auto& a, const auto& b) { return a.memory_mib > b.memory_mib; });

@@ -17,6 +17,7 @@ std::optional<Finding> find_slow_start(const DiagnosisInput& run);
 std::optional<Finding> find_periodic_stall(const DiagnosisInput& run);
 
 std::optional<Finding> find_gpu_unused(const DiagnosisInput& run);
+std::optional<Finding> find_idle_holder(const DiagnosisInput& run);
 std::optional<Finding> find_imbalance(const DiagnosisInput& run);
 std::optional<Finding> find_marked_straggler(const DiagnosisInput& run);
 std::optional<Finding> find_spun_for_straggler(const DiagnosisInput& run,

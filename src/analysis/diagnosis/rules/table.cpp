@@ -41,6 +41,9 @@ struct Rule {
     constexpr std::array kOfTraining{"memory_headroom", "slow_start", "periodic_stall",
                                      "input_bound",     "host_bound", "gpu_waiting",
                                      "straggler"};
+    // It is about a machine's users, which only `record` follows.
+    if (kind == "idle_holder")
+      return run.timeline.jobs.empty() && !run.tapes.facts(0).header.is_imported();
     return run.is_serving ? std::count(kOfTraining.begin(), kOfTraining.end(), kind) == 0
                           : kind != "server_stall";
   }
@@ -56,7 +59,8 @@ Found hang(Progress& so_far) {
 }
 
 Found memory_headroom(Progress& so_far) {
-  return so_far.has("memory_growth") ? std::nullopt : find_memory_headroom(so_far.run);
+  return so_far.has("memory_growth") || so_far.run.is_attached() ? std::nullopt
+                                                                 : find_memory_headroom(so_far.run);
 }
 
 Found input_bound(Progress& so_far) {
@@ -95,13 +99,14 @@ const std::vector<Rule>& rules() {
       {"hang", hang, {steps_or_utilization, steps_or_power}},
       {"server_stall", alone<find_server_stall>, {requests, utilization}},
       {"memory_growth", alone<find_memory_growth>, {memory, many_readings}},
-      {"memory_headroom", memory_headroom, {utilization, memory, memory_size}},
-      {"slow_start", alone<find_slow_start>, {job, utilization}},
+      {"memory_headroom", memory_headroom, {start, utilization, memory, memory_size}},
+      {"slow_start", alone<find_slow_start>, {job, start, utilization}},
       {.kind = "periodic_stall",
        .find = periodic_stall,
        .needs = {utilization, dense_readings},
        .needs_one_job = true},
       {"gpu_unused", alone<find_gpu_unused>, {utilization}},
+      {"idle_holder", alone<find_idle_holder>, {users, utilization}},
       {"throttled", alone<find_throttled>, {utilization, clocks}},
       {"shared_gpu", alone<find_shared_gpu>, {job, utilization, process_list}},
       {.kind = "stray_context",

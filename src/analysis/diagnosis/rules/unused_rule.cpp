@@ -82,6 +82,17 @@ std::optional<Finding> left_to_others(const DiagnosisInput& run, Gpus gpus) {
   return finding;
 }
 
+// It may well have worked before, so nothing says that its model is in the wrong place.
+std::optional<Finding> idle_since_attaching(const DiagnosisInput& run, const Gpus& held) {
+  if (held.empty() || run.hang) return std::nullopt;
+  return unused_finding(
+      held, Severity::hint, "idle",
+      fmt::format("The job held memory on {}, and did no work there in the {} that were recorded.",
+                  names_of(held), time_text(run.timeline.range.length_ms())),
+      "`gputape stacks PID` shows where it stands. If it may hang, attach for 5 min, or give "
+      "--hang-after.");
+}
+
 }  // namespace
 
 Gpus spare_gpus(const DiagnosisInput& run) {
@@ -108,6 +119,7 @@ std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
   }
   const size_t used = run.used_gpus().size();
   auto spare = spare_gpus(run);
+  if (used == held.size() && run.is_attached()) return idle_since_attaching(run, held);
   // One that hung before any work never had the chance.
   if (used == held.size() && (run.is_unfinished() || all.empty() || run.hang)) return std::nullopt;
   if (used == 0) {

@@ -19,7 +19,7 @@ bool any_has_stacks(const TapeSet& tapes) {
 
 // One that was told to stop may well exit with 0.
 bool has_ended_well(const tape::TapeFacts& facts) {
-  return facts.job && (facts.job->exit_code == 0 || facts.job->stopped) && !facts.job->stop_signal;
+  return facts.job && facts.job->has_gone_well() && !facts.job->stop_signal;
 }
 
 void sort_longest_first(Periods& periods) {

@@ -1,7 +1,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/options/rule_options.hpp"
 #include "cli/wrapper/recorded_run.hpp"
 
 namespace gputape::cli {
@@ -26,22 +25,12 @@ int run(Arguments arguments) {
                   "standard error. Ends as COMMAND ended.");
   RunSettings settings;
   settings.add_options(options);
-  add_gpus_option(options, settings.gpus);
-  options.flag("--no-stacks", settings.no_stacks, "do not read the job's Python stacks");
+  settings.add_job_options(options);
   options.flag("--instrument", settings.instrument,
                "put a hook in the job's Python, for PyTorch's steps, waits for data, samples and "
                "allocator, and for an uncaught exception");
-  options.value("--scrape", "URL", settings.scrape,
-                "read tokens and requests from the /metrics of vLLM, SGLang or llama.cpp");
-  add_rule_options(options, settings.rule_options);
-  options.duration("--hang-after", settings.hang_after_ms,
-                   "how long the job may get nowhere before that is a hang (default: 30s to 5m, "
-                   "by the signs)");
   options.value("--on-hang", "ACTION", settings.on_hang,
                 "\"stop\" ends a job that hangs, and exits with 124 (default: only warn)");
-  options.value("--on-warning", "COMMAND", settings.on_warning,
-                "run this shell command on a warning of a hang, a leak or a GPU, which is in "
-                "$GPUTAPE_WARNING");
   std::optional<std::string> show_plot;
   options.value("--csv_loc", "FILE", settings.outputs.memory_log,
                 "write used memory as time,device_id,GPU_memory_usage, and max.json beside it");

@@ -23,24 +23,23 @@ bool obey_signals(const os::StopSignals& signals, os::FullScreen& screen) {
   return true;
 }
 
-void show_until_quit(api::Watch& watch) {
+void show_until_quit(api::Watch& watch, const std::optional<std::string>& user) {
   const os::StopSignals signals({SIGWINCH, SIGTSTP, SIGCONT});
   os::FullScreen screen;
-  Player player(watch);
+  Player player(watch, user);
   views::TextStyle style = views::TextStyle::of(os::kStandardOutput);
   while (obey_signals(signals, screen) && !watch.has_no_gpu()) {
     style.columns = screen.size().columns;
     screen.show(player.frame(screen.size().rows, style));
     // Its own recorder says when there is more, so there the time is only for a stuck driver.
-    const int wait_ms = player.is_replaying() ? 250 : watch.is_machine() ? 1200 : 1000;
+    const int wait_ms = player.is_moving() ? 250 : watch.is_machine() ? 1200 : 1000;
     if (watch.has_no_gpu() ||
         !os::wait_readable({screen.keyboard(), signals.descriptor(), watch.descriptor()},
                            wait_ms)[0])
       continue;
     for (const std::string& key : screen.read_keys()) {
-      if (key == "q" || key == "Q") return;
       if (key == "\f") screen.start_afresh();
-      player.press(key);
+      if (!player.press(key)) return;
     }
   }
 }
@@ -50,10 +49,10 @@ void show_until_quit(api::Watch& watch) {
 int top(Arguments arguments) {
   Options options("top [OPTIONS] [TAPE|FOLDER|LOG...]",
                   "Watch this machine's GPUs in the terminal. Given tapes, follow them if they are "
-                  "being written, and else replay them. Keys: q quit; space pause; left, right, "
-                  "home, end and 0 to 9 seek; [ and ] speed; + and - zoom; up and down scroll; p "
-                  "processes.");
+                  "being written, and else replay them. The key h shows the keys, and q quits.");
   WatchOptions watch_options(options, "time between readings and frames (default: 1s)");
+  std::optional<std::string> user;
+  options.value("-u,--user", "NAME", user, "list only this user's processes");
   options.parse(arguments);
   if (!os::is_terminal(os::kStandardOutput) ||
       os::environment_value("TERM").value_or("dumb") == "dumb") {
@@ -62,7 +61,7 @@ int top(Arguments arguments) {
   }
 
   const std::unique_ptr<api::Watch> watch = watch_options.open(1000);
-  show_until_quit(*watch);
+  show_until_quit(*watch, user);
   if (watch->has_no_gpu()) throw Error(watch->trouble());
   return 0;
 }

@@ -1,6 +1,5 @@
 #include "views/reports/status.hpp"
 
-#include "analysis/series/rows.hpp"
 #include "analysis/summarize.hpp"
 #include "api/inputs/snapshot.hpp"
 #include "base/error.hpp"

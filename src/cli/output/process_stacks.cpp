@@ -1,16 +1,10 @@
+#include "cli/output/process_stacks.hpp"
+
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <filesystem>
-
 #include "analysis/stacks/code_lines.hpp"
-#include "analysis/stacks/groups.hpp"
-#include "api/inputs/inputs.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/commands/commands.hpp"
-#include "os/files/output_file.hpp"
-#include "os/files/tell.hpp"
 #include "os/process/proc.hpp"
 #include "sources/host/target.hpp"
 #include "sources/python/snapshot.hpp"
@@ -82,39 +76,38 @@ std::string other_threads_text(StackGroup group, const views::TextStyle& style) 
          "\n" + views::frame_lines(group.frames, style);
 }
 
-int show_process(const std::string& number, const views::TextStyle& style) {
-  const pid_t id = parse_number<pid_t>(number).value_or(0);
-  if (!os::process_exists(id)) {
-    std::error_code absent;
-    const bool is_file = std::filesystem::exists(number, absent);
-    throw Error("there is no process " + number +
-                (is_file ? "; for the file of that name, give ./" + number : ""));
-  }
-  if (!os::proc_is_ours()) throw Error("/proc is missing, or is that of another PID namespace");
-  LiveStacks live = read_process_tree(os::process_of(id).value_or(id));
-
+std::string groups_text(const std::vector<StackGroup>& main_threads, std::vector<StackGroup> others,
+                        const views::TextStyle& style) {
   std::vector<std::string> parts;
-  const auto groups = analysis::group_stacks(std::move(live.main_threads)).groups;
-  if (!groups.empty()) parts.push_back(views::stack_groups_text(groups, style));
-  for (StackGroup& of : live.other_threads)
-    parts.push_back(other_threads_text(std::move(of), style));
-  if (parts.empty() && live.unread.empty())
-    throw Error(fmt::format("neither process {} nor any below it runs CPython", id));
-  os::write_output("-", join(parts, "\n"));
-
-  if (live.unconfirmed > 0) {
-    os::tell(fmt::format("{} never stood still, so the frames may be of different moments",
-                         counted(live.unconfirmed, "thread")));
-  }
-  for (const auto& [reason, group] : live.unread)
-    os::tell(fmt::format("cannot read {}: {}", analysis::names_in(group, false), reason));
-  if (live.is_refused)
-    os::tell("for a job under `gputape run`, give its tape; or else try as root");
-  return parts.empty() ? 1 : 0;
+  if (!main_threads.empty()) parts.push_back(views::stack_groups_text(main_threads, style));
+  for (StackGroup& of : others) parts.push_back(other_threads_text(std::move(of), style));
+  return join(parts, "\n");
 }
 
-int show_tapes(const std::vector<std::string>& paths, const views::TextStyle& style) {
-  analysis::TapeSet tapes = api::open_inputs(paths, {});
+}  // namespace
+
+StacksText stacks_below(int pid, const views::TextStyle& style) {
+  LiveStacks live = read_process_tree(os::process_of(pid).value_or(pid));
+  StacksText found{groups_text(analysis::group_stacks(std::move(live.main_threads)).groups,
+                               std::move(live.other_threads), style),
+                   {}};
+  if (found.text.empty() && live.unread.empty())
+    found.notes.push_back(fmt::format("neither process {} nor any below it runs CPython", pid));
+  if (live.unconfirmed > 0) {
+    found.notes.push_back(
+        fmt::format("{} never stood still, so the frames may be of different moments",
+                    counted(live.unconfirmed, "thread")));
+  }
+  for (const auto& [reason, group] : live.unread)
+    found.notes.push_back(
+        fmt::format("cannot read {}: {}", analysis::names_in(group, false), reason));
+  if (live.is_refused)
+    found.notes.emplace_back(
+        "for a job under `gputape run`, give `gputape stacks` its tape; or else try as root");
+  return found;
+}
+
+std::string last_stacks_text(analysis::TapeSet& tapes, const views::TextStyle& style) {
   const std::vector<StackGroup> groups = analysis::last_stacks(tapes);
   if (groups.empty()) {
     const std::string why = analysis::why_no_stacks(tapes.facts(0).events);
@@ -123,30 +116,7 @@ int show_tapes(const std::vector<std::string>& paths, const views::TextStyle& st
   std::vector<StackGroup> other_threads;
   for (analysis::ProcessStack& of : analysis::last_stacks_of_other_threads(tapes))
     add_thread(other_threads, of.process, std::move(of.stack));
-  std::vector<std::string> parts{views::stack_groups_text(groups, style)};
-  for (StackGroup& of : other_threads) parts.push_back(other_threads_text(std::move(of), style));
-  os::write_output("-", join(parts, "\n"));
-  return 0;
-}
-
-bool is_pid(const std::string& word) {
-  return !word.empty() && word.find_first_not_of("0123456789") == std::string::npos;
-}
-
-}  // namespace
-
-int stacks(Arguments arguments) {
-  Options options("stacks [PID | TAPE|FOLDER...]",
-                  "Show where each Python process at or below PID is now, with all its threads, or "
-                  "where each one on the tapes last was. A folder stands for its newest run; the "
-                  "default is ./gputape-runs (or $GPUTAPE_DIR).");
-  std::vector<std::string> operands;
-  options.operands(operands);
-  options.parse(arguments);
-  const auto style = views::TextStyle::of(os::kStandardOutput);
-  if (std::none_of(operands.begin(), operands.end(), is_pid)) return show_tapes(operands, style);
-  if (operands.size() > 1) throw UsageError("give one PID, or else only tapes");
-  return show_process(operands.front(), style);
+  return groups_text(groups, std::move(other_threads), style);
 }
 
 }  // namespace gputape::cli

@@ -74,8 +74,8 @@ bool record_until_stopped(link::RecorderProcess& recorder, const os::StopSignals
 
 int record(Arguments arguments) {
   Options options("record [OPTIONS]",
-                  "Record this machine's GPUs, and each process's memory on them, until Ctrl-C. "
-                  "`top`, `serve` and `report` can read the tape meanwhile.");
+                  "Record this machine's GPUs, and who is on them, until Ctrl-C. "
+                  "`top`, `serve`, `report` and `usage` can read the tape meanwhile.");
   link::RecordingRequest request{sources::machine_target()};
   std::optional<std::string> output;
   std::optional<Millis> duration_ms;

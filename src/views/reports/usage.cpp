@@ -1,0 +1,125 @@
+#include "views/reports/usage.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "os/system/clock.hpp"
+#include "views/export/flat_csv.hpp"
+#include "views/json/json.hpp"
+#include "views/text/phrases.hpp"
+
+namespace gputape::views {
+namespace {
+
+std::string hours_text(double hours) {
+  return hours >= 1000 ? grouped_digits(hours)
+                       : fmt::format("{:.{}f}", hours,
+                                     hours >= 10    ? 1
+                                     : hours >= 0.1 ? 2
+                                                    : 4);
+}
+
+std::string unless_partial(bool is_known, double value, const std::string& text) {
+  return is_known ? text : value > 0 ? "at least " + text : "unknown";
+}
+
+OrderedJson user_json(const analysis::UserUsage& of, bool is_simulated) {
+  const auto if_known = [](bool is_known, double value) {
+    return is_known ? json_number(value) : OrderedJson();
+  };
+  return {
+      {"user", json_text_or_null(of.user)},
+      {"gpu_hours", json_number(of.gpu_hours())},
+      {"idle_gpu_hours", if_known(of.is_idle_known(), of.idle_gpu_hours())},
+      {"energy_j", if_known(of.is_energy_known(), of.energy_j())},
+      {"memory_peak_mib", of.memory_peak_mib ? OrderedJson(*of.memory_peak_mib) : OrderedJson()},
+      {"hosts", of.hosts},
+      {"simulated", is_simulated}};
+}
+
+std::string holders_text(const analysis::MachineUsage& usage, const analysis::TapeSet& tapes,
+                         const TextStyle& style) {
+  Table table({{"GPU"}, {"PID", true}, {"User"}, {"MiB", true}, {"Idle for", true}, {"Process"}});
+  for (const analysis::IdleStretch& of : usage.idle) {
+    if (!of.goes_on || of.when.length_ms() < analysis::kLongHoldMs) continue;
+    std::vector<std::string> labels;
+    labels.reserve(of.gpus.size());
+    for (const size_t gpu : of.gpus) labels.push_back(tapes.gpus()[gpu].label);
+    const analysis::ProcessUse use{{}, {}, 0, {}, of.process};
+    table.add({first_few(labels, 2), std::to_string(of.process.pid), fit_width(user_of(use), 12),
+               of.memory_mib ? grouped_digits(static_cast<double>(*of.memory_mib)) : "-",
+               format_duration(to_seconds(of.when.length_ms())),
+               command_of(use, std::max<size_t>(style.columns, 76) - 52)});
+  }
+  if (table.rows().empty()) return "";
+  return "\n" + style.bold("Idle holders at the end of that time") + "\n" + table.text(style);
+}
+
+}  // namespace
+
+Table usage_table(const analysis::MachineUsage& usage) {
+  Table table({{"User"},
+               {"GPU hours", true},
+               {"Held idle", true},
+               {"Energy", true},
+               {"Peak MiB", true},
+               {"Hosts", false, 1}});
+  std::set<std::string> all_hosts;
+  for (const analysis::UserUsage& of : usage.users)
+    all_hosts.insert(of.hosts.begin(), of.hosts.end());
+  for (const analysis::UserUsage& of : usage.users) {
+    std::vector<std::string> hosts;
+    hosts.reserve(of.hosts.size());
+    for (const std::string& host : of.hosts) hosts.push_back(analysis::short_host(host));
+    table.add(
+        {of.user.empty() ? "(unknown)" : fit_width(printable(of.user), 24),
+         hours_text(of.gpu_hours()),
+         unless_partial(of.is_idle_known(), of.idle_gpu_hours(), hours_text(of.idle_gpu_hours())),
+         unless_partial(of.is_energy_known(), of.energy_j(), format_energy(of.energy_j())),
+         of.memory_peak_mib ? grouped_digits(static_cast<double>(*of.memory_peak_mib)) : "unknown",
+         all_hosts.size() > 1 ? first_few(hosts, 2) : ""});
+  }
+  table.set_note(
+      "A shared GPU's hours are split by the memory held, and its energy by the work done.");
+  return table;
+}
+
+std::string usage_text(const analysis::MachineUsage& usage, const analysis::TapeSet& tapes,
+                       const TextStyle& style) {
+  std::set<std::string> hosts;
+  for (const analysis::SetGpu& gpu : tapes.gpus()) hosts.insert(gpu.host);
+  double held_hours = 0;
+  for (const analysis::UserUsage& of : usage.users) held_hours += of.gpu_hours();
+  const double all_hours = to_seconds(usage.recorded_gpu_ms) / 3600;
+  const auto time_of = [&](Millis time_ms) {
+    return os::local_time(tapes.started_unix_ms() + time_ms, "%Y-%m-%d %H:%M");
+  };
+  const std::string title = fmt::format(
+      "{} on {}, {} to {}", counted(usage.gpu_count, "GPU"),
+      hosts.size() == 1 ? analysis::short_host(*hosts.begin()) : counted(hosts.size(), "host"),
+      time_of(usage.when.from_ms), time_of(usage.when.to_ms));
+  const std::string held =
+      usage.users.empty() ? "Nobody held a GPU.\n"
+                          : fmt::format("Of {} GPU hours that were recorded, {} were held.\n\n{}",
+                                        hours_text(all_hours), hours_text(held_hours),
+                                        usage_table(usage).text(style));
+  return style.bold(title) + (usage.is_simulated ? style.notable(" [simulated GPUs]") : "") + "\n" +
+         held + holders_text(usage, tapes, style);
+}
+
+std::string usage_json(const analysis::MachineUsage& usage) {
+  OrderedJson users = OrderedJson::array();
+  for (const analysis::UserUsage& of : usage.users)
+    users.push_back(user_json(of, usage.is_simulated));
+  return json_text(users);
+}
+
+std::string usage_csv(const analysis::MachineUsage& usage) {
+  std::string lines = csv_header(user_json({}, false));
+  for (const analysis::UserUsage& of : usage.users)
+    lines += csv_row(user_json(of, usage.is_simulated));
+  return lines;
+}
+
+}  // namespace gputape::views
