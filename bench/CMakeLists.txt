@@ -25,6 +25,7 @@ add_dependencies(floor sim_nvml)
 
 add_subdirectory(findings)
 add_subdirectory(cluster)
+add_subdirectory(history)
 
 add_executable(stack-day stack_day.cpp)
 target_link_libraries(stack-day PRIVATE gputape_recorder)

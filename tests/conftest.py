@@ -2,6 +2,7 @@ import collections
 
 import pytest
 from machine import Machine, can_unshare
+from ordinary_user import ordinary_machine, public_build
 
 
 def pytest_collection_modifyitems(items):
@@ -15,6 +16,18 @@ def machine(tmp_path):
     made = Machine(tmp_path)
     yield made
     made.clean_up()
+
+
+@pytest.fixture(scope="session")
+def public_folder():
+    with public_build() as folder:
+        yield folder
+
+
+@pytest.fixture
+def ordinary(public_folder):
+    with ordinary_machine(public_folder) as made:
+        yield made
 
 
 @pytest.fixture

@@ -94,4 +94,6 @@ def record(
     interval_ms = round(1000 * (interval_s or 0))
     place = os.fsencode(os.path.expanduser(path or ""))
     texts = {os.fsencode(str(key)): os.fsencode(str(value)) for key, value in (tags or {}).items()}
-    return Recording(_core.Recording(place, interval_ms, gpus or "", os.fsencode(name or ""), texts))
+    return Recording(
+        _core.Recording(place, interval_ms, gpus or "", os.fsencode(name or ""), texts)
+    )

@@ -34,6 +34,14 @@ bool commands_terminal(std::int32_t code) {
 // wcwidth would need a UTF-8 locale, which batch jobs often lack.
 size_t columns_of(std::int32_t code) { return static_cast<size_t>(utf8proc_charwidth(code)); }
 
+// The printable ASCII at its start, which is nearly all of the text that `top` lays out.
+std::string_view take_plain(std::string_view& text) {
+  const auto end = std::find_if(text.begin(), text.end(), [](char of) { return of < ' ' || of > '~'; });
+  const std::string_view plain(text.begin(), end);
+  text.remove_prefix(plain.size());
+  return plain;
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -99,6 +107,8 @@ std::string to_utf8(std::string bytes, const char* encoding) {
 std::string printable(std::string_view bytes) {
   std::string text;
   while (!bytes.empty()) {
+    text += take_plain(bytes);
+    if (bytes.empty()) break;
     const Character next = first_character(bytes);
     const std::string_view spelling = bytes.substr(0, next.bytes);
     if (next.valid && !commands_terminal(next.code)) {
@@ -114,6 +124,8 @@ std::string printable(std::string_view bytes) {
 size_t display_width(std::string_view text) {
   size_t width = 0;
   while (!text.empty()) {
+    width += take_plain(text).size();
+    if (text.empty()) break;
     const Character next = first_character(text);
     width += columns_of(next.code);
     text.remove_prefix(next.bytes);
@@ -124,8 +136,9 @@ size_t display_width(std::string_view text) {
 std::string fit_width(std::string_view text, size_t columns) {
   if (display_width(text) <= columns) return std::string(text);
   const std::string_view dots = std::string_view("...").substr(0, columns);
-  size_t kept = 0;
-  for (size_t width = dots.size();;) {
+  std::string_view start = text.substr(0, columns - dots.size());
+  size_t kept = take_plain(start).size();
+  for (size_t width = dots.size() + kept;;) {
     const Character next = first_character(text.substr(kept));
     width += columns_of(next.code);
     if (width > columns) break;

@@ -205,16 +205,21 @@ class Recorder {
     if (job_) host_.sample();
     stacks_.note_tree();
     describe();
+    if (is_each_tick_shown() && has_shown_tick_.exchange(false)) return;
     recording_.flush();
     disk_.wake();
+  }
+
+  bool is_each_tick_shown() const {
+    constexpr Millis kShortestFrameMs = 100;
+    return is_live_view() && request_.interval_ms >= kShortestFrameMs;
   }
 
   // On the sampler's thread. Neither the tape's file nor a live view need wait for the next second.
   void after_tick() {
     if (target_.has_job() && request_.reads_stacks) stacks_.note_gpus(gpu_use_of(sampler_));
-    constexpr Millis kShortestFrameMs = 100;
-    const bool is_each_shown = is_live_view() && request_.interval_ms >= kShortestFrameMs;
-    if (target_.has_job() || (std::exchange(has_ticked_, true) && !is_each_shown)) return;
+    if (target_.has_job() || (std::exchange(has_ticked_, true) && !is_each_tick_shown())) return;
+    has_shown_tick_ = true;
     recording_.flush();
     disk_.wake();
   }
@@ -232,6 +237,7 @@ class Recorder {
   const Target& target_;
   std::future<std::string> commit_ = find_commit(target_);
   bool has_ticked_ = false;
+  std::atomic<bool> has_shown_tick_ = false;  // so the disk need not be woken again that second
   int pauses_ = 0;
   DiskWriter disk_;
   Recording recording_;

@@ -85,7 +85,7 @@ std::string encode(const ProcessList& list) {
   for (const GpuProcess& process : list.processes) {
     out.varint(process.pid);
     out.varint(plus_one(process.memory_mib));
-    out.varint((process.in_job ? 1 : 0) | (process.computes ? 0 : 2));
+    out.varint((process.in_job ? 1 : 0) | (process.computes ? 0 : 8));
     out.text(valid_utf8(process.name));
   }
   return std::move(out.bytes);
@@ -102,7 +102,7 @@ ProcessList decode_processes(std::string_view payload) {
     process.memory_mib = minus_one<std::int64_t>(in);
     const std::uint64_t flags = in.varint();
     process.in_job = (flags & 1) != 0;
-    process.computes = (flags & 2) == 0;
+    process.computes = (flags & 8) == 0;
     process.name = in.text();
   }
   return list;

@@ -261,12 +261,27 @@ void TapeReader::read_facts() {
         !well_formed([&] { take_record(*record); }))
       note_damage(record->end - record->begin);
   }
+  read_to_ = from;
   // Past the header of another tape, as `cat` would append it, nothing is this tape's.
   if (end_ < file_.size() || !file_.is_torn_tail(from)) note_damage(file_.size() - from);
 
   if (damaged_bytes_ > 0) {
     facts_.events.push_back(damage_event(first_damage_ms_, name(), damaged_bytes_));
   }
+}
+
+bool TapeReader::catch_up(const os::FileStatus& status) {
+  if (damaged_bytes_ > 0 || !file_.grow_to(status)) return false;
+  end_ = file_.size();
+  while (const auto record = file_.record_at(read_to_)) {
+    if (record->type == RecordType::header || record->type == RecordType::rollup ||
+        !well_formed([&] { take_record(*record); }))
+      return false;
+    if (!is_fact(record->type)) facts_.bulk_types.insert(record->type);
+    read_to_ = record->end;
+  }
+  if (!facts_.header.is_imported()) name_vendors();
+  return file_.is_torn_tail(read_to_);
 }
 
 void TapeReader::take_record(const Record& record) {
@@ -316,9 +331,12 @@ void TapeReader::note_damage(Offset bytes) {
   damaged_bytes_ += bytes;
 }
 
-void TapeReader::visit(TapeVisitor& visitor) {
-  for (const Rollup& rollup : rollups_) visit_rollup(rollup, visitor);
-  visit_bytes(tail_, end_, visitor);
+void TapeReader::visit(TapeVisitor& visitor, Offset from) {
+  if (from > end_) from = 0;
+  for (const Rollup& rollup : rollups_) {
+    if (rollup.end > from) visit_rollup(rollup, visitor);
+  }
+  visit_bytes(std::max(from, tail_), end_, visitor);
   if (is_kept_closed_) keep_closed();
 }
 
@@ -330,9 +348,9 @@ void TapeReader::keep_closed() {
 
 void TapeReader::for_each_payload(RecordType type,
                                   const std::function<void(std::string_view)>& take,
-                                  const RollupFilter& passes_over) {
+                                  const RollupFilter& passes_over, Offset from) {
   if (PayloadVisitor visitor(type, take, passes_over); facts_.bulk_types.contains(type))
-    visit(visitor);
+    visit(visitor, from);
 }
 
 void TapeReader::visit_rollup(const Rollup& rollup, TapeVisitor& visitor) {

@@ -61,11 +61,23 @@ class TapeReader {
 
   explicit TapeReader(const std::string& path, Offset read_whole_bytes = kReadWholeBytes);
   TapeReader(os::Fd file, std::string name, Offset read_whole_bytes = kReadWholeBytes);
+  TapeReader(TapeReader&&) = default;
+  TapeReader& operator=(TapeReader&&) = default;
+
+  // Far cheaper than opening it again.
+  TapeReader copy() const { return *this; }
+
+  // Takes in the records that have been appended to the file with that status. False if it has to
+  // be opened again, as after a rollup or anything out of order.
+  bool catch_up(const os::FileStatus& status);
 
   const std::string& name() const { return file_.name(); }
   const TapeFacts& facts() const { return facts_; }
 
-  void visit(TapeVisitor& visitor);
+  // Where its last sound record ends. A visit `from` there may leave out all that lies before.
+  Offset read_to() const { return read_to_; }
+
+  void visit(TapeVisitor& visitor, Offset from = 0);
 
   // Of one of its rollups; empty if that has none. They can be large, and few visitors want them.
   std::string process_tallies_of(const Rollup& rollup);
@@ -84,13 +96,15 @@ class TapeReader {
   // Calls `take` with each bulk item of that type, in the order they were written. `passes_over` is
   // asked only of rollups that cover some.
   template <class Item, class Take>
-  void for_each(Take take, const RollupFilter& passes_over = {}) {
+  void for_each(Take take, const RollupFilter& passes_over = {}, Offset from = 0) {
     for_each_payload(
         kCodecOf<Item>.type,
-        [&](std::string_view payload) { take(kCodecOf<Item>.decode(payload)); }, passes_over);
+        [&](std::string_view payload) { take(kCodecOf<Item>.decode(payload)); }, passes_over, from);
   }
 
  private:
+  TapeReader(const TapeReader&) = default;
+
   void read_header();
   bool is_undamaged();
   void find_rollups();
@@ -98,7 +112,7 @@ class TapeReader {
   void take_record(const Record& record);
   void name_vendors();
   void for_each_payload(RecordType type, const std::function<void(std::string_view)>& take,
-                        const RollupFilter& passes_over);
+                        const RollupFilter& passes_over, Offset from);
   void note_series(SourceId source, Millis last_ms);
   void note_reading(SeriesKey key, const Sample& last);
   void note_damage(Offset bytes);
@@ -115,6 +129,7 @@ class TapeReader {
   TapeFacts facts_;
   std::vector<Rollup> rollups_;   // cover everything before tail_, oldest first
   Offset tail_ = kPreambleBytes;  // from here on, every record is read
+  Offset read_to_ = kPreambleBytes;
   Offset damaged_bytes_ = 0;
   Millis first_damage_ms_ = 0;
   bool is_kept_closed_ = false;

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "os/files/files.hpp"
 #include "tape/bytes.hpp"
 
 namespace gputape::tape {
@@ -36,13 +35,20 @@ std::string frame_record(RecordType type, std::string_view payload) {
 }
 
 RecordFile::RecordFile(os::Fd file, std::string name)
-    : file_(std::move(file)), name_(std::move(name)) {
-  const auto status = os::file_status(file_.get());
+    : file_(std::make_shared<os::Fd>(std::move(file))), name_(std::move(name)) {
+  const auto status = os::file_status(file_->get());
   if (!status || !status->is_regular) {
     throw Error(fmt::format("cannot read {}: a tape must be a regular file", name_));
   }
   size_ = status->size;
   inode_ = status->inode;
+}
+
+bool RecordFile::grow_to(const os::FileStatus& status) {
+  if (status.inode != inode_ || status.size < size_) return false;
+  size_ = status.size;
+  window_.clear();
+  return true;
 }
 
 void RecordFile::close() {
@@ -56,7 +62,7 @@ void RecordFile::reopen() {
   if (!file) throw Error(fmt::format("cannot read {}: {}", name_, errno_text(errno)));
   if (const auto status = os::file_status(file.get()); !status || status->inode != inode_)
     throw Error(fmt::format("{} was replaced while it was being read; try again", name_));
-  file_ = std::move(file);
+  file_ = std::make_shared<os::Fd>(std::move(file));
 }
 
 std::string_view RecordFile::bytes_at(Offset offset, size_t count) {
@@ -66,7 +72,7 @@ std::string_view RecordFile::bytes_at(Offset offset, size_t count) {
     if (!file_) reopen();
     window_begin_ = offset;
     window_.resize(std::min<Offset>(std::max(count, kWindowBytes), size_ - offset));
-    const std::ptrdiff_t got = os::read_at(file_.get(), window_, offset);
+    const std::ptrdiff_t got = os::read_at(file_->get(), window_, offset);
     if (got < 0) throw Error(fmt::format("cannot read {}: {}", name_, errno_text(errno)));
     if (got < std::ssize(window_)) {
       window_.resize(static_cast<size_t>(got));
@@ -108,7 +114,7 @@ Offset RecordFile::pass_over(RecordType type, Offset offset) {
         length > kLargestPayload)
       break;
     offset += kHeadBytes + length + kChecksumBytes;
-    if (offset >= size_ || os::read_at(file_.get(), head, offset) != std::ssize(head)) break;
+    if (offset >= size_ || os::read_at(file_->get(), head, offset) != std::ssize(head)) break;
   }
   return passed;
 }

@@ -3,11 +3,12 @@
 // The framing of a tape: its preamble, and the records that follow.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "os/files/fd.hpp"
+#include "os/files/files.hpp"
 
 namespace gputape::tape {
 
@@ -41,6 +42,9 @@ class RecordFile {
   Offset size() const { return size_; }
   const std::string& name() const { return name_; }
 
+  // Takes in what has been appended. False if that status is not of the same file, grown.
+  bool grow_to(const os::FileStatus& status);
+
   // Gives up its descriptor and its buffer. Its name must be its path, which the next read opens.
   void close();
 
@@ -67,7 +71,7 @@ class RecordFile {
   std::optional<size_t> framed_size_at(Offset offset);
   void reopen();
 
-  os::Fd file_;
+  std::shared_ptr<const os::Fd> file_;  // copies read it side by side
   std::string name_;
   std::string path_;  // absolute, once it has been closed
   std::uint64_t inode_ = 0;

@@ -1,5 +1,6 @@
 """The HTML report and the live page, in Chromium."""
 
+import getpass
 import shutil
 
 import pytest
@@ -26,6 +27,21 @@ CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
   labels[text] = this.fillStyle;
   fillText.call(this, text, ...place);
 };"""
+
+
+def test_a_historys_page_has_users_commands_and_their_usage(machine, page):
+    program = machine.folder / HOSTILE[-10:]
+    program.symlink_to(JOB[0])
+    markup = "print=<img/src=x/onerror=alert(1)>"
+    machine.spawn(program, "job", "hold=3000", markup, "sleep=100").stdout.readline()
+    machine.gputape("record", "--duration", "1s", "-o", "machine.tape")
+    machine.gputape("report", "machine.tape", "--html", "page.html")
+    page.goto((machine.folder / "page.html").as_uri())
+    own = getpass.getuser()
+    expect(page.locator("tr", has_text=markup)).to_contain_text(own)
+    expect(page.locator("table", has_text="GPU hours")).to_contain_text(own)
+    expect(page.locator("table", has_text="GPU hours")).to_contain_text("3,000")
+    assert page.locator("img").count() == 0
 
 
 def write_log(machine, seconds, utilization):

@@ -1,13 +1,15 @@
 """`gputape top` in tmux."""
 
+import os
 import re
 import shlex
 import signal
+import sys
 
 import psutil
 import pytest
 from browser import HOSTILE
-from machine import GPUTAPE, JOB, until
+from machine import BUILD, GPUTAPE, JOB, until
 
 
 def loaded(busy=0.5, memory_mib=40960, **more):
@@ -40,7 +42,7 @@ def test_it_follows_the_window_and_scrolls_when_that_is_small(machine, terminal)
     assert max(map(len, screen.wait_for("GPU 7  H100", "q quit").splitlines())) > 140
     for columns, rows in [(20, 3), (41, 5), (1, 1), (60, 9)]:
         screen.tmux("resize-window", "-x", str(columns), "-y", str(rows))
-    screen.wait_for("5 more")
+    screen.wait_for("2 more")
     screen.press(*["Down"] * 9)
     screen.wait_for("\n7 ")
 
@@ -154,3 +156,67 @@ def test_without_a_terminal_or_a_driver_it_says_why(machine, terminal):
     screen = terminal()
     screen.type(f"{shlex.quote(GPUTAPE)} top; echo ended $?")
     screen.wait_for("no GPU figures", "ended 1")
+
+
+def process_rows(text):
+    return [line.split() for line in text.split("Command")[1].splitlines() if "gputape-sim" in line]
+
+
+def test_processes_are_described_sorted_and_filtered(machine, terminal):
+    machine.script(gpus=[{"count": 2}])
+    small = machine.spawn(*JOB, "hold=1000", "busy=0.7", "sleep=100")
+    large = machine.spawn(*JOB, "gpu=1", "hold=9000", "busy=0.2", "sleep=100")
+    own = psutil.Process().username()
+    screen = terminal()
+    screen.run(GPUTAPE, "top")
+    text = screen.wait_for(" 70%  1,000    0%", " 20%  9,000    0%", "CPU ", "RAM ")
+    first, _ = process_rows(text)
+    assert first[:6] == ["0", str(small.pid), own, "70%", "1,000", "0%"]
+    assert re.fullmatch(r"\d+M \d+s gputape-sim job hold=1000.*", " ".join(first[6:]))
+    assert f"/{psutil.virtual_memory().total / 2**30:.0f} GiB" in text
+    for keys, title, pids in [
+        (["s", "s"], "by memory", [large.pid, small.pid]),
+        (["r"], "reversed", [small.pid, large.pid]),
+        (["u"], f"Processes of {own}: 2", [small.pid, large.pid]),
+    ]:
+        screen.press(*keys)
+        assert [int(row[1]) for row in process_rows(screen.wait_for(title))] == pids
+    screen.press("h")
+    screen.wait_for("show its Python stack")
+    screen.press("q")
+    screen.wait_for("q quit")
+    screen.press("q")
+    screen.run(GPUTAPE, "top", "--user", "somebody")
+    assert "gputape-sim" not in screen.wait_for("Processes of somebody: 0", "GiB")
+
+
+def test_a_key_shows_the_stack_of_ones_own_process_only(machine, terminal):
+    script = machine.folder / "job.py"
+    script.write_text(
+        "import time\ndef resting():\n    print(flush=True); time.sleep(99)\nresting()"
+    )
+    job = machine.spawn(sys.executable, script)
+    job.stdout.readline()
+    holders = [
+        {"pid": pid, "timeline": [{"memory_mib": mib}]}
+        for pid, mib in [(job.pid, 9), (4_000_000, 1)]
+    ]
+    machine.script(gpus=[{"neighbours": holders}])
+    screen = terminal()
+    screen.run(GPUTAPE, "top")
+    screen.wait_for("job.py")
+    screen.press("Enter")
+    screen.wait_for(f"Process {job.pid}", "resting (", "job.py:3), in sleep")
+    screen.press("x", "Down", "Down", "Enter")
+    screen.wait_for("Process 4000000", "Only the stack of one of your own")
+
+
+def test_current_warnings_stand_below_the_header(machine, terminal):
+    gpus = [{"neighbours": [{"pid": os.getpid(), "timeline": [{"memory_mib": 80_500}]}]}]
+    machine.script(gpus=gpus, faults=[{"kind": "throttle", "reasons": ["sw_thermal"]}])
+    machine.call(BUILD / "bench/history/make-history", "history", "1", "5000", check=True)
+    screen = terminal()
+    screen.run(GPUTAPE, "top", "history")
+    assert "idle" not in screen.wait_for("Heat slows GPU 0", "Under 2% of the memory is free")
+    screen.press("End")
+    screen.wait_for(f"Process {os.getpid()} of", "has been idle for 1 h", " idle 80,500")

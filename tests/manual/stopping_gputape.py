@@ -6,7 +6,12 @@ import pty
 import sys
 
 gputape, *arguments = sys.argv[1:]
-SIGNS_OF_LIFE = {"top": b" GiB", "serve": b"watch at", "record": b"recording to"}
+SIGNS_OF_LIFE = {
+    "top": b" GiB",
+    "serve": b"watch at",
+    "record": b"recording to",
+    "attach": b"attached to",
+}
 
 # A test must not listen beyond loopback.
 arguments = ["127.0.0.1:0" if word == ":9488" else word for word in arguments]

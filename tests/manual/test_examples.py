@@ -64,8 +64,9 @@ def users_files(tmp_path_factory):
     (folder / "train.py").write_text(TRAIN)
     (folder / "gpu.csv").write_text(LOG)
     machine.record("-o", "run.tape", sys.executable, "train.py")
-    histories = [".nv_gpu_stat/collect.h5.tapes", f"gputape-history/{os.uname().nodename}"]
-    for name in ["old", "new", *(f"{each}/run" for each in ["gputape-runs", *histories])]:
+    machine.gputape("record", "--duration", "200ms", "-o", "history/")
+    shutil.copytree(folder / "history", folder / f"gputape-history/{os.uname().nodename}")
+    for name in ["old", "new", "gputape-runs/run", ".nv_gpu_stat/collect.h5.tapes/run"]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(folder / "run.tape", folder / f"{name}.tape")
     for name in ["run.parquet", "run.h5"]:
@@ -89,6 +90,15 @@ def user(machine, users_files):
 
 @pytest.mark.parametrize("place", ready(SHELL_EXAMPLES))
 def test_a_shell_example_works(user, place):
+    if "gputape attach" in SHELL_EXAMPLES[place]:
+        (user.folder / "running/train.py").parent.mkdir()
+        (user.folder / "running/train.py").write_text(f"{TRAIN}print(flush=True); time.sleep(60)")
+        job = user.spawn(sys.executable, "running/train.py")
+        job.stdout.readline()
+        # So that the example finds no other test's job.
+        pgrep = user.folder / "build/dev/bin/pgrep"
+        pgrep.write_text(f"#!/bin/sh\necho {job.pid}\n")
+        pgrep.chmod(0o755)
     result = user.call("bash", "-e", "-o", "pipefail", "-c", SHELL_EXAMPLES[place])
     assert result.returncode == 0, result.stderr
 

@@ -33,6 +33,8 @@ class Tape:
     series: dict[tuple[int, str], list[tuple[int, float]]] = field(default_factory=dict)
     # {time_ms, source, processes: [{pid, memory_mib, in_job, name}]}
     processes: list[dict] = field(default_factory=list)
+    described: list[dict] = field(default_factory=list)
+    usage: list[dict] = field(default_factory=list)
     # {pid, rank, dropped, marks: [{time_us, kind, id, name}]}, with the kind by name
     marks: list[dict] = field(default_factory=list)
     # {time_ms, weight_ms, has_written, thread: {pid, parent_pid, id, is_main, rank},
@@ -180,6 +182,23 @@ def read_stacks(tape, payload):
     tape.stacks += read_rounds(tape, payload)
 
 
+def read_usage(payload):
+    usage = {"time_ms": payload.time(), "length_ms": payload.time()}
+    parts = ("held_ms", "idle_ms", "unjudged_ms", "unmetered_ms", "energy_mj")
+    usage["accounts"] = [
+        {"source": payload.uvar(), "uid": payload.opt(), **{key: payload.uvar() for key in parts}}
+        for _ in payload.items()
+    ]
+    usage["peaks_mib"] = dict((payload.opt(), payload.uvar()) for _ in payload.items())
+    usage["processes"] = [
+        {key: payload.uvar() for key in ("source", "pid", "before_end_ms", "idle_ms")}
+        | {key: payload.opt() for key in ("memory_mib", "utilization_pct", "cpu_pct", "rss_mib")}
+        for _ in payload.items()
+    ]
+    usage["host"] = {key: payload.opt() for key in ("cpu_pct", "used_mib", "total_mib")}
+    return usage
+
+
 def read_tally(payload):
     tally = {"count": payload.uvar()}
     for key in ("first", "last"):
@@ -210,6 +229,8 @@ def read_rollup(tape, payload, offset):
         stacks = Payload(payload.take(payload.uvar()))
         rollup["definitions"] = list(itertools.accumulate(stacks.uvar() for _ in stacks.items()))
         rollup["stacks"] = read_rounds(tape, stacks)
+    if payload.skip(b"USE1"):
+        rollup["usage"] = read_usage(Payload(payload.take(payload.uvar())))
     if rollup["end"] == offset:
         tape.rollups.append(rollup)
 
@@ -233,6 +254,8 @@ def read_record(tape, kind, data, offset):
         tape.events.append(read_fact(data, "time_ms", "source"))
     elif kind == 6:
         tape.ending = read_fact(data, "time_ms")
+    elif kind == 7:
+        tape.described.append(read_fact(data, "time_ms", "pid"))
     elif kind == 16:
         read_samples(tape, Payload(data))
     elif kind == 17:
@@ -243,6 +266,8 @@ def read_record(tape, kind, data, offset):
         read_rollup(tape, Payload(data), offset)
     elif kind == 20:
         read_stacks(tape, Payload(data))
+    elif kind == 21:
+        tape.usage.append(read_usage(Payload(data)))
 
 
 def claimed_end(data, offset):

@@ -24,27 +24,27 @@ std::string outcome_word(const Summary& summary, const JobSummary& of) {
   }
 }
 
-using Words = std::vector<std::string>;
+using Phrase = std::vector<std::string>;
 
 // An option goes with its values, so that "--lr 0.1" and "--decay 0.1" have nothing in common.
 // Those that a command repeats are numbered.
-std::vector<std::pair<Words, int>> arguments_of(const Words& command) {
+std::vector<std::pair<Phrase, int>> arguments_of(const Phrase& command) {
   const auto is_number = [](const std::string& word) {
     return parse_number<double>(word).has_value();
   };
   const auto is_option = [&](const std::string& word) {
     return word.starts_with('-') && !is_number(word);
   };
-  std::vector<std::pair<Words, int>> arguments;
+  std::vector<std::pair<Phrase, int>> arguments;
   for (const std::string& word : command) {
-    const Words* open = arguments.empty() ? nullptr : &arguments.back().first;
+    const Phrase* open = arguments.empty() ? nullptr : &arguments.back().first;
     const bool is_value = open != nullptr && is_option(open->front()) &&
                           !contains(open->front(), "=") && !is_option(word) &&
                           !word.ends_with(".py") &&
                           (open->size() == 1 ? !contains(word, "=") : is_number(word));
     (is_value ? arguments.back() : arguments.emplace_back()).first.push_back(word);
   }
-  std::map<Words, int> repeats;
+  std::map<Phrase, int> repeats;
   for (auto& [words, nth] : arguments) nth = repeats[words]++;
   return arguments;
 }
@@ -90,7 +90,7 @@ RunDigest digest_of(const Summary& summary, const std::string& also) {
                    summary.started_unix_ms,
                    summary.simulated,
                    {}};
-  Words names(kDigestFigures.begin(), kDigestFigures.end());
+  Phrase names(kDigestFigures.begin(), kDigestFigures.end());
   for (const CountSummary& count : summary.counts) {
     for (const char* part : {".total", ".per_s", ".energy_j_each"})
       names.push_back("counts." + count.name + part);
@@ -138,7 +138,7 @@ size_t rank_runs(std::vector<ListedRun>& runs, const std::string& figure, bool i
 }
 
 Differences differences_among(const std::vector<ListedRun>& runs) {
-  std::map<std::pair<Words, int>, size_t> uses;
+  std::map<std::pair<Phrase, int>, size_t> uses;
   std::map<std::pair<std::string, std::string>, size_t> tag_uses;
   for (const ListedRun& run : runs) {
     for (auto& argument : arguments_of(run.digest.command)) ++uses[std::move(argument)];
@@ -149,11 +149,11 @@ Differences differences_among(const std::vector<ListedRun>& runs) {
     if (count < runs.size()) found.tags.insert(tag.first);
   }
   for (const ListedRun& run : runs) {
-    Words& own = found.arguments.emplace_back();
+    Phrase& own = found.arguments.emplace_back();
     for (const auto& argument : arguments_of(run.digest.command)) {
       const bool is_common = uses.at(argument) == runs.size();
       if (is_common && &run != &runs.front()) continue;
-      Words& words = is_common ? found.common : own;
+      Phrase& words = is_common ? found.common : own;
       words.insert(words.end(), argument.first.begin(), argument.first.end());
     }
   }

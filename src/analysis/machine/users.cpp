@@ -8,21 +8,21 @@ namespace {
 // A record is written every 5 s, or at each reading if those are further apart.
 constexpr Millis kUsageLagMs = 15'000;
 
-struct Share {
+struct TapedPart {
   size_t gpu = 0;
   TimeRange when;  // in the tape's own time: records that end in it count for this GPU
 };
 
-using Shares = std::map<SourceId, Share>;
+using TapedParts = std::map<SourceId, TapedPart>;
 
-std::vector<Shares> shares_by_tape(const TapeSet& tapes, TimeRange range, MachineUsage& all) {
-  std::vector<Shares> shares(tapes.size());
+std::vector<TapedParts> parts_by_tape(const TapeSet& tapes, TimeRange range, MachineUsage& all) {
+  std::vector<TapedParts> parts(tapes.size());
   for (size_t gpu = 0; gpu < tapes.gpus().size(); ++gpu) {
     TimeRange left = range;
     for (const Appearance& on : tapes.gpus()[gpu].appearances) {
       const TimeRange when = tapes.span(on.tape).within(left);
       if (when.empty() || !has_usage(tapes.facts(on.tape))) continue;
-      shares[on.tape][on.source] = {gpu, when.shifted(-tapes.offset_ms(on.tape))};
+      parts[on.tape][on.source] = {gpu, when.shifted(-tapes.offset_ms(on.tape))};
       left.from_ms = when.to_ms + 1;
       all.when.extend(when);
       all.recorded_gpu_ms += when.length_ms();
@@ -30,16 +30,16 @@ std::vector<Shares> shares_by_tape(const TapeSet& tapes, TimeRange range, Machin
     }
     all.gpu_count += left.from_ms > range.from_ms ? 1 : 0;
   }
-  return shares;
+  return parts;
 }
 
-std::optional<Usage> usage_on(tape::TapeReader& tape, const Shares& shares) {
+std::optional<Usage> usage_on(tape::TapeReader& tape, const TapedParts& parts) {
   std::optional<Usage> sum;
   const auto take = [&](Usage usage) {
     const auto is_left_out = [&](SourceId source) {
-      return !shares.contains(source) || !shares.at(source).when.holds(usage.time_ms);
+      return !parts.contains(source) || !parts.at(source).when.holds(usage.time_ms);
     };
-    if (std::all_of(shares.begin(), shares.end(), [&](auto& of) { return is_left_out(of.first); }))
+    if (std::all_of(parts.begin(), parts.end(), [&](auto& of) { return is_left_out(of.first); }))
       return;
     std::erase_if(usage.accounts, [&](const auto& of) { return is_left_out(of.first.first); });
     std::erase_if(usage.processes, [&](const auto& of) { return is_left_out(of.source); });
@@ -50,7 +50,7 @@ std::optional<Usage> usage_on(tape::TapeReader& tape, const Shares& shares) {
       const TimeRange when = rollup.usage->when();
       return !of.second.when.holds(when) && !of.second.when.within(when).empty();
     };
-    if (!rollup.usage || std::any_of(shares.begin(), shares.end(), is_cut)) return false;
+    if (!rollup.usage || std::any_of(parts.begin(), parts.end(), is_cut)) return false;
     take(*rollup.usage);
     return true;
   });
@@ -82,7 +82,7 @@ class UserNames {
 using IdleStretches = std::map<std::tuple<std::string, std::uint32_t, Millis>, IdleStretch>;
 
 void add_stretches(IdleStretches& stretches, const TapeSet& tapes, size_t tape,
-                   const Shares& shares, const Usage& usage) {
+                   const TapedParts& parts, const Usage& usage) {
   const tape::TapeFacts& facts = tapes.facts(tape);
   for (const ProcessState& state : usage.processes) {
     if (state.idle_ms == 0) continue;
@@ -97,7 +97,7 @@ void add_stretches(IdleStretches& stretches, const TapeSet& tapes, size_t tape,
                  0,
                  when};
     }
-    const size_t gpu = shares.at(state.source).gpu;
+    const size_t gpu = parts.at(state.source).gpu;
     if (when.to_ms < stretch.when.to_ms ||
         std::count(stretch.gpus.begin(), stretch.gpus.end(), gpu) > 0)
       continue;
@@ -116,14 +116,14 @@ bool has_usage(const tape::TapeFacts& tape) {
 
 std::optional<MachineUsage> usage_in(TapeSet& tapes, TimeRange range) {
   MachineUsage all;
-  const std::vector<Shares> shares = shares_by_tape(tapes, range, all);
+  const std::vector<TapedParts> parts = parts_by_tape(tapes, range, all);
   if (all.gpu_count == 0) return std::nullopt;
   const UserNames names(tapes);
   std::map<std::string, UserUsage> by_name;
   IdleStretches stretches;
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     const auto usage =
-        shares[tape].empty() ? std::nullopt : usage_on(tapes.reader(tape), shares[tape]);
+        parts[tape].empty() ? std::nullopt : usage_on(tapes.reader(tape), parts[tape]);
     if (!usage) continue;
     const std::string& host = tapes.facts(tape).header.host;
     for (const auto& [key, account] : usage->accounts) {
@@ -135,7 +135,7 @@ std::optional<MachineUsage> usage_in(TapeSet& tapes, TimeRange range) {
       auto& peak_mib = by_name[names.of(host, uid)].memory_peak_mib;
       peak_mib = std::max(peak_mib.value_or(0), mib);
     }
-    add_stretches(stretches, tapes, tape, shares[tape], *usage);
+    add_stretches(stretches, tapes, tape, parts[tape], *usage);
   }
   for (auto& [name, user] : by_name) {
     user.user = name;

@@ -24,12 +24,12 @@ class ListTaker {
   ListTaker(const TapedGpus& targets, Millis origin_ms, TimeRange wanted, Millis peaks_from_ms)
       : targets_(targets), origin_ms_(origin_ms), wanted_(wanted), peaks_from_ms_(peaks_from_ms) {}
 
-  void read(tape::TapeReader& tape) {
+  void read(tape::TapeReader& tape, tape::Offset from) {
     tape.for_each<ProcessList>(
         [&](const ProcessList& list) { take(list); },
         [&](const tape::Rollup& rollup) {
           return rollup.time_range().shifted(origin_ms_).within(wanted_).empty();
-        });
+        }, from);
   }
 
  private:
@@ -53,15 +53,21 @@ class ListTaker {
 };
 
 // The last that ends in that time of the tape's own.
-std::optional<Usage> last_usage(tape::TapeReader& tape, TimeRange when) {
+std::optional<Usage> last_usage(tape::TapeReader& tape, TimeRange when, tape::Offset from) {
   std::optional<Usage> last;
   if (when.within({0, tape.facts().length_ms}).empty()) return last;
   tape.for_each<Usage>(
       [&](Usage usage) {
         if (when.holds(usage.time_ms)) last = std::move(usage);
       },
-      [&](const tape::Rollup& of) { return of.usage && of.usage->when().within(when).empty(); });
+      [&](const tape::Rollup& of) { return of.usage && of.usage->when().within(when).empty(); }, from);
   return last;
+}
+
+// Until then, what is taken from it may be put down to the wrong GPU.
+bool is_described(const tape::TapeFacts& facts) {
+  const auto is_known = [](const auto& of) { return of.second.index || !of.second.uuid.empty(); };
+  return !facts.header.id.empty() && std::all_of(facts.devices.begin(), facts.devices.end(), is_known);
 }
 
 void take_events(const tape::TapeFacts& facts, const TapedGpus& targets, Millis origin_ms,
@@ -300,26 +306,31 @@ void History::read(TapeSet& tapes) {
       target.job_memory_series = job_memory_series(history.device.job_memory_method);
     }
   }
-  hosts_.clear();
+  const std::map<std::string, tape::Offset> taken_to = std::exchange(taken_to_, {});
   const TimeRange lately{range_.to_ms - kLookBackMs - tapes.memory_interval_ms(), range_.to_ms};
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     const tape::TapeFacts& facts = tapes.facts(tape);
     const Millis origin_ms = tapes.started_unix_ms() + tapes.offset_ms(tape);
     is_simulated_ |= facts.is_simulated();
     SampleTaker samples(*this, targets[tape], origin_ms);
-    tapes.reader(tape).visit(samples);
+    const auto taken = taken_to.find(facts.header.id);
+    const tape::Offset from = taken == taken_to.end() ? 0 : taken->second;
+    if (origin_ms + facts.length_ms <= range_.to_ms && is_described(facts))
+      taken_to_[facts.header.id] = tapes.reader(tape).read_to();
+    tapes.reader(tape).visit(samples, from);
     // A list is written only when it changes, so one from long before the range can hold in it.
     ListTaker(targets[tape], origin_ms, {read_to_ms_ ? unread().from_ms : 0, range_.to_ms},
               range_.from_ms)
-        .read(tapes.reader(tape));
+        .read(tapes.reader(tape), from);
     take_events(facts, targets[tape], origin_ms, range_.to_ms);
-    const auto usage = last_usage(tapes.reader(tape), lately.shifted(-origin_ms));
-    if (usage) hosts_[facts.header.host] = usage->host;
+    const auto usage = last_usage(tapes.reader(tape), lately.shifted(-origin_ms), from);
+    if (usage) hosts_[facts.header.host] = {usage->host, origin_ms + usage->time_ms};
     for (const auto& [source, target] : targets[tape]) {
       describe_uses(target.gpu->processes, facts, origin_ms, range_.to_ms);
       if (usage) take_states(target.gpu->processes, *usage, source);
     }
   }
+  std::erase_if(hosts_, [&](const auto& of) { return !lately.holds(of.second.time_ms); });
   for (const auto& [gpu, pids] : job_pids) {
     for (ProcessUse& use : gpu->processes) use.process.in_job |= pids.contains(use.process.pid);
   }

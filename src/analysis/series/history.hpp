@@ -38,6 +38,10 @@ struct GpuHistory {
   bool is_answering(Millis now_ms) const;
 };
 
+struct HostReading : HostState {
+  Millis time_ms = 0;
+};
+
 class History {
  public:
   struct Shape {
@@ -63,7 +67,7 @@ class History {
   const std::optional<Buckets>& pooled(Metric metric) const { return pooled_[metric]; }
 
   // By host. Only a recording of the machine has it, and it lapses as a reading does.
-  const std::map<std::string, HostState>& hosts() const { return hosts_; }
+  const std::map<std::string, HostReading>& hosts() const { return hosts_; }
 
   // The time that read() needs tapes of.
   TimeRange unread() const;
@@ -76,9 +80,10 @@ class History {
   TimeRange range_;
   Shape shape_;
   std::optional<Millis> read_to_ms_;
+  std::map<std::string, tape::Offset> taken_to_;  // by the ids of tapes that the last read took whole
   bool is_simulated_ = false;
   std::deque<GpuHistory> gpus_;
-  std::map<std::string, HostState> hosts_;
+  std::map<std::string, HostReading> hosts_;
   std::map<std::string, GpuHistory*> by_identity_;
   PerMetric<std::optional<Buckets>> pooled_;
 };

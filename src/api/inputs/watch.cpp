@@ -113,13 +113,15 @@ void Watch::list_folders() {
 }
 
 void Watch::look_at(const std::string& name, Entry& entry) {
+  // Over NFS, only opening a file shows how it has grown.
   os::Fd file = entry.file ? os::duplicate_high(entry.file.get()) : os::open_without_waiting(name);
   const auto status = os::file_status(file.get());
   if (!status || status->size == entry.size) return;
   const Millis age_ms =
       entry.size > 0 ? 0 : std::max<Millis>(0, os::unix_now_ms() - status->modified_unix_ms);
   try {
-    const tape::TapeFacts& facts = entry.opened.emplace(std::move(file), name, 0).facts();
+    if (!entry.opened || !entry.opened->catch_up(*status)) entry.opened.emplace(std::move(file), name, 0);
+    const tape::TapeFacts& facts = entry.opened->facts();
     entry.span = TimeRange{0, facts.length_ms}.shifted(facts.header.started_unix_ms);
     entry.interval_ms = facts.memory_interval_ms;
     entry.has_ended = facts.ending.has_value();
@@ -128,11 +130,12 @@ void Watch::look_at(const std::string& name, Entry& entry) {
       entry.members = std::max(place.rank_count.value_or(0), place.node_count.value_or(0));
     }
   } catch (const Error&) {
+    entry.opened.reset();
     return;  // Its header may not be whole yet.
   }
+  if (entry.has_ended && entry.size == 0) entry.opened.reset();
   entry.size = status->size;
   entry.grew_at = os::steady_now() - std::chrono::milliseconds(age_ms);
-  if (entry.has_ended) entry.opened.reset();
 }
 
 bool Watch::Entry::is_growing() const {
@@ -196,6 +199,9 @@ void Watch::refresh() {
   list_folders();
   for (auto& [name, entry] : entries_) {
     if (!entry.has_ended) look_at(name, entry);
+    // A view reads a little way back, and so into a tape that has just ended.
+    if (entry.opened && !entry.is_growing() && millis_between(entry.grew_at, os::steady_now()) > kSilenceOfCutOffMs)
+      entry.opened.reset();
   }
   if (shows_one_run_) choose_runs();
   measure(Tapes::shown, shown_);
@@ -255,8 +261,7 @@ std::optional<analysis::TapeSet> Watch::open(TimeRange range, Tapes which) {
     if (!entry.is_among(which) || entry.span.within(range).empty()) continue;
     try {
       if (entry.opened) {
-        readers.push_back(std::move(*entry.opened));
-        entry.opened.reset();
+        readers.push_back(entry.opened->copy());
       } else {
         readers.emplace_back(
             entry.file ? os::duplicate_high(entry.file.get()) : os::open_without_waiting(name),

@@ -92,7 +92,7 @@ class Watch {
     std::optional<size_t> folder;  // nothing if it was named itself
     bool is_shown = true;
     SteadyTime grew_at;
-    std::optional<tape::TapeReader> opened;  // by the last refresh, and not yet handed out
+    std::optional<tape::TapeReader> opened;  // while it grows
 
     bool is_among(Tapes which) const { return !span.empty() && (is_shown || which == Tapes::all); }
     bool is_growing() const;

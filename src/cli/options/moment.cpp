@@ -11,7 +11,11 @@ namespace gputape::cli {
 Moment::Moment(const std::string& option, const std::string& text)
     : length_ms_(parse_duration(text)) {
   if (length_ms_) return;
-  const auto stamp = importers::parse_timestamp(contains(text, ":") ? text : text + " 00:00");
+  // A log's times are read so, but these may leave out more.
+  std::optional<importers::Timestamp> stamp;
+  for (const char* rest : {"", ":00", " 00:00"}) {
+    if (!stamp) stamp = importers::parse_timestamp(text + rest);
+  }
   if (!stamp || stamp->order_unknown || !stamp->wall_ms(false) ||
       (stamp->dateless && stamp->of_day_ms >= importers::kDayMs)) {
     throw UsageError(option +

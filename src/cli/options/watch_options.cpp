@@ -1,5 +1,7 @@
 #include "cli/options/watch_options.hpp"
 
+#include "api/inputs/run_folder.hpp"
+#include "api/inputs/run_names.hpp"
 #include "base/error.hpp"
 
 namespace gputape::cli {
@@ -23,7 +25,16 @@ std::unique_ptr<api::Watch> WatchOptions::open(std::optional<Millis> usual_inter
         "--interval and --gpus are for this machine's GPUs; a log that needs options is first "
         "made a tape by `gputape import`");
   }
-  return std::make_unique<api::Watch>(paths_, importers::ImportOptions{});
+  std::vector<std::string> paths;
+  for (const std::string& path : paths_) {
+    const auto named = api::tape_of_run_named(path);
+    if (!named) {
+      paths.push_back(path);
+      continue;
+    }
+    for (const tape::TapeReader& tape : api::open_run_of(*named)) paths.push_back(tape.name());
+  }
+  return std::make_unique<api::Watch>(paths, importers::ImportOptions{});
 }
 
 }  // namespace gputape::cli

@@ -88,7 +88,6 @@ std::string Player::position() const {
 }
 
 std::vector<std::string> Player::frame(size_t rows, const views::TextStyle& style) {
-  constexpr Millis kBuckets = 400;
   // Up to this long after the newest reading, the charts end with it and not with a gap.
   constexpr Millis kUsualDelayMs = 2500;
   watch_.refresh();
@@ -96,14 +95,16 @@ std::vector<std::string> Player::frame(size_t rows, const views::TextStyle& styl
   const Millis window_ms = kWindowsMs[zoom_];
   const Millis now_ms = state_.now_ms;
   const TimeRange range{now_ms - window_ms - kUsualDelayMs, now_ms};
+  // Two or more for each column of a chart.
+  const Millis step_ms = window_ms / std::clamp<Millis>(static_cast<Millis>(style.columns), 100, 400);
   const bool goes_on =
-      history_ && !history_->gpus().empty() && range.holds(history_->range().to_ms - kUsualDelayMs);
+      history_ && history_->step_ms() == step_ms && !history_->gpus().empty() && range.holds(history_->range().to_ms - kUsualDelayMs);
   // A tape's end can come a little before the time that was guessed for it.
   const bool has_read_past = history_ && history_->range().to_ms > now_ms && !is_following_;
   if (goes_on && !has_read_past) {
     history_->slide_to(range);
   } else {
-    history_.emplace(range, analysis::History::Shape{window_ms / kBuckets, views::top_curves()});
+    history_.emplace(range, analysis::History::Shape{step_ms, views::top_curves()});
   }
   if (auto tapes = watch_.open(history_->unread())) {
     history_->read(*tapes);

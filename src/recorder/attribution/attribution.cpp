@@ -32,8 +32,19 @@ std::vector<std::uint32_t> Attribution::newcomers(const sources::Listing& listin
   return ids;
 }
 
+std::map<std::uint32_t, LocalProcess> Attribution::resized(const sources::Listing& listing) const {
+  std::map<std::uint32_t, LocalProcess> found;
+  for (const sources::ListedProcess& process : listing.processes) {
+    const Known* known = is_new(process.pid) ? nullptr : &known_.at(process.pid);
+    if (known != nullptr && known->owner.process && known->memory_mib != process.memory_mib)
+      found[process.pid] = *known->owner.process;
+  }
+  return found;
+}
+
 Attribution::Known& Attribution::know(std::uint32_t id, const Owners& owners, Millis time_ms) {
-  if (is_new(id)) known_[id] = {owners.contains(id) ? owners.at(id) : ProcessOwner{}};
+  const bool is_replaced = !is_new(id) && owners.contains(id) && owners.at(id).process;
+  if (is_new(id) || is_replaced) known_[id] = {owners.contains(id) ? owners.at(id) : ProcessOwner{}};
   Known& known = known_[id];
   ++known.sightings;
   known.seen_ms = time_ms;
@@ -57,6 +68,7 @@ Attribution::Census Attribution::take(const sources::Listing& listing, const Own
     // MPS and MIG can list a process more than once.
     const auto [place, is_first] = listed.try_emplace(process.pid);
     if (is_first) place->second = know(process.pid, owners, time_ms);
+    known_[process.pid].memory_mib = process.memory_mib;
     const Known& known = place->second;
     const bool in_job = known.owner.kind == ProcessOwner::Kind::job;
     const bool is_unsettled =

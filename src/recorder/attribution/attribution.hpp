@@ -44,6 +44,10 @@ class Attribution {
   // The listed ids whose owners take() needs to be told.
   std::vector<std::uint32_t> newcomers(const sources::Listing& listing) const;
 
+  // Those whose memory has changed, which it would if another process had got their PID. take()
+  // needs to be told the owners of any that have.
+  std::map<std::uint32_t, LocalProcess> resized(const sources::Listing& listing) const;
+
   // `pids_match` says that the job was recognised on some GPU, and so would be on this one.
   Census take(const sources::Listing& listing, const Owners& owners, Millis time_ms,
               bool pids_match);
@@ -71,6 +75,7 @@ class Attribution {
     bool was_there_before = false;
     int sightings = 0;
     Millis seen_ms = 0;
+    std::optional<std::int64_t> memory_mib = std::nullopt;
   };
 
   bool is_new(std::uint32_t id) const;

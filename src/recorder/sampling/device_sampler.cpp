@@ -221,10 +221,15 @@ Attribution::Owners DeviceSampler::find_owners(SamplerThread& thread,
                                                const sources::Listing& listing) {
   Attribution::Owners owners;
   const std::vector<std::uint32_t> ids = attribution_.newcomers(listing);
-  if (ids.empty()) return owners;
+  const auto resized = attribution_.resized(listing);
+  if (ids.empty() && resized.empty()) return owners;
   is_in_call_ = is_in_proc_ = true;
   thread.call(&info_, [&] {
     for (const std::uint32_t id : ids) owners[id] = find_owner(id, plan_.job);
+    for (const auto& [id, known] : resized) {
+      const auto stat = os::read_stat(known.pid);
+      if (stat && stat->start_ticks != known.start_ticks) owners[id] = find_owner(id, plan_.job);
+    }
   });
   is_in_call_ = is_in_proc_ = false;
   return owners;

@@ -60,15 +60,18 @@ std::string user_of(const analysis::ProcessUse& use) {
 }
 
 std::string command_of(const analysis::ProcessUse& use, size_t columns) {
-  std::vector<std::string> words = use.info.command;
+  // Each word takes two columns or more, so the rest cannot show.
+  const std::span<const std::string> all = use.info.command;
+  const auto first = all.first(std::min(all.size(), columns / 2 + 2));
+  std::vector<std::string> words(first.begin(), first.end());
   if (words.empty()) words = {use.process.name.empty() ? "?" : use.process.name};
   const auto spelt = [&] {
     return printable_lines(words.size() == 1 ? words.front() : shell_words(words), TitleLines::one);
   };
   std::string text = spelt();
   for (std::string& word : words) {
-    if (display_width(text) <= columns) return text;
     if (!word.starts_with('/') || word.ends_with('/') || contains(word, " ")) continue;
+    if (display_width(text) <= columns) break;
     word.erase(0, word.rfind('/') + 1);
     text = spelt();
   }
