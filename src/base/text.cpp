@@ -36,7 +36,8 @@ size_t columns_of(std::int32_t code) { return static_cast<size_t>(utf8proc_charw
 
 // The printable ASCII at its start, which is nearly all of the text that `top` lays out.
 std::string_view take_plain(std::string_view& text) {
-  const auto end = std::find_if(text.begin(), text.end(), [](char of) { return of < ' ' || of > '~'; });
+  const auto end =
+      std::find_if(text.begin(), text.end(), [](char of) { return of < ' ' || of > '~'; });
   const std::string_view plain(text.begin(), end);
   text.remove_prefix(plain.size());
   return plain;

@@ -29,7 +29,8 @@ class ListTaker {
         [&](const ProcessList& list) { take(list); },
         [&](const tape::Rollup& rollup) {
           return rollup.time_range().shifted(origin_ms_).within(wanted_).empty();
-        }, from);
+        },
+        from);
   }
 
  private:
@@ -60,14 +61,16 @@ std::optional<Usage> last_usage(tape::TapeReader& tape, TimeRange when, tape::Of
       [&](Usage usage) {
         if (when.holds(usage.time_ms)) last = std::move(usage);
       },
-      [&](const tape::Rollup& of) { return of.usage && of.usage->when().within(when).empty(); }, from);
+      [&](const tape::Rollup& of) { return of.usage && of.usage->when().within(when).empty(); },
+      from);
   return last;
 }
 
 // Until then, what is taken from it may be put down to the wrong GPU.
 bool is_described(const tape::TapeFacts& facts) {
   const auto is_known = [](const auto& of) { return of.second.index || !of.second.uuid.empty(); };
-  return !facts.header.id.empty() && std::all_of(facts.devices.begin(), facts.devices.end(), is_known);
+  return !facts.header.id.empty() &&
+         std::all_of(facts.devices.begin(), facts.devices.end(), is_known);
 }
 
 void take_events(const tape::TapeFacts& facts, const TapedGpus& targets, Millis origin_ms,

@@ -80,7 +80,8 @@ class History {
   TimeRange range_;
   Shape shape_;
   std::optional<Millis> read_to_ms_;
-  std::map<std::string, tape::Offset> taken_to_;  // by the ids of tapes that the last read took whole
+  std::map<std::string, tape::Offset>
+      taken_to_;  // by the ids of tapes that the last read took whole
   bool is_simulated_ = false;
   std::deque<GpuHistory> gpus_;
   std::map<std::string, HostReading> hosts_;

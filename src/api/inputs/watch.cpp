@@ -120,7 +120,8 @@ void Watch::look_at(const std::string& name, Entry& entry) {
   const Millis age_ms =
       entry.size > 0 ? 0 : std::max<Millis>(0, os::unix_now_ms() - status->modified_unix_ms);
   try {
-    if (!entry.opened || !entry.opened->catch_up(*status)) entry.opened.emplace(std::move(file), name, 0);
+    if (!entry.opened || !entry.opened->catch_up(*status))
+      entry.opened.emplace(std::move(file), name, 0);
     const tape::TapeFacts& facts = entry.opened->facts();
     entry.span = TimeRange{0, facts.length_ms}.shifted(facts.header.started_unix_ms);
     entry.interval_ms = facts.memory_interval_ms;
@@ -200,7 +201,8 @@ void Watch::refresh() {
   for (auto& [name, entry] : entries_) {
     if (!entry.has_ended) look_at(name, entry);
     // A view reads a little way back, and so into a tape that has just ended.
-    if (entry.opened && !entry.is_growing() && millis_between(entry.grew_at, os::steady_now()) > kSilenceOfCutOffMs)
+    if (entry.opened && !entry.is_growing() &&
+        millis_between(entry.grew_at, os::steady_now()) > kSilenceOfCutOffMs)
       entry.opened.reset();
   }
   if (shows_one_run_) choose_runs();

@@ -96,9 +96,10 @@ std::vector<std::string> Player::frame(size_t rows, const views::TextStyle& styl
   const Millis now_ms = state_.now_ms;
   const TimeRange range{now_ms - window_ms - kUsualDelayMs, now_ms};
   // Two or more for each column of a chart.
-  const Millis step_ms = window_ms / std::clamp<Millis>(static_cast<Millis>(style.columns), 100, 400);
-  const bool goes_on =
-      history_ && history_->step_ms() == step_ms && !history_->gpus().empty() && range.holds(history_->range().to_ms - kUsualDelayMs);
+  const Millis step_ms =
+      window_ms / std::clamp<Millis>(static_cast<Millis>(style.columns), 100, 400);
+  const bool goes_on = history_ && history_->step_ms() == step_ms && !history_->gpus().empty() &&
+                       range.holds(history_->range().to_ms - kUsualDelayMs);
   // A tape's end can come a little before the time that was guessed for it.
   const bool has_read_past = history_ && history_->range().to_ms > now_ms && !is_following_;
   if (goes_on && !has_read_past) {

@@ -36,7 +36,8 @@ std::map<std::uint32_t, LocalProcess> Attribution::resized(const sources::Listin
   std::map<std::uint32_t, LocalProcess> found;
   for (const sources::ListedProcess& process : listing.processes) {
     const Known* known = is_new(process.pid) ? nullptr : &known_.at(process.pid);
-    if (known != nullptr && known->owner.process && known->memory_mib != process.memory_mib)
+    if (known != nullptr && known->owner.kind == ProcessOwner::Kind::job && known->owner.process &&
+        known->memory_mib != process.memory_mib)
       found[process.pid] = *known->owner.process;
   }
   return found;
@@ -44,7 +45,8 @@ std::map<std::uint32_t, LocalProcess> Attribution::resized(const sources::Listin
 
 Attribution::Known& Attribution::know(std::uint32_t id, const Owners& owners, Millis time_ms) {
   const bool is_replaced = !is_new(id) && owners.contains(id) && owners.at(id).process;
-  if (is_new(id) || is_replaced) known_[id] = {owners.contains(id) ? owners.at(id) : ProcessOwner{}};
+  if (is_new(id) || is_replaced)
+    known_[id] = {owners.contains(id) ? owners.at(id) : ProcessOwner{}};
   Known& known = known_[id];
   ++known.sightings;
   known.seen_ms = time_ms;

@@ -44,8 +44,8 @@ class Attribution {
   // The listed ids whose owners take() needs to be told.
   std::vector<std::uint32_t> newcomers(const sources::Listing& listing) const;
 
-  // Those whose memory has changed, which it would if another process had got their PID. take()
-  // needs to be told the owners of any that have.
+  // The job's processes whose memory has changed, which it would if another process had got their
+  // PID. take() needs to be told the owners of any that have.
   std::map<std::uint32_t, LocalProcess> resized(const sources::Listing& listing) const;
 
   // `pids_match` says that the job was recognised on some GPU, and so would be on this one.

@@ -22,7 +22,8 @@ bool Recording::add(SeriesKey key, double value, Millis time_ms, Millis interval
   const std::lock_guard lock(mutex_);
   if (!stored) return false;
   writer().add(key, {time_ms, *stored, interval_ms});
-  latest_.put(key, {time_ms, *stored, interval_ms});
+  // A tape in segments has no job to read them.
+  if (!segment_ms_) latest_.put(key, {time_ms, *stored, interval_ms});
   return true;
 }
 

@@ -184,11 +184,9 @@ std::string runs_text(const RunList& list, const TextStyle& style) {
     add((list.runs.size() > 1 ? "In every command: " : "Command: ") +
         printable(short_command(differences.common)));
   if (!list.sorted_by.empty() && list.ranked < list.runs.size()) {
-    add(fmt::format("The last {} not ranked, for want of a whole run or of a sure {}.",
-                    list.ranked + 1 == list.runs.size()
-                        ? "one is"
-                        : fmt::format("{} are", list.runs.size() - list.ranked),
-                    printable(list.sorted_by)));
+    const size_t left = list.runs.size() - list.ranked;
+    add(left == 1 ? "The last one is not ranked: it did not succeed, or that figure is in doubt."
+                  : fmt::format("The last {} are not ranked: they did not succeed, or that figure is in doubt.", left));
   }
   if (simulated > 0)
     text += style.notable(simulated == list.runs.size()
