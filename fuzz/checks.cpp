@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "target.hpp"
 #include "views/json/summary_json.hpp"
+#include "views/reports/usage.hpp"
 #include "views/text/summary_text.hpp"
 
 namespace gputape::fuzz {
@@ -19,12 +20,15 @@ bool is_huge(tape::TapeReader& tape) {
   return counter.readings > 100'000;
 }
 
-void check_views(const analysis::Summary& summary) {
-  const std::string text = views::summary_text(summary, {100, false, true});
+void check_text(const std::string& text) {
   require(text.size() < 1 << 20, "no reading makes the text endless");
   for (const std::string_view line : split(text, '\n')) {
     require(printable(line) == line, "the text cannot command a terminal");
   }
+}
+
+void check_views(const analysis::Summary& summary) {
+  check_text(views::summary_text(summary, {100, false, true}));
   const std::string json = views::summary_json(summary);
   require(valid_utf8(json) == json, "the JSON is UTF-8");
 }
@@ -43,6 +47,7 @@ void check_summaries(tape::TapeReader tape) {
   const analysis::Summary summary =
       analysis::summarize(tapes, range, views::sparkline_buckets(tapes));
   check_views(summary);
+  if (summary.usage) check_text(views::usage_text(*summary.usage, tapes, {100, false, true}));
   if (length_ms % 7 == 2 && !summary.spans.empty()) {
     check_views(analysis::summarize_span(tapes, summary.spans.back().group.name, std::nullopt));
   }

@@ -81,11 +81,12 @@ class RepeatFinder {
         type != RecordType::stacks && type != RecordType::usage)
       return false;
     if (seen_.insert(std::hash<std::string_view>()(record.payload)).second) return false;
-    bool is_repeat = is_damaged || type == RecordType::stacks || type == RecordType::usage;
+    bool is_repeat = is_damaged || type == RecordType::stacks;
     std::set<Millis> times_ms;
     well_formed([&] {
       // With no marks it is a count of losses, of which each matters.
       if (type == RecordType::marks) is_repeat = !decode_marks(record.payload).marks.empty();
+      if (type == RecordType::usage) is_repeat = decode_usage(record.payload).length_ms > 0;
       if (type != RecordType::samples || is_repeat) return;
       SampleDecoder().decode(
           record.payload, numbers_, [](SeriesKey /*key*/) { return true; },

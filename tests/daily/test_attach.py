@@ -68,6 +68,12 @@ def test_it_records_until_the_job_ends_and_claims_nothing_from_before(machine, j
     assert (summary["name"], summary["tags"]) == ("late", {"why": "slow"})
     assert summary["total"]["job_memory_peak_mib"] == 5000
     assert summary["breakdown"]["startup"]["time_s"] == 0
+    limits = ["job_memory_peak_mib=20GiB", "energy_j=1kWh", "utilization_pct.mean=100"]
+    assert [machine.gputape("check", "--max", of, "run.tape").returncode for of in limits] == [
+        3,
+        3,
+        0,
+    ]
     text = " ".join(process.stderr.read().split())
     assert "exit code unknown" in text
     assert "are unknown; start it with `gputape run`" in text
@@ -161,7 +167,7 @@ def test_bad_input_names_the_cause(machine, holder):
         ([str(gone.pid)], 1, "there is no process"),
         (["train.py"], 2, "takes a PID"),
         (["1", "2"], 2, "name one PID"),
-        (["--on-hang", "stop", "1"], 2, "unknown option"),
+        (["--on-hang", "stop", "1"], 2, "never signals"),
     ]:
         result = machine.gputape("attach", *arguments)
         assert (result.returncode, words in result.stderr) == (code, True), result.stderr

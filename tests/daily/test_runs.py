@@ -99,6 +99,7 @@ def test_compare_and_check_take_names(sweep):
     ]
     assert [of["figures"]["job_memory_peak_mib"]["b"] for of in pairs] == [1250, 5000]
     text = sweep.gputape("compare", "lr-0.5", "lr-0.8", "lr-0.2", "lr-0.9").stdout
+    assert "B  lr-0.8: --lr 0.8 [size=large]" in text
     assert all(f"{mib} MiB" in text for mib in ("2,000", "1,250", "5,000", "1,112"))
     assert "D failed" in text
     limit = ["check", "--max", "job_memory_peak_mib", "--baseline", "lr-0.5"]
@@ -140,6 +141,17 @@ def test_the_ranks_of_a_run_are_one_row_and_one_name(machine):
     assert run["job_memory_peak_mib"] == 200
     (machine.folder / "pair").mkdir()
     assert len(machine.report("pair")["jobs"]) == 2
+
+
+def test_a_run_does_not_win_by_its_neighbours_work(machine):
+    machine.script(gpus=[{}, {"neighbours": [{"timeline": [{"memory_mib": 900, "busy": 0.6}]}]}])
+    for gpu, name in enumerate(["alone", "shared"]):
+        machine.gputape(
+            "run", "--name", name, *JOB, f"gpu={gpu}", "hold=9", "busy=0.3", "sleep=1.2"
+        )
+    alone, shared = machine.json("runs", "--sort", "utilization", "--json", "-")
+    assert (alone["name"], alone["unsure"]) == ("alone", [])
+    assert {"utilization_pct.mean", "wasted.time_pct"} <= set(shared["unsure"])
 
 
 def test_a_run_that_goes_on_or_was_cut_off_says_so(machine):
@@ -221,6 +233,11 @@ def test_the_commit_is_gits_in_each_kind_of_checkout(machine):
     assert commit_seen_in("other") == git("-C", "other", "rev-parse", "HEAD") != first
     git("-C", "repo", "checkout", "--detach")
     assert commit_seen_in("repo") == first
+    assert (
+        f"[commit {first[:7]}]"
+        in machine.gputape("runs", *machine.folder.glob("*/gputape-runs")).stdout
+    )
+    assert first[:12] in machine.gputape("report", "repo/below/gputape-runs").stdout
 
 
 def test_a_copy_that_was_made_later_has_its_own_time(sweep, machine):
@@ -252,9 +269,16 @@ def test_from_and_to_take_clock_times(machine, part, begins, hours):
 
 
 def test_a_clock_time_outside_the_run_is_refused_with_its_extent(sweep):
+    started = datetime.fromisoformat(sweep.report("lr-0.5")["started_at"].removesuffix("Z"))
+
+    def clock(after_s):
+        return f"{started + timedelta(seconds=after_s):%H:%M:%S.%f}"[:-3]
+
+    sweep.env["TZ"] = "UTC"
     for part, code, words in [
         (["--from", "2099-01-01"], 1, "past the end: the recording is"),
         (["--to", "2001-01-01 10:00"], 1, "before the start"),
+        (["--from", clock(0.3), "--to", clock(0.1)], 2, "later than --from"),
         (["--from", "noon"], 2, "such as 14:30"),
         (["--from", "25:61"], 2, "such as 14:30"),
     ]:

@@ -128,6 +128,9 @@ def test_an_idle_holder_computes_on_no_gpu(machine):
     assert finding["evidence"] == pytest.approx(expected, abs=10)
     assert [of["severity"] for of in holders("--to", "30m")] == ["hint"]
     assert holders("--to", "20m") == holders("--ignore", "idle_holder") == []
+    assert by_user(machine, "history", "--to", "10m")[OWN]["gpu_hours"] == pytest.approx(
+        1 / 3, rel=0.01
+    )
     assert f"{notebook}  {OWN}" in machine.gputape("usage", "history").stdout
 
 
@@ -151,6 +154,10 @@ def test_record_and_status_keep_each_users_masked_command(machine, holder):
     )
     assert (row["user"], row["idle_gpu_hours"], row["memory_peak_mib"]) == (OWN, "0", "4000")
     assert float(row["energy_j"]) / float(row["gpu_hours"]) == pytest.approx(402 * 3600, rel=0.1)
+
+
+def test_two_records_of_one_instant_are_no_damage(machine):
+    assert {machine.gputape("status").stderr for _ in range(20)} == {""}
 
 
 def test_without_a_history_it_says_how_to_keep_one(machine):

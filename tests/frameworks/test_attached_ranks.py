@@ -34,7 +34,7 @@ def test_attaching_midway_and_being_killed(ordinary, environment, public_folder)
     hold(2000)
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     torchrun = [machine.interpreter, "-m", "torch.distributed.run", "--nproc-per-node=2", *loopback]
-    env = {**machine.env, "PYTHONPATH": str(packages)}
+    env = {**machine.env, "PYTHONPATH": str(packages), "LD_LIBRARY_PATH": str(public / "lib")}
     job = machine.spawn(*torchrun, "steered_ranks.py", env=env)
     until(lambda: job.poll() is not None or held_mib() == [2000, 2001], 100)
     assert job.poll() is None, job.stderr.read()

@@ -86,6 +86,20 @@ def test_a_job_that_records_itself(watched):
     assert finish(watched, job)["gpus"][0]["metrics"]["utilization_pct"]["max"] == 0
 
 
+@pytest.mark.timeout(300)
+def test_a_machine_whose_processes_come_and_go(watched):
+    visits = [{"at_s": step / 10, "memory_mib": step % 2 * 100} for step in range(2000)]
+    holders = [{"pid": pid, "timeline": visits} for pid in (os.getpid(), os.getppid())]
+    watched.script(gpus=[{"count": 2, "neighbours": holders}])
+    record = watched.spawn(GPUTAPE, "record", "-o", "run.tape", "--interval", "20ms")
+    wait_for_tape(watched, lambda tape: len(tape.described) > 10)
+    family = psutil.Process(record.pid).children()
+    record.terminate()
+    assert record.wait(PATIENCE_S) == 0, record.stderr.read()
+    until(lambda: all(is_gone(member) for member in family), PATIENCE_S)
+    assert watched.json("usage", "run.tape", "--json", "-")[0]["memory_peak_mib"] == 400
+
+
 # Its workers come and go, so the wrapper keeps opening processes while the GPU starts and stops.
 PYTHON_JOB = """
 import os, select, threading, time

@@ -190,3 +190,11 @@ def test_stacks():
     assert len(first["stacks"]) < len(covered)
     assert sum(of["weight_ms"] for of in first["stacks"]) == sum(of["weight_ms"] for of in covered)
     assert all(first["begin"] <= offset < first["end"] for offset in first["definitions"])
+
+
+def test_usage():
+    tape = read_tape(GOLDEN / "usage.tape")
+    assert [(of["pid"], of["user"]) for of in tape.described] == [(4242, "üser")]
+    assert [of["processes"][0]["idle_ms"] for of in tape.usage] == [60_000, 120_000, 180_000]
+    accounts = tape.rollups[0]["usage"]["accounts"]
+    assert [(of["uid"], of["held_ms"]) for of in accounts] == [(None, 30_000), (1000, 90_000)]

@@ -89,7 +89,7 @@ Figure troubles_in(const Summary& summary) {
   figure.value = std::count_if(findings.begin(), findings.end(), is_trouble);
   if (figure.value > 0) return figure;
   figure.doubts = summary.verdict.is_judged
-                      ? figure_of(summary, "wasted.time_s").doubts
+                      ? figure_of(summary, "wasted.time_pct").doubts
                       : std::vector<Doubt>{{unmeasured, "a run under 10 s gets none"}};
   return figure;
 }
@@ -106,6 +106,12 @@ Figure figure_of(const Summary& summary, std::string_view name) {
     figure.doubts.push_back({unmeasured, *absence});
     return figure;
   }
+  const bool is_amount =
+      (field.unit == "MiB" || field.unit == "J" || field.unit == "s" || name.ends_with(".total")) &&
+      !name.ends_with("_each");
+  if (is_amount && is_attached(summary))
+    figure.doubts.push_back(
+        {run_is_partial, "the job was attached to, so this is of a part of it"});
   if (field.basis.marks && summary.steps && summary.steps->dropped_marks > 0)
     figure.doubts.push_back({marks_lost, "marks were lost"});
   const auto& lacking = summary.run.missing.hosts_without_gpus;

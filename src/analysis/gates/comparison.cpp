@@ -109,8 +109,6 @@ Figure comparable(const Summary& run, const MainFigure& main) {
     figure.value.reset();
   if (main.is_total && run.verdict.post_mortem)
     figure.doubts.push_back({Doubt::Kind::run_is_partial, "the job failed"});
-  if (main.is_total && !run.jobs.empty() && outer_job(run).job.attached_after_s)
-    figure.doubts.push_back({Doubt::Kind::run_is_partial, "the job was attached to"});
   return figure;
 }
 
@@ -170,7 +168,7 @@ std::vector<Difference> differences_between(const Summary& a, const Summary& b) 
 std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b, char letter_of_b) {
   std::vector<std::string> caveats;
   for (const auto& [name, run] : {std::pair{'A', &a}, {letter_of_b, &b}}) {
-    if (!run->jobs.empty() && outer_job(*run).job.attached_after_s)
+    if (is_attached(*run))
       caveats.push_back(fmt::format("{} was attached to, so its totals are of a part.", name));
     if (!run->complete) {
       caveats.push_back(

@@ -96,10 +96,18 @@ RunDigest digest_of(const Summary& summary, const std::string& also) {
       names.push_back("counts." + count.name + part);
   }
   if (!also.empty()) names.push_back(also);
+  const bool is_shared = std::any_of(summary.gpus.begin(), summary.gpus.end(), [](auto& gpu) {
+    return gpu.is_shared && gpu.counts_in_total();
+  });
   for (const std::string& name : names) {
     const Figure figure = figure_of(summary, name);
+    // A run must not win by its neighbours' work.
+    const bool is_mixed =
+        is_shared &&
+        (name == "energy_j" || name.starts_with("utilization_pct.") || name.starts_with("wasted."));
     if (figure.value)
-      digest.figures[name] = {*figure.value, figure.is_estimate(), !figure.doubts.empty()};
+      digest.figures[name] = {*figure.value, figure.is_estimate(),
+                              is_mixed || !figure.doubts.empty()};
   }
   return digest;
 }
@@ -145,6 +153,9 @@ Differences differences_among(const std::vector<ListedRun>& runs) {
     for (const auto& tag : run.digest.labels.tags) ++tag_uses[tag];
   }
   Differences found;
+  found.has_commits = std::any_of(runs.begin(), runs.end(), [&](const ListedRun& run) {
+    return run.digest.git_commit != runs.front().digest.git_commit;
+  });
   for (const auto& [tag, count] : tag_uses) {
     if (count < runs.size()) found.tags.insert(tag.first);
   }

@@ -41,6 +41,7 @@ struct Differences {
   std::vector<std::string> common;
   std::vector<std::vector<std::string>> arguments;  // for each run
   std::set<std::string> tags;
+  bool has_commits = false;
 };
 
 Differences differences_among(const std::vector<ListedRun>& runs);

@@ -19,6 +19,10 @@ const JobSummary& telling_job(const Summary& summary) {
   return jobs.back();
 }
 
+bool is_attached(const Summary& summary) {
+  return !summary.jobs.empty() && outer_job(summary).job.attached_after_s;
+}
+
 const RunLabels& labels_of(const Summary& summary) {
   static const RunLabels kNone;
   if (summary.jobs.empty()) return kNone;

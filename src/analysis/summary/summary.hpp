@@ -93,6 +93,8 @@ struct Summary {
 const JobSummary& outer_job(const Summary& summary);
 const JobSummary& telling_job(const Summary& summary);
 
+bool is_attached(const Summary& summary);
+
 // Empty if runs with different ones are added together.
 const RunLabels& labels_of(const Summary& summary);
 

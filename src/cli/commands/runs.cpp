@@ -8,7 +8,6 @@
 #include "cli/options/list_options.hpp"
 #include "cli/output/progress_bar.hpp"
 #include "os/files/tell.hpp"
-#include "os/terminal/terminal.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -87,12 +86,13 @@ int runs(Arguments arguments) {
   sort_runs(list, sort.value_or("started"), is_reversed);
   if (list.runs.empty()) {
     const bool has_filter = query.name || query.since_unix_ms || !query.tags.empty();
-    os::tell("there is no " + std::string(has_filter ? "such " : "") + "run in " +
-             join(shared.paths(), " or ") + "; its subfolders are not searched");
+    os::tell(
+        "there is no run in " + join(shared.paths(), " or ") +
+        (has_filter
+             ? " that passes the filters"
+             : "; subfolders are not searched, and a machine's history is for `gputape usage`"));
   }
-  views::TextStyle style = views::TextStyle::of(os::kStandardOutput);
-  // So that grep finds all of a run on one line.
-  if (!os::is_terminal(os::kStandardOutput)) style.columns = SIZE_MAX / 2;
+  const views::TextStyle style = views::TextStyle::of(os::kStandardOutput);
   shared.write([&](auto& write) { write(list.runs.empty() ? "" : views::runs_text(list, style)); },
                [&](auto& write) { views::write_runs_json(list, write); },
                [&](auto& write) { views::write_runs_csv(list, write); });

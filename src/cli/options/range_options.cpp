@@ -44,7 +44,10 @@ TimeRange RangeOptions::within(const analysis::TapeSet& tapes) const {
       tapes.is_dated() ? fmt::format(", from {} to {}", clock_text(0), clock_text(whole.to_ms))
                        : "");
   if (from_ms > whole.to_ms) throw Error("--from is past the end: " + extent);
-  if (to && to_ms <= from_ms && from) throw UsageError("--to must be later than --from");
+  const bool is_swapped =
+      to && to->is_time_of_day() && whole.to_ms < importers::kDayMs && to_ms >= importers::kDayMs;
+  if (from && to && (to_ms <= from_ms || is_swapped))
+    throw UsageError("--to must be later than --from");
   if (to && to_ms <= 0) throw Error("--to is before the start: " + extent);
   return whole.within({from_ms, to_ms});
 }

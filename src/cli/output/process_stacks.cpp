@@ -103,7 +103,7 @@ StacksText stacks_below(int pid, const views::TextStyle& style) {
         fmt::format("cannot read {}: {}", analysis::names_in(group, false), reason));
   if (live.is_refused)
     found.notes.emplace_back(
-        "for a job under `gputape run`, give `gputape stacks` its tape; or else try as root");
+        "for a job under `gputape run`, give its tape to `gputape stacks`; or else try as root");
   return found;
 }
 

@@ -33,7 +33,7 @@ void list_jobs(const std::map<pid_t, OwnJob>& jobs) {
     table.add({std::to_string(pid), join({job.gpus.begin(), job.gpus.end()}, ","),
                job.memory_mib ? grouped_digits(static_cast<double>(*job.memory_mib)) : "-",
                stat ? format_duration(to_seconds(os::age_ms(stat->start_ticks))) : "-",
-               views::command_of(use, std::max<size_t>(style.columns, 80) - 38)});
+               views::command_of(use, style.columns_left(38))});
   }
   os::write_all(os::kStandardError, table.text(style));
 }

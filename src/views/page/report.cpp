@@ -6,7 +6,6 @@
 #include "views/page/page.hpp"
 #include "views/page/table_json.hpp"
 #include "views/page/time_zone.hpp"
-#include "views/reports/usage.hpp"
 #include "views/text/breakdown_text.hpp"
 #include "views/text/code_text.hpp"
 #include "views/text/headline.hpp"
@@ -15,6 +14,7 @@
 #include "views/text/phrases.hpp"
 #include "views/text/stacks_text.hpp"
 #include "views/text/summary_text.hpp"
+#include "views/text/usage_table.hpp"
 #include "views/text/verdict_text.hpp"
 #include "views/text/work_text.hpp"
 

@@ -11,22 +11,44 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "views/json/json.hpp"
+#include "views/reports/runs.hpp"
 #include "views/text/phrases.hpp"
 
 namespace gputape::views {
 namespace {
+
+char letter_of(size_t run) { return static_cast<char>('A' + run); }
 
 std::string source_of(const analysis::Summary& run) {
   if (const std::string& name = labels_of(run).name; !name.empty()) return printable(name);
   return run.tapes.size() == 1 ? printable(run.tapes.front()) : counted(run.tapes.size(), "tape");
 }
 
-std::string run_line(char letter, const analysis::Summary& run, const TextStyle& style) {
-  const std::string badge = run.simulated ? " [simulated GPUs]" : "";
-  const std::string name =
-      run.jobs.empty() ? source_of(run) : source_of(run) + ": " + title_of(run);
-  return style.bold({letter}) + "  " + fit_width(name, style.columns - 3 - badge.size()) +
-         (badge.empty() ? "" : style.notable(badge)) + "\n";
+// Where that would cut a command, they show only what differs.
+std::string run_lines(std::span<const analysis::Summary> runs, const TextStyle& style) {
+  const std::string badge = " [simulated GPUs]";
+  const auto room = [&](const analysis::Summary& run) {
+    return style.columns - 3 - (run.simulated ? badge.size() : 0);
+  };
+  std::vector<analysis::ListedRun> listed;
+  bool is_any_cut = false;
+  for (const analysis::Summary& run : runs) {
+    if (run.jobs.empty()) continue;
+    listed.push_back({"", analysis::digest_of(run)});
+    is_any_cut |= display_width(source_of(run) + ": " + title_of(run)) > room(run);
+  }
+  const analysis::Differences differences = analysis::differences_among(listed);
+  std::string lines;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    std::string about = is_any_cut && listed.size() == runs.size()
+                            ? differences_text(listed[i], differences, i)
+                            : "";
+    if (about.empty() && !runs[i].jobs.empty()) about = title_of(runs[i]);
+    lines += style.bold({letter_of(i)}) + "  " +
+             fit_width(source_of(runs[i]) + (about.empty() ? "" : ": ") + about, room(runs[i])) +
+             (runs[i].simulated ? style.notable(badge) : "") + "\n";
+  }
+  return lines;
 }
 
 std::vector<std::string> difference_row(const analysis::Difference& of) {
@@ -149,8 +171,6 @@ OrderedJson run_json(const analysis::Summary& run) {
           {"findings", json_of(analysis::findings_field(run.verdict.findings))}};
 }
 
-char letter_of(size_t run) { return static_cast<char>('A' + run); }
-
 std::string caveat_lines(std::span<const analysis::Summary> runs, const TextStyle& style) {
   std::set<std::string> told;
   std::string lines;
@@ -249,9 +269,7 @@ OrderedJson pair_json(const analysis::Summary& a, const analysis::Summary& b, ch
 }  // namespace
 
 std::string comparison_text(std::span<const analysis::Summary> runs, const TextStyle& style) {
-  std::string text;
-  for (size_t run = 0; run < runs.size(); ++run) text += run_line(letter_of(run), runs[run], style);
-  return text + "\n" +
+  return run_lines(runs, style) + "\n" +
          (runs.size() == 2 ? two_runs_text(runs[0], runs[1], style) : many_runs_text(runs, style)) +
          caveat_lines(runs, style);
 }

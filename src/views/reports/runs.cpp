@@ -63,17 +63,6 @@ std::vector<FigureColumn> figure_columns(const RunList& list) {
   return columns;
 }
 
-std::string settings_cell(const ListedRun& run, const analysis::Differences& differences,
-                          size_t position) {
-  std::vector<std::string> tags;
-  for (const auto& [key, value] : run.digest.labels.tags) {
-    if (differences.tags.contains(key)) tags.push_back(fmt::format("{}={}", key, value));
-  }
-  std::string text = short_command(differences.arguments[position]);
-  if (!tags.empty()) text += fmt::format("{}[{}]", text.empty() ? "" : " ", join(tags, ", "));
-  return printable(text);
-}
-
 Table runs_table(const RunList& list, const std::vector<std::string>* settings) {
   const std::vector<FigureColumn> figures = figure_columns(list);
   std::vector<Table::Column> columns{{"Name"}, {"Started", false, 5}, {"Outcome"}};
@@ -106,7 +95,8 @@ std::string lines_of_runs(const RunList& list, const std::vector<std::string>& s
   std::string whole = runs_table(list, &settings).text(wide);
   const auto wide_lines = split(whole, '\n');
   const auto fits = [&](std::string_view line) { return display_width(line) <= style.columns; };
-  if (std::all_of(wide_lines.begin() + 1, wide_lines.end(), fits)) return whole;
+  if (!style.is_terminal || std::all_of(wide_lines.begin() + 1, wide_lines.end(), fits))
+    return whole;
 
   const std::string narrow = runs_table(list, nullptr).text(style);
   const auto lines = split(narrow, '\n');
@@ -169,13 +159,26 @@ OrderedJson listed_run_json(const ListedRun& run, const std::vector<std::string>
 
 }  // namespace
 
+std::string differences_text(const ListedRun& run, const analysis::Differences& differences,
+                             size_t position) {
+  std::vector<std::string> tags;
+  for (const auto& [key, value] : run.digest.labels.tags) {
+    if (differences.tags.contains(key)) tags.push_back(fmt::format("{}={}", key, value));
+  }
+  if (differences.has_commits && !run.digest.git_commit.empty())
+    tags.push_back("commit " + run.digest.git_commit.substr(0, 7));
+  std::string text = short_command(differences.arguments[position]);
+  if (!tags.empty()) text += fmt::format("{}[{}]", text.empty() ? "" : " ", join(tags, ", "));
+  return printable(text);
+}
+
 std::string runs_text(const RunList& list, const TextStyle& style) {
   const analysis::Differences differences = analysis::differences_among(list.runs);
   std::vector<std::string> settings;
   settings.reserve(list.runs.size());
   size_t simulated = 0;
   for (const ListedRun& run : list.runs) {
-    settings.push_back(settings_cell(run, differences, settings.size()));
+    settings.push_back(differences_text(run, differences, settings.size()));
     simulated += run.digest.simulated ? 1 : 0;
   }
   std::string text = lines_of_runs(list, settings, style) + "\n";
@@ -185,8 +188,11 @@ std::string runs_text(const RunList& list, const TextStyle& style) {
         printable(short_command(differences.common)));
   if (!list.sorted_by.empty() && list.ranked < list.runs.size()) {
     const size_t left = list.runs.size() - list.ranked;
-    add(left == 1 ? "The last one is not ranked: it did not succeed, or that figure is in doubt."
-                  : fmt::format("The last {} are not ranked: they did not succeed, or that figure is in doubt.", left));
+    add(left == 1
+            ? "The last one is not ranked: it did not succeed, or that figure is in doubt."
+            : fmt::format(
+                  "The last {} are not ranked: they did not succeed, or that figure is in doubt.",
+                  left));
   }
   if (simulated > 0)
     text += style.notable(simulated == list.runs.size()

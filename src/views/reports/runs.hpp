@@ -12,7 +12,11 @@ struct RunList {
   size_t ranked = 0;      // by that; the rest follow
 };
 
-// Where a run does not fit in a line, it takes two.
+// What sets the run at that position apart. It is printable.
+std::string differences_text(const analysis::ListedRun& run,
+                             const analysis::Differences& differences, size_t position);
+
+// Where a run does not fit in a terminal's line, it takes two.
 std::string runs_text(const RunList& list, const TextStyle& style);
 void write_runs_json(const RunList& list, const TextSink& write);
 void write_runs_csv(const RunList& list, const TextSink& write);

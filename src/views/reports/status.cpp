@@ -64,7 +64,7 @@ std::string status_text(const analysis::Summary& summary, const ProcessesBySourc
       const auto& mib = use.process.memory_mib;
       users.add({label, std::to_string(use.process.pid), fit_width(user_of(use), 12),
                  mib ? grouped_digits(static_cast<double>(*mib)) : "-",
-                 command_of(use, std::max<size_t>(style.columns, 60) - 38)});
+                 command_of(use, style.columns_left(38))});
     }
   }
   const std::string title =

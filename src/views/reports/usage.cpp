@@ -8,21 +8,10 @@
 #include "views/export/flat_csv.hpp"
 #include "views/json/json.hpp"
 #include "views/text/phrases.hpp"
+#include "views/text/usage_table.hpp"
 
 namespace gputape::views {
 namespace {
-
-std::string hours_text(double hours) {
-  return hours >= 1000 ? grouped_digits(hours)
-                       : fmt::format("{:.{}f}", hours,
-                                     hours >= 10    ? 1
-                                     : hours >= 0.1 ? 2
-                                                    : 4);
-}
-
-std::string unless_partial(bool is_known, double value, const std::string& text) {
-  return is_known ? text : value > 0 ? "at least " + text : "unknown";
-}
 
 OrderedJson user_json(const analysis::UserUsage& of, bool is_simulated) {
   const auto if_known = [](bool is_known, double value) {
@@ -50,40 +39,13 @@ std::string holders_text(const analysis::MachineUsage& usage, const analysis::Ta
     table.add({first_few(labels, 2), std::to_string(of.process.pid), fit_width(user_of(use), 12),
                of.memory_mib ? grouped_digits(static_cast<double>(*of.memory_mib)) : "-",
                format_duration(to_seconds(of.when.length_ms())),
-               command_of(use, std::max<size_t>(style.columns, 76) - 52)});
+               command_of(use, style.columns_left(52))});
   }
   if (table.rows().empty()) return "";
   return "\n" + style.bold("Idle holders at the end of that time") + "\n" + table.text(style);
 }
 
 }  // namespace
-
-Table usage_table(const analysis::MachineUsage& usage) {
-  Table table({{"User"},
-               {"GPU hours", true},
-               {"Held idle", true},
-               {"Energy", true},
-               {"Peak MiB", true},
-               {"Hosts", false, 1}});
-  std::set<std::string> all_hosts;
-  for (const analysis::UserUsage& of : usage.users)
-    all_hosts.insert(of.hosts.begin(), of.hosts.end());
-  for (const analysis::UserUsage& of : usage.users) {
-    std::vector<std::string> hosts;
-    hosts.reserve(of.hosts.size());
-    for (const std::string& host : of.hosts) hosts.push_back(analysis::short_host(host));
-    table.add(
-        {of.user.empty() ? "(unknown)" : fit_width(printable(of.user), 24),
-         hours_text(of.gpu_hours()),
-         unless_partial(of.is_idle_known(), of.idle_gpu_hours(), hours_text(of.idle_gpu_hours())),
-         unless_partial(of.is_energy_known(), of.energy_j(), format_energy(of.energy_j())),
-         of.memory_peak_mib ? grouped_digits(static_cast<double>(*of.memory_peak_mib)) : "unknown",
-         all_hosts.size() > 1 ? first_few(hosts, 2) : ""});
-  }
-  table.set_note(
-      "A shared GPU's hours are split by the memory held, and its energy by the work done.");
-  return table;
-}
 
 std::string usage_text(const analysis::MachineUsage& usage, const analysis::TapeSet& tapes,
                        const TextStyle& style) {
@@ -100,10 +62,11 @@ std::string usage_text(const analysis::MachineUsage& usage, const analysis::Tape
       hosts.size() == 1 ? analysis::short_host(*hosts.begin()) : counted(hosts.size(), "host"),
       time_of(usage.when.from_ms), time_of(usage.when.to_ms));
   const std::string held =
-      usage.users.empty() ? "Nobody held a GPU.\n"
-                          : fmt::format("Of {} GPU hours that were recorded, {} were held.\n\n{}",
-                                        hours_text(all_hours), hours_text(held_hours),
-                                        usage_table(usage).text(style));
+      usage.users.empty()
+          ? "Nobody held a GPU.\n"
+          : fmt::format("Of {} GPU hours that were recorded, {} were held.\n\n{}",
+                        hours_text(all_hours, all_hours), hours_text(held_hours, all_hours),
+                        usage_table(usage).text(style));
   return style.bold(title) + (usage.is_simulated ? style.notable(" [simulated GPUs]") : "") + "\n" +
          held + holders_text(usage, tapes, style);
 }

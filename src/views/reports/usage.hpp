@@ -5,8 +5,6 @@
 
 namespace gputape::views {
 
-Table usage_table(const analysis::MachineUsage& usage);
-
 // `tapes` are those that it was read from.
 std::string usage_text(const analysis::MachineUsage& usage, const analysis::TapeSet& tapes,
                        const TextStyle& style);

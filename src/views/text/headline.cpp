@@ -17,10 +17,6 @@ namespace {
 
 using Gpus = std::vector<const analysis::GpuSummary*>;
 
-bool is_attached(const analysis::Summary& summary) {
-  return !summary.jobs.empty() && outer_job(summary).job.attached_after_s;
-}
-
 std::string labels_text(const RunLabels& labels) {
   std::vector<std::string> parts;
   if (!labels.name.empty()) parts.push_back(labels.name);
@@ -275,6 +271,12 @@ Outcome outcome_of(const analysis::Summary& summary) {
   } else if (summary.range.length_ms() < summary.length_ms) {
     outcome.sentence += fmt::format(". Figures are for {} to {}", length(summary.range.from_ms),
                                     length(summary.range.to_ms));
+    const auto clock = [&](Millis ms) {
+      return os::local_time(summary.started_unix_ms + ms, "%b %d %H:%M:%S");
+    };
+    if (summary.is_dated)
+      outcome.sentence +=
+          fmt::format(", or {} to {}", clock(summary.range.from_ms), clock(summary.range.to_ms));
   }
   return outcome;
 }
@@ -287,6 +289,11 @@ std::vector<std::pair<std::string, std::string>> headlines_of(const analysis::Su
   std::vector<std::pair<std::string, std::string>> lines;
   if (const RunLabels& labels = labels_of(summary); labels != RunLabels())
     lines.emplace_back(labels.name.empty() ? "Tags" : "Name", labels_text(labels));
+  if (!summary.jobs.empty() && summary.run.count <= 1 &&
+      !outer_job(summary).job.git_commit.empty()) {
+    const Job& job = outer_job(summary).job;
+    lines.emplace_back("Commit", printable(job.git_commit.substr(0, 12) + ", in " + job.directory));
+  }
   if (const analysis::RunSummary& run = summary.run; run.count > 1) {
     lines.emplace_back("Runs",
                        fmt::format("{} {}, which are added together", run.count,

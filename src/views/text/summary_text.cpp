@@ -104,14 +104,13 @@ std::string note_lines(const analysis::Summary& summary, const TextStyle& style)
 
 std::vector<std::string> caveats(const analysis::Summary& summary) {
   std::vector<std::string> notes = node_caveats(summary);
-  if (const Job* job = summary.jobs.empty() ? nullptr : &outer_job(summary).job;
-      job != nullptr && job->attached_after_s) {
+  if (is_attached(summary)) {
     const bool lacks_stacks = std::any_of(summary.events.begin(), summary.events.end(),
                                           [](auto& of) { return of.event.kind == "no_stacks"; });
     notes.push_back(fmt::format(
         "The job had run for {} when gputape attached. Its peak before that{} its exit code{} are "
         "unknown; start it with `gputape run` to get them.",
-        format_duration(*job->attached_after_s), lacks_stacks ? "," : " and",
+        format_duration(*outer_job(summary).job.attached_after_s), lacks_stacks ? "," : " and",
         lacks_stacks ? " and its stacks" : ""));
   }
   const auto kept_ms = analysis::kept_interval_ms(summary);

@@ -28,6 +28,7 @@ TextStyle TextStyle::of(int fd) {
   TextStyle style;
   style.unicode = locale_is_utf8();
   if (!os::is_terminal(fd)) return style;
+  style.is_terminal = true;
   style.colour = os::environment_value("NO_COLOR").value_or("").empty() &&
                  os::environment_value("TERM").value_or("dumb") != "dumb";
   if (const auto size = os::terminal_size(fd)) style.columns = std::max<size_t>(size->columns, 40);

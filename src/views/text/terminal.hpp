@@ -12,9 +12,15 @@ struct TextStyle {
   size_t columns = 80;
   bool colour = false;
   bool unicode = false;
+  bool is_terminal = false;
 
   // A pipe or file gets 80 columns and no colour.
   static TextStyle of(int fd);
+
+  // For the end of a row that has taken about `used`. A pipe gets it all, for grep to find.
+  size_t columns_left(size_t used) const {
+    return is_terminal ? std::max(columns, used + 20) - used : 4096;
+  }
 
   std::string bold(const std::string& text) const { return paint("1", text); }
   std::string dim(const std::string& text) const { return paint("2", text); }

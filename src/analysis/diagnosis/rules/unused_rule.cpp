@@ -119,7 +119,7 @@ std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
   }
   const size_t used = run.used_gpus().size();
   auto spare = spare_gpus(run);
-  if (used == held.size() && run.is_attached()) return idle_since_attaching(run, held);
+  if ((used == 0 || !held.empty()) && run.is_attached()) return idle_since_attaching(run, held);
   // One that hung before any work never had the chance.
   if (used == held.size() && (run.is_unfinished() || all.empty() || run.hang)) return std::nullopt;
   if (used == 0) {

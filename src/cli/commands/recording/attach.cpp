@@ -100,6 +100,11 @@ int attach(Arguments arguments) {
   options.duration("--duration", duration_ms, "stop after this long");
   settings.add_options(options);
   settings.add_job_options(options);
+  for (const std::string_view word : arguments) {
+    if (word.starts_with("--on-hang") || word == "--instrument")
+      throw UsageError(fmt::format(
+          "{} is only for `gputape run`, as attach never signals or changes a job", word));
+  }
   options.parse(arguments);
   settings.check();
   if (duration_ms == 0) throw UsageError("--duration must be at least 1ms");
