@@ -77,7 +77,7 @@ def usage(bench: Bench, interval_ms: int) -> None:
     bench.script(gpus=gpus)
     folder = bench.folder / "history"
     try:
-        make = [bench.build / "bench/history/make-history", folder, "168", str(interval_ms)]
+        make = [f"{bench.build}/bench/history/make-history", str(folder), "168", str(interval_ms)]
         subprocess.run(make, env=bench.env, check=True)
     finally:
         for holder in holders:

@@ -17,11 +17,15 @@ constexpr int kMostDescribers = 2;
 constexpr size_t kMostUndescribed = 1024;
 constexpr size_t kLongestCommandBytes = 2048;
 
+}  // namespace
+
 struct Undescribed {
   ProcessInfo info;
   LocalProcess process;
   bool wants_command = false;
 };
+
+namespace {
 
 ProcessInfo described(Undescribed of) {
   if (of.wants_command) {
