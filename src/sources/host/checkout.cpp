@@ -16,7 +16,7 @@ std::string git_file(const path& file) {
 
 std::string commit_in(const path& git) {
   constexpr std::string_view kPointer = "ref: ";
-  const std::string head = git_file(git / "HEAD");
+  std::string head = git_file(git / "HEAD");
   if (!head.starts_with(kPointer)) return head;
   const std::string branch = head.substr(kPointer.size());
   // A worktree has a HEAD of its own, and shares the branches.
