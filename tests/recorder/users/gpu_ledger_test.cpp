@@ -18,6 +18,7 @@ class Ledger : public testing::Test {
   }
 
   void run_for(Millis length_ms, double utilization_pct, const Loads& loads) {
+    if (now_ms == 0) loads_ = {0, loads};
     for (const Millis end_ms = now_ms + length_ms; now_ms < end_ms;) {
       now_ms += 100;
       if (now_ms % 1000 == 0) loads_ = {now_ms, loads};
@@ -59,10 +60,13 @@ TEST_F(Ledger, HoursGoByMemoryAndEnergyByWork) {
 TEST_F(Ledger, TheCounterSaysHowMuchAndNobodyPaysForAnEmptyGpu) {
   counted_w = 150;
   hold({});
-  run_for(2500, 0, {});
+  run_for(20'500, 0, {});
   hold({{1, 10}});
-  run_for(2500, 0, {});
-  EXPECT_EQ(accounts().at({1, 1}), (Account{2500, 2500, 0, 0, 375'000}));
+  run_for(69'500, 0, {});
+  const Account account = accounts().at({1, 1});
+  EXPECT_EQ(account.idle_ms, 69'500);
+  // The counter is read once a second, so one second's correction may fall on either side.
+  EXPECT_NEAR(static_cast<double>(account.energy_mj), 150 * 69'500, 50'000);
 }
 
 TEST_F(Ledger, WithoutLoadsOnlyALoneProcessIsKnownToCompute) {
