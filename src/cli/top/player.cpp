@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "os/system/machine.hpp"
+#include "os/process/machine.hpp"
 
 namespace gputape::cli {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "base/text.hpp"
 #include "cli/output/process_stacks.hpp"
+#include "os/process/machine.hpp"
 #include "os/process/proc.hpp"
 #include "os/process/spare_thread.hpp"
 #include "os/system/clock.hpp"
 #include "os/system/environment.hpp"
-#include "os/system/machine.hpp"
 #include "views/text/phrases.hpp"
 #include "views/top/frame.hpp"
 

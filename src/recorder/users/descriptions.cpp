@@ -4,9 +4,9 @@
 #include <deque>
 #include <utility>
 
+#include "os/process/machine.hpp"
 #include "os/process/spare_thread.hpp"
 #include "os/system/clock.hpp"
-#include "os/system/machine.hpp"
 #include "sources/host/target.hpp"
 
 namespace gputape::recorder {

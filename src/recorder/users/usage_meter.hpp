@@ -1,6 +1,6 @@
 #pragma once
 
-#include "os/system/machine.hpp"
+#include "os/process/machine.hpp"
 #include "recorder/users/gpu_ledger.hpp"
 
 namespace gputape::recorder {

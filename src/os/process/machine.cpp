@@ -1,4 +1,4 @@
-#include "os/system/machine.hpp"
+#include "os/process/machine.hpp"
 
 #include <pwd.h>
 #include <unistd.h>
