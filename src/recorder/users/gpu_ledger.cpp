@@ -30,7 +30,8 @@ bool GpuLedger::take(const GpuLook& look, Millis now_ms, Millis interval_ms, boo
 
   for (auto& [pid, holder] : holders_) holder.is_here = false;
   for (const Occupant& occupant : look.occupants) {
-    Holder& holder = holders_.try_emplace(occupant.pid, occupant, true, now_ms).first->second;
+    Holder& holder =
+        holders_.try_emplace(occupant.pid, Holder{occupant, true, now_ms}).first->second;
     holder.occupant = occupant;
     holder.is_here = true;
   }
