@@ -11,6 +11,12 @@ if(GPUTAPE_SANITIZE MATCHES address)
   # With vm.mmap_rnd_bits=32, a movable program can land where older runtimes put their heap.
   string(APPEND CMAKE_EXE_LINKER_FLAGS " -no-pie")
 endif()
+if(GPUTAPE_SANITIZE MATCHES undefined)
+  # In the libraries' headers these cost much time, and ASan catches a stray pointer there too.
+  file(CONFIGURE OUTPUT unchecked.txt
+    CONTENT "[alignment|null|vptr|pointer-overflow]\nsrc:/usr/*\nsrc:*/_deps/*\n")
+  add_compile_options(-fsanitize-ignorelist=${PROJECT_BINARY_DIR}/unchecked.txt)
+endif()
 if(GPUTAPE_LIBFUZZER)
   # Paths through the libraries' headers would only distract the fuzzer, and slow it down.
   file(CONFIGURE OUTPUT uncovered.txt CONTENT "src:/usr/*\nsrc:*/_deps/*\n")
