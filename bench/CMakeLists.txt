@@ -23,6 +23,8 @@ add_executable(floor monitors/floor.c)
 target_link_options(floor PRIVATE LINKER:--no-as-needed $<TARGET_FILE:sim_nvml>)
 add_dependencies(floor sim_nvml)
 
+add_executable(file-floor monitors/file_floor.c)
+
 add_subdirectory(findings)
 add_subdirectory(cluster)
 add_subdirectory(history)

@@ -31,6 +31,7 @@ class Bench:
             "GPUTAPE_NVML_LIBRARY": str(self.sim / "libnvidia-ml.so.1"),
             "GPUTAPE_SIM_SCENARIO": str(folder / "scenario.json"),
             "GPUTAPE_SIM_STATE": str(folder / "state"),
+            "GPUTAPE_SYSFS_ROOT": str(folder),
         }
 
     def script(self, **more: object) -> None:

@@ -1,8 +1,9 @@
-// The input is the value of CUDA_VISIBLE_DEVICES, of --gpus, or of both.
+// The input is the value of --gpus, and of each variable that chooses GPUs.
 
 #include <algorithm>
 #include <set>
 
+#include "sources/amd/visibility.hpp"
 #include "sources/nvidia/visibility.hpp"
 #include "sources/selection.hpp"
 #include "target.hpp"
@@ -62,6 +63,16 @@ void check_selection(std::span<const sources::FoundDevice> gpus, const std::stri
   }
 }
 
+void check_rocm(const std::string& list) {
+  sources::amd::Topology topology;
+  for (const std::uint64_t id : {0xAA1U, 0xAA1U, 0xBU, 0U})
+    topology.nodes.emplace_back().unique_id = id << 52;
+  for (const char* first : {kRocrDevicesVariable, kVisibleDevicesVariable}) {
+    const auto nodes = visible_nodes(topology, {{first, list}, {kHipDevicesVariable, list}}).nodes;
+    require(std::set(nodes.begin(), nodes.end()).size() == nodes.size(), "ROCm shows no GPU twice");
+  }
+}
+
 }  // namespace
 }  // namespace gputape::fuzz
 
@@ -70,6 +81,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   sources::is_gpu_list(bytes);
   const std::string list(bytes);
+  fuzz::check_rocm(list);
   for (const auto& gpus : fuzz::machines()) fuzz::check_selection(gpus, list);
   return 0;
 }

@@ -24,7 +24,7 @@
 #include "model/launch/placement.hpp"
 #include "os/system/environment.hpp"
 #include "sources/host/target.hpp"
-#include "sources/nvidia/visibility.hpp"
+#include "sources/own_gpus.hpp"
 #include "views/export/number_table.hpp"
 #include "views/export/tracker_run.hpp"
 #include "views/json/summary_json.hpp"
@@ -90,6 +90,7 @@ nb::dict dict_of(const Gpu& gpu) {
   dict["uuid"] = text(gpu.uuid);
   dict["name"] = text(gpu.name);
   dict["simulated"] = gpu.simulated;
+  dict["vendor"] = text(gpu.vendor);
   return dict;
 }
 
@@ -250,32 +251,31 @@ void bind_watch(nb::module_& module) {
   });
 }
 
-std::vector<DeviceInfo> devices_of(const std::vector<nb::dict>& gpus) {
+sources::OwnGpus own_gpus(const std::vector<nb::dict>& gpus, bool is_rocm) {
   std::vector<DeviceInfo> devices;
   for (const nb::dict& gpu : gpus) {
     DeviceInfo& device = devices.emplace_back();
     device.index = nb::cast<std::optional<int>>(gpu["index"]);
+    device.mig_index = nb::cast<std::optional<int>>(gpu["mig_index"]);
     device.cuda_index = nb::cast<std::optional<int>>(gpu["cuda_index"]);
     device.uuid = nb::cast<std::optional<std::string>>(gpu["uuid"]).value_or("");
+    device.vendor = nb::cast<std::optional<std::string>>(gpu["vendor"]).value_or("");
   }
-  return devices;
+  return {devices, is_rocm};
 }
 
-CudaVariables own_cuda_variables() { return CudaVariables(sources::own_environment()); }
-
 void bind_variables(nb::module_& module) {
+  using Gpus = std::vector<nb::dict>;
   module.def("local_rank", [] { return any_local_rank(sources::own_environment()); });
-  module.def("visible_count", [] {
-    const auto visible = own_cuda_variables().visible;
-    return visible ? std::optional(visible->size()) : std::nullopt;
+  module.def("visible_count", [](const Gpus& gpus, bool is_rocm) {
+    return own_gpus(gpus, is_rocm).visible_count();
   });
-  module.def("visible_positions", [](const std::vector<nb::dict>& gpus) {
-    return sources::nvml::recorded_and_visible(devices_of(gpus), own_cuda_variables());
-  });
-  module.def("position_of", [](const std::vector<nb::dict>& gpus, std::int64_t ordinal) {
-    return sources::nvml::recorded_as(static_cast<size_t>(ordinal), devices_of(gpus),
-                                      own_cuda_variables());
-  });
+  module.def("visible_positions",
+             [](const Gpus& gpus, bool is_rocm) { return own_gpus(gpus, is_rocm).visible(); });
+  module.def("position_of",
+             [](const Gpus& gpus, bool is_rocm, std::int64_t ordinal, std::string_view uuid) {
+               return own_gpus(gpus, is_rocm).position_of(static_cast<size_t>(ordinal), uuid);
+             });
 }
 
 // These hold the GIL while they start and stop a recorder, as they change the environment.

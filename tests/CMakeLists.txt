@@ -46,6 +46,9 @@ target_link_libraries(marking-job PRIVATE gputape_api)
 add_executable(stack-probe stacks/probe.cpp)
 target_link_libraries(stack-probe PRIVATE gputape_sources gputape_json)
 
+add_executable(metrics-probe amd/metrics_probe.cpp)
+target_link_libraries(metrics-probe PRIVATE gputape_sources gputape_json)
+
 add_executable(make-schema ${PROJECT_SOURCE_DIR}/scripts/schema.cpp)
 target_link_libraries(make-schema PRIVATE gputape_analysis gputape_json)
 

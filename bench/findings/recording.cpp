@@ -10,10 +10,10 @@
 
 #include "base/error.hpp"
 #include "bench/findings/machine_script.hpp"
+#include "bench/findings/nvidia_alone.hpp"
 #include "bench/findings/virtual_clock.hpp"
 #include "os/files/fd.hpp"
 #include "recorder/sampling/sampler.hpp"
-#include "sources/backends.hpp"
 #include "sources/nvidia/xid.hpp"
 
 extern "C" {
@@ -60,7 +60,8 @@ class ScenarioRecorder {
 
   std::string record() {
     move_to(0);
-    if (!sampler_.open(backend(), shift_)) throw Error(backend().failure());
+    backend().open(shift_);
+    if (!sampler_.choose(backend())) throw Error(backend().failure());
     sample({0});
     sampler_.describe_devices(false);
     tree_.begin(::getpid());
@@ -207,7 +208,7 @@ class ScenarioRecorder {
   }};
   sources::JobTree tree_{0};
   const link::RecordingRequest request_ = request();
-  recorder::Sampler sampler_{sources::all_backends(), request_, &tree_, recording_,
+  recorder::Sampler sampler_{nvidia_alone(), request_, &tree_, recording_,
                              [](const link::Message& /*to_owner*/) {}};
   std::mutex mutex_;
   recorder::SamplerThread shift_{os::kMachineClock};

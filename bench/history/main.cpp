@@ -5,10 +5,10 @@
 #include <cstdio>
 
 #include "base/text.hpp"
+#include "bench/findings/nvidia_alone.hpp"
 #include "bench/findings/virtual_clock.hpp"
 #include "os/files/output_file.hpp"
 #include "recorder/sampling/sampler.hpp"
-#include "sources/backends.hpp"
 
 namespace gputape::scenarios {
 namespace {
@@ -30,13 +30,14 @@ void make_history(const std::string& folder, Millis length_ms, Millis interval_m
   link::RecordingRequest request;
   request.storage = link::Storage::history;
   request.interval_ms = interval_ms;
-  recorder::Sampler sampler(sources::all_backends(), request, nullptr, recording,
+  recorder::Sampler sampler(nvidia_alone(), request, nullptr, recording,
                             [](const link::Message& /*to_owner*/) {});
   std::mutex mutex;
   recorder::SamplerThread thread(os::kMachineClock);
   thread.lock = std::unique_lock(mutex);
   recorder::BackendSampler& backend = sampler.backends().front();
-  if (!sampler.open(backend, thread)) throw Error(backend.failure());
+  backend.open(thread);
+  if (!sampler.choose(backend)) throw Error(backend.failure());
   for (Millis time_ms = 0; time_ms <= length_ms; time_ms += interval_ms) {
     set_virtual_time(to_seconds(time_ms));
     sampler.sample(backend, thread, {time_ms});

@@ -67,6 +67,7 @@ def simulate(pack: Path, work: Path, scenario: str) -> None:
     os.environ.update(
         GPUTAPE_NVML_LIBRARY=str(sim / "libnvidia-ml.so.1"),
         GPUTAPE_SIM_SCENARIO=str(Path(scenario).resolve()) if is_path else scenario,
+        GPUTAPE_SYSFS_ROOT=str(work),
         GPUTAPE_SIM_STATE=str(work / "state"),
         CUDA_VISIBLE_DEVICES="0",
     )

@@ -60,6 +60,7 @@ struct Gpu {
   std::string uuid;
   std::string name;
   bool simulated = false;
+  std::string vendor = {};  // "nvidia" or "amd"
 };
 
 struct GpuReadings {

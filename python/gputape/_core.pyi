@@ -49,14 +49,16 @@ def recorder_variable() -> str | None:
 def local_rank() -> int | None:
     """This process's place among those that a launcher started on its node."""
 
-def visible_count() -> int | None:
-    """How many GPUs CUDA_VISIBLE_DEVICES names. None if it is unset."""
+def visible_count(gpus: Sequence[dict[str, Any]], is_rocm: bool) -> int | None:
+    """How many GPUs CUDA_VISIBLE_DEVICES and its kin name. None if none is set."""
 
-def visible_positions(gpus: Sequence[dict[str, Any]]) -> list[int]:
+def visible_positions(gpus: Sequence[dict[str, Any]], is_rocm: bool) -> list[int]:
     """Those of `latest()` that this process can use, or all where that cannot be told."""
 
-def position_of(gpus: Sequence[dict[str, Any]], ordinal: int) -> int | None:
-    """The one of `latest()` that is `cuda:ordinal` by this process's variables."""
+def position_of(
+    gpus: Sequence[dict[str, Any]], is_rocm: bool, ordinal: int, uuid: str
+) -> int | None:
+    """The one of `latest()` that is `cuda:ordinal`, by PyTorch's UUID or this process's variables."""
 
 def widget_assets() -> tuple[str, str]:
     """The widget's module and style sheet."""

@@ -4,6 +4,7 @@
 
 #include "sim/job/steps.hpp"
 #include "sim/job/truth.hpp"
+#include "sim/sysfs/tree.hpp"
 
 namespace gputape::sim {
 namespace {
@@ -12,6 +13,7 @@ constexpr int kUsageError = 2;
 constexpr const char* kUsage =
     R"(usage: gputape-sim job [STEP...]   run the steps, or the scenario's job
        gputape-sim truth           print the ground truth as JSON
+       gputape-sim sysfs FOLDER    keep the AMD GPUs' files there, until it is removed
 
 steps: gpu=N[:M]  hold=MIB  busy=FRACTION  effort=FRACTION  spin=1|0
        launch=SECONDS  all_reduce=RANKS  sync  own  replay  sleep=SECONDS
@@ -31,6 +33,11 @@ int run(const std::vector<std::string>& arguments) {
   if (command == "truth" && arguments.size() == 1) {
     Machine machine;
     std::puts(truth_as_json(machine).c_str());
+    return 0;
+  }
+  if (command == "sysfs" && arguments.size() == 2) {
+    Machine machine;
+    serve_sysfs(machine, arguments[1]);
     return 0;
   }
   const bool wants_help = command == "--help" || command == "-h";

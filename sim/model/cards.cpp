@@ -27,6 +27,16 @@ constexpr Card kCards[] = {
       8192, 400,    39, 86,  96,  235, 250,  0.1,   0.1,    33, 72,  {300, 405},  {2070, 7501},  0},
     {"gb10", "NVIDIA GB10", A::kBlackwell, F::kUnifiedMemory, 0x2E1210DE, 121,
       122570, 0,    5,  13,  18,  90,  140,  1,     0.1,    38, 70,  {208, 0},    {2405, 0},     0},
+    // These have no architecture of NVML's, and a version of gpu_metrics at their end.
+    {"mi300x", "AMD Instinct MI300X", A::kHopper, F::kHbm, 0x74A11002, 0,
+      196592, 0,    135, 175, 210, 700, 750, 0.1,   0.1,    40, 75,  {132, 900},  {2100, 1300},  0,
+      {0.1}, {1, 8}},
+    {"rx7800xt", "AMD Radeon RX 7800 XT", A::kHopper, F::kGeForce, 0x747E1002, 0,
+      16368, 0,     12, 32,  45,  225, 236,  0.1,   0.1,    24, 65,  {77, 96},    {2254, 1218},  0,
+      {0.1}, {1, 3}},
+    {"phoenix", "AMD Radeon 780M", A::kHopper, F::kUnifiedMemory, 0x15BF1002, 0,
+      34074, 0,     3,  6,   9,   35,  54,   0.1,   0.1,    25, 75,  {800, 0},    {2700, 0},     0,
+      {0.1}, {2, 1}},
 };
 // clang-format on
 

@@ -9,6 +9,7 @@ namespace gputape::sim {
 // The values are NVML's own.
 enum class Architecture : unsigned { kTuring = 6, kAmpere, kAda, kHopper, kBlackwell };
 
+// A Radeon counts as a GeForce, and an APU as having unified memory.
 enum class Family { kHbm, kPassiveGddr, kGeForce, kUnifiedMemory };
 
 struct Clocks {
@@ -21,6 +22,13 @@ struct UtilizationTiming {
   double period_s = 1.0 / 6;
   std::optional<double> window_s = std::nullopt;
   double lag_s = 0;
+};
+
+struct TableVersion {
+  int format = 0;
+  int revision = 0;
+
+  bool operator==(const TableVersion&) const = default;
 };
 
 struct Card {
@@ -45,6 +53,9 @@ struct Card {
   Clocks busy_clocks;
   unsigned nvlinks;
   UtilizationTiming utilization = {};
+  TableVersion gpu_metrics = {};  // only on AMD's
+
+  bool is_amd() const { return (pci_device_id & 0xFFFF) == 0x1002; }
 
   // A spin's draw above resting, as a share of full work's.
   double spin_share() const {

@@ -53,6 +53,11 @@ double Scenario::latency_s(std::string_view function) const {
   return longest == nullptr ? 0 : longest->seconds;
 }
 
+std::size_t Scenario::nvidia_count() const {
+  return static_cast<std::size_t>(
+      std::count_if(gpus.begin(), gpus.end(), [](const Gpu& gpu) { return !gpu.card.is_amd(); }));
+}
+
 const Neighbour* Gpu::mps_server() const {
   for (const Neighbour& neighbour : neighbours) {
     if (neighbour.serves_mps) return &neighbour;

@@ -36,7 +36,10 @@ enum class FaultKind {
   kCounterReset,
   kCounterGlitch,
   kValue,
-  kThrottle
+  kThrottle,
+  kVanish,
+  kEmpty,
+  kGarbage
 };
 enum class Metric {
   kUtilization,
@@ -97,6 +100,8 @@ struct Gpu {
   SensorTiming utilization, power, instant_power, energy;
   double power_noise_w = 0;
   double tensor_active_pct = 60;
+  bool sleeps = false;      // an AMD card, while nothing is on it
+  double energy_scale = 1;  // what its counter gives for each joule
   std::vector<MigInstance> mig;
   std::vector<Neighbour> neighbours;
   std::optional<GpuTrace> trace;  // takes the place of the model's readings
@@ -140,6 +145,8 @@ struct Scenario {
   double replay_end_s = 0;
 
   double latency_s(std::string_view function) const;
+  // NVIDIA's GPUs come first.
+  std::size_t nvidia_count() const;
 };
 
 // Both throw std::runtime_error with a message for the user. Paths start from `folder`, which is

@@ -65,7 +65,9 @@ void read_powers(JsonObject& object, Card& card) {
 Card read_card(JsonObject& object) {
   const Card* model = find_card(object.text("model", "h100"));
   if (model == nullptr) {
-    object.fail_expecting("model", "one of h100, h200, a100, l40s, rtx4080, rtx2080, gb10");
+    object.fail_expecting(
+        "model",
+        "one of h100, h200, a100, l40s, rtx4080, rtx2080, gb10, mi300x, rx7800xt, phoenix");
   }
   Card card = *model;
   card.memory_total_mib = object.number("memory_total_mib", card.memory_total_mib, 1, kMaxMib);
@@ -134,9 +136,19 @@ void read_sensors(JsonObject& object, Gpu& gpu) {
   gpu.utilization = read_timing(object, "utilization", period_s, window_s, lag_s);
   gpu.power = read_timing(object, "power", 0.1, gpu.card.usage_window_s);
   gpu.instant_power = read_timing(object, "instant_power", 0.1, gpu.card.instant_window_s);
-  gpu.energy = read_timing(object, "energy", 0.1, std::nullopt);
+  gpu.energy = read_timing(object, "energy", gpu.card.is_amd() ? 0.01 : 0.1, std::nullopt);
   gpu.power_noise_w = object.number("power_noise_w", gpu.power_noise_w, 0, kMaxWatts);
   gpu.tensor_active_pct = object.number("tensor_active_pct", gpu.tensor_active_pct, 0, 100);
+}
+
+void read_amd_keys(JsonObject& object, Gpu& gpu) {
+  gpu.sleeps = object.flag("sleeps", false);
+  gpu.energy_scale =
+      object.number("energy_scale", gpu.card.family == Family::kHbm ? 1 : 0, 0, 1000);
+  TableVersion& version = gpu.card.gpu_metrics;
+  version.revision = object.integer("gpu_metrics_revision", version.revision, 0, 255);
+  if (!gpu.mig.empty() && gpu.mig.size() != 2 && gpu.mig.size() != 4)
+    object.fail("mig", "an AMD card has 2 or 4 partitions here");
 }
 
 void read_gpus(JsonObject& object, std::vector<Gpu>& gpus) {
@@ -146,6 +158,11 @@ void read_gpus(JsonObject& object, std::vector<Gpu>& gpus) {
   gpu.base_used_mib = object.number("base_used_mib", 0, 0, std::llround(gpu.card.memory_total_mib));
   read_sensors(object, gpu);
   gpu.mig = read_mig(object, gpu.card);
+  if (gpu.card.is_amd()) {
+    read_amd_keys(object, gpu);
+  } else if (!gpus.empty() && gpus.back().card.is_amd()) {
+    throw std::runtime_error("gpus: list NVIDIA's before AMD's");
+  }
   for (JsonObject& entry : object.objects("neighbours")) {
     gpu.neighbours.push_back(read_neighbour(entry, static_cast<int>(gpu.mig.size())));
   }
@@ -158,6 +175,9 @@ void read_gpus(JsonObject& object, std::vector<Gpu>& gpus) {
   for (int copy = 0; copy < count; ++copy) {
     std::size_t serial = gpus.size() * (kMaxMigInstances + 1);
     gpu.uuid = uuid.empty() ? make_uuid("GPU", serial) : uuid;
+    // ROCm's has 16 digits.
+    if (uuid.empty() && gpu.card.is_amd())
+      gpu.uuid = gpu.uuid.erase(17, 1).erase(12, 1).substr(0, 20);
     for (MigInstance& instance : gpu.mig) instance.uuid = make_uuid("MIG", ++serial);
     gpus.push_back(gpu);
   }
@@ -190,8 +210,9 @@ std::uint64_t read_reasons(JsonObject& object) {
 Fault read_fault(JsonObject& object, int gpu_count) {
   Fault fault;
   object.require("kind");
-  fault.kind = object.choice<FaultKind>("kind", {"lost", "hang", "error", "xid", "counter_reset",
-                                                 "counter_glitch", "value", "throttle"});
+  fault.kind = object.choice<FaultKind>(
+      "kind", {"lost", "hang", "error", "xid", "counter_reset", "counter_glitch", "value",
+               "throttle", "vanish", "empty", "garbage"});
   fault.gpu = object.integer("gpu", kAnyGpu, 0, gpu_count - 1);
   fault.at_s = object.number("at_s", 0, 0, kMaxSeconds);
   fault.until_s = object.number("until_s", kNever, 0, kMaxSeconds);
@@ -235,6 +256,7 @@ void attach_replay(JsonObject& root, Replay replay, Scenario& scenario) {
   }
   for (std::size_t i = 0; i < replay.gpus.size(); ++i) {
     Gpu& gpu = scenario.gpus[i];
+    if (gpu.card.is_amd()) root.fail("gpus", "a replay is served only as NVIDIA's GPUs");
     if (!gpu.mig.empty() || !gpu.neighbours.empty() || gpu.base_used_mib > 0) {
       root.fail("gpus", "a replay's load is the trace's; remove mig, neighbours and base_used_mib");
     }

@@ -62,7 +62,7 @@ Status play_init(InitOutcome outcome) {
 bool is_valid(const Device* device, const Scenario& scenario) {
   const std::uintptr_t offset =
       reinterpret_cast<std::uintptr_t>(device) - reinterpret_cast<std::uintptr_t>(kHandles.data());
-  if (offset >= scenario.gpus.size() * kHandlesPerGpu * sizeof(Device)) return false;
+  if (offset >= scenario.nvidia_count() * kHandlesPerGpu * sizeof(Device)) return false;
   if (offset % sizeof(Device) != 0) return false;
   const Gpu& gpu = scenario.gpus[static_cast<std::size_t>(device->gpu)];
   return device->instance < static_cast<int>(gpu.mig.size());
@@ -83,6 +83,8 @@ Status play_faults(Machine& machine, int gpu, std::string_view function) {
   for (const Fault& fault : machine.scenario.faults) {
     if (!fault.strikes(gpu, function, machine.state.now_s())) continue;
     if (fault.kind == FaultKind::kLost && gpu != kAnyGpu) return kGpuIsLost;
+    if (fault.kind == FaultKind::kVanish) return kNotSupported;
+    if (fault.kind == FaultKind::kEmpty) return kUnknownError;
     if (fault.kind == FaultKind::kError) return static_cast<Status>(fault.argument);
   }
   return kSuccess;
@@ -95,7 +97,9 @@ Status initialise() {
     Machine& machine = the_machine();
     ++machine.state->calls;
     sleep_seconds(machine.scenario.init_delay_s);
-    const Status status = play_init(machine.scenario.init);
+    const Scenario& scenario = machine.scenario;
+    const bool has_only_amd = !scenario.gpus.empty() && scenario.nvidia_count() == 0;
+    const Status status = play_init(has_only_amd ? InitOutcome::kNoDriver : scenario.init);
     if (status == kSuccess) ++open_sessions;
     return status;
   } catch (const std::exception& error) {
@@ -121,6 +125,7 @@ const Device* handle_of(int gpu, int instance) {
 std::optional<std::uint64_t> DeviceCall::forced(Metric metric) const {
   for (const Fault& fault : machine().scenario.faults) {
     if (fault.metric == metric && suffers(fault, FaultKind::kValue)) return fault.argument;
+    if (suffers(fault, FaultKind::kGarbage) && !card().is_amd()) return 0xDEAD'BEEF'DEAD'BEEF;
   }
   return std::nullopt;
 }

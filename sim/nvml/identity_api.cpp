@@ -56,7 +56,7 @@ std::string name_of(const DeviceCall& call) {
 
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetHandleByIndex_v2(unsigned index, const Device** device) {
   return call_lookup(__func__, device, kInvalidArgument, [=](const Scenario& scenario) {
-    return index < scenario.gpus.size() ? handle_of(static_cast<int>(index)) : nullptr;
+    return index < scenario.nvidia_count() ? handle_of(static_cast<int>(index)) : nullptr;
   });
 }
 
@@ -81,7 +81,7 @@ GPUTAPE_SIM_EXPORT Status nvmlDeviceGetIndex(const Device* device, unsigned* ind
 // In the reverse order of the indices: on real machines the two need not agree.
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetMinorNumber(const Device* device, unsigned* minor) {
   return read_number(__func__, device, minor, [](DeviceCall& call) {
-    return call.machine().scenario.gpus.size() - 1 - static_cast<std::size_t>(call.index());
+    return call.machine().scenario.nvidia_count() - 1 - static_cast<std::size_t>(call.index());
   });
 }
 

@@ -90,7 +90,7 @@ GPUTAPE_SIM_EXPORT Status nvmlSystemGetProcessName(unsigned pid, char* name, uns
 GPUTAPE_SIM_EXPORT Status nvmlDeviceGetCount_v2(unsigned* count) {
   return call_system(__func__, [=](Machine& machine) {
     if (count == nullptr) return kInvalidArgument;
-    *count = static_cast<unsigned>(machine.scenario.gpus.size());
+    *count = static_cast<unsigned>(machine.scenario.nvidia_count());
     return kSuccess;
   });
 }

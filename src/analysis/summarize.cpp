@@ -32,7 +32,9 @@ void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   summary.simulated |= facts.is_simulated();
   std::vector<std::string> versions;
   versions.reserve(facts.drivers.size());
-  for (const auto& [vendor, driver] : facts.drivers) versions.push_back(driver.version);
+  for (const auto& [vendor, driver] : facts.drivers) {
+    if (!driver.version.empty() || facts.drivers.size() == 1) versions.push_back(driver.version);
+  }
   if (!versions.empty()) summary.driver_version = join(versions, ", ");
   for (Event event : facts.events) {
     event.time_ms += tapes.offset_ms(tape);

@@ -18,13 +18,13 @@ inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-// The number that is all of `text`, in any locale.
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
+// The number that is all of `text`, in any locale. An integer may be given a base.
+template <class Number, class... Base>
+std::optional<Number> parse_number(std::string_view text, Base... base) {
   Number value{};
   const char* begin = std::to_address(text.begin());
   const char* end = begin + text.size();
-  const auto [stop, error] = std::from_chars(begin, end, value);
+  const auto [stop, error] = std::from_chars(begin, end, value, base...);
   if (error != std::errc{} || stop != end) return std::nullopt;
   return value;
 }

@@ -46,6 +46,7 @@ struct Identity {
   std::int64_t cuda_index;
   Text uuid;
   Text name;
+  Text vendor;
 };
 
 struct Cell {
@@ -141,6 +142,7 @@ void ReadingsWriter::put(const DeviceInfo& device) {
     identity.cuda_index = device.cuda_index.value_or(-1);
     put_text(device.uuid, identity.uuid);
     put_text(device.name, identity.name);
+    put_text(device.vendor, identity.vendor);
   }
   heading.gpus = std::max<std::uint64_t>(heading.gpus, gpu + 1);
 }
@@ -206,6 +208,9 @@ DeviceInfo LatestReadings::device(size_t gpu) const {
   device.cuda_index = known(identity.cuda_index);
   device.uuid = text_of(identity.uuid);
   device.name = text_of(identity.name);
+  // An earlier release has a shorter identity, and one vendor.
+  device.vendor =
+      heading_of(memory_).shape.first_cell < sizeof(Identity) ? kNvidia : text_of(identity.vendor);
   return device;
 }
 

@@ -30,13 +30,18 @@ std::optional<Metric> series_shown_as(Metric metric, const DeviceInfo& device) {
 
 bool is_timeless(const Event& event) {
   return event.kind == "no_driver" || event.kind == "import" || event.kind == "warning" ||
-         event.kind == "damaged" || event.kind == "no_stacks" || event.kind == "stacks_off";
+         event.kind == "damaged" || event.kind == "no_stacks" || event.kind == "stacks_off" ||
+         event.kind == kUnreadVendor;
 }
 
 std::string index_label(const DeviceInfo& device) {
   std::string label = device.index ? std::to_string(*device.index) : "?";
   if (device.mig_index) label += ":" + std::to_string(*device.mig_index);
   return label;
+}
+
+bool is_listed_before(std::string_view vendor, std::string_view other) {
+  return std::pair(vendor != kNvidia, vendor) < std::pair(other != kNvidia, other);
 }
 
 std::string_view method_name(JobMemoryMethod method) {

@@ -25,6 +25,13 @@ inline constexpr const char* kImportedOrigin = "import";
 inline constexpr const char* kRecordedOrigin = "nvml";
 
 inline constexpr const char* kNvidia = "nvidia";
+inline constexpr const char* kAmd = "amd";
+
+// The kind of the event that one vendor's driver has failed, beside another's that works.
+inline constexpr const char* kUnreadVendor = "unread_vendor";
+
+// The reason for the readings that a sleeping GPU lacks.
+inline constexpr const char* kAsleep = "asleep";
 
 struct Header {
   std::string id;  // tells copies of one tape from different tapes
@@ -51,16 +58,17 @@ enum class JobMemoryMethod : std::uint8_t { unknown, process, device_delta };
 
 struct DeviceInfo {
   SourceId source = kHost;
-  std::optional<int> index;       // the driver's; a MIG instance has its parent's
-  std::optional<int> mig_index;   // only for a MIG instance
+  std::optional<int> index;       // the driver's; a partition has its card's
+  std::optional<int> mig_index;   // only for a partition, such as a MIG instance
   std::optional<int> cuda_index;  // as the job numbers it
   std::string uuid;               // here and below: empty if unknown
   std::string vendor;
   std::string parent_uuid;
   std::string name;
   std::string pci_bus_id;
-  std::string host;           // only on the tape of a log of several hosts
-  std::string power_reading;  // "instant", or "usual": a 1 s mean on recent GPUs
+  std::string host;                 // only on the tape of a log of several hosts
+  std::string power_reading;        // "instant", or "usual": a 1 s mean on recent GPUs
+  bool power_includes_cpu = false;  // as on an APU
   std::optional<double> default_power_limit_w;
   JobMemoryMethod job_memory_method = JobMemoryMethod::unknown;
   std::optional<bool> used_by_job;
@@ -70,6 +78,7 @@ struct DeviceInfo {
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
   const std::string& host_or(const std::string& tapes) const { return host.empty() ? tapes : host; }
   bool is_job_memory_estimate() const { return job_memory_method == JobMemoryMethod::device_delta; }
+  bool is_asleep() const { return missing[Metric::utilization_pct] == kAsleep; }
 
   bool operator==(const DeviceInfo&) const = default;
 };
@@ -175,8 +184,11 @@ std::optional<Metric> series_shown_as(Metric metric, const DeviceInfo& device);
 // Whether it says something about the whole tape, whenever it was noted.
 bool is_timeless(const Event& event);
 
-// "3", or "3:1" for a MIG instance; "?" if unknown.
+// "3", or "3:1" for a partition; "?" if unknown.
 std::string index_label(const DeviceInfo& device);
+
+// Each vendor numbers its GPUs from 0. NVIDIA's come first, as the first release knew no others.
+bool is_listed_before(std::string_view vendor, std::string_view other);
 
 // Empty for unknown.
 std::string_view method_name(JobMemoryMethod method);

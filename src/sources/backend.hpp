@@ -12,6 +12,7 @@ struct Vendor {
   std::string_view name;   // as on a tape: "nvidia"
   std::string_view title;  // for messages: "NVIDIA"
   std::string_view tool;   // by which a user can see whether its driver works
+  bool can_crash = true;   // as the vendor's own code runs in the recorder
 };
 
 // The machine has nothing of that vendor, which is no fault where it has another's.
@@ -25,6 +26,7 @@ struct FoundDevice {
   Result result = {};
   std::shared_ptr<Device> device = {};  // null if it cannot be opened
   std::string alias = {};               // a second name beside its UUID
+  bool is_integrated = false;           // it comes with the CPU, so a job seldom means it
 };
 
 // Which devices a job's environment shows it.
@@ -41,6 +43,9 @@ struct PidRules {
   bool are_foreign = false;     // they are the host's, so a match with a local PID is chance
   bool may_be_foreign = false;  // the job may be listed under another number, or not at all
   bool loads_are_foreign = false;
+  // Only the processes of one runtime are listed. Memory beyond theirs is then no sign of a hidden
+  // neighbour, and may be the job's.
+  bool are_partial = false;
 };
 
 struct WatchedDevice {

@@ -30,7 +30,8 @@ struct Probe {
   std::string_view name;
   bool is_fast = false;  // asked at every tick, and else about once a second
   std::vector<Metric> metrics;
-  // Its readings cover all the time since it was last asked, so the first call gives none.
+  // Its readings cover all the time since it was last asked, so the first call gives none. A
+  // counter counts from that call.
   bool is_cumulative = false;
 };
 
@@ -59,6 +60,11 @@ struct ProcessLoads {
   Result result;
   std::map<std::uint32_t, double> utilization_pct;  // idle processes are left out
 };
+
+// Rounded up, as nvidia-smi does.
+constexpr std::int64_t to_mib(std::uint64_t bytes) {
+  return static_cast<std::int64_t>((bytes >> 20) + ((bytes & 0xFFFFF) != 0 ? 1 : 0));
+}
 
 // Up to this much device memory belongs to no process even on an empty GPU.
 inline constexpr std::int64_t kMemoryNoiseMib = 64;

@@ -16,8 +16,12 @@ struct Choice {
   bool may_grow = false;               // as in Visibility
 };
 
-// By the value of --gpus.
-Choice choose_devices(std::span<const FoundDevice> devices, std::string_view list);
+// By the value of --gpus. A label with no vendor, such as "0", is for the first vendor that has
+// GPUs.
+Choice choose_devices(std::span<const FoundDevice> devices, std::string_view list,
+                      bool has_bare_labels = true);
+
+bool has_bare_label(std::string_view list);
 
 // Whether `list` has the form of a --gpus value, whatever GPUs there are.
 bool is_gpu_list(std::string_view list);

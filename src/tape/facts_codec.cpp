@@ -178,6 +178,7 @@ std::string encode(const DeviceInfo& device) {
   put(object, "pci_bus_id", device.pci_bus_id);
   put(object, "host", device.host);
   put(object, "power_reading", device.power_reading);
+  if (device.power_includes_cpu) object["power_includes_cpu"] = true;
   put(object, "default_power_limit_w", device.default_power_limit_w);
   put(object, "job_memory_method", method_name(device.job_memory_method));
   put(object, "used_by_job", device.used_by_job);
@@ -200,6 +201,7 @@ DeviceInfo decode_device(std::string_view payload) {
     get(object, "pci_bus_id", device.pci_bus_id);
     get(object, "host", device.host);
     get(object, "power_reading", device.power_reading);
+    get(object, "power_includes_cpu", device.power_includes_cpu);
     get(object, "default_power_limit_w", device.default_power_limit_w);
     get(object, "used_by_job", device.used_by_job);
     get_by_metric(object, "missing", device.missing);

@@ -116,11 +116,12 @@ const ProcessInfo* TapeFacts::process_at(std::uint32_t pid, Millis time_ms) cons
 }
 
 std::vector<const DeviceInfo*> TapeFacts::devices_by_vendor() const {
-  std::multimap<std::string_view, const DeviceInfo*> by_vendor;
-  for (const auto& [source, device] : devices) by_vendor.emplace(device.vendor, &device);
   std::vector<const DeviceInfo*> all;
   all.reserve(devices.size());
-  for (const auto& [vendor, device] : by_vendor) all.push_back(device);
+  for (const auto& [source, device] : devices) all.push_back(&device);
+  std::stable_sort(all.begin(), all.end(), [](const DeviceInfo* a, const DeviceInfo* b) {
+    return is_listed_before(a->vendor, b->vendor);
+  });
   return all;
 }
 

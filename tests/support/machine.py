@@ -16,6 +16,7 @@ BUILD = Path(os.environ.get("GPUTAPE_BUILD_DIR", REPO / "build/dev")).resolve()
 GPUTAPE = str(BUILD / "bin/gputape")
 SIM = BUILD / "lib/gputape/sim"
 JOB = [str(SIM / "gputape-sim"), "job"]
+AMD_MODELS = ("mi300x", "rx7800xt", "phoenix")
 OWN_PIDS = ["unshare", "-Urpf", "--mount-proc"]
 
 
@@ -66,6 +67,8 @@ class Machine:
             "TMPDIR": str(folder / "tmp"),
             "GPUTAPE_NVML_LIBRARY": str(self.sim / "libnvidia-ml.so.1"),
             "GPUTAPE_SIM_STATE": str(folder / "state"),
+            # A folder with no GPU in it, whatever this machine has.
+            "GPUTAPE_SYSFS_ROOT": str(self.sim),
         }
         (folder / "tmp").mkdir()
         self.script(gpus=[{"model": "h100"}])
@@ -74,6 +77,10 @@ class Machine:
         (self.folder / "scenario.json").write_text(json.dumps(scenario))
         (self.folder / "state").unlink(missing_ok=True)
         self.env["GPUTAPE_SIM_SCENARIO"] = str(self.folder / "scenario.json")
+        if any(gpu.get("model") in AMD_MODELS for gpu in scenario.get("gpus", [])):
+            self.env["GPUTAPE_SYSFS_ROOT"] = str(self.folder / "sys")
+            served = self.call(self.sim / "gputape-sim", "sysfs", "sys")
+            assert served.returncode == 0, served.stderr
 
     def options(self, **changes):
         """For `subprocess`, to start a program on this machine."""
@@ -129,6 +136,8 @@ class Machine:
         return json.loads(result.stdout)["duration_s"] if result.returncode == 0 else 0
 
     def clean_up(self):
+        # That ends the simulator's process.
+        (self.folder / "sys/gputape-simulated").unlink(missing_ok=True)
         for process in self.started:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()

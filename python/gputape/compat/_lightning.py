@@ -95,7 +95,7 @@ def _read(fields: list[_Field]) -> dict[str, float]:
     gpus = _core.latest()
     return {
         f"GPU_{name}/gpu_id_{_devices.label(gpus[at])} ({unit})": gpus[at][metric]
-        for at in _core.visible_positions(gpus)
+        for at in _devices.visible_positions(gpus)
         for name, metric, unit in fields
         if gpus[at][metric] is not None
     }

@@ -29,7 +29,7 @@ class GPUUtilizationTracker(Callback):
 
     def __init__(self, devices: Iterable[int] | None = None) -> None:
         self._indices = None if devices is None else [int(device) for device in devices]
-        if self._indices == [] or (devices is None and _core.visible_count() == 0):
+        if self._indices == [] or (devices is None and _devices.visible_count() == 0):
             raise ValueError(
                 "there is no GPU to track: name one in devices or CUDA_VISIBLE_DEVICES"
             )
@@ -52,7 +52,7 @@ class GPUUtilizationTracker(Callback):
             self._recording = record()
         else:
             self._recording = record(gpus=",".join(map(str, self._indices)))
-        is_chosen = (self._indices, self._local_rank, _core.visible_count()) != (None,) * 3
+        is_chosen = (self._indices, self._local_rank, _devices.visible_count()) != (None,) * 3
         if not is_chosen and len(_core.latest()) > 1:
             warn_once("neither devices nor CUDA_VISIBLE_DEVICES is set, so all GPUs are tracked")
 
@@ -89,4 +89,4 @@ class GPUUtilizationTracker(Callback):
             return [] if own is None else [gpus[own]]
         if self._indices is not None:
             return [gpu for gpu in gpus if gpu["index"] in self._indices]
-        return [gpus[at] for at in _core.visible_positions(gpus)]
+        return [gpus[at] for at in _devices.visible_positions(gpus)]

@@ -15,7 +15,7 @@ Gpu = dict[str, Any]
 
 
 def label(gpu: Gpu) -> str:
-    """NVML's index, as `--gpus` takes it."""
+    """The driver's index, as `--gpus` takes it."""
     mig_index = gpu.get("mig_index")
     return f"{gpu['index']}" if mig_index is None else f"{gpu['index']}:{mig_index}"
 
@@ -26,29 +26,35 @@ def _initialised_cuda() -> Any:
     return cuda if cuda is not None and cuda.is_initialized() else None
 
 
+def _is_rocm() -> bool:
+    return bool(getattr(getattr(sys.modules.get("torch"), "version", None), "hip", None))
+
+
+def visible_count() -> int | None:
+    """How many GPUs this process's variables name. None if none is set."""
+    return _core.visible_count(_core.latest(), _is_rocm())
+
+
+def visible_positions(gpus: list[Gpu]) -> list[int]:
+    """Those that this process can use, or all where that cannot be told."""
+    return _core.visible_positions(gpus, _is_rocm())
+
+
 def own_ordinal(local_rank: int) -> int:
     """This process's CUDA device number, for when its framework names none."""
     if cuda := _initialised_cuda():
         return int(cuda.current_device())
     # A launcher may show each rank its own GPU alone.
-    return 0 if _core.visible_count() == 1 else local_rank
+    return 0 if visible_count() == 1 else local_rank
 
 
 def by_ordinal(gpus: list[Gpu], ordinal: int) -> int | None:
     """The GPU that is `cuda:ordinal` to this process. None rather than a guess."""
     cuda = _initialised_cuda()
-    uuid = None
+    uuid = ""
     if cuda and ordinal < cuda.device_count():
-        uuid = getattr(cuda.get_device_properties(ordinal), "uuid", None)
-    if uuid is not None:
-        for at, gpu in enumerate(gpus):
-            if (gpu["uuid"] or "").endswith(str(uuid)):
-                return at
-    found = _core.position_of(gpus, ordinal)
-    # Only on a MIG instance may CUDA's UUID differ from NVML's.
-    if found is not None and uuid is not None and gpus[found]["mig_index"] is None:
-        return None
-    return found
+        uuid = str(getattr(cuda.get_device_properties(ordinal), "uuid", ""))
+    return _core.position_of(gpus, _is_rocm(), ordinal, uuid)
 
 
 def allocator_peak_mib(ordinal: int) -> float | None:

@@ -239,10 +239,15 @@ class Monitor:
             if position is not None:
                 keys = [f"gpu/{infix}{metric}" for metric in self._metrics]
                 self._watched.append(_Watched(infix, position, keys, gpus[position]))
-            elif gpus and not rank and _core.visible_count() != 0:
+            elif gpus and not rank and _devices.visible_count() != 0:
                 warn_once(
                     f"cuda:{ordinal} is not known to be one of the recorded GPUs, so it is not "
-                    "logged; check --gpus, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+                    "logged; check --gpus"
+                    + (
+                        ""
+                        if gpus[0]["vendor"] == "amd"
+                        else ", or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+                    )
                 )
         self._slow_values = {f"gpu/{name}": value for name, value in self._slow_figures().items()}
 
@@ -256,7 +261,7 @@ class Monitor:
 
 
 def _known_metrics(asked: Sequence[str], gpu: _devices.Gpu) -> tuple[str, ...]:
-    identity = ("host", "index", "mig_index", "cuda_index", "uuid", "name", "simulated")
+    identity = ("host", "index", "mig_index", "cuda_index", "uuid", "name", "simulated", "vendor")
     names = [name for name in gpu if name not in identity]
     for name in asked:
         if name not in names:

@@ -94,19 +94,19 @@ Field allocator_field(const GpuSummary& gpu) {
   };
   return null_unless(gpu.reserved_peak_mib.has_value(),
                      parent_field("allocator", Field::Type::object, "allocator", members))
-      .with(&Field::why_null, "it needs --instrument, and PyTorch on CUDA");
+      .with(&Field::why_null, "it needs --instrument, and PyTorch on a GPU");
 }
 
 Field gpu_field(const GpuSummary& gpu) {
   return parent_field({}, Field::Type::object, "gpu", [&gpu] {
     return joined(
         {identity_fields(gpu),
-         {text_or_null_field("vendor", gpu.device.vendor).such_as(kNvidia),
-          boolean_field("used_by_job", gpu.device.used_by_job),
+         {boolean_field("used_by_job", gpu.device.used_by_job),
           measurement_field("energy_j", gpu.energy_j, "J").from(kOfEnergy),
           method_field("energy_method", gpu.energy_j).such_as("counter power")},
          job_share_fields(gpu.job_memory_peak_mib, gpu.job_energy_j),
          {text_or_null_field("power_reading", gpu.device.power_reading).such_as("instant usual"),
+          boolean_field("power_includes_cpu", gpu.device.power_includes_cpu),
           tensor_use_field(gpu.tensor_use_pct), allocator_field(gpu),
           metrics_field(gpu.metrics, gpu.job_memory_peak_mib), missing_field(gpu),
           rejected_field(gpu.device)}});
@@ -284,7 +284,7 @@ Fields summary_fields(const Summary& summary) {
       summary.is_dated ? os::iso_utc(summary.started_unix_ms + summary.range.from_ms) : "";
   return joined(
       {{integer_field("schema", 1).with(&Field::type, Field::Type::version),
-        text_field("source", summary.source).such_as("nvml import none"),
+        text_field("source", summary.source).such_as("nvml sysfs import none"),
         boolean_field("simulated", summary.simulated),
         text_or_null_field("name", labels_of(summary).name), tags_field(labels_of(summary)),
         text_or_null_field("started_at", started_at).with(&Field::type, Field::Type::time),
@@ -313,7 +313,8 @@ Fields identity_fields(const GpuSummary& gpu) {
           integer_field("cuda_index", device.cuda_index),
           text_or_null_field("uuid", device.uuid),
           text_or_null_field("parent_uuid", device.parent_uuid),
-          text_or_null_field("name", device.name)};
+          text_or_null_field("name", device.name),
+          text_or_null_field("vendor", device.vendor).such_as("nvidia amd")};
 }
 
 Field missing_field(const GpuSummary& gpu) {

@@ -119,7 +119,7 @@ std::optional<Measurement> job_energy_of(const GpuSummary& gpu) {
   const DeviceInfo& device = gpu.device;
   if (!gpu.energy_j || !device.used_by_job) return std::nullopt;
   if (!*device.used_by_job) return Measurement{0, kByShare};
-  // A MIG instance has only the figure of its whole board.
+  // A partition has only the figure of its whole board.
   if (device.mig_index) return std::nullopt;
   if (!gpu.is_shared) return Measurement{gpu.energy_j->value, kWholeGpu};
   const auto& job = gpu.metrics[Metric::job_utilization_pct];

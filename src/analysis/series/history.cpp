@@ -233,6 +233,10 @@ bool GpuHistory::is_answering(Millis now_ms) const {
                      [&](Metric metric) { return current(metric, now_ms).has_value(); });
 }
 
+bool GpuHistory::is_asleep(Millis now_ms) const {
+  return device.is_asleep() && !trouble && !current(Metric::utilization_pct, now_ms);
+}
+
 History::History(TimeRange range, Shape shape) : range_(range), shape_(std::move(shape)) {
   range_.from_ms = std::max<Millis>(0, range_.from_ms);
   if (std::count(shape_.curves.begin(), shape_.curves.end(), Metric::power_w) > 0)

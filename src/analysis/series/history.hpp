@@ -36,6 +36,7 @@ struct GpuHistory {
   // The last reading, unless a gap has begun by then.
   std::optional<Stored> current(Metric metric, Millis now_ms) const;
   bool is_answering(Millis now_ms) const;
+  bool is_asleep(Millis now_ms) const;
 };
 
 struct HostReading : HostState {

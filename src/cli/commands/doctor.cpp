@@ -15,6 +15,7 @@
 #include "os/process/proc.hpp"
 #include "os/process/subprocess.hpp"
 #include "os/system/environment.hpp"
+#include "sources/amd/backend.hpp"
 #include "sources/nvidia/backend.hpp"
 #include "tape/folder.hpp"
 
@@ -61,6 +62,22 @@ std::string about_pids(const std::string& driver_version) {
   return in_container ? "in a container; this driver translates them" : "the host's";
 }
 
+std::string about_amd_pids(const Driver& driver) {
+  return sources::amd::pid_rules(driver.simulated).are_foreign
+             ? "AMD's driver names no process of a container, so a job's memory is an estimate"
+             : "AMD's driver lists ROCm's processes; the memory of a Vulkan job is an estimate";
+}
+
+std::string about_variables(bool has_amd) {
+  std::vector<std::string> settings;
+  for (const char* name : {kRocrDevicesVariable, kHipDevicesVariable, kVisibleDevicesVariable}) {
+    if (has_amd || std::string_view(name) == kVisibleDevicesVariable)
+      settings.push_back(std::string(name) + " is " +
+                         os::environment_value(name).value_or("not set"));
+  }
+  return join(settings, "; ");
+}
+
 std::string about_tapes() {
   std::error_code absent;
   const fs::path folder = fs::absolute(tape::usual_tape_folder(), absent);
@@ -104,14 +121,16 @@ int doctor(Arguments arguments) {
   checkup.own = analysis::summarize(tapes);
   const auto& drivers = tapes.facts(0).drivers;
   const Driver driver = drivers.contains(kNvidia) ? drivers.at(kNvidia) : Driver();
+  const auto amd = drivers.contains(kAmd) ? std::optional(drivers.at(kAmd)) : std::nullopt;
+  const bool is_for_nvidia = !amd || !driver.version.empty();
+  const std::string& versions = checkup.own.driver_version;
   checkup.machine = {
-      {"driver", "Driver", driver.version.empty() ? "none" : driver.version},
-      {"library", "Library", driver.library.empty() ? "none" : driver.library},
-      {"nvidia_smi", "nvidia-smi", about_smi},
-      {"visible", "Visible",
-       "CUDA_VISIBLE_DEVICES is " +
-           os::environment_value(kVisibleDevicesVariable).value_or("not set")},
-      {"pids", "PIDs", about_pids(driver.version)},
+      {"driver", "Driver", versions.empty() ? "none" : versions},
+      {"library", "Library", driver.library.empty() ? "none" : driver.library, is_for_nvidia},
+      {"nvidia_smi", "nvidia-smi", about_smi, is_for_nvidia},
+      {"sysfs", "Sysfs", amd ? amd->library : "no AMD GPU", amd.has_value()},
+      {"visible", "Visible", about_variables(amd.has_value())},
+      {"pids", "PIDs", is_for_nvidia ? about_pids(driver.version) : about_amd_pids(*amd)},
       {"tapes", "Tapes", about_tapes()},
       {"plots", "Plots", about_helper(kPlotHelper)},
       {"exports", "Exports", about_helper(kTableHelper)},

@@ -152,13 +152,15 @@ void check_interval_option(std::optional<Millis> interval_ms) {
 
 void add_gpus_option(Options& options, std::optional<std::string>& target) {
   options.value("--gpus", "LIST", target,
-                "nvidia-smi's indices, UUID prefixes or \"all\" (default: those that "
-                "CUDA_VISIBLE_DEVICES shows)");
+                "indices as `gputape status` shows them, UUID prefixes, \"nvidia\", \"amd\" or "
+                "\"all\" (default: those that "
+                "CUDA_VISIBLE_DEVICES and its kin show)");
 }
 
 void check_gpus_option(const std::optional<std::string>& list) {
   if (!list || sources::is_gpu_list(*list)) return;
-  throw UsageError("--gpus takes a list such as 0,2 or GPU-8f6b or all, not \"" + *list + "\"");
+  throw UsageError("--gpus takes a list such as 0,2 or amd1 or GPU-8f6b or all, not \"" + *list +
+                   "\"");
 }
 
 }  // namespace gputape::cli

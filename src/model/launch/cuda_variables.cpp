@@ -32,4 +32,19 @@ CudaVariables::CudaVariables(const Environment& environment) {
 
 bool is_uuid(std::string_view text) { return text.starts_with("GPU-") || text.starts_with("MIG-"); }
 
+std::string driver_uuid_of(std::string_view uuid) {
+  std::string codes(uuid);
+  std::erase(codes, '-');
+  std::string spelt;
+  for (size_t at = 0; at < codes.size(); at += 2)
+    spelt += static_cast<char>(parse_number<int>(codes.substr(at, 2), 16).value_or(0));
+  return spelt.size() == 16 && parse_number<std::uint64_t>(spelt, 16) ? spelt : std::string(uuid);
+}
+
+bool chooses_gpus(const Environment& environment, std::string_view vendor) {
+  return environment.contains(kVisibleDevicesVariable) ||
+         (vendor == kAmd && (environment.contains(kRocrDevicesVariable) ||
+                             environment.contains(kHipDevicesVariable)));
+}
+
 }  // namespace gputape::inline model

@@ -8,6 +8,7 @@ namespace {
 
 // A desktop, or an old driver's own reserve, takes up to this much without computing.
 constexpr std::int64_t kIdleMemoryMib = 2048;
+constexpr std::int64_t kDesktopNoiseMib = 256;
 constexpr double kIdleUtilizationPct = 10;
 
 // Utilization samples name a process for this long after it has gone.
@@ -97,17 +98,27 @@ Attribution::Census Attribution::take(const sources::Listing& listing, const Own
   has_seen_other_ |= doubtful > 0;
   if (pids_match || seen_job_) census.others += doubtful;
   // Another container's processes are not listed. One list alone can have raced with a free.
-  const bool has_hidden_memory = sizes_are_known && listing.unexplained_mib > kIdleMemoryMib;
+  const bool has_hidden_memory =
+      sizes_are_known && !rules_.are_partial && listing.unexplained_mib > kIdleMemoryMib;
   if (std::exchange(had_hidden_memory_, has_hidden_memory) && has_hidden_memory) {
     ++census.others;
     census.occupants.push_back({Occupant::kHidden, listing.unexplained_mib});
   }
 
+  if (rules_.are_partial) note_unlisted(listing.unexplained_mib);
   if (!has_baseline_) first_listing_ = listing;
   listed_ms_ = time_ms;
   std::erase_if(known_,
                 [&](const auto& entry) { return time_ms - entry.second.seen_ms > kRememberMs; });
   return census;
+}
+
+// One list alone can have raced with a free, or with a process's end.
+void Attribution::note_unlisted(std::int64_t mib) {
+  const auto before_mib = std::exchange(unlisted_mib_, mib).value_or(mib);
+  const std::int64_t sure_mib = std::max(before_mib, mib);
+  least_unlisted_mib_ = std::min(least_unlisted_mib_.value_or(sure_mib), sure_mib);
+  has_unlisted_rise_ |= std::min(before_mib, mib) - *least_unlisted_mib_ > kDesktopNoiseMib;
 }
 
 void Attribution::set_baseline(std::optional<std::int64_t> used_mib,
@@ -128,7 +139,8 @@ void Attribution::set_baseline(std::optional<std::int64_t> used_mib,
     if (std::any_of(processes.begin(), processes.end(), computes)) return;
     unexplained_mib = first_listing_->unexplained_mib;
   }
-  if (unexplained_mib <= (job_has_begun ? sources::kMemoryNoiseMib : kIdleMemoryMib)) {
+  if (unexplained_mib <= (job_has_begun ? sources::kMemoryNoiseMib : kIdleMemoryMib) ||
+      (first_listing_ && rules_.are_partial && !job_has_begun)) {
     baseline_mib_ = used_mib;
   }
 }
@@ -158,8 +170,8 @@ Attribution::Verdict Attribution::verdict(bool pids_match) const {
   using enum JobMemoryMethod;
   if (seen_job_) return {seen_job_memory_ ? process : baseline_mib_ ? device_delta : unknown, true};
   if (listed_ms_) {
-    const bool job_may_be_here =
-        has_seen_other_ || ((rules_.may_be_foreign || has_seen_sandbox_) && has_risen_);
+    const bool job_may_be_here = has_seen_other_ || has_unlisted_rise_ ||
+                                 ((rules_.may_be_foreign || has_seen_sandbox_) && has_risen_);
     if (pids_match || !job_may_be_here) return {process, false};
   }
   return verdict_without_lists();

@@ -81,6 +81,7 @@ class Attribution {
   bool is_new(std::uint32_t id) const;
   Known& know(std::uint32_t id, const Owners& owners, Millis time_ms);
   bool may_stand_for_job(std::uint32_t id, const Known& known) const;
+  void note_unlisted(std::int64_t mib);
 
   sources::PidRules rules_;
   std::map<std::uint32_t, Known> known_;
@@ -88,6 +89,9 @@ class Attribution {
   std::optional<Millis> listed_ms_;
   std::optional<std::int64_t> baseline_mib_;  // only if the GPU was free
   std::optional<std::int64_t> least_used_mib_;
+  std::optional<std::int64_t> unlisted_mib_;  // in the last list, where lists are partial
+  std::optional<std::int64_t> least_unlisted_mib_;
+  bool has_unlisted_rise_ = false;
   bool has_baseline_ = false;
   bool has_risen_ = false;
   bool seen_job_ = false;

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "sources/selection.hpp"
 
@@ -10,11 +9,12 @@ namespace gputape::recorder {
 
 BackendSampler::BackendSampler(std::unique_ptr<sources::Backend> backend,
                                const link::RecordingRequest& request, const sources::JobTree* job,
-                               Recording& recording, Tell tell)
+                               Recording& recording, Tell tell, const BackendSampler* earlier)
     : backend_(std::move(backend)),
       request_(request),
       recording_(recording),
-      tell_(std::move(tell)) {
+      tell_(std::move(tell)),
+      earlier_(earlier) {
   plan_.interval_ms = request.interval_ms.value_or(link::kDefaultIntervalMs);
   plan_.slow_interval_ms = std::max<Millis>(1, 1000 / plan_.interval_ms) * plan_.interval_ms;
   plan_.job = job;
@@ -22,6 +22,11 @@ BackendSampler::BackendSampler(std::unique_ptr<sources::Backend> backend,
   // A live view shows the tape's events itself.
   plan_.warn = [this](const std::string& text) {
     if (request_.storage != link::Storage::live_view) tell_(link::warning_message(text));
+  };
+  plan_.label = [this](const DeviceInfo& device) {
+    const bool is_second =
+        has_earlier([](const BackendSampler& of) { return of.has_started() && !of.is_absent(); });
+    return (is_second ? device.vendor : "") + index_label(device);
   };
 }
 
@@ -31,8 +36,41 @@ void BackendSampler::open(SamplerThread& thread) {
     cards_.emplace_back();
     open_card(thread, cards_.size() - 1);
   }
-  if (thread.is_relieved) return;
-  has_chosen_ = true;
+}
+
+bool BackendSampler::has_earlier(bool (*test)(const BackendSampler&)) const {
+  return earlier_ != nullptr && (test(*earlier_) || earlier_->has_earlier(test));
+}
+
+bool BackendSampler::may_be_second() const {
+  return has_earlier([](const BackendSampler& of) { return !of.is_absent(); });
+}
+
+bool BackendSampler::has_only_integrated() const {
+  return !cards_.empty() && std::all_of(cards_.begin(), cards_.end(), [](const auto& partitions) {
+    return partitions.front().is_integrated ||
+           partitions.front().result.outcome == sources::Outcome::denied;
+  });
+}
+
+bool BackendSampler::awaits_earlier() const {
+  const auto is_integrated = [](const auto& partitions) {
+    return partitions.front().is_integrated;
+  };
+  const bool matters = request_.gpus ? sources::has_bare_label(*request_.gpus)
+                                     : std::any_of(cards_.begin(), cards_.end(), is_integrated);
+  return matters && has_started() && !has_chosen_ && has_earlier([](const BackendSampler& of) {
+           return !of.has_chosen() && of.failure().empty();
+         });
+}
+
+bool BackendSampler::is_in_reserve() const {
+  return has_only_integrated() && may_be_second() &&
+         std::none_of(devices_.begin(), devices_.end(), [](auto& of) { return of.is_recorded(); });
+}
+
+void BackendSampler::make_first_choice() {
+  if (!has_started() || std::exchange(has_chosen_, true)) return;
   if (const auto driver = backend_->driver()) recording_.write(*driver);
   choose();
   if (failure_.empty()) warn_of_late_start("the driver", "the GPU");
@@ -45,12 +83,12 @@ void BackendSampler::fail(std::string reason, bool is_absent) {
 }
 
 bool BackendSampler::start_driver(SamplerThread& thread) {
-  const auto [name, title, tool] = vendor();
+  const auto [name, title, tool, can_crash] = vendor();
   if (std::count(request_.crashed_vendors.begin(), request_.crashed_vendors.end(), name) > 0) {
     fail(fmt::format("the {} library crashed as it started; see whether {} works", title, tool));
     return false;
   }
-  tell_(link::Message("starting").with("vendor", name));
+  if (can_crash) tell_(link::Message("starting").with("vendor", name));
   size_t count = 0;
   std::string failure;
   bool is_absent = false;
@@ -106,21 +144,27 @@ void BackendSampler::choose() {
          true);
     return;
   }
-  const sources::Visibility visibility = backend_->visibility(found, request_.target.environment);
-  const auto choice = request_.gpus ? sources::choose_devices(found, *request_.gpus)
-                                    : sources::Choice{visibility.shown, {}, visibility.may_grow};
+  visibility_ = backend_->visibility(found, request_.target.environment);
+  std::vector<size_t>& shown = visibility_.shown;
+  const auto is_integrated = [&](size_t i) { return found[i].is_integrated; };
+  if (may_be_second() || !std::all_of(shown.begin(), shown.end(), is_integrated))
+    std::erase_if(shown, is_integrated);
+  const auto choice = request_.gpus
+                          ? sources::choose_devices(found, *request_.gpus, !may_be_second())
+                          : sources::Choice{shown, {}, visibility_.may_grow};
   unmatched_ = choice.unmatched;
-  if (!request_.gpus) warn_of_visibility(visibility);
+  if (shows_any()) warn_of_visibility();
 
   std::erase_if(devices_, [](const DeviceSampler& of) {
     return !of.is_recorded() && of.device() == nullptr;
   });
-  for (size_t i = 0; i < found.size(); ++i) found[i].info.cuda_index = visibility.ordinals[i];
+  for (size_t i = 0; i < found.size(); ++i) found[i].info.cuda_index = visibility_.ordinals[i];
   for (const size_t i : choice.positions) adopt(found[i], true);
   for (size_t i = 0; i < found.size(); ++i) {
     if (std::count(choice.positions.begin(), choice.positions.end(), i) > 0) continue;
     // The job may turn up on any other GPU.
-    if (found[i].device && plan_.job != nullptr && !request_.gpus) adopt(found[i], false);
+    const bool is_watched = plan_.job != nullptr || (is_integrated(i) && found[i].info.cuda_index);
+    if (found[i].device && is_watched && !request_.gpus) adopt(found[i], false);
     if (!found[i].device && choice.may_grow) await(found[i]);
   }
 }
@@ -133,7 +177,7 @@ void BackendSampler::adopt(const sources::FoundDevice& found, bool is_chosen) {
   });
   const bool is_new = sampler == devices_.end() || sampler->device() == nullptr;
   if (is_new && found.device && is_chosen && polled_ms_)
-    warn_of_late_start("GPU " + index_label(found.info), "its");
+    warn_of_late_start("GPU " + plan_.label(found.info), "its");
   if (sampler == devices_.end()) {
     sampler = devices_.emplace(sampler, found, plan_, recording_);
   } else if (sampler->device() == nullptr && found.device) {
@@ -150,16 +194,17 @@ void BackendSampler::await(const sources::FoundDevice& closed) {
   adopt(closed, false);
   warn_once(fmt::format(
       "GPU {} cannot be opened yet: {}; if it was asked for, it is recorded from when it can be",
-      index_label(closed.info), closed.result.reason));
+      plan_.label(closed.info), closed.result.reason));
 }
 
-void BackendSampler::warn_of_visibility(const sources::Visibility& visibility) {
-  for (const std::string& warning : visibility.warnings) warn_once(warning);
-  if (!visibility.shown.empty() || !visibility.warnings.empty() || visibility.may_grow ||
-      !warnings_told_.insert(visibility.why_none).second)
+void BackendSampler::warn_of_visibility() {
+  if (request_.gpus || !has_chosen_ || !failure_.empty() || is_in_reserve()) return;
+  for (const std::string& warning : visibility_.warnings) warn_once(warning);
+  if (shows_any() || !visibility_.warnings.empty() || visibility_.may_grow ||
+      !warnings_told_.insert(visibility_.why_none).second)
     return;
-  recording_.event("warning", kHost, visibility.why_none);
-  if (plan_.job == nullptr) tell_(link::warning_message(visibility.why_none));
+  recording_.event("warning", kHost, visibility_.why_none);
+  if (plan_.job == nullptr) tell_(link::warning_message(visibility_.why_none));
 }
 
 void BackendSampler::warn_of_late_start(std::string_view what, std::string_view whose) {
@@ -181,36 +226,13 @@ void BackendSampler::sample_fast(SamplerThread& thread, Tick tick) {
   for (DeviceSampler& device : devices_) {
     device.sample_fast(thread, tick);
     plan_.pids_match |= device.has_seen_job();
-    if (!device.is_recorded() && device.has_seen_job()) {
+    if (!device.is_recorded() && device.is_in_use()) {
       device.record_as(recording_.new_source());
       device.sample_fast(thread, tick);
     }
   }
-  if (tick.is_last && !thread.is_relieved && request_.target.kind == Target::Kind::child)
-    note_job_left_running();
   // Before the job starts, as errors are reported only from the time of asking.
   if (!polled_ms_) poll_events(thread, tick);
-}
-
-void BackendSampler::note_job_left_running() {
-  std::vector<std::string> labels;
-  for (const DeviceSampler& device : devices_) {
-    if (device.holds_job()) labels.push_back(index_label(device.facts()));
-  }
-  // After a job's work on a GPU, what lingers off it is a logger or the like. Before any, it may
-  // be the training itself, which is still importing.
-  const auto was_used = [](const DeviceSampler& of) {
-    return of.has_seen_job() || of.facts().used_by_job.value_or(false);
-  };
-  const bool may_begin = plan_.job != nullptr && plan_.job->has_processes() && !devices_.empty() &&
-                         std::none_of(devices_.begin(), devices_.end(), was_used);
-  if (labels.empty() && !may_begin) return;
-  const std::string message = fmt::format(
-      "processes of the job were still {} when its command ended, and what they did later "
-      "is not recorded; have the command wait for them",
-      labels.empty() ? "running" : "on GPU " + join(labels, ", "));
-  recording_.event("left_running", kHost, message);
-  if (!labels.empty()) plan_.warn(message);
 }
 
 void BackendSampler::sample_slow(SamplerThread& thread, Tick tick) {
@@ -272,7 +294,7 @@ void BackendSampler::poll_events(SamplerThread& thread, Tick tick) {
     for (const DeviceSampler& device : devices_) {
       if (device.device() != event.device || ++events_written_ > kMostEvents) continue;
       const std::string message =
-          fmt::format("GPU {} reported {}", index_label(device.facts()), event.description);
+          fmt::format("GPU {} reported {}", plan_.label(device.facts()), event.description);
       recording_.write(
           Event{recording_.now_ms(), event.kind, device.facts().source, message, event.code});
       if (codes_told_.insert(event.code).second) plan_.warn(message);
@@ -293,7 +315,7 @@ void BackendSampler::note_stall(const SamplerThread::Call& call) {
 }
 
 std::map<std::string, CallCost> BackendSampler::costs() const {
-  return is_loaded_ ? backend_->costs() : std::map<std::string, CallCost>();
+  return is_loaded_ && !is_absent_ ? backend_->costs() : std::map<std::string, CallCost>();
 }
 
 }  // namespace gputape::recorder

@@ -13,12 +13,18 @@ class BackendSampler {
  public:
   using Tell = std::function<void(const link::Message&)>;
 
-  // `job` is null if there is none.
+  // `job` is null if there is none. `earlier` is the sampler of the vendor that is listed before
+  // this one, if there is any.
   BackendSampler(std::unique_ptr<sources::Backend> backend, const link::RecordingRequest& request,
-                 const sources::JobTree* job, Recording& recording, Tell tell);
+                 const sources::JobTree* job, Recording& recording, Tell tell,
+                 const BackendSampler* earlier);
 
-  // Starts the driver, and chooses the GPUs. It does nothing once that is over.
+  // Starts the driver, and opens the cards. It does nothing once that is over.
   void open(SamplerThread& thread);
+  // Whether its choice depends on an earlier vendor that may yet turn out to have no GPUs.
+  bool awaits_earlier() const;
+  // After open(), and likewise only once.
+  void make_first_choice();
   void fail(std::string reason, bool is_absent = false);
 
   void sample_fast(SamplerThread& thread, Tick tick);
@@ -32,6 +38,11 @@ class BackendSampler {
   // Why it has no GPUs; empty if it has, or may yet.
   const std::string& failure() const { return failure_; }
   bool is_absent() const { return is_absent_; }
+  // It has only integrated GPUs that make way for an earlier vendor's, and are not in use.
+  bool is_in_reserve() const;
+  // Whether the job's variables leave it any, but for those that make way.
+  bool shows_any() const { return !visibility_.shown.empty(); }
+  void warn_of_visibility();
   // The entries of --gpus that name none of its GPUs.
   const std::vector<std::string>& unmatched() const { return unmatched_; }
 
@@ -42,13 +53,14 @@ class BackendSampler {
  private:
   bool start_driver(SamplerThread& thread);
   void open_card(SamplerThread& thread, size_t card);
+  bool has_earlier(bool (*test)(const BackendSampler&)) const;
+  bool may_be_second() const;
+  bool has_only_integrated() const;
   void choose();
   void adopt(const sources::FoundDevice& found, bool is_chosen);
   void await(const sources::FoundDevice& closed);
-  void warn_of_visibility(const sources::Visibility& visibility);
   void warn_of_late_start(std::string_view what, std::string_view whose);
   void warn_once(const std::string& text);
-  void note_job_left_running();
   void divide_allowance();
   void reopen(SamplerThread& thread, Tick tick);
   void poll_events(SamplerThread& thread, Tick tick);
@@ -57,6 +69,7 @@ class BackendSampler {
   const link::RecordingRequest& request_;
   Recording& recording_;
   const Tell tell_;
+  const BackendSampler* const earlier_;
   SamplingPlan plan_;
 
   std::optional<size_t> card_count_;
@@ -65,6 +78,7 @@ class BackendSampler {
   Millis reopened_ms_ = 0;
   bool has_new_card_ = false;  // one has opened since the GPUs were last chosen
   std::list<DeviceSampler> devices_;
+  sources::Visibility visibility_;
   std::vector<std::string> unmatched_;
   std::set<std::string> warnings_told_;
   std::string failure_;

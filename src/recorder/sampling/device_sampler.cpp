@@ -38,11 +38,17 @@ DeviceSampler::DeviceSampler(const sources::FoundDevice& found, const SamplingPl
 void DeviceSampler::record_as(SourceId source) {
   info_.source = source;
   probes_[list_].asked_ms.reset();
-  if (device_) return;
-  const std::string& reason = opening_.reason;
+  const std::string reason = device_ ? "not supported" : opening_.reason;
   for (const Metric metric : kAllMetrics) {
-    if (info(metric).role == MetricRole::gpu) note_missing(metric, reason);
+    const auto gives_it = [&](const sources::Probe& of) {
+      return std::count(of.metrics.begin(), of.metrics.end(), metric) > 0;
+    };
+    const bool may_come =
+        device_ && (info(metric).name.starts_with("job_") ||
+                    std::any_of(own_probes_.begin(), own_probes_.end(), gives_it));
+    if (info(metric).role == MetricRole::gpu && !may_come) note_missing(metric, reason);
   }
+  if (device_) return;
   report(reason == kNoAnswer ? "driver_stall" : "gpu_lost", "cannot be opened: " + reason);
 }
 
@@ -118,7 +124,9 @@ void DeviceSampler::sample_fast(SamplerThread& thread, Tick tick) {
   if (std::exchange(is_stalled_, false) || was_lost) report("recovered", "answers again");
   if (plan_.job == nullptr) return;
   if (!std::exchange(has_baseline_, true)) {
-    attribution_.set_baseline(used_mib_, latest_[Metric::utilization_pct], plan_.job->has_begun());
+    // Nothing is kept on a GPU that sleeps.
+    attribution_.set_baseline(info_.is_asleep() ? 0 : used_mib_, latest_[Metric::utilization_pct],
+                              plan_.job->has_begun());
   }
   rise_mib_ = used_mib_ ? attribution_.take_memory(*used_mib_) : std::nullopt;
   if (rise_mib_) {
@@ -164,8 +172,11 @@ void DeviceSampler::read_probe(SamplerThread& thread, size_t probe, Tick tick) {
     if (is_after_job_end && info(reading.metric).kind == MetricKind::window) continue;
     // A series covers only the time after its first reading, which here has a whole window behind
     // it.
-    if (state.opened_ms && !latest_[reading.metric] && to_stored(reading.metric, reading.value)) {
-      take(reading, *state.opened_ms, schedules_[probe].interval_ms);
+    if (state.opened_ms && !latest_[reading.metric] && reading.result.is_ok() &&
+        to_stored(reading.metric, reading.value)) {
+      const bool is_counter = info(reading.metric).kind == MetricKind::counter;
+      take({reading.metric, reading.result, is_counter ? 0 : reading.value}, *state.opened_ms,
+           schedules_[probe].interval_ms);
     }
     take(reading, time_ms, schedules_[probe].interval_ms);
     if (reading.result.is_ok()) best = &reading.result;
@@ -179,6 +190,7 @@ void DeviceSampler::read_probe(SamplerThread& thread, size_t probe, Tick tick) {
 void DeviceSampler::take(const sources::Reading& reading, Millis time_ms, Millis interval_ms) {
   const Metric metric = reading.metric;
   if (!reading.result.is_ok()) {
+    if (reading.result.outcome == Outcome::asleep) note_asleep(metric);
     note_missing(metric, reading.result.reason);
     return;
   }
@@ -320,6 +332,13 @@ void DeviceSampler::note_missing(Metric metric, const std::string& reason) {
   if (!latest_[metric]) info_.missing[metric] = reason;
 }
 
+// The device's record tells that it sleeps now. It may doze off all day, so only one event does.
+void DeviceSampler::note_asleep(Metric metric) {
+  if (info(metric).kind != MetricKind::counter) latest_[metric].reset();
+  if (metric == Metric::utilization_pct && !std::exchange(has_slept_, true))
+    report("asleep", "is asleep; it is left so, and has no readings until it is used");
+}
+
 void DeviceSampler::note_stall(Millis since_ms) {
   // The job may free this memory unseen, so it must not be added to what other GPUs hold later.
   job_memory_mib_ = rise_mib_ = std::nullopt;
@@ -342,8 +361,13 @@ std::optional<GpuLook> DeviceSampler::look() const {
   return look;
 }
 
+bool DeviceSampler::is_in_use() const {
+  return plan_.job != nullptr ? has_seen_job() : occupants_ && !occupants_->empty();
+}
+
 bool DeviceSampler::holds_job() const {
-  if (lists_job_) return true;
+  // A driver may list a process for a moment after its end.
+  if (lists_job_) return !plan_.job->has_ended();
   // Where the list cannot tell, it goes by the memory that the estimate counts as the job's.
   return !has_seen_job() && rise_mib_ > sources::kMemoryNoiseMib &&
          attribution_.verdict(plan_.pids_match).method == JobMemoryMethod::device_delta &&
@@ -355,9 +379,9 @@ void DeviceSampler::report(const std::string& kind, const std::string& what,
   // A GPU that keeps failing and recovering must not fill the tape with saying so.
   constexpr int kMostEvents = 100;
   if (++events_reported_ > kMostEvents) return;
-  const std::string message = fmt::format("GPU {} {}", index_label(info_), what);
+  const std::string message = fmt::format("GPU {} {}", plan_.label(info_), what);
   recording_.write(Event{time_ms.value_or(recording_.now_ms()), kind, info_.source, message});
-  const bool costs_readings = kind != "recovered" && kind != "counter_reset";
+  const bool costs_readings = kind != "recovered" && kind != "counter_reset" && kind != "asleep";
   if (costs_readings && is_recorded() && kinds_told_.insert(kind).second) plan_.warn(message);
 }
 

@@ -24,6 +24,8 @@ struct SamplingPlan {
   bool pids_match = false;
   const sources::JobTree* job = nullptr;
   std::function<void(const std::string& text)> warn;
+  // What messages call a GPU.
+  std::function<std::string(const DeviceInfo&)> label = index_label;
 };
 
 struct Tick {
@@ -57,6 +59,8 @@ class DeviceSampler {
   void note_stall(Millis since_ms);
 
   bool has_seen_job() const { return attribution_.has_seen_job(); }
+  // Whether it is to be recorded though it was not chosen: the job is there, or with none, anyone.
+  bool is_in_use() const;
   // Whether the job was there at the last look.
   bool holds_job() const;
   const PerMetric<std::optional<double>>& latest() const { return latest_; }
@@ -100,6 +104,7 @@ class DeviceSampler {
   void take_job_load(const sources::ProcessLoads& loads);
   void judge_job(DeviceInfo& device);
   void note_missing(Metric metric, const std::string& reason);
+  void note_asleep(Metric metric);
 
   DeviceInfo info_;
   const sources::Result opening_;
@@ -144,6 +149,7 @@ class DeviceSampler {
   bool is_stalled_ = false;
   bool has_baseline_ = false;
   bool has_reported_failures_ = false;
+  bool has_slept_ = false;
   std::set<std::string> kinds_told_;
   int events_reported_ = 0;
 };

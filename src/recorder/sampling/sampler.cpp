@@ -2,33 +2,64 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
+
 namespace gputape::recorder {
 
 Sampler::Sampler(std::vector<std::unique_ptr<sources::Backend>> backends,
                  const link::RecordingRequest& request, const sources::JobTree* job,
                  Recording& recording, const BackendSampler::Tell& tell)
-    : recording_(recording), tell_(tell), descriptions_(job != nullptr) {
+    : recording_(recording),
+      child_(request.target.kind == Target::Kind::child ? job : nullptr),
+      tell_(tell),
+      descriptions_(job != nullptr) {
   // A history keeps these for weeks, and a live view shows each.
   if (job == nullptr) usage_.emplace(request.storage == link::Storage::live_view ? 1000 : 5000);
-  for (auto& backend : backends)
-    backends_.emplace_back(std::move(backend), request, job, recording, tell);
+  for (auto& backend : backends) {
+    backends_.emplace_back(std::move(backend), request, job, recording, tell,
+                           backends_.empty() ? nullptr : &backends_.back());
+  }
 }
 
-bool Sampler::open(BackendSampler& backend, SamplerThread& thread) {
-  backend.open(thread);
-  if (backend.devices().empty() && !thread.is_relieved) settle(backend);
+bool Sampler::choose(BackendSampler& backend) {
+  backend.make_first_choice();
+  if (backend.devices().empty()) settle(backend);
   return !backend.devices().empty();
 }
 
 void Sampler::sample(BackendSampler& backend, SamplerThread& thread, Tick tick) {
   backend.sample_fast(thread, tick);
   if (thread.is_relieved) return;
+  if (tick.is_last && child_ != nullptr) note_job_left_running(backend);
   write_totals(tick, backend.plan().slow_interval_ms);
   settle(backend);
   backend.sample_slow(thread, tick);
   if (!thread.is_relieved) write_users(thread, tick, backend.plan().slow_interval_ms);
   // A GPU that opens late can show that an entry names none.
-  if (!backend.unmatched().empty() && settled_.size() == backends_.size()) tell_unmatched();
+  if ((!backend.unmatched().empty() || !backend.shows_any()) && settled_.size() == backends_.size())
+    tell_of_choices();
+}
+
+void Sampler::note_job_left_running(BackendSampler& backend) {
+  std::vector<std::string> labels;
+  for (const DeviceSampler& device : backend.devices()) {
+    if (device.holds_job()) labels.push_back(backend.plan().label(device.facts()));
+  }
+  // After a job's work on a GPU, what lingers off it is a logger or the like. Before any, it may
+  // be the training itself, which is still importing.
+  bool may_begin = !has_told_left_running_ && child_->has_processes();
+  for (BackendSampler& of : backends_) {
+    for (const DeviceSampler& device : of.devices())
+      may_begin &= !device.has_seen_job() && !device.facts().used_by_job.value_or(false);
+  }
+  if (labels.empty() && !may_begin) return;
+  has_told_left_running_ = true;
+  const std::string message = fmt::format(
+      "processes of the job were still {} when its command ended, and what they did later "
+      "is not recorded; have the command wait for them",
+      labels.empty() ? "running" : "on GPU " + join(labels, ", "));
+  recording_.event("left_running", kHost, message);
+  if (!labels.empty()) backend.plan().warn(message);
 }
 
 void Sampler::write_totals(Tick tick, Millis interval_ms) {
@@ -76,12 +107,22 @@ void Sampler::settle(const BackendSampler& backend) {
   if (!settled_.insert(&backend).second) return;
   tell_(link::Message("started").with("vendor", backend.vendor().name));
   if (settled_.size() < backends_.size()) return;
-  tell_unmatched();
+  tell_of_choices();
   tell_failures();
   describe_devices(false);
-  const auto has_none = [](BackendSampler& of) { return of.devices().empty(); };
+  const auto has_none = [](BackendSampler& of) {
+    return of.devices().empty() || of.is_in_reserve();
+  };
   if (std::all_of(backends_.begin(), backends_.end(), has_none)) tell_(link::Message("no-gpu"));
   tell_(link::Message("ready"));
+}
+
+// Variables that hide all of one vendor's GPUs are no mistake if they show another's.
+void Sampler::tell_of_choices() {
+  tell_unmatched();
+  if (std::any_of(backends_.begin(), backends_.end(), [](auto& of) { return of.shows_any(); }))
+    return;
+  for (BackendSampler& backend : backends_) backend.warn_of_visibility();
 }
 
 void Sampler::tell_unmatched() {
@@ -104,19 +145,22 @@ void Sampler::tell_unmatched() {
 // A vendor that the machine does not have is named only if no other has anything to say.
 void Sampler::tell_failures() {
   const auto all = [&](auto test) { return std::all_of(backends_.begin(), backends_.end(), test); };
-  const bool have_all_failed = all([](const BackendSampler& of) { return !of.failure().empty(); });
+  const bool have_all_failed =
+      all([](const BackendSampler& of) { return !of.failure().empty() || of.is_in_reserve(); });
   const bool are_all_absent = all([](const BackendSampler& of) { return of.is_absent(); });
+  std::vector<std::string> causes;
   for (const BackendSampler& backend : backends_) {
     if (backend.failure().empty() || (backend.is_absent() && !are_all_absent) ||
         !failures_told_.insert(&backend).second)
       continue;
-    if (have_all_failed) {
-      warn("no_driver", "no GPU figures: " + backend.failure());
-    } else {
-      warn("warning",
+    causes.push_back(backend.failure());
+    if (!have_all_failed) {
+      warn(kUnreadVendor,
            fmt::format("no figures of {} GPUs: {}", backend.vendor().title, backend.failure()));
     }
   }
+  if (have_all_failed && !causes.empty())
+    warn("no_driver", "no GPU figures: " + join(causes, "; and "));
 }
 
 void Sampler::note_slow_start(const BackendSampler& backend) {

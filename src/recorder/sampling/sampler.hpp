@@ -18,8 +18,8 @@ class Sampler {
 
   std::list<BackendSampler>& backends() { return backends_; }
 
-  // False if there is nothing to sample.
-  bool open(BackendSampler& backend, SamplerThread& thread);
+  // Once its cards are open. False if there is nothing to sample.
+  bool choose(BackendSampler& backend);
   void sample(BackendSampler& backend, SamplerThread& thread, Tick tick);
 
   void note_slow_start(const BackendSampler& backend);
@@ -34,11 +34,14 @@ class Sampler {
   void write_totals(Tick tick, Millis interval_ms);
   void write_users(SamplerThread& thread, Tick tick, Millis interval_ms);
   void settle(const BackendSampler& backend);
+  void note_job_left_running(BackendSampler& backend);
   void tell_failures();
+  void tell_of_choices();
   void tell_unmatched();
   void warn(const char* kind, const std::string& message);
 
   Recording& recording_;
+  const sources::JobTree* const child_;  // null unless the job was started for this recording
   const BackendSampler::Tell tell_;
   std::list<BackendSampler> backends_;
   std::set<const BackendSampler*> settled_;
@@ -49,6 +52,7 @@ class Sampler {
   ProcessDescriptions descriptions_;
   std::optional<UsageMeter> usage_;  // only of the machine
   std::vector<GpuLook> looks_;
+  bool has_told_left_running_ = false;
 };
 
 }  // namespace gputape::recorder

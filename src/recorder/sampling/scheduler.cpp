@@ -11,6 +11,8 @@ constexpr size_t kMostThreads = 16;  // for each vendor
 // In checks, not by the clock: a machine that was suspended in a call has not stalled.
 constexpr int kChecksToStall = 3;
 constexpr int kChecksToStart = 20;  // a driver without persistence mode takes seconds to start
+// A driver that takes longer to answer has GPUs.
+constexpr std::chrono::seconds kWaitForEarlierVendor(1);
 
 }  // namespace
 
@@ -41,7 +43,14 @@ void Scheduler::start_thread(Lane& lane) {
 }
 
 void Scheduler::work(Lane& lane, SamplerThread& thread) {
-  if (!sampler_.open(lane.backend, thread)) return;
+  lane.backend.open(thread);
+  if (thread.is_relieved) return;
+  wait(thread.lock, clock_.now() + kWaitForEarlierVendor,
+       [&] { return is_finishing_ || !lane.backend.awaits_earlier(); });
+  if (thread.is_relieved) return;
+  const bool has_gpus = sampler_.choose(lane.backend);
+  changed_.notify_all();
+  if (!has_gpus) return;
   const Millis interval_ms = lane.backend.plan().interval_ms;
   while (!thread.is_relieved) {
     // The recording's clock stops with the job. A wait by it alone would then never free the lock.

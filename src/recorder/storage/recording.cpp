@@ -1,5 +1,7 @@
 #include "recorder/storage/recording.hpp"
 
+#include "model/launch/cuda_variables.hpp"
+
 namespace gputape::recorder {
 
 RollingTape& Recording::writer() {
@@ -29,10 +31,13 @@ bool Recording::add(SeriesKey key, double value, Millis time_ms, Millis interval
 
 std::optional<SourceId> Recording::source_of(std::string_view uuid) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [source, own] : uuids_) {
-    if (!uuid.empty() && own.ends_with(uuid)) return source;
+  const std::string ending = driver_uuid_of(uuid);
+  std::vector<SourceId> candidates;
+  for (const auto& [source, device] : devices_) {
+    if (!ending.empty() && device.uuid.ends_with(ending)) return source;
+    if (device.may_lack_uuid) candidates.push_back(source);
   }
-  return std::nullopt;
+  return candidates.size() == 1 ? std::optional(candidates.front()) : std::nullopt;
 }
 
 void Recording::add(const StackSample& sample) {

@@ -35,10 +35,11 @@ class Recording {
     const std::lock_guard lock(mutex_);
     writer().write(item);
     if constexpr (requires { latest_.put(item); }) latest_.put(item);
-    if constexpr (std::is_same_v<Item, DeviceInfo>) uuids_[item.source] = item.uuid;
+    if constexpr (std::is_same_v<Item, DeviceInfo>)
+      devices_[item.source] = {item.uuid, item.vendor == kAmd && item.used_by_job != false};
   }
 
-  // By a UUID as CUDA gives it, without the driver's prefix.
+  // By a UUID as PyTorch gives it. Many AMD GPUs have none, so the only one in use will do.
   std::optional<SourceId> source_of(std::string_view uuid);
 
   void event(std::string kind, SourceId source, std::string message) {
@@ -69,7 +70,11 @@ class Recording {
   const std::optional<Millis> segment_ms_;
   const std::function<void()> after_tick_;
   link::ReadingsWriter latest_;
-  std::map<SourceId, std::string> uuids_;
+  struct Named {
+    std::string uuid;
+    bool may_lack_uuid = false;
+  };
+  std::map<SourceId, Named> devices_;
   std::atomic<SourceId> last_source_ = kHost;
   std::optional<RollingTape> writer_;
   SteadyTime started_at_;

@@ -21,8 +21,9 @@ namespace {
 // Besides those that place a rank, these are kept for whoever reads the tape.
 std::vector<const char*> kept_variables() {
   std::vector<const char*> names = placement_variables();
-  names.insert(names.end(), {kVisibleDevicesVariable, kDeviceOrderVariable, "GROUP_RANK",
-                             "SLURM_NTASKS", "SLURM_NNODES", "JPY_SESSION_NAME"});
+  names.insert(names.end(), {kVisibleDevicesVariable, kDeviceOrderVariable, kRocrDevicesVariable,
+                             kHipDevicesVariable, "GROUP_RANK", "SLURM_NTASKS", "SLURM_NNODES",
+                             "JPY_SESSION_NAME"});
   return names;
 }
 

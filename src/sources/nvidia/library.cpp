@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/system/environment.hpp"
+#include "sources/sysfs.hpp"
 
 namespace gputape::sources::nvml {
 namespace {
@@ -60,17 +61,6 @@ Symbol::Symbol(void* library, std::vector<const Symbol*>& all,
   }
 }
 
-void Symbol::charge(SteadyTime started) {
-  const std::int64_t spent_ns = std::chrono::nanoseconds(os::steady_now() - started).count();
-  ++count_;
-  total_ns_ += spent_ns;
-  if (spent_ns > longest_ns_) longest_ns_ = spent_ns;
-}
-
-CallCost Symbol::cost() const {
-  return {count_, static_cast<double>(total_ns_) / 1e9, static_cast<double>(longest_ns_) / 1e9};
-}
-
 Library::Library() : dl_(open_library()) {
   driver_.vendor = kNvidia;
   driver_.api = "nvml";
@@ -84,6 +74,10 @@ Library::Library() : dl_(open_library()) {
 
 void Library::initialize() {
   if (const Status status = init(); status != Status::success) {
+    constexpr std::uint64_t kPciVendor = 0x10DE;
+    // Images and clusters carry the library to machines that have no use for it.
+    if (status == Status::driver_not_loaded && !has_pci_gpu(kPciVendor))
+      throw DriverAbsent(why_init_failed(status, driver_.library));
     throw Error(why_init_failed(status, driver_.library));
   }
   driver_.version = ask_text([&](char* text, unsigned size) { return driver_version(text, size); });

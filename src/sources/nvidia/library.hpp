@@ -1,34 +1,28 @@
 #pragma once
 
-#include <atomic>
 #include <vector>
 
 #include "os/system/clock.hpp"
 #include "sources/backend.hpp"
+#include "sources/call_meter.hpp"
 #include "sources/nvidia/abi.hpp"
 
 namespace gputape::sources::nvml {
 
 // A symbol of the library, and the time spent in it.
-class Symbol {
+class Symbol : public CallMeter {
  public:
   // Takes the first of `names` that the library exports, and enters itself in `all`.
   Symbol(void* library, std::vector<const Symbol*>& all, std::initializer_list<const char*> names);
 
   explicit operator bool() const { return address_ != nullptr; }
   const char* name() const { return name_; }
-  CallCost cost() const;
 
  protected:
-  void charge(SteadyTime started);
-
   void* address_ = nullptr;
 
  private:
   const char* name_;
-  std::atomic<std::int64_t> count_ = 0;
-  std::atomic<std::int64_t> total_ns_ = 0;
-  std::atomic<std::int64_t> longest_ns_ = 0;
 };
 
 template <class... Arguments>

@@ -65,9 +65,4 @@ class Sensors {
   std::vector<Reading> readings_;
 };
 
-// Rounded up, as nvidia-smi does.
-constexpr std::int64_t to_mib(std::uint64_t bytes) {
-  return static_cast<std::int64_t>((bytes >> 20) + ((bytes & 0xFFFFF) != 0 ? 1 : 0));
-}
-
 }  // namespace gputape::sources::nvml

@@ -125,7 +125,7 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
   std::optional<double> limit;
   std::string missing;
   std::vector<std::string> unread;
-  bool is_estimate = false;
+  std::string remark;
   bool is_shared = false;
   bool lacks_utilization = false;
   for (size_t line = 0; line < history.gpus().size(); ++line) {
@@ -136,7 +136,10 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
       unread.push_back(gpu.label);
     for (const analysis::ProcessUse& use : gpu.processes) is_shared |= !use.process.in_job;
     lacks_utilization |= !gpu.series[Metric::utilization_pct].last;
-    is_estimate |= gpu.device.is_job_memory_estimate();
+    if (metric == Metric::job_memory_mib && gpu.device.is_job_memory_estimate())
+      remark = ", an estimate";
+    if (const auto scope = power_scope(gpu.device); metric == Metric::power_w && !scope.empty())
+      remark = ", " + std::string(scope);
     if (const auto last = kind.limit ? gpu.series[*kind.limit].last : std::nullopt)
       limit =
           std::max(limit.value_or(0), from_stored(*kind.limit, static_cast<double>(last->value)));
@@ -145,8 +148,7 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
   const bool is_memory = info(metric).unit == "MiB";
   const double per_unit = is_memory ? 1024 : 1;
   return {{"id", info(metric).name},
-          {"title", std::string(kind.title) +
-                        (is_estimate && metric == Metric::job_memory_mib ? ", an estimate" : "")},
+          {"title", std::string(kind.title) + remark},
           {"unit", is_memory                  ? "GiB"
                    : info(metric).unit == "C" ? "°C"
                                               : info(metric).unit},

@@ -88,17 +88,27 @@ std::optional<double> scaled(Metric metric, std::optional<Stored> stored, double
   return from_stored(metric, static_cast<double>(*stored)) * factor;
 }
 
-// By the counter where there is one. The MIG instances of a board each see all of its energy, so
-// the first stands for it.
-std::optional<double> energy_so_far_j(const analysis::History& history,
-                                      const analysis::GpuHistory& gpu) {
-  const auto shares_board = [&](const analysis::GpuHistory& other) {
+// The partitions of a card each see all of its power, so the first stands for it.
+bool stands_for_card(const analysis::History& history, const analysis::GpuHistory& gpu) {
+  const auto shares_card = [&](const analysis::GpuHistory& other) {
     return other.device.parent_uuid == gpu.device.parent_uuid;
   };
-  if (!gpu.device.parent_uuid.empty() &&
-      &*std::find_if(history.gpus().begin(), history.gpus().end(), shares_board) != &gpu) {
-    return std::nullopt;
-  }
+  return gpu.device.parent_uuid.empty() ||
+         &*std::find_if(history.gpus().begin(), history.gpus().end(), shares_card) == &gpu;
+}
+
+// So that power can be summed. MIG instances have had a series each since the first release.
+std::optional<Stored> exposed(const analysis::History& history, const analysis::GpuHistory& gpu,
+                              Metric metric) {
+  const bool is_repeat = (metric == Metric::power_w || metric == Metric::power_limit_w) &&
+                         gpu.device.vendor != kNvidia && !stands_for_card(history, gpu);
+  return is_repeat ? std::nullopt : gpu.current(metric, history.range().to_ms);
+}
+
+// By the counter where there is one.
+std::optional<double> energy_so_far_j(const analysis::History& history,
+                                      const analysis::GpuHistory& gpu) {
+  if (!stands_for_card(history, gpu)) return std::nullopt;
   const analysis::SeriesHistory& counter = gpu.series[Metric::energy_j];
   const analysis::SeriesHistory& power = gpu.series[Metric::power_w];
   if (counter.integral > 0) return from_stored(Metric::energy_j, counter.integral);
@@ -111,8 +121,8 @@ std::optional<double> energy_so_far_j(const analysis::History& history,
 
 // A GPU whose own tape is finished is not down, whatever has become of other tapes.
 bool is_retired(const analysis::GpuHistory& gpu, Millis now_ms) {
-  return gpu.is_finished &&
-         (now_ms - gpu.recorded_to_ms > kHandOverMs || (!gpu.trouble && !gpu.is_answering(now_ms)));
+  return gpu.is_finished && (now_ms - gpu.recorded_to_ms > kHandOverMs ||
+                             (!gpu.trouble && !gpu.is_answering(now_ms) && !gpu.is_asleep(now_ms)));
 }
 
 class Exposition {
@@ -150,7 +160,7 @@ class Exposition {
   void add_reading(std::string_view name, Metric metric, double factor) {
     add_for_gpus(name, fmt::format("The last reading of {}.", info(metric).name),
                  [&](const analysis::GpuHistory& gpu) {
-                   return scaled(metric, gpu.current(metric, history_.range().to_ms), factor);
+                   return scaled(metric, exposed(history_, gpu, metric), factor);
                  });
   }
 
@@ -174,15 +184,25 @@ void add_state(Exposition& out, const analysis::History& history) {
   const Millis now_ms = history.range().to_ms;
   out.label_gpus([&](const analysis::GpuHistory& gpu) {
     return join({native_labels(gpu), label_text("model", gpu.device.name),
-                 label_text("simulated", history.is_simulated() ? "true" : "false")},
+                 label_text("simulated", history.is_simulated() ? "true" : "false"),
+                 label_text("vendor", gpu.device.vendor)},
                 ",");
   });
   out.add_for_gpus("gputape_gpu_info", "Always 1.",
                    [](const analysis::GpuHistory& /*gpu*/) { return 1; });
   out.label_gpus(native_labels);
-  out.add_for_gpus(
-      "gputape_gpu_up", "1 while the GPU gives readings, and else 0.",
-      [&](const analysis::GpuHistory& gpu) { return gpu.is_answering(now_ms) ? 1 : 0; });
+  out.add_for_gpus("gputape_gpu_up", "1 while the GPU gives readings or sleeps, and else 0.",
+                   [&](const analysis::GpuHistory& gpu) {
+                     return gpu.is_answering(now_ms) || gpu.is_asleep(now_ms) ? 1 : 0;
+                   });
+  out.add_for_gpus("gputape_gpu_asleep", "1 while the GPU sleeps, and so gives no readings.",
+                   [&](const analysis::GpuHistory& gpu) {
+                     return gpu.is_asleep(now_ms) ? std::optional(1.0) : std::nullopt;
+                   });
+  out.add_for_gpus("gputape_gpu_power_includes_cpu", "1 if its power is that of a whole APU.",
+                   [](const analysis::GpuHistory& gpu) {
+                     return gpu.device.power_includes_cpu ? std::optional(1.0) : std::nullopt;
+                   });
   out.add_for_gpus(
       "gputape_gpu_last_xid", "The number of the last Xid error.",
       [](const analysis::GpuHistory& gpu) -> std::optional<double> { return gpu.last_xid; });
@@ -193,13 +213,12 @@ void add_state(Exposition& out, const analysis::History& history) {
 }
 
 void add_peaks_and_integrals(Exposition& out, const analysis::History& history) {
-  const Millis now_ms = history.range().to_ms;
   for (const Metric metric : kPeakedMetrics) {
     out.add_for_gpus(gauge_name(metric, "_peak"), "The highest reading in the last minute.",
                      [&](const analysis::GpuHistory& gpu) -> std::optional<double> {
                        const analysis::Buckets::Cell all =
                            gpu.series[metric].curve->merged({0, TimeRange::kForever});
-                       if (!gpu.current(metric, now_ms) || all.empty()) return std::nullopt;
+                       if (!exposed(history, gpu, metric) || all.empty()) return std::nullopt;
                        return scaled(metric, all.highest, base_unit_of(metric).factor);
                      });
   }
@@ -282,7 +301,7 @@ void add_dcgm_names(Exposition& out, const analysis::History& history) {
         label_text("gpu", index),
         label_text("UUID", device.mig_index ? device.parent_uuid : device.uuid),
         label_text("pci_bus_id", device.pci_bus_id),
-        label_text("device", "nvidia" + index),
+        label_text("device", (device.vendor.empty() ? kNvidia : device.vendor) + index),
         label_text("modelName", device.name),
         label_text("hostname", gpu.host),
         label_text("Hostname", gpu.host)};
@@ -302,7 +321,8 @@ void add_dcgm_names(Exposition& out, const analysis::History& history) {
   out.add_for_gpus("DCGM_FI_DEV_XID_ERRORS",
                    "The number of the last Xid error; 0 if none was seen.",
                    [&](const analysis::GpuHistory& gpu) -> std::optional<double> {
-                     if (!gpu.last_xid && !gpu.is_answering(now_ms)) return std::nullopt;
+                     if (!gpu.last_xid && (!gpu.is_answering(now_ms) || gpu.device.vendor == kAmd))
+                       return std::nullopt;
                      return gpu.last_xid.value_or(0);
                    });
 }

@@ -5,6 +5,7 @@
 #include "analysis/figures/table.hpp"
 #include "base/text.hpp"
 #include "views/json/json.hpp"
+#include "views/text/phrases.hpp"
 
 namespace gputape::views {
 namespace {
@@ -30,7 +31,10 @@ std::string with_unit(std::optional<double> value, Metric metric) {
 
 std::string gpu_text(const Checkup& checkup, const analysis::GpuSummary& gpu,
                      const TextStyle& style) {
-  Table table({{"  Metric"}, {"gputape", true}, {"nvidia-smi", true}, {""}});
+  Table table({{"  Metric"},
+               {"gputape", true},
+               {gpu.device.vendor == kAmd ? "" : "nvidia-smi", true},
+               {""}});
   std::map<std::string, std::vector<std::string>> missing_by_reason;
   for (const Metric metric : kAllMetrics) {
     if (!is_about_device(metric)) continue;
@@ -44,13 +48,14 @@ std::string gpu_text(const Checkup& checkup, const analysis::GpuSummary& gpu,
                differs ? "differs" : ""});
   }
   const DeviceInfo& device = gpu.device;
-  std::string lines =
-      style.bold(printable(fmt::format("GPU {}: {}", index_label(device), device.name))) + "\n  " +
-      printable(device.uuid) + "\n";
+  std::string lines = style.bold(printable(fmt::format("GPU {}: {}", gpu.label, device.name))) +
+                      "\n  " + printable(device.uuid) + "\n";
   if (gpu.energy_j) {
     lines += fmt::format("  Energy is measured by {}", gpu.energy_j->method);
     if (!device.power_reading.empty())
       lines += fmt::format("; power is the {} reading", printable(device.power_reading));
+    if (const auto scope = power_scope(device); !scope.empty())
+      lines += fmt::format(", and {}", scope);
     lines += ".\n";
   }
   if (const std::string rows = table.text(style); std::count(rows.begin(), rows.end(), '\n') > 1) {
@@ -85,6 +90,7 @@ std::string doctor_text(const Checkup& checkup, const TextStyle& style) {
   std::string lines = style.bold("gputape " GPUTAPE_VERSION) +
                       (own.simulated ? style.notable(" [simulated GPUs]") : "") + "\n";
   for (const Checkup::Item& item : checkup.machine) {
+    if (!item.is_shown) continue;
     lines +=
         wrap(printable(fmt::format("  {:<12}{}", item.label, item.text)), style.columns, 14) + "\n";
   }

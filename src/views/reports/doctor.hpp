@@ -11,6 +11,7 @@ struct Checkup {
     std::string key;
     std::string label;
     std::string text;
+    bool is_shown = true;  // the JSON has it in any case
   };
 
   std::vector<Item> machine;

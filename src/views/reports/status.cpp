@@ -35,6 +35,26 @@ std::string throttling(const analysis::GpuSummary& gpu) {
   return join(causes, ", ");
 }
 
+// What the table cannot show, a line each.
+std::string footnotes(const analysis::Summary& summary, const TextStyle& style) {
+  std::map<std::string_view, std::vector<std::string>> by_scope;
+  std::vector<std::string> ordinals;
+  bool is_reordered = false;
+  for (const analysis::GpuSummary& gpu : summary.gpus) {
+    if (const auto scope = power_scope(gpu.device); !scope.empty() && last(gpu, Metric::power_w))
+      by_scope[scope].push_back(gpu.label);
+    if (gpu.device.vendor != kAmd || !gpu.device.cuda_index) continue;
+    is_reordered |= gpu.device.cuda_index != gpu.device.index || gpu.device.mig_index;
+    ordinals.push_back(fmt::format("{}={}", gpu.label, *gpu.device.cuda_index));
+  }
+  std::string lines;
+  const auto add = [&](const std::string& text) { lines += wrap(text, style.columns, 2) + "\n"; };
+  for (const auto& [scope, labels] : by_scope)
+    add(fmt::format("The power of GPU {} is {}.", first_few(labels, 4), scope));
+  if (is_reordered) add("A job has other numbers for them (GPU=device): " + join(ordinals, ", "));
+  return lines;
+}
+
 }  // namespace
 
 std::string status_text(const analysis::Summary& summary, const ProcessesBySource& processes,
@@ -51,12 +71,13 @@ std::string status_text(const analysis::Summary& summary, const ProcessesBySourc
   bool has_users = false;
   for (const analysis::GpuSummary& gpu : summary.gpus) {
     const std::string label = gpu.label;
-    gpus.add(
-        {label, fit_width(short_name(gpu.device), 20), shown(gpu, Metric::utilization_pct, "%"),
-         shown(gpu, Metric::memory_used_mib) + " / " + shown(gpu, Metric::memory_total_mib),
-         shown(gpu, Metric::power_w) + " / " + shown(gpu, Metric::power_limit_w),
-         shown(gpu, Metric::temperature_c, " C"),
-         gpu.metrics[Metric::fan_pct] ? shown(gpu, Metric::fan_pct, "%") : "", throttling(gpu)});
+    gpus.add({label, fit_width(short_name(gpu.device), 20),
+              gpu.device.is_asleep() ? kAsleep : shown(gpu, Metric::utilization_pct, "%"),
+              shown(gpu, Metric::memory_used_mib) + " / " + shown(gpu, Metric::memory_total_mib),
+              shown(gpu, Metric::power_w) + " / " + shown(gpu, Metric::power_limit_w),
+              shown(gpu, Metric::temperature_c, " C"),
+              gpu.metrics[Metric::fan_pct] ? shown(gpu, Metric::fan_pct, "%") : "",
+              throttling(gpu)});
     const auto listed = processes.find(gpu.device.source);
     if (listed == processes.end()) continue;
     for (const analysis::ProcessUse& use : listed->second) {
@@ -70,7 +91,7 @@ std::string status_text(const analysis::Summary& summary, const ProcessesBySourc
   const std::string title =
       printable(fmt::format("{}, driver {}", summary.gpus.front().host, summary.driver_version));
   return style.bold(title) + (summary.simulated ? style.notable(" [simulated GPUs]") : "") + "\n" +
-         gpus.text(style) + (has_users ? "\n" + users.text(style) : "");
+         gpus.text(style) + footnotes(summary, style) + (has_users ? "\n" + users.text(style) : "");
 }
 
 std::string status_json(const analysis::Summary& summary, const ProcessesBySource& processes) {
@@ -78,6 +99,7 @@ std::string status_json(const analysis::Summary& summary, const ProcessesBySourc
   for (analysis::GpuSummary gpu : summary.gpus) {
     OrderedJson json = json_of(analysis::identity_fields(gpu));
     json["simulated"] = summary.simulated;
+    json["power_includes_cpu"] = gpu.device.power_includes_cpu;
     for (const Metric metric : kAllMetrics) {
       if (is_seen_at_a_glance(metric)) {
         json[std::string(info(metric).name)] = json_number(last(gpu, metric));

@@ -183,11 +183,18 @@ std::string energy(const analysis::Summary& summary, const Gpus& gpus) {
   if (!total.energy_j) return unknown(gpus, Metric::power_w);
   std::string text = format_energy(*total.energy_j);
   double sum_w = 0;
-  for (const analysis::GpuSummary* gpu : gpus) sum_w += gpu->mean_power_w.value_or(NAN);
+  std::string_view scope;
+  for (const analysis::GpuSummary* gpu : gpus) {
+    sum_w += gpu->mean_power_w.value_or(NAN);
+    if (scope.empty()) scope = power_scope(gpu->device);
+  }
   if (!std::isnan(sum_w)) {
     text += fmt::format(", {:.0f} W mean{}", sum_w / static_cast<double>(gpus.size()),
-                        gpus.size() > 1 ? " a GPU" : "");
+                        gpus.size() == 1                 ? ""
+                        : gpus.front()->device.mig_index ? " a card"
+                                                         : " a GPU");
   }
+  if (!scope.empty()) text += fmt::format(" ({})", scope);
   const Figure figure = analysis::figure_of(summary, "energy_j");
   text += figure.coverage == 1 ? if_unsure(figure) : if_partly_read(gpus, figure, "too low");
   if (figure.has(Doubt::Kind::frozen)) text += "; unsound, as the power sensor seems frozen";

@@ -85,9 +85,15 @@ std::string first_few(std::vector<std::string> names, size_t most) {
   return join(names, ", ") + " and " + std::to_string(more) + " more";
 }
 
+std::string_view power_scope(const DeviceInfo& device) {
+  return device.power_includes_cpu ? "the whole chip's, with its CPU"
+         : device.mig_index        ? "the whole card's"
+                                   : "";
+}
+
 std::string short_name(const DeviceInfo& device) {
   std::string_view name = device.name;
-  for (const std::string_view brand : {"NVIDIA ", "GeForce ", "Tesla "}) {
+  for (const std::string_view brand : {"NVIDIA ", "GeForce ", "Tesla ", "AMD ", "Instinct "}) {
     if (name.starts_with(brand)) name.remove_prefix(brand.size());
   }
   return printable(name);

@@ -13,6 +13,9 @@ enum class TitleLines : std::uint8_t { one, many };
 // The job's command, or else what was read.
 std::string title_of(const analysis::Summary& summary, TitleLines lines = TitleLines::one);
 
+// Whose power and energy a GPU reads, unless they are just its own.
+std::string_view power_scope(const DeviceInfo& device);
+
 // "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3".
 std::string short_name(const DeviceInfo& device);
 

@@ -20,6 +20,7 @@ std::string reason_for_all(const DeviceInfo& device) {
 }  // namespace
 
 std::string silence_of(const analysis::GpuHistory& gpu, Millis now_ms) {
+  if (gpu.is_asleep(now_ms)) return fmt::format("GPU {} is asleep", gpu.label);
   if (gpu.is_answering(now_ms)) return "";
   if (gpu.trouble) return printable(gpu.trouble->message);
   if (const std::string reason = reason_for_all(gpu.device); !reason.empty())

@@ -98,8 +98,10 @@ void add_card(std::vector<std::string>& lines, const analysis::GpuHistory& gpu,
       const std::vector<std::string> chart = panel.chart(state.charted, shape.chart_height);
       for (size_t row = 0; row < chart.size(); ++row) rows[1 + row] += gap + chart[row];
     }
-    if (!silence.empty())
-      rows[0] = label + style.bad(exactly(silence, style.columns - shape.margin, style));
+    if (!silence.empty()) {
+      const std::string text = exactly(silence, style.columns - shape.margin, style);
+      rows[0] = label + (gpu.is_asleep(state.now_ms) ? style.dim(text) : style.bad(text));
+    }
     lines.insert(lines.end(), rows.begin(), rows.end());
   }
 }

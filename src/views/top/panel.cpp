@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "views/text/phrases.hpp"
 
 namespace gputape::views {
 namespace {
@@ -94,7 +95,10 @@ std::string Panel::gauge(Millis now_ms, std::optional<TimeRange> charted) const 
     return style.dim(exactly(reason.empty() ? "no reading" : printable(reason), width, style));
   }
   const auto capacity = capacity_of(*this);
-  const std::string text = reading_text(drawn, *value, capacity) + " ";
+  std::string text = reading_text(drawn, *value, capacity) + " ";
+  if (metric == Metric::power_w && !power_scope(gpu.device).empty())
+    text = reading_text(drawn, *value, std::nullopt) +
+           (gpu.device.power_includes_cpu ? " with CPU " : " card ");
   if (is_throttled(*this, now_ms)) {
     const std::string flagged = reading_text(drawn, *value, std::nullopt) + " throttled";
     return style.paint("1;33",

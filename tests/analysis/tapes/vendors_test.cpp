@@ -19,9 +19,9 @@ TEST(TwoVendors, KeepTheirOrderWhicheverDriverStartedFirst) {
     }
     TapeSet tapes = tape_set(tape.reader());
     const Summary summary = summarize(tapes);
-    EXPECT_EQ(summary.source, "acme-api");
-    EXPECT_EQ(summary.gpus.at(0).device.vendor, "acme");
-    EXPECT_EQ(summary.gpus.at(1).device.vendor, "nvidia");
+    EXPECT_EQ(summary.source, "nvidia-api");
+    EXPECT_EQ(summary.gpus.at(0).device.vendor, "nvidia");
+    EXPECT_EQ(summary.gpus.at(1).device.vendor, "acme");
   }
 }
 

@@ -93,6 +93,12 @@ bool DiagnosisInput::is_attached() const {
   });
 }
 
+const Toolkit& DiagnosisInput::toolkit() const {
+  if (timeline.gpus.empty()) return kCuda;
+  const auto used = used_gpus();
+  return toolkit_of(timeline.gpus[used.empty() ? 0 : used.front()].device);
+}
+
 bool DiagnosisInput::has_succeeded() const {
   const auto is_success = [&](const JobTimeline& job) {
     const Job& facts = *tapes.facts(job.tape).job;

@@ -3,6 +3,7 @@
 // All that the rules for findings go by.
 
 #include "analysis/diagnosis/input/phases.hpp"
+#include "analysis/diagnosis/input/toolkit.hpp"
 #include "analysis/diagnosis/spinning/spinning.hpp"
 #include "analysis/diagnosis/timeline/frozen.hpp"
 #include "analysis/tapes/holders.hpp"
@@ -35,6 +36,9 @@ struct DiagnosisInput {
   std::vector<size_t> used_gpus() const;
   Gpus team_gpus() const { return gpus_at(team.gpus); }
   Gpus gpus_at(const std::vector<size_t>& positions) const;
+
+  // Of the job's GPUs, or else of the machine's.
+  const Toolkit& toolkit() const;
 
   // The job may be yet to do what it has not done so far.
   bool has_succeeded() const;

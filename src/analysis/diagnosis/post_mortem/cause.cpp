@@ -268,8 +268,8 @@ bool is_crowded(const FailureContext& context, const LastMinute& gpu) {
 std::string gpu_memory_advice(const FailureContext& context, const LastMinute* gpu,
                               bool blames_others) {
   if (blames_others) {
-    return fmt::format("Others held {} of it. Choose a free GPU with CUDA_VISIBLE_DEVICES.",
-                       format_mib(others_mib(*gpu)));
+    return fmt::format("Others held {} of it. Choose a free GPU with {}.",
+                       format_mib(others_mib(*gpu)), context.run.toolkit().choosing_variable);
   }
   if (gpu != nullptr && context.was_filling(gpu->gpu))
     return "Its memory kept growing, so a smaller batch would only put this off.";
@@ -311,12 +311,15 @@ std::optional<Cause> error_cause(const FailureContext& context) {
                    fmt::format("The host's memory ran out{}, as the job's error says.", where),
                    kHostMemoryAdvice};
     case ErrorKind::kernel_fault:
-      return Cause{"gpu_fault",
-                   fmt::format("A kernel failed an assert or used a bad address{}. The fault is "
-                               "the program's, and not the card's.",
-                               where),
-                   "Look for an index out of range, such as a label or a token beyond its table. "
-                   "CUDA_LAUNCH_BLOCKING=1 makes the traceback show the right line."};
+      return Cause{
+          "gpu_fault",
+          fmt::format("A kernel failed an assert or used a bad address{}. The fault is "
+                      "the program's, and not the card's.",
+                      where),
+          fmt::format(
+              "Look for an index out of range, such as a label or a token beyond its table. "
+              "{} makes the traceback show the right line.",
+              context.run.toolkit().serial_launches)};
     case ErrorKind::crash:
       return Cause{"error", fmt::format("The job crashed in native code{}.", where),
                    crash_advice(contains(context.error->line, "Fatal Python error"))};

@@ -27,15 +27,19 @@ constexpr std::array<ErrorSign, 14> kErrorSigns{{
     {ErrorKind::crash, "fatal python error: "},
     {ErrorKind::kernel_fault,
      "device-side assert triggered|an illegal memory access|cuda_error_illegal_address|"
-     "cuda_error_assert|cuda error: misaligned address"},
+     "cuda_error_assert|cuda error: misaligned address|memory access fault by gpu|"
+     "hiperrorillegaladdress|hiperrorassert|hsa_status_error_exception|"
+     "hsa_status_error_memory_aperture_violation"},
     {ErrorKind::kernel_fault, "] assertion `", ", thread: ["},
     {ErrorKind::host_memory, "oom when allocating", "device:cpu"},
     {ErrorKind::gpu_memory,
      "oom when allocating|out of memory while trying to allocate|cuda_error_out_of_memory|"
-     "cudaerrormemoryallocation|_status_alloc_failed|_device_allocation_failed"},
+     "cudaerrormemoryallocation|hiperroroutofmemory|_status_alloc_failed|_device_allocation_"
+     "failed"},
     // XLA says RESOURCE_EXHAUSTED of quotas and full disks too.
     {ErrorKind::gpu_memory, "out of memory|failed to allocate|unable to allocate",
-     "cuda|hip out|hip error|resource_exhausted|resource exhausted|resourceexhaustederror"},
+     "cuda|hip out|hip error|hipmalloc|rocm|resource_exhausted|resource "
+     "exhausted|resourceexhaustederror"},
     {ErrorKind::host_memory,
      "defaultcpuallocator|std::bad_alloc|cannot allocate memory|arraymemoryerror"},
     {ErrorKind::timeout,

@@ -16,7 +16,7 @@ bool launches_kernels(const CodePart& part) {
   return part.activity == Activity::python && part.location->call.starts_with("torch.");
 }
 
-std::string_view advice_for(const Blame& blame) {
+std::string advice_for(const Blame& blame, const Toolkit& toolkit) {
   const std::string& call = blame.part.location->call;
   if (blame.waiting_at) {
     return "That thread cannot keep up. Make its work cheaper, or share it among several "
@@ -49,8 +49,10 @@ std::string_view advice_for(const Blame& blame) {
       return "The host was asleep there, or waited for a file, the network, a lock or another "
              "process. Do that less often, or in a background thread.";
     case Activity::gpu_wait:
-      return "The host copied data to or from the GPU there, or started CUDA. Copy in large "
-             "pieces, from pinned memory.";
+      return fmt::format(
+          "The host copied data to or from the GPU there, or started {}. Copy in large "
+          "pieces, from pinned memory.",
+          toolkit.runtime);
     case Activity::serving:
       return "The job waited there for a request or for input, so it had no work for the GPU.";
     case Activity::python:
@@ -62,8 +64,10 @@ std::string_view advice_for(const Blame& blame) {
            "memory.";
   }
   if (launches_kernels(blame.part) && !blame.is_of_pauses) {
-    return "The host is slower to launch these operations than the GPU is to run them, unless it "
-           "waits there for a result. Use larger batches, torch.compile or CUDA graphs.";
+    return fmt::format(
+        "The host is slower to launch these operations than the GPU is to run them, unless it "
+        "waits there for a result. Use larger batches, torch.compile or {} graphs.",
+        toolkit.runtime);
   }
   return "That is work on the CPU, which the GPU cannot get ahead of. Replace Python loops with "
          "tensor operations, do it less often or ahead of time, or move it to another process, "
@@ -227,14 +231,16 @@ void add_blame(Finding& finding, const DiagnosisInput& run, const std::optional<
   finding.message += blame_sentence(finding, run, *blame);
   if (blame->next)
     finding.message += fmt::format(" Next comes {}.", place_and_call_of(*blame->next->location));
-  finding.advice = advice_for(*blame);
+  finding.advice = advice_for(*blame, run.toolkit());
   add_location(finding, *blame);
 }
 
 std::string profiling_advice(const DiagnosisInput& run) {
   if (has_enough_stacks(run)) {
-    return "No one line stands out in the job's Python stacks; torch.profiler or Nsight Systems "
-           "shows the gaps between its kernels";
+    return fmt::format(
+        "No one line stands out in the job's Python stacks; torch.profiler or {} "
+        "shows the gaps between its kernels",
+        run.toolkit().profiler);
   }
   const auto& events = run.tapes.facts(0).events;
   if (std::any_of(events.begin(), events.end(),

@@ -85,8 +85,10 @@ std::optional<Finding> find_shared_gpu(const DiagnosisInput& run) {
                   others_pct
                       ? fmt::format(", and took {:.0f}% of that time for their work.", *others_pct)
                       : "; how much they computed is unknown."),
-      "Timings from this run are not the job's alone. `gputape status` shows who is there; choose "
-      "a free GPU with CUDA_VISIBLE_DEVICES.",
+      fmt::format("Timings from this run are not the job's alone. `gputape status` shows who is "
+                  "there; choose "
+                  "a free GPU with {}.",
+                  run.toolkit().choosing_variable),
       {{"shared_pct", 100 * worst->present}, {"others_utilization_pct", others_pct}}};
 }
 

@@ -31,15 +31,21 @@ Grower grower_of(const Growth& growth) {
   const auto allocated_mib = rise_mib(Metric::allocator_allocated_mib);
   const auto reserved_mib = rise_mib(Metric::allocator_reserved_mib);
   if (!allocated_mib || !reserved_mib) return {};
+  const Toolkit& toolkit = toolkit_of(growth.gpu->device);
   if (*allocated_mib >= half_mib / 2) return {"tensors", " PyTorch's tensors grew with it."};
   if (*reserved_mib >= half_mib) {
-    return {"cache", " It is PyTorch's cache that grew, and not the tensors that outlive a step.",
+    return {
+        "cache", " It is PyTorch's cache that grew, and not the tensors that outlive a step.",
+        fmt::format(
             "PyTorch empties its cache before it runs out. Shapes that vary make it grow: pad them "
-            "to a few sizes, or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."};
+            "to a few sizes, or set {}=expandable_segments:True.",
+            toolkit.allocator_variable)};
   }
   return {
       "other", " It is not PyTorch's allocator that grew.",
-      "Look at what else takes GPU memory: another library, CUDA graphs, or further processes."};
+      fmt::format(
+          "Look at what else takes GPU memory: another library, {} graphs, or further processes.",
+          toolkit.runtime)};
 }
 
 // A slow leak would be far off in whole MiB.

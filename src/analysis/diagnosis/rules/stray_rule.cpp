@@ -38,8 +38,10 @@ std::optional<Finding> find_stray_context(const DiagnosisInput& run) {
       fmt::format("{} of the job's processes that work on other GPUs also held a context on {}, "
                   "with {} in all.",
                   count, names_of(gpus), format_mib(held_mib)),
-      "Call torch.cuda.set_device(local_rank) before anything else uses CUDA, and load checkpoints "
-      "with map_location.",
+      fmt::format("Call torch.cuda.set_device(local_rank) before anything else uses {}, and load "
+                  "checkpoints "
+                  "with map_location.",
+                  run.toolkit().runtime),
       {{"count", static_cast<double>(count)}, {"memory_mib", held_mib}}};
 }
 

@@ -80,8 +80,10 @@ std::string throttling_advice(const Throttling& found, ClockLimit limit) {
     return fmt::format("The limit has been lowered from {:.0f} W; an administrator can raise it.",
                        usual_w);
   }
-  return "See whether the limit is below the card's default (nvidia-smi -q -d POWER); an "
-         "administrator can raise it. At the default, the card is working as designed.";
+  return fmt::format(
+      "See whether the limit is below the card's default ({}); an "
+      "administrator can raise it. At the default, the card is working as designed.",
+      toolkit_of(gpu.device).power_command);
 }
 
 }  // namespace

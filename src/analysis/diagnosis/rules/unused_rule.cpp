@@ -9,8 +9,20 @@
 namespace gputape::analysis {
 namespace {
 
-bool is_free(const GpuTimeline& gpu) {
-  return !gpu.is_used() && stayed_idle(gpu) && !gpu.is_shared(gpu.recorded);
+// A job that runs on one vendor's GPUs cannot take another's.
+bool is_free(const DiagnosisInput& run, const GpuTimeline& gpu) {
+  return !gpu.is_used() && stayed_idle(gpu) && !gpu.is_shared(gpu.recorded) &&
+         &toolkit_of(gpu.device) == &run.toolkit();
+}
+
+bool has_unread_gpus(const DiagnosisInput& run) {
+  for (size_t tape = 0; tape < run.tapes.size(); ++tape) {
+    const auto& events = run.tapes.facts(tape).events;
+    if (std::any_of(events.begin(), events.end(),
+                    [](auto& of) { return of.kind == kUnreadVendor; }))
+      return true;
+  }
+  return false;
 }
 
 Finding unused_finding(const Gpus& gpus, Severity severity, const std::string& reason,
@@ -98,7 +110,7 @@ std::optional<Finding> idle_since_attaching(const DiagnosisInput& run, const Gpu
 Gpus spare_gpus(const DiagnosisInput& run) {
   Gpus spare;
   for (const GpuTimeline& gpu : run.timeline.gpus) {
-    if (gpu.is_given && is_free(gpu)) spare.push_back(&gpu);
+    if (gpu.is_given && is_free(run, gpu)) spare.push_back(&gpu);
   }
   return spare;
 }
@@ -115,7 +127,7 @@ std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
     all.push_back(&gpu);
     // A server holds its memory while it waits for requests.
     if (gpu.device.used_by_job == true && stayed_idle(gpu) && !run.is_serving) held.push_back(&gpu);
-    if (is_free(gpu)) free.push_back(&gpu);
+    if (is_free(run, gpu)) free.push_back(&gpu);
   }
   const size_t used = run.used_gpus().size();
   auto spare = spare_gpus(run);
@@ -125,25 +137,30 @@ std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
   if (used == 0) {
     // Where the job cannot be seen, a busy GPU may be its own.
     const auto is_idle_or_known = [](const GpuTimeline* gpu) {
-      return stayed_idle(*gpu) || gpu->is_shared(gpu->recorded) ||
+      return stayed_idle(*gpu) || gpu->is_shared(gpu->recorded) || gpu->device.is_asleep() ||
              gpu->highest(Metric::utilization_pct, gpu->recorded).value_or(100) <= kPausedPct;
     };
-    if (!std::all_of(all.begin(), all.end(), is_idle_or_known)) return std::nullopt;
+    if (has_unread_gpus(run) || !std::all_of(all.begin(), all.end(), is_idle_or_known))
+      return std::nullopt;
     if (auto finding = left_to_others(run, all)) return finding;
     return unused_finding(
         !spare.empty() ? spare : free, Severity::trouble, "no_gpu_used",
         fmt::format("The job used no GPU in {}.", time_text(range.length_ms())),
-        "If it was meant to, check that its framework is a CUDA build (torch.cuda.is_available()) "
-        "and that the model is moved to the GPU. Work in another container is not seen.");
+        fmt::format(
+            "If it was meant to, check that its framework is a {} build "
+            "(torch.cuda.is_available()) "
+            "and that the model is moved to the GPU. Work in another container is not seen.",
+            run.toolkit().platform));
   }
   if (!held.empty()) {
     spare.insert(spare.begin(), held.begin(), held.end());
     return unused_finding(
         spare, Severity::trouble, "memory_only",
         fmt::format("The job held memory on {} but did next to no work there.", names_of(held)),
-        used == held.size() ? "Check that both the model and its inputs are moved to the GPU."
-                            : "Give each GPU a rank, or hide those that the job does not need with "
-                              "CUDA_VISIBLE_DEVICES.");
+        used == held.size()
+            ? "Check that both the model and its inputs are moved to the GPU."
+            : fmt::format("Give each GPU a rank, or hide those that the job does not need with {}.",
+                          run.toolkit().choosing_variable));
   }
   if (!spare.empty()) {
     return unused_finding(spare, Severity::trouble, "given",

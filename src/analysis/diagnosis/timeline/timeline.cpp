@@ -222,7 +222,7 @@ const Appearance* describe(GpuTimeline& gpu, const TapeSet& tapes, const SetGpu&
     with_job.push_back(&on);
     if (tapes.device(on).used_by_job.value_or(true)) in_use.push_back(&on);
     gpu.is_given |=
-        job->environment.contains(kVisibleDevicesVariable) && tapes.device(on).cuda_index;
+        chooses_gpus(job->environment, tapes.device(on).vendor) && tapes.device(on).cuda_index;
   }
   const auto& telling = in_use.empty() ? with_job : in_use;
   gpu.device = tapes.device(telling.empty() ? of_set.appearances.front() : *telling.front());

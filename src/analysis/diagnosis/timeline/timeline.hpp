@@ -14,7 +14,7 @@ struct GpuTimeline {
   std::string label;    // "3"
   std::string name;     // "GPU 3"
   DeviceInfo device;
-  bool is_given = false;         // the job's CUDA_VISIBLE_DEVICES names it
+  bool is_given = false;         // the job's variables name it
   bool has_job_figures = false;  // one tape tells the job's part from the others'
   TimeRange recorded{0, -1};
   PerMetric<Buckets> curves;

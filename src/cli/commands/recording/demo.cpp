@@ -10,6 +10,7 @@
 #include "os/process/self.hpp"
 #include "os/process/subprocess.hpp"
 #include "os/system/environment.hpp"
+#include "sources/sysfs.hpp"
 
 namespace gputape::cli {
 namespace {
@@ -47,20 +48,24 @@ int demo(Arguments arguments) {
   os::set_environment_value("GPUTAPE_SIM_SCENARIO", scenarios.empty() ? "default" : scenarios[0]);
   os::set_environment_value("PATH",
                             simulator.string() + ":" + os::environment_value("PATH").value_or(""));
-  os::set_environment_value(kVisibleDevicesVariable, std::nullopt);
-  os::set_environment_value("GPUTAPE_SIM_STATE", std::nullopt);
-  if (const auto trial = os::run_program({simulator / "gputape-sim", "truth"}, "");
-      !trial.succeeded) {
-    throw UsageError(std::string(trim(trial.errors)));
-  }
+  for (const char* name : {kVisibleDevicesVariable, kRocrDevicesVariable, kHipDevicesVariable})
+    os::set_environment_value(name, std::nullopt);
 
-  const fs::path folder = fs::temp_directory_path();
-  const auto state = os::make_temporary_file(folder / "gputape-demo-");
-  if (!state) throw Error("cannot write in " + folder.string() + ": " + errno_text(errno));
-  os::set_environment_value("GPUTAPE_SIM_STATE", state);
-  const link::JobOutcome outcome = run_recorded(settings, {"gputape-sim", "job"}, nullptr);
+  const fs::path temporary = fs::temp_directory_path();
+  const auto folder = os::make_temporary_folder(temporary / "gputape-demo-");
+  if (!folder) throw Error("cannot write in " + temporary.string() + ": " + errno_text(errno));
+  const std::string sysfs = *folder + "/sys";
+  os::set_environment_value("GPUTAPE_SIM_STATE", *folder + "/state");
+  os::set_environment_value(sources::kSysfsRootVariable, sysfs);
+  const auto start = os::run_program({simulator / "gputape-sim", "sysfs", sysfs}, "");
+  const link::JobOutcome outcome = start.succeeded
+                                       ? run_recorded(settings, {"gputape-sim", "job"}, nullptr)
+                                       : link::JobOutcome();
+  // It is renamed first, since the simulator writes in it until it is gone.
   std::error_code gone;
-  fs::remove(*state, gone);
+  fs::rename(sysfs, *folder + "/old", gone);
+  fs::remove_all(*folder, gone);
+  if (!start.succeeded) throw UsageError(std::string(trim(start.errors)));
   return os::end_like(outcome);
 }
 

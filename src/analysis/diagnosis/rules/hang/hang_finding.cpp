@@ -175,7 +175,7 @@ std::string advice_for(const DiagnosisInput& run, const HangSigns& signs,
   const bool may_be_nccl =
       (signs.spin && !is_alone) ||
       (is_in_collective && any_rank([](const StandingRank& of) { return of.gpu.has_value(); }));
-  return advice + (may_be_nccl ? "; under NCCL, `ncclras` shows the collectives." : ".");
+  return advice + (may_be_nccl ? fmt::format("; {}.", run.toolkit().collectives) : ".");
 }
 
 }  // namespace
