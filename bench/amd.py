@@ -14,9 +14,8 @@ import time
 from pathlib import Path
 
 from overhead import GPUS, Bench, cpu_s, own_processes
+from peers import ROUNDS, WARM_UP_S
 
-WARM_UP_S = 4
-ROUNDS = 3
 EACH_TICK = ["power/runtime_status", "*_busy_percent", "mem_info_vram_used", "hwmon/*/power1_input"]
 EACH_SECOND = ["gpu_metrics", "hwmon/*/power1_cap", "hwmon/*/temp*_input", "hwmon/*/freq*_input"]
 
@@ -67,13 +66,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60, help="in all")
     arguments = parser.parse_args()
     print(f"On {GPUS} simulated AMD GPUs at 10 Hz, as the median of {ROUNDS} rounds:")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    # In memory, as /sys is.
+    with tempfile.TemporaryDirectory(dir="/dev/shm", ignore_cleanup_errors=True) as folder:
         bench = Bench(arguments.build.resolve(), Path(folder))
         bench.script(gpus=[{"model": "mi300x", "count": GPUS}])
         root = bench.env["GPUTAPE_SYSFS_ROOT"] = f"{folder}/sys"
         subprocess.run([bench.sim / "gputape-sim", "sysfs", root], env=bench.env, check=True)
         rounds = [one_round(bench, arguments.seconds / ROUNDS) for _ in range(ROUNDS)]
-        report = [bench.gputape, "report", "--json", "-"]
+        report = [bench.gputape, "report", "--json", "-", str(max(Path(folder).glob("*.tape")))]
         gpus = json.loads(subprocess.check_output(report, env=bench.env))["gpus"]
         Path(root, "gputape-simulated").unlink()
     power = [gpu["metrics"]["power_w"] for gpu in gpus]

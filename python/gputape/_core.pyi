@@ -58,7 +58,7 @@ def visible_positions(gpus: Sequence[dict[str, Any]], is_rocm: bool) -> list[int
 def position_of(
     gpus: Sequence[dict[str, Any]], is_rocm: bool, ordinal: int, uuid: str
 ) -> int | None:
-    """The one of `latest()` that is `cuda:ordinal`, by PyTorch's UUID or this process's variables."""
+    """The one of `latest()` that is `cuda:ordinal`, by PyTorch's UUID or by the variables."""
 
 def widget_assets() -> tuple[str, str]:
     """The widget's module and style sheet."""

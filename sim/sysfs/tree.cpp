@@ -63,7 +63,8 @@ void add_nodes(Entries& entries, const Gpu& gpu, int index, int& nodes) {
     entries[kNodes + std::to_string(nodes) + "/mem_banks/0/properties"] =
         line_of("heap_type 1\nsize_in_bytes " + std::to_string(bytes_of(mib)));
     add_node(entries, nodes++,
-             "cpu_cores_count 0\nsimd_count 152\nvendor_id 4098\ndomain 0\nlocation_id " +
+             "cpu_cores_count 0\nsimd_count 152\narray_count 4\nsimd_arrays_per_engine 1\n"
+             "cu_per_simd_array 10\nhive_id 0\nvendor_id 4098\ndomain 0\nlocation_id " +
                  std::to_string(static_cast<int>(bus_of(index) << 8) + partition) +
                  "\ndrm_render_minor " + std::to_string(render_minor_of(index) + partition) +
                  "\nunique_id " + std::to_string(unique_id_of(gpu)) + "\nnum_xcc " +
@@ -114,7 +115,13 @@ bool is_alive(pid_t pid) { return kill(pid, 0) == 0 || errno == EPERM; }
 
 }  // namespace
 
-Tree::Tree(Machine& machine) : machine_(machine), watched_(machine.scenario.gpus.size()) {}
+Tree::Tree(Machine& machine) : machine_(machine), watched_(machine.scenario.gpus.size()) {
+  for (int index = 0; const Gpu& gpu : machine.scenario.gpus) {
+    for (int i = 0; gpu.card.is_amd() && i < std::max(1, static_cast<int>(gpu.mig.size())); ++i)
+      gpu_ids_.push_back(gpu_id_of(index, i));
+    ++index;
+  }
+}
 
 Entries Tree::frame() const {
   Entries entries{{kMarker, line_of("")}};
@@ -171,6 +178,7 @@ void Tree::add_card(const DeviceCall& gpu, Entries& entries) {
   const Gpu& spec = gpu.spec();
   const TableReadings& table = watched_[static_cast<std::size_t>(gpu.index())].table;
   const auto add = [&](const std::string& folder, const std::string& name, Entry entry) {
+    entries.erase(folder + name);
     if (auto shown = after_faults(gpu, name, std::move(entry))) entries[folder + name] = *shown;
   };
   add_identity(entries, spec, gpu.index());
@@ -209,8 +217,10 @@ void Tree::add_card(const DeviceCall& gpu, Entries& entries) {
 
   for (const Process& process : gpu.listed_processes()) {
     if (process.kind == ProcessKind::kGraphics) continue;
-    add("class/kfd/kfd/proc/" + std::to_string(process.pid) + "/",
-        "vram_" + std::to_string(gpu_id_of(gpu.index(), process.instance)),
+    const std::string folder = "class/kfd/kfd/proc/" + std::to_string(process.pid) + "/";
+    for (const int id : gpu_ids_)
+      entries.try_emplace(folder + "vram_" + std::to_string(id), line_of("0"));
+    add(folder, "vram_" + std::to_string(gpu_id_of(gpu.index(), process.instance)),
         line_of(bytes_of(std::max(process.memory_mib.value_or(0), 1.0))));
   }
 }

@@ -32,6 +32,7 @@ class Tree {
 
   Machine& machine_;
   std::vector<Watched> watched_;
+  std::vector<int> gpu_ids_;  // a process has a file for each
 };
 
 // Writes the tree in `root`, and leaves a process that keeps it current until that folder is

@@ -30,7 +30,8 @@ inline constexpr const char* kAmd = "amd";
 // The kind of the event that one vendor's driver has failed, beside another's that works.
 inline constexpr const char* kUnreadVendor = "unread_vendor";
 
-// The reason for the readings that a sleeping GPU lacks.
+// The reason for the readings that a sleeping GPU lacks, and the kind of the event that tells of
+// it.
 inline constexpr const char* kAsleep = "asleep";
 
 struct Header {

@@ -43,6 +43,7 @@ namespace gputape::inline model {
   ROW(tensor_use_pct,        "%",     1, 0, 100,  window,  evidence, "")                            \
   ROW(allocator_allocated_mib, "MiB", 0, 0, 1e9,  level,   evidence, "")                            \
   ROW(allocator_reserved_mib, "MiB",  0, 0, 1e9,  level,   evidence, "")                            \
+  ROW(asleep,                "",      0, 0, 1,    level,   evidence, "")                            \
   ROW(server_requests,       "",      0, 0, 1e9,  level,   work,     "")                            \
   ROW(count_0,               "",      0, 0, 1e15, counter, work,     "")                            \
   ROW(count_1,               "",      0, 0, 1e15, counter, work,     "")                            \

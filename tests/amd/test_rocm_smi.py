@@ -14,7 +14,15 @@ from tape_reader import read_tape
 pytestmark = pytest.mark.usefixtures("namespaces")
 
 CARDS = ["rx6900xt", "rx7800xt", "rx9070", "vega56", "phoenix", "strixpoint"]
-QUERIES = "--showuse --showpower --showmaxpower --showtemp --showclocks --showfan --showbus".split()
+QUERIES = [
+    "--showuse",
+    "--showpower",
+    "--showmaxpower",
+    "--showtemp",
+    "--showclocks",
+    "--showfan",
+    "--showbus",
+]
 KEYS = {
     "GPU use (%)": "utilization_pct",
     "GPU Memory Read/Write Activity (%)": "memory_busy_pct",

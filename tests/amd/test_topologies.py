@@ -79,7 +79,7 @@ def test_a_container_has_only_the_gpus_whose_device_files_it_was_given(machine, 
     for name in ("dri/renderD129", "dri/renderD130", "null"):
         (dev.parent / name).touch()
     del machine.env["GPUTAPE_SYSFS_ROOT"]
-    mounts = 'mount --bind tree /sys && mount --bind /dev/null dev/null && mount --rbind dev /dev && exec "$@"'
+    mounts = 'mount -B tree /sys && mount -B /dev/null dev/null && mount -R dev /dev && exec "$@"'
     summary = machine.record(
         "true", launcher=[shutil.which("unshare"), "-Urm", "sh", "-c", mounts, "-"]
     )

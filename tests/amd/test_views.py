@@ -2,9 +2,11 @@
 
 import re
 
+import psutil
 import pytest
 from browser import chromium, watched_page
-from machine import GPUTAPE, JOB
+from machine import GPUTAPE, JOB, until
+from recorded_job import recorder_below
 from served import Served
 from terminal import Terminal
 
@@ -56,6 +58,19 @@ def test_metrics_count_a_cards_power_once_and_raise_no_alarm_for_sleep(machine):
     }
 
 
+def test_a_lone_card_that_sleeps_is_up_only_while_it_is_recorded(machine):
+    machine.script(gpus=[{"model": "rx7800xt", "sleeps": True}])
+    record = machine.spawn(GPUTAPE, "record", "-o", "run.tape")
+    until(lambda: machine.recorded_s() > 2)
+    served = Served(machine, "serve", "run.tape")
+    until(
+        lambda: served.values("gputape_gpu_asleep") == served.values("gputape_gpu_up") == {"0": 1}
+    )
+    recorder_below(psutil.Process(record.pid)).kill()
+    until(lambda: served.values("gputape_gpu_up") == {"0": 0})
+    assert served.values("gputape_gpu_asleep") == {}
+
+
 def test_the_page_says_whose_power_it_draws(machine):
     machine.script(gpus=[{"model": "phoenix"}])
     machine.record("--html", "page.html", *JOB, "hold=900", "busy=1", "sleep=1")
@@ -81,7 +96,7 @@ def test_a_job_on_the_cpu_is_told_to_get_a_rocm_build(machine):
             "HIP_VISIBLE_DEVICES",
         ),
         (
-            "Memory access fault by GPU node-2 (Agent handle: 0x55d0) on address 0x7f00. Reason: Unknown.",
+            "Memory access fault by GPU node-2 (Agent handle: 0x55d0) on address 0x7f00.",
             "gpu_fault",
             "AMD_SERIALIZE_KERNEL=3",
         ),

@@ -1,4 +1,4 @@
-"""A sensor that vanishes, blocks, is empty or holds garbage: a call of NVIDIA's, or a file of AMD's."""
+"""A sensor that vanishes, blocks, is empty or holds garbage: NVIDIA's call, or AMD's file."""
 
 import pytest
 from machine import until

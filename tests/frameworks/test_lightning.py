@@ -45,6 +45,20 @@ def test_each_spawned_rank_reports_its_own_gpu(trainings):
     assert values(trainings.saved()["gpu_epoch/rank1/utilization_pct"]) == approx([30], abs=2)
 
 
+def test_each_rank_reports_its_own_amd_gpu(trainings):
+    gpus = [{"neighbours": [{"timeline": [{"memory_mib": 9, "busy": of}]}]} for of in (0, 0.3, 0.9)]
+    trainings.machine.script(gpus=[{"model": "mi300x", **gpu} for gpu in gpus])
+    trainings.recorded(
+        *["env", "HIP_VISIBLE_DEVICES=1,0", trainings.python, "-m", "fit_lightning"],
+        *["lightning.pytorch", "ddp_spawn"],
+        GPUTAPE_SYSFS_ROOT=trainings.machine.env["GPUTAPE_SYSFS_ROOT"],
+        ROCR_VISIBLE_DEVICES="1,2",
+    )
+    assert trainings.warnings == []
+    for key in ("gpu/utilization_pct", "gpu_epoch/utilization_pct"):
+        assert [trainings.saved(f"rank{rank}")[key] for rank in (0, 1)] == approx([90, 30], abs=2)
+
+
 def test_a_sync_and_a_logger_between_steps_are_no_wait_for_data(trainings):
     trainings.machine.script(gpus=[{}])
     trainings.alone("fit_lightning", "lightning.pytorch", "item")

@@ -64,7 +64,7 @@ def one_card(root, capture):
 
 
 def whole_machine(root, topology):
-    """A Radeon's files stand in for each card's. Gives the GPU nodes' properties, in their order."""
+    """A Radeon's files stand in for each card's. Gives the GPU nodes' properties in order."""
     gpus = []
     for node in sorted((CAPTURES / topology / "nodes").iterdir(), key=lambda of: int(of.name)):
         properties = properties_of(node)

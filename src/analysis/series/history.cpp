@@ -234,13 +234,14 @@ bool GpuHistory::is_answering(Millis now_ms) const {
 }
 
 bool GpuHistory::is_asleep(Millis now_ms) const {
-  return device.is_asleep() && !trouble && !current(Metric::utilization_pct, now_ms);
+  return !trouble && current(Metric::asleep, now_ms) > 0;
 }
 
 History::History(TimeRange range, Shape shape) : range_(range), shape_(std::move(shape)) {
   range_.from_ms = std::max<Millis>(0, range_.from_ms);
   if (std::count(shape_.curves.begin(), shape_.curves.end(), Metric::power_w) > 0)
     shape_.curves.push_back(Metric::energy_j);
+  if (shape_.others) shape_.others->push_back(Metric::asleep);
   if (!shape_.is_pooled) return;
   for (const Metric metric : shape_.curves)
     pooled_[metric] = Buckets::aligned(range_, shape_.step_ms);

@@ -19,7 +19,7 @@ std::optional<FileStatus> status_by(Ask ask, File file) {
   struct stat status{};
   if (ask(file, &status) != 0) return std::nullopt;
   return FileStatus{S_ISREG(status.st_mode),
-                    status.st_uid == ::geteuid(),
+                    status.st_uid,
                     static_cast<std::uint64_t>(status.st_size),
                     Millis{status.st_mtim.tv_sec} * 1000 + status.st_mtim.tv_nsec / 1'000'000,
                     status.st_ino,
@@ -103,6 +103,10 @@ std::ptrdiff_t read_at(int fd, std::span<char> into, std::uint64_t offset) {
     filled += static_cast<size_t>(std::max<ssize_t>(got, 0));
   }
   return static_cast<std::ptrdiff_t>(filled);
+}
+
+std::ptrdiff_t read_from_start(int fd, std::span<char> into) {
+  return ::pread(fd, into.data(), into.size(), 0);
 }
 
 int read_pieces(int fd, const std::function<void(std::string_view)>& take) {

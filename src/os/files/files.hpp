@@ -35,7 +35,7 @@ Fd nameless_file_in(const std::filesystem::path& folder);
 
 struct FileStatus {
   bool is_regular = false;
-  bool is_own = false;  // this user's
+  std::uint32_t owner = 0;
   std::uint64_t size = 0;
   Millis modified_unix_ms = 0;
   std::uint64_t inode = 0;
@@ -61,6 +61,9 @@ std::int64_t file_position(int fd);
 
 // Fills `into`, unless the file ends first. Gives how much it read, or -1.
 std::ptrdiff_t read_at(int fd, std::span<char> into, std::uint64_t offset);
+
+// One read, which makes a file of the kernel's give its present value. Gives how much, or -1.
+std::ptrdiff_t read_from_start(int fd, std::span<char> into);
 
 // Hands over all of a file, from its start, piece by piece. Gives 0 or an errno.
 int read_pieces(int fd, const std::function<void(std::string_view)>& take);

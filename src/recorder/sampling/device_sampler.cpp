@@ -122,6 +122,7 @@ void DeviceSampler::sample_fast(SamplerThread& thread, Tick tick) {
 
   const bool was_lost = std::exchange(lost_ms_, std::nullopt).has_value();
   if (std::exchange(is_stalled_, false) || was_lost) report("recovered", "answers again");
+  note_sleep(tick);
   if (plan_.job == nullptr) return;
   if (!std::exchange(has_baseline_, true)) {
     // Nothing is kept on a GPU that sleeps.
@@ -190,7 +191,8 @@ void DeviceSampler::read_probe(SamplerThread& thread, size_t probe, Tick tick) {
 void DeviceSampler::take(const sources::Reading& reading, Millis time_ms, Millis interval_ms) {
   const Metric metric = reading.metric;
   if (!reading.result.is_ok()) {
-    if (reading.result.outcome == Outcome::asleep) note_asleep(metric);
+    if (reading.result.outcome == Outcome::asleep && info(metric).kind != MetricKind::counter)
+      latest_[metric].reset();
     note_missing(metric, reading.result.reason);
     return;
   }
@@ -332,11 +334,15 @@ void DeviceSampler::note_missing(Metric metric, const std::string& reason) {
   if (!latest_[metric]) info_.missing[metric] = reason;
 }
 
-// The device's record tells that it sleeps now. It may doze off all day, so only one event does.
-void DeviceSampler::note_asleep(Metric metric) {
-  if (info(metric).kind != MetricKind::counter) latest_[metric].reset();
-  if (metric == Metric::utilization_pct && !std::exchange(has_slept_, true))
-    report("asleep", "is asleep; it is left so, and has no readings until it is used");
+// It may doze off all day, so only the first time is an event.
+void DeviceSampler::note_sleep(Tick tick) {
+  const bool is_asleep = info_.is_asleep();
+  if (is_asleep && !std::exchange(has_slept_, true))
+    report(kAsleep, "is asleep; it is left so, and has no readings until it is used");
+  if (has_slept_) {
+    sleep_.offer(recording_, {info_.source, Metric::asleep}, is_asleep ? 1 : 0,
+                 plan_.slow_interval_ms, tick.is_last);
+  }
 }
 
 void DeviceSampler::note_stall(Millis since_ms) {
@@ -381,7 +387,7 @@ void DeviceSampler::report(const std::string& kind, const std::string& what,
   if (++events_reported_ > kMostEvents) return;
   const std::string message = fmt::format("GPU {} {}", plan_.label(info_), what);
   recording_.write(Event{time_ms.value_or(recording_.now_ms()), kind, info_.source, message});
-  const bool costs_readings = kind != "recovered" && kind != "counter_reset" && kind != "asleep";
+  const bool costs_readings = kind != "recovered" && kind != "counter_reset" && kind != kAsleep;
   if (costs_readings && is_recorded() && kinds_told_.insert(kind).second) plan_.warn(message);
 }
 

@@ -104,7 +104,7 @@ class DeviceSampler {
   void take_job_load(const sources::ProcessLoads& loads);
   void judge_job(DeviceInfo& device);
   void note_missing(Metric metric, const std::string& reason);
-  void note_asleep(Metric metric);
+  void note_sleep(Tick tick);
 
   DeviceInfo info_;
   const sources::Result opening_;
@@ -131,6 +131,7 @@ class DeviceSampler {
   std::optional<std::int64_t> job_memory_mib_;
   std::optional<std::int64_t> rise_mib_;
   SparseLevel rise_;
+  SparseLevel sleep_;
   double least_utilization_pct_ = 0;  // since the processes' loads were last asked for
   std::string silence_;               // why the loads said nothing
   int silent_loads_ = 0;

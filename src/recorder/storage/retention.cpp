@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/files/files.hpp"
+#include "os/process/machine.hpp"
 #include "os/system/clock.hpp"
 #include "os/system/environment.hpp"
 #include "os/system/random.hpp"
@@ -30,7 +31,7 @@ std::optional<std::int64_t> kept_seconds(const std::string& name) {
 }
 
 bool is_own_segment(const fs::path& path, const os::FileStatus& file) {
-  if (!file.is_regular || !file.is_own) return false;
+  if (!file.is_regular || file.owner != os::own_user()) return false;
   // A full disk leaves one of these for each segment.
   if (file.size == 0) return true;
   try {

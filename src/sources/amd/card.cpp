@@ -15,29 +15,30 @@ namespace {
 // In the order of File. A sensor's number differs between cards, so some go by their labels.
 struct Naming {
   std::string_view name;
+  bool is_frequent = false;
   std::string_view sensor = {};
   std::array<std::string_view, 2> labels = {};  // the first that the card has
 };
 
 constexpr std::array<Naming, kFileCount> kNamings{{
-    {"power/runtime_status"},
+    {"power/runtime_status", true},
     {"gpu_metrics"},
-    {"gpu_busy_percent"},
-    {"mem_busy_percent"},
-    {"mem_info_vram_used"},
+    {"gpu_busy_percent", true},
+    {"mem_busy_percent", true},
+    {"mem_info_vram_used", true},
     {"mem_info_vram_total"},
-    {"mem_info_gtt_used"},
+    {"mem_info_gtt_used", true},
     {"mem_info_gtt_total"},
     {"pp_dpm_sclk"},
     {"pp_dpm_mclk"},
-    {"power1_input"},
-    {"power1_average"},
+    {"power1_input", true},
+    {"power1_average", true},
     {"power1_cap"},
     {"power1_cap_default"},
-    {"temperature", "temp", {"edge", "junction"}},
-    {"memory temperature", "temp", {"mem"}},
-    {"clock", "freq", {"sclk"}},
-    {"memory clock", "freq", {"mclk"}},
+    {"temperature", false, "temp", {"edge", "junction"}},
+    {"memory temperature", false, "temp", {"mem"}},
+    {"clock", false, "freq", {"sclk"}},
+    {"memory clock", false, "freq", {"mclk"}},
     {"pwm1"},
     {"fan1_input"},
     {"fan1_max"},
@@ -118,30 +119,46 @@ Result Card::failure(File file, int error) {
                    : Result{Outcome::unsupported, "not supported"};
 }
 
+// Opening costs more than reading, so a file that is read at each tick stays open. It is opened
+// anew every 2 s, so that a card which is reset or bound again needs no further care.
+std::shared_ptr<const Card::Opened> Card::open(File file, SteadyTime now) {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const Opened> opened = recent_[slot(file)].opened;
+  lock.unlock();
+  if (opened && now - opened->at < std::chrono::seconds(2)) {
+    const auto status = os::file_status(opened->file.get());
+    if (status && status->has_name) return opened;
+  }
+  opened = std::make_shared<Opened>(Opened{os::open_to_read(paths()->files[slot(file)]), now});
+  if (!opened->file || !kNamings[slot(file)].is_frequent) return opened;
+  lock.lock();
+  recent_[slot(file)].opened = opened;
+  return opened;
+}
+
 Answer<std::string> Card::read(File file) {
-  const auto all = paths();
-  const std::string& path = all->files[slot(file)];
-  if (path.empty()) return {failure(file, ENOENT)};
-  std::array<char, 4096> page;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it.
+  std::array<char, 4096> page;
   const SteadyTime started = os::steady_now();
-  const os::Fd opened = os::open_to_read(path);
-  const std::ptrdiff_t size = opened ? os::read_some(opened.get(), page) : -1;
+  const auto opened = open(file, started);
+  const std::ptrdiff_t size = opened->file ? os::read_from_start(opened->file.get(), page) : -1;
   const int error = errno;
-  meters_->files[slot(file)].charge(started);
+  if (opened->file) meters_->files[slot(file)].charge(started);
   if (size < 0) return {failure(file, error)};
   return {{}, std::string(page.data(), static_cast<size_t>(size))};
 }
 
 Answer<std::string> Card::text(File file) {
   constexpr std::chrono::milliseconds kSameTick(10);
-  if (!is_partitioned_ && file != File::runtime_status) return read(file);
+  if (!is_partitioned_ && file != File::runtime_status && file != File::gpu_metrics)
+    return read(file);
   Recent& recent = recent_[slot(file)];
   if (const std::lock_guard lock(mutex_);
       recent.read_at && os::steady_now() - *recent.read_at < kSameTick)
     return recent.answer;
   Answer<std::string> answer = read(file);
   const std::lock_guard lock(mutex_);
-  recent = {os::steady_now(), answer};
+  recent.read_at = os::steady_now();
+  recent.answer = answer;
   return answer;
 }
 

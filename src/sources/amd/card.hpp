@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include "os/files/fd.hpp"
 #include "sources/amd/gpu_metrics.hpp"
 #include "sources/call_meter.hpp"
 #include "sources/device.hpp"
@@ -52,11 +53,10 @@ struct Answer {
   Value value = {};
 };
 
-// Files are opened for each read, so that a card which has been reset or rebound needs no care.
 // Thread-safe, and a read that blocks holds up no other.
 class Card {
  public:
-  // Of a partitioned card, a file that has just been read is not read again.
+  // A file that several probes or partitions need is read once in a tick.
   Card(std::string folder, bool is_partitioned, std::shared_ptr<Meters> meters);
 
   bool has(File file) const;
@@ -81,13 +81,20 @@ class Card {
     std::bitset<kFileCount> were_there;
   };
 
+  struct Opened {
+    os::Fd file;
+    SteadyTime at;
+  };
+
   struct Recent {
+    std::shared_ptr<const Opened> opened;
     std::optional<SteadyTime> read_at;
     Answer<std::string> answer;
   };
 
   std::shared_ptr<const Paths> paths() const;
   void find_files();
+  std::shared_ptr<const Opened> open(File file, SteadyTime now);
   Answer<std::string> read(File file);
   Result failure(File file, int error);
 

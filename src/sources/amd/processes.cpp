@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "os/files/fd.hpp"
+#include "os/files/files.hpp"
 #include "sources/sysfs.hpp"
 
 namespace gputape::sources::amd {
@@ -16,11 +16,13 @@ Listing list_processes(const std::string& folder, const std::string& gpu_id) {
   Listing listing;
   for (const std::string& name : *names) {
     const auto pid = parse_number<std::uint32_t>(name);
-    const auto text =
-        pid ? os::read_file(fmt::format("{}/{}/vram_{}", folder, name, gpu_id)) : std::nullopt;
+    const os::Fd file =
+        pid ? os::open_to_read(fmt::format("{}/{}/vram_{}", folder, name, gpu_id)) : os::Fd();
+    std::array<char, 32> text{};
+    const std::ptrdiff_t size = file ? os::read_from_start(file.get(), text) : -1;
     // It has ended, or cannot see this GPU.
-    if (!text) continue;
-    const auto bytes = parse_number<std::uint64_t>(trim(*text));
+    if (size < 0) continue;
+    const auto bytes = parse_number<std::uint64_t>(trim({text.data(), static_cast<size_t>(size)}));
     if (!bytes) return {{Outcome::passing, "the memory of a process is not a number"}, {}};
     if (*bytes >= kLeastBytes) listing.processes.push_back({*pid, to_mib(*bytes)});
   }

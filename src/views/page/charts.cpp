@@ -105,7 +105,7 @@ OrderedJson legend_json(const Legend::Row& row) {
 bool is_missed(const analysis::GpuHistory& gpu, const analysis::History& history) {
   constexpr Millis kNextSegmentMs = 2000;
   const Millis now_ms = history.range().to_ms;
-  return !gpu.is_answering(now_ms) &&
+  return (!gpu.is_answering(now_ms) || gpu.is_asleep(now_ms)) &&
          (!gpu.is_finished || now_ms - gpu.recorded_to_ms < kNextSegmentMs);
 }
 

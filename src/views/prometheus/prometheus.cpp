@@ -121,8 +121,8 @@ std::optional<double> energy_so_far_j(const analysis::History& history,
 
 // A GPU whose own tape is finished is not down, whatever has become of other tapes.
 bool is_retired(const analysis::GpuHistory& gpu, Millis now_ms) {
-  return gpu.is_finished && (now_ms - gpu.recorded_to_ms > kHandOverMs ||
-                             (!gpu.trouble && !gpu.is_answering(now_ms) && !gpu.is_asleep(now_ms)));
+  return gpu.is_finished &&
+         (now_ms - gpu.recorded_to_ms > kHandOverMs || (!gpu.trouble && !gpu.is_answering(now_ms)));
 }
 
 class Exposition {
@@ -191,10 +191,9 @@ void add_state(Exposition& out, const analysis::History& history) {
   out.add_for_gpus("gputape_gpu_info", "Always 1.",
                    [](const analysis::GpuHistory& /*gpu*/) { return 1; });
   out.label_gpus(native_labels);
-  out.add_for_gpus("gputape_gpu_up", "1 while the GPU gives readings or sleeps, and else 0.",
-                   [&](const analysis::GpuHistory& gpu) {
-                     return gpu.is_answering(now_ms) || gpu.is_asleep(now_ms) ? 1 : 0;
-                   });
+  out.add_for_gpus(
+      "gputape_gpu_up", "1 while the GPU gives readings or sleeps, and else 0.",
+      [&](const analysis::GpuHistory& gpu) { return gpu.is_answering(now_ms) ? 1 : 0; });
   out.add_for_gpus("gputape_gpu_asleep", "1 while the GPU sleeps, and so gives no readings.",
                    [&](const analysis::GpuHistory& gpu) {
                      return gpu.is_asleep(now_ms) ? std::optional(1.0) : std::nullopt;

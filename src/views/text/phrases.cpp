@@ -96,6 +96,7 @@ std::string short_name(const DeviceInfo& device) {
   for (const std::string_view brand : {"NVIDIA ", "GeForce ", "Tesla ", "AMD ", "Instinct "}) {
     if (name.starts_with(brand)) name.remove_prefix(brand.size());
   }
+  if (name.starts_with("Radeon RX ")) name.remove_prefix(name.find("RX"));
   return printable(name);
 }
 

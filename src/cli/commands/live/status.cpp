@@ -23,7 +23,10 @@ int status(Arguments arguments) {
 
   analysis::TapeSet tapes = api::snapshot(gpus, [] {});
   const analysis::Summary summary = analysis::summarize(tapes);
-  for (const analysis::EventSummary& of : summary.events) os::tell(of.event.message);
+  for (const analysis::EventSummary& of : summary.events) {
+    // Its row says so.
+    if (of.event.kind != kAsleep) os::tell(of.event.message);
+  }
   if (summary.gpus.empty()) return 1;
   const views::ProcessesBySource processes = analysis::latest_processes(tapes.reader(0));
   os::write_output(
