@@ -17,7 +17,7 @@ from overhead import GPUS, Bench, cpu_s, own_processes
 from peers import ROUNDS, WARM_UP_S
 
 EACH_TICK = ["power/runtime_status", "*_busy_percent", "mem_info_vram_used", "hwmon/*/power1_input"]
-EACH_SECOND = ["gpu_metrics", "hwmon/*/power1_cap", "hwmon/*/temp*_input", "hwmon/*/freq*_input"]
+EACH_SECOND = ["gpu_metrics", "hwmon/*/power1_cap", "hwmon/*/temp*_input", "pp_dpm_*"]
 
 
 def floor_arguments(root: Path) -> list[str]:

@@ -91,6 +91,7 @@ nb::dict dict_of(const Gpu& gpu) {
   dict["name"] = text(gpu.name);
   dict["simulated"] = gpu.simulated;
   dict["vendor"] = text(gpu.vendor);
+  dict["power_includes_cpu"] = gpu.power_includes_cpu;
   return dict;
 }
 

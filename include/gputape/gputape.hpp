@@ -60,7 +60,8 @@ struct Gpu {
   std::string uuid;
   std::string name;
   bool simulated = false;
-  std::string vendor = {};  // "nvidia" or "amd"
+  std::string vendor = {};          // "nvidia" or "amd"
+  bool power_includes_cpu = false;  // on an APU
 };
 
 struct GpuReadings {

@@ -213,15 +213,25 @@ void Tree::add_card(const DeviceCall& gpu, Entries& entries) {
   add_sensor("temp3_input", memory_temperature_c(gpu), 1000);
   add_sensor("freq1_input", clock_mhz(gpu, 1), 1'000'000);
   add_sensor("freq2_input", clock_mhz(gpu, 2), 1'000'000);
-  if (is_radeon) add_sensor("pwm1", fan_pct(gpu).value * 255 / 100, 1);
+  if (is_radeon) {
+    add_sensor("pwm1", fan_pct(gpu).value * 255 / 100, 1);
+    add_sensor("pwm1_max", 255U, 1);
+    add_sensor("fan1_input", fan_pct(gpu), 30);
+  }
+  for (const auto& [name, clock] : {std::pair{"pp_dpm_sclk", 1U}, {"pp_dpm_mclk", 2U}}) {
+    if (const Reading mhz = clock_mhz(gpu, clock); mhz.status == kSuccess)
+      add(card, name, line_of("0: " + std::to_string(mhz.value) + "Mhz *"));
+  }
 
   for (const Process& process : gpu.listed_processes()) {
     if (process.kind == ProcessKind::kGraphics) continue;
     const std::string folder = "class/kfd/kfd/proc/" + std::to_string(process.pid) + "/";
     for (const int id : gpu_ids_)
       entries.try_emplace(folder + "vram_" + std::to_string(id), line_of("0"));
-    add(folder, "vram_" + std::to_string(gpu_id_of(gpu.index(), process.instance)),
-        line_of(bytes_of(std::max(process.memory_mib.value_or(0), 1.0))));
+    const std::string id = std::to_string(gpu_id_of(gpu.index(), process.instance));
+    entries[folder + "pasid"] = line_of(process.pid);
+    entries[std::string(folder).append("queues/").append(id).append("/gpuid")] = line_of(id);
+    add(folder, "vram_" + id, line_of(bytes_of(std::max(process.memory_mib.value_or(0), 1.0))));
   }
 }
 

@@ -33,7 +33,8 @@ void add_facts(Summary& summary, const TapeSet& tapes, size_t tape) {
   std::vector<std::string> versions;
   versions.reserve(facts.drivers.size());
   for (const auto& [vendor, driver] : facts.drivers) {
-    if (!driver.version.empty() || facts.drivers.size() == 1) versions.push_back(driver.version);
+    if (!driver.version.empty() || facts.drivers.size() == 1)
+      versions.insert(vendor == kNvidia ? versions.begin() : versions.end(), driver.version);
   }
   if (!versions.empty()) summary.driver_version = join(versions, ", ");
   for (Event event : facts.events) {

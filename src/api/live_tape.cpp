@@ -29,8 +29,9 @@ std::optional<TimeRange> range_on_tape(link::Connection& link, std::int64_t from
 }
 
 Gpu public_gpu(const DeviceInfo& device, const std::string& host, bool simulated) {
-  return {device.host_or(host), device.index, device.mig_index, device.cuda_index,
-          device.uuid,          device.name,  simulated,        device.vendor};
+  return {
+      device.host_or(host), device.index, device.mig_index, device.cuda_index,        device.uuid,
+      device.name,          simulated,    device.vendor,    device.power_includes_cpu};
 }
 
 }  // namespace gputape::api

@@ -47,6 +47,7 @@ struct Identity {
   Text uuid;
   Text name;
   Text vendor;
+  std::int64_t power_includes_cpu;
 };
 
 struct Cell {
@@ -143,6 +144,7 @@ void ReadingsWriter::put(const DeviceInfo& device) {
     put_text(device.uuid, identity.uuid);
     put_text(device.name, identity.name);
     put_text(device.vendor, identity.vendor);
+    identity.power_includes_cpu = device.power_includes_cpu ? 1 : 0;
   }
   heading.gpus = std::max<std::uint64_t>(heading.gpus, gpu + 1);
 }
@@ -209,8 +211,9 @@ DeviceInfo LatestReadings::device(size_t gpu) const {
   device.uuid = text_of(identity.uuid);
   device.name = text_of(identity.name);
   // An earlier release has a shorter identity, and one vendor.
-  device.vendor =
-      heading_of(memory_).shape.first_cell < sizeof(Identity) ? kNvidia : text_of(identity.vendor);
+  const bool is_earlier = heading_of(memory_).shape.first_cell < sizeof(Identity);
+  device.vendor = is_earlier ? kNvidia : text_of(identity.vendor);
+  device.power_includes_cpu = !is_earlier && identity.power_includes_cpu != 0;
   return device;
 }
 

@@ -79,6 +79,8 @@ struct DeviceInfo {
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
   const std::string& host_or(const std::string& tapes) const { return host.empty() ? tapes : host; }
   bool is_job_memory_estimate() const { return job_memory_method == JobMemoryMethod::device_delta; }
+  // Whether its power tells of its own work. A MIG instance is judged by nothing that needs that.
+  bool has_own_power() const { return !power_includes_cpu && (!mig_index || vendor == kNvidia); }
   bool is_asleep() const { return missing[Metric::utilization_pct] == kAsleep; }
 
   bool operator==(const DeviceInfo&) const = default;

@@ -17,7 +17,8 @@ OwnGpus::OwnGpus(std::span<const DeviceInfo> recorded, bool is_rocm)
     positions_.push_back(i);
   }
   if (!is_amd_) return;
-  const amd::Topology topology = amd::read_topology(sysfs_root());
+  // Once, since a training loop asks this every second.
+  static const amd::Topology topology = amd::read_topology(sysfs_root());
   const amd::VisibleNodes visible = amd::visible_nodes(topology, environment_);
   for (const amd::Node* node : visible.nodes) by_hip_.push_back(topology.uuid_of(*node));
   is_narrowed_ = !visible.variable.empty();

@@ -115,6 +115,14 @@ const ProcessInfo* TapeFacts::process_at(std::uint32_t pid, Millis time_ms) cons
   return found;
 }
 
+std::string TapeFacts::label_of(const DeviceInfo& device) const {
+  if (device.vendor != kAmd) return index_label(device);
+  const bool has_nvidia =
+      (drivers.contains(kNvidia) && !drivers.at(kNvidia).version.empty()) ||
+      std::any_of(events.begin(), events.end(), [](auto& of) { return of.kind == kUnreadVendor; });
+  return (has_nvidia ? kAmd : "") + index_label(device);
+}
+
 std::vector<const DeviceInfo*> TapeFacts::devices_by_vendor() const {
   std::vector<const DeviceInfo*> all;
   all.reserve(devices.size());

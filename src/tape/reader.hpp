@@ -28,6 +28,9 @@ struct TapeFacts {
   // The last process to have had that PID by then; null if none is described.
   const ProcessInfo* process_at(std::uint32_t pid, Millis time_ms) const;
 
+  // As `--gpus` takes it. Beside NVIDIA's GPUs, recorded or not, another vendor's is like "amd0".
+  std::string label_of(const DeviceInfo& device) const;
+
   // Sources are numbered as each vendor's driver happens to start, so their order varies by run.
   std::vector<const DeviceInfo*> devices_by_vendor() const;
 };

@@ -1,8 +1,11 @@
 """AMD's GPUs beside NVIDIA's, and integrated ones beside either."""
 
+import re
+
 import pytest
-from machine import JOB, until
+from machine import GPUTAPE, JOB, until
 from recorded_job import RecordedJob, troubles
+from terminal import Terminal
 
 BOTH = [{"model": "h100"}, {"model": "mi300x"}]
 
@@ -38,6 +41,25 @@ def test_a_bare_index_is_nvidias(machine, gpus, expected):
     result = machine.gputape("status", "--json", "--gpus", gpus)
     assert result.stderr == ""
     assert named(machine.json("status", "--json", "--gpus", gpus)) == expected
+
+
+def test_amds_gpus_keep_their_labels_when_only_they_are_shown(machine):
+    machine.script(gpus=BOTH)
+    assert "\namd0 " in machine.gputape("status", "--gpus", "amd").stdout
+
+
+def test_top_keeps_them_apart_when_one_driver_is_late(machine):
+    def holding(mib):
+        return {"neighbours": [{"timeline": [{"memory_mib": mib}]}]}
+
+    machine.script(gpus=[BOTH[0] | holding(1024), BOTH[1] | holding(2048)], init_delay_s=0.4)
+    screen = Terminal(machine)
+    try:
+        screen.run(GPUTAPE, "top", "-i", "100ms")
+        text = screen.wait_for("1.0/80 GiB", "2.0/192 GiB", "1,024", "2,048")
+    finally:
+        screen.close()
+    assert re.findall(r"GPU (\S+)  (H100|MI300X)", text) == [("0", "H100"), ("amd0", "MI300X")]
 
 
 def test_a_bare_index_is_amds_where_there_is_no_other(machine):

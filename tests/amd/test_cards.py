@@ -39,6 +39,7 @@ def test_memory_utilization_and_energy_are_true(machine, card, method):
     job = start(machine, card)
     job.hold(3000)
     job.work(70)
+    is_labelled = job.reading("power_includes_cpu")
     until(lambda: machine.recorded_s() > 4.5)
     summary = job.finish()
     (gpu,) = summary["gpus"]
@@ -48,7 +49,12 @@ def test_memory_utilization_and_energy_are_true(machine, card, method):
     assert (gpu["energy_method"], gpu["metrics"]["utilization_pct"]["max"]) == (method, 70)
     assert gpu["missing"]["sm_active_pct"] == "not supported"
     is_apu = card["model"] == "phoenix"
-    assert gpu["power_includes_cpu"] == is_apu == ("the whole chip's" in job.report_text())
+    assert (
+        is_labelled
+        == gpu["power_includes_cpu"]
+        == is_apu
+        == ("the whole chip's" in job.report_text())
+    )
     if "gpu_metrics_revision" in card:
         assert "gpu_metrics 1.42" in gpu["missing"]["power_throttled_pct"]
 
@@ -103,16 +109,28 @@ def test_a_card_is_read_while_the_job_keeps_it_awake(machine):
     machine.script(gpus=[{"model": "rx7800xt", "sleeps": True}])
     job = RecordedJob(machine, "run")
     job.await_event("asleep")
-    assert job.reading("utilization_pct") is None
+    assert (job.reading("utilization_pct"), job.reading("power_w")) == (0, None)
     job.hold(800)
     job.work(60)
     until(lambda: job.reading("temperature_c"))
     job.do("busy(0); hold(0)")
-    job.await_reading("utilization_pct", None)
+    job.await_reading("power_w", None)
     summary = job.finish()
     assert (troubles(summary), job.warnings) == (["asleep"], [])
     job.assert_true_peak(summary)
     assert "asleep" not in summary["gpus"][0]["missing"].values()
+    assert (
+        summary["gpus"][0]["metrics"]["utilization_pct"]["covered_s"] > summary["duration_s"] - 0.5
+    )
+
+
+def test_a_card_that_sleeps_throughout_leaves_the_others_their_total(machine):
+    machine.script(gpus=[{"model": "mi300x"}, {"model": "rx7800xt", "sleeps": True}])
+    assert machine.gputape("record", "-o", "all.tape", "--duration", "1s").returncode == 0
+    summary = machine.report("all.tape")
+    assert summary["total"]["energy_j"] == summary["gpus"][0]["energy_j"] > 0
+    assert summary["gpus"][1]["missing"]["utilization_pct"] == "asleep"
+    assert "without the GPUs that slept" in machine.gputape("report", "all.tape").stdout
 
 
 @needs_captures

@@ -93,7 +93,7 @@ def test_the_simulator_reads_as_in_rocm_smi(machine, rocm_smi, model):
     # A copy stands still.
     machine.call("cp", "-a", machine.env["GPUTAPE_SYSFS_ROOT"], "still")
     ours, compared = compare(machine, machine.folder / "still", rocm_smi, True)
-    assert len(compared) >= 8
+    assert len(compared) >= 9 and ("fan_pct" in compared) == (model == "rx7800xt")
     pids = on_tree(machine, machine.folder / "still", rocm_smi, "--showpids")
     assert re.search(rf"{job.pid}\s.*\s{3000 << 20}\s", pids)
     assert [(of["pid"], of["memory_mib"]) for of in ours["processes"]] == [(job.pid, 3000)]

@@ -27,7 +27,7 @@ def test_mi210s_are_numbered_by_their_nodes_and_not_by_their_buses(machine, tree
     whole_machine(tree, "kfd-mi210")
     buses = ["63", "43", "03", "26", "e3", "c3", "83", "a3"]
     assert recorded(machine) == [(f"0000:{bus}", None) for bus in buses]
-    assert "(GPU=device): 0=2, 1=3, 2=1, 3=0," in machine.gputape("status").stdout
+    assert "device 0 is GPU 3, 1 is GPU 2, 2 is GPU 0," in machine.gputape("status").stdout
     chosen = recorded(machine, ROCR_VISIBLE_DEVICES="4,0,1", HIP_VISIBLE_DEVICES="2,0")
     assert chosen == [("0000:43", None), ("0000:e3", None)]
 

@@ -80,6 +80,35 @@ def test_a_wrapped_job_whose_driver_stalls(watched):
 
 
 @pytest.mark.timeout(300)
+def test_partitions_of_an_amd_card_whose_file_blocks(watched):
+    root = watched.folder / "tree"
+    card, nodes = root / "class/drm/card0/device", root / "class/kfd/kfd/topology/nodes"
+    files = {
+        card / "uevent": "DRIVER=amdgpu\nPCI_SLOT_NAME=0000:01:00.0",
+        card / "hwmon/hwmon0/power1_input": "90000000",
+        **{nodes / f"{at}/properties": f"simd_count 1\nlocation_id {256 + at}" for at in range(2)},
+    }
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    os.mkfifo(limit := card / "hwmon/hwmon0/power1_cap")
+    watched.env["GPUTAPE_SYSFS_ROOT"] = str(root)
+    command = [GPUTAPE, "run", "-o", "run.tape", "--interval", "20ms", MARKING_JOB]
+    wrapper = watched.spawn(*command, stdin=subprocess.PIPE)
+
+    def count(tape, kind):
+        return sum(of == kind for of, _ in events(tape))
+
+    wait_for_tape(watched, lambda tape: count(tape, "driver_stall") == 2)
+    # Both threads come back at once, beside the one that took their place.
+    with os.fdopen(os.open(limit, os.O_RDWR)):
+        limit.unlink()
+        wait_for_tape(watched, lambda tape: count(tape, "recovered") == 2)
+    vendors = [gpu["vendor"] for gpu in finish(watched, wrapper)["gpus"]]
+    assert vendors == ["nvidia", "amd", "amd"]
+
+
+@pytest.mark.timeout(300)
 def test_a_job_that_records_itself(watched):
     job = watched.spawn(MARKING_JOB, "run.tape", stdin=subprocess.PIPE)
     wait_for_tape(watched, lambda tape: steps(tape) > 200 and (1, "power_w") in tape.series)

@@ -23,6 +23,17 @@ DEFAULT_METRICS = ("utilization_pct", "memory_used_mib", "power_w", "temperature
 
 # The recorder may list a GPU late, and torch may set up CUDA late.
 _LOOK_AGAIN_S = 1.0
+_IDENTITY = {
+    "host",
+    "index",
+    "mig_index",
+    "cuda_index",
+    "uuid",
+    "name",
+    "simulated",
+    "vendor",
+    "power_includes_cpu",
+}
 
 _this_thread = threading.local()
 
@@ -261,8 +272,7 @@ class Monitor:
 
 
 def _known_metrics(asked: Sequence[str], gpu: _devices.Gpu) -> tuple[str, ...]:
-    identity = ("host", "index", "mig_index", "cuda_index", "uuid", "name", "simulated", "vendor")
-    names = [name for name in gpu if name not in identity]
+    names = [name for name in gpu if name not in _IDENTITY]
     for name in asked:
         if name not in names:
             warn_once(f"there is no metric {name!r}; choose from {', '.join(names)}")

@@ -178,6 +178,10 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b, 
     }
     if (run->run.missing.any())
       caveats.push_back(fmt::format("{} lacks some nodes or ranks; `report` names them.", name));
+    if (std::any_of(run->gpus.begin(), run->gpus.end(), [](const GpuSummary& gpu) {
+          return gpu.counts_in_total() && gpu.device.power_includes_cpu;
+        }))
+      caveats.push_back(fmt::format("{} ran on an APU, whose energy includes its CPU's.", name));
     if (has_doubt(*run, Doubt::Kind::marks_lost))
       caveats.push_back(fmt::format("{} lost some marks.", name));
     if (has_doubt(*run, Doubt::Kind::gaps))

@@ -132,6 +132,7 @@ std::optional<double> total_energy_j(const std::vector<const GpuSummary*>& gpus)
   std::optional<double> total_j;
   std::map<std::string, double> by_board_j;
   for (const GpuSummary* gpu : gpus) {
+    if (!gpu->energy_j && gpu->device.is_asleep()) continue;
     if (!gpu->energy_j) return std::nullopt;
     double new_j = gpu->energy_j->value;
     const DeviceInfo& device = gpu->device;

@@ -253,6 +253,11 @@ GpuSummary GpuFigures::summary(PerMetric<Tally>& tallies) const {
     gpu.metrics[metric] = statistics_of(metric, tallies[metric]);
   }
   cap_job_utilization(gpu.metrics);
+  // A GPU that slept throughout is told as asleep, and not as idle.
+  if (device_.is_asleep() && tallies[Metric::asleep].lowest == 1 && !gpu.metrics[Metric::power_w]) {
+    gpu.metrics[Metric::utilization_pct].reset();
+    tallies[Metric::utilization_pct] = {};
+  }
   explain_missing(gpu);
   const auto statistic = [&](Metric metric, double Statistics::* which) {
     const auto all = statistics_of(metric, tallies[metric]);

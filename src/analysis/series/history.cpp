@@ -359,6 +359,14 @@ void History::read(TapeSet& tapes) {
   std::erase_if(gpus_, [&](GpuHistory& gpu) {
     return !gpu.device.index && gpu.device.uuid.empty() && !job_pids.contains(&gpu);
   });
+  const auto is_before = [](const GpuHistory& a, const GpuHistory& b) {
+    return is_listed_before(a.device.vendor, b.device.vendor);
+  };
+  if (!std::is_sorted(gpus_.begin(), gpus_.end(), is_before))
+    std::stable_sort(gpus_.begin(), gpus_.end(), is_before);
+  // Both move them.
+  by_identity_.clear();
+  for (GpuHistory& gpu : gpus_) by_identity_[gpu.identity] = &gpu;
 }
 
 }  // namespace gputape::analysis

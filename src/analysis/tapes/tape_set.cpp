@@ -142,19 +142,14 @@ void TapeSet::label_gpus() {
   const bool is_one_host = std::all_of(gpus_.begin(), gpus_.end(), [&](const SetGpu& gpu) {
     return gpu.host == gpus_.front().host;
   });
-  std::set<std::string> with_nvidia;
-  for (const SetGpu& gpu : gpus_) {
-    if (device(gpu.appearances.front()).vendor == kNvidia) with_nvidia.insert(gpu.host);
-  }
   for (SetGpu& gpu : gpus_) {
     const DeviceInfo& first = device(gpu.appearances.front());
     if (!is_one_host && !gpu.host.empty()) gpu.label = short_host(gpu.host) + "/";
     if (!first.host.empty()) gpu.label = short_host(first.host) + "/";
-    // Each vendor numbers its GPUs from 0.
-    if (first.vendor != kNvidia && with_nvidia.contains(gpu.host))
-      gpu.label += printable(first.vendor);
     // A log of one GPU need not say which it is.
-    gpu.label += !first.index && gpus_.size() == 1 ? "-" : index_label(first);
+    gpu.label += !first.index && gpus_.size() == 1
+                     ? "-"
+                     : facts(gpu.appearances.back().tape).label_of(first);
   }
   // Tasks that are confined to a GPU each all call theirs 0.
   std::map<std::string, int> uses;

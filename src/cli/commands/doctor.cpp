@@ -65,7 +65,7 @@ std::string about_pids(const std::string& driver_version) {
 std::string about_amd_pids(const Driver& driver) {
   return sources::amd::pid_rules(driver.simulated).are_foreign
              ? "AMD's driver names no process of a container, so a job's memory is an estimate"
-             : "AMD's driver lists ROCm's processes; the memory of a Vulkan job is an estimate";
+             : "AMD's driver can list only ROCm's processes, and not Vulkan's";
 }
 
 std::string about_variables(bool has_amd) {
@@ -130,7 +130,9 @@ int doctor(Arguments arguments) {
       {"nvidia_smi", "nvidia-smi", about_smi, is_for_nvidia},
       {"sysfs", "Sysfs", amd ? amd->library : "no AMD GPU", amd.has_value()},
       {"visible", "Visible", about_variables(amd.has_value())},
-      {"pids", "PIDs", is_for_nvidia ? about_pids(driver.version) : about_amd_pids(*amd)},
+      {"pids", "PIDs",
+       (is_for_nvidia ? about_pids(driver.version) + (amd ? "; " : "") : "") +
+           (amd ? about_amd_pids(*amd) : "")},
       {"tapes", "Tapes", about_tapes()},
       {"plots", "Plots", about_helper(kPlotHelper)},
       {"exports", "Exports", about_helper(kTableHelper)},

@@ -51,7 +51,7 @@ int only_own_job() {
       const auto pid = os::process_of(static_cast<pid_t>(use.process.pid));
       if (!pid || use.info.uid != os::own_user() || !use.process.computes) continue;
       OwnJob& job = jobs[sources::job_root_of(*pid)];
-      job.gpus.insert(index_label(facts.devices.at(source)));
+      job.gpus.insert(facts.label_of(facts.devices.at(source)));
       if (use.process.memory_mib)
         job.memory_mib = job.memory_mib.value_or(0) + *use.process.memory_mib;
     }

@@ -24,9 +24,7 @@ BackendSampler::BackendSampler(std::unique_ptr<sources::Backend> backend,
     if (request_.storage != link::Storage::live_view) tell_(link::warning_message(text));
   };
   plan_.label = [this](const DeviceInfo& device) {
-    const bool is_second =
-        has_earlier([](const BackendSampler& of) { return of.has_started() && !of.is_absent(); });
-    return (is_second ? device.vendor : "") + index_label(device);
+    return (may_be_second() ? device.vendor : "") + index_label(device);
   };
 }
 
@@ -38,12 +36,8 @@ void BackendSampler::open(SamplerThread& thread) {
   }
 }
 
-bool BackendSampler::has_earlier(bool (*test)(const BackendSampler&)) const {
-  return earlier_ != nullptr && (test(*earlier_) || earlier_->has_earlier(test));
-}
-
 bool BackendSampler::may_be_second() const {
-  return has_earlier([](const BackendSampler& of) { return !of.is_absent(); });
+  return earlier_ != nullptr && (!earlier_->is_absent() || earlier_->may_be_second());
 }
 
 bool BackendSampler::has_only_integrated() const {
@@ -59,9 +53,8 @@ bool BackendSampler::awaits_earlier() const {
   };
   const bool matters = request_.gpus ? sources::has_bare_label(*request_.gpus)
                                      : std::any_of(cards_.begin(), cards_.end(), is_integrated);
-  return matters && has_started() && !has_chosen_ && has_earlier([](const BackendSampler& of) {
-           return !of.has_chosen() && of.failure().empty();
-         });
+  return matters && has_started() && !has_chosen_ && earlier_ != nullptr &&
+         !earlier_->has_chosen() && earlier_->failure().empty();
 }
 
 bool BackendSampler::is_in_reserve() const {
@@ -229,6 +222,7 @@ void BackendSampler::sample_fast(SamplerThread& thread, Tick tick) {
     if (!device.is_recorded() && device.is_in_use()) {
       device.record_as(recording_.new_source());
       device.sample_fast(thread, tick);
+      device.describe(false);
     }
   }
   // Before the job starts, as errors are reported only from the time of asking.

@@ -53,7 +53,6 @@ class BackendSampler {
  private:
   bool start_driver(SamplerThread& thread);
   void open_card(SamplerThread& thread, size_t card);
-  bool has_earlier(bool (*test)(const BackendSampler&)) const;
   bool may_be_second() const;
   bool has_only_integrated() const;
   void choose();

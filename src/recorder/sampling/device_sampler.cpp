@@ -24,7 +24,10 @@ DeviceSampler::DeviceSampler(const sources::FoundDevice& found, const SamplingPl
       own_probes_(device_ ? device_->probes() : std::span<const sources::Probe>()),
       probes_(loads_ + 1) {
   for (size_t probe = 0; probe < probes_.size(); ++probe) {
-    const bool is_fast = probe < list_ && own_probes_[probe].is_fast;
+    // An integrated GPU may go unrecorded until the job is seen there.
+    const bool is_fast = probe < list_
+                             ? own_probes_[probe].is_fast
+                             : probe == list_ && found.is_integrated && plan.job != nullptr;
     const Millis wanted_ms = is_fast ? plan.interval_ms : plan.slow_interval_ms;
     schedules_.push_back({is_fast, wanted_ms, 0, wanted_ms});
   }
@@ -191,9 +194,12 @@ void DeviceSampler::read_probe(SamplerThread& thread, size_t probe, Tick tick) {
 void DeviceSampler::take(const sources::Reading& reading, Millis time_ms, Millis interval_ms) {
   const Metric metric = reading.metric;
   if (!reading.result.is_ok()) {
-    if (reading.result.outcome == Outcome::asleep && info(metric).kind != MetricKind::counter)
-      latest_[metric].reset();
+    const bool is_asleep = reading.result.outcome == Outcome::asleep;
+    if (is_asleep && info(metric).kind != MetricKind::counter) latest_[metric].reset();
     note_missing(metric, reading.result.reason);
+    // That much is known without asking it.
+    if (is_asleep && metric == Metric::utilization_pct)
+      recording_.add({info_.source, metric}, 0, time_ms, interval_ms);
     return;
   }
   const auto limit_w =
@@ -334,15 +340,17 @@ void DeviceSampler::note_missing(Metric metric, const std::string& reason) {
   if (!latest_[metric]) info_.missing[metric] = reason;
 }
 
-// It may doze off all day, so only the first time is an event.
+// It may doze off all day, so only the first time is an event. That waits for the second tick, by
+// when it is known whether another vendor's GPUs have the bare numbers.
 void DeviceSampler::note_sleep(Tick tick) {
   const bool is_asleep = info_.is_asleep();
-  if (is_asleep && !std::exchange(has_slept_, true))
-    report(kAsleep, "is asleep; it is left so, and has no readings until it is used");
-  if (has_slept_) {
-    sleep_.offer(recording_, {info_.source, Metric::asleep}, is_asleep ? 1 : 0,
-                 plan_.slow_interval_ms, tick.is_last);
-  }
+  if (is_asleep && !first_slept_ms_) first_slept_ms_ = recording_.now_ms();
+  if (!first_slept_ms_) return;
+  if ((tick.time_ms > 0 || tick.is_last) && !std::exchange(has_reported_sleep_, true))
+    report(kAsleep, "is asleep; it is left so, and counts as idle until it is used",
+           first_slept_ms_);
+  sleep_.offer(recording_, {info_.source, Metric::asleep}, is_asleep ? 1 : 0,
+               plan_.slow_interval_ms, tick.is_last);
 }
 
 void DeviceSampler::note_stall(Millis since_ms) {

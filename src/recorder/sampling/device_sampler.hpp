@@ -150,7 +150,8 @@ class DeviceSampler {
   bool is_stalled_ = false;
   bool has_baseline_ = false;
   bool has_reported_failures_ = false;
-  bool has_slept_ = false;
+  std::optional<Millis> first_slept_ms_;
+  bool has_reported_sleep_ = false;
   std::set<std::string> kinds_told_;
   int events_reported_ = 0;
 };

@@ -103,13 +103,13 @@ void Sampler::write_users(SamplerThread& thread, Tick tick, Millis interval_ms) 
   for (const ProcessInfo& process : descriptions_.take()) recording_.write(process);
 }
 
-void Sampler::settle(const BackendSampler& backend) {
+void Sampler::settle(BackendSampler& backend) {
   if (!settled_.insert(&backend).second) return;
+  for (DeviceSampler& device : backend.devices()) device.describe(false);
   tell_(link::Message("started").with("vendor", backend.vendor().name));
   if (settled_.size() < backends_.size()) return;
   tell_of_choices();
   tell_failures();
-  describe_devices(false);
   const auto has_none = [](BackendSampler& of) {
     return of.devices().empty() || of.is_in_reserve();
   };

@@ -33,7 +33,7 @@ class Sampler {
  private:
   void write_totals(Tick tick, Millis interval_ms);
   void write_users(SamplerThread& thread, Tick tick, Millis interval_ms);
-  void settle(const BackendSampler& backend);
+  void settle(BackendSampler& backend);
   void note_job_left_running(BackendSampler& backend);
   void tell_failures();
   void tell_of_choices();

@@ -50,7 +50,7 @@ class AmdBackend : public Backend {
       whole.result = {Outcome::denied, "no permission"};
       return {whole};
     }
-    whole.info.uuid = topology_.uuid_of(index);
+    whole.info.uuid = pci.uuid;
     whole.info.name = name_of(pci);
     whole.info.pci_bus_id = pci.address;
 

@@ -118,6 +118,14 @@ bool is_partitioned(const Topology& topology, size_t card) {
          (mode.ends_with("PX") && mode != "SPX");
 }
 
+std::string read_uuid(const Topology& topology, size_t card) {
+  const PciCard& pci = topology.cards[card];
+  std::uint64_t id = read_hex_attribute(pci.folder + "/unique_id").value_or(0);
+  if (const auto own = topology.nodes_of(card); id == 0 && !own.empty())
+    id = own.front()->unique_id;
+  return id != 0 ? rocm_uuid(id) : fmt::format("GPU-{}-{}", os::host_name(), pci.address);
+}
+
 }  // namespace
 
 Topology read_topology(const std::string& root) {
@@ -128,6 +136,7 @@ Topology read_topology(const std::string& root) {
   for (size_t card = 0; card < topology.cards.size(); ++card) {
     if (!has_kfd) topology.nodes.emplace_back().card = card;
     topology.cards[card].is_withheld = has_hidden && topology.nodes_of(card).empty();
+    topology.cards[card].uuid = read_uuid(topology, card);
     if (is_partitioned(topology, card)) continue;
     for (Node& node : topology.nodes) {
       if (node.card == card) node.partition.reset();
@@ -144,14 +153,8 @@ std::vector<const Node*> Topology::nodes_of(size_t card) const {
   return own;
 }
 
-std::string Topology::uuid_of(size_t card) const {
-  std::uint64_t id = read_hex_attribute(cards[card].folder + "/unique_id").value_or(0);
-  if (const auto own = nodes_of(card); id == 0 && !own.empty()) id = own.front()->unique_id;
-  return id != 0 ? rocm_uuid(id) : fmt::format("GPU-{}-{}", os::host_name(), cards[card].address);
-}
-
 std::string Topology::uuid_of(const Node& node) const {
-  return uuid_of(node.card) + (node.partition ? "-" + std::to_string(*node.partition) : "");
+  return cards[node.card].uuid + (node.partition ? "-" + std::to_string(*node.partition) : "");
 }
 
 std::string rocm_uuid(std::uint64_t unique_id) { return fmt::format("GPU-{:016x}", unique_id); }

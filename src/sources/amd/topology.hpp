@@ -24,6 +24,8 @@ struct PciCard {
   std::string address;  // "0000:0c:00.0"
   std::string folder;
   std::uint64_t device_id = 0;
+  // "GPU-" and the id that ROCm knows it by. A card that has none is named by its host and address.
+  std::string uuid = {};
   bool is_withheld = false;  // by a scheduler or a container
 };
 
@@ -33,9 +35,6 @@ struct Topology {
   std::string processes;       // KFD's folder of them
 
   std::vector<const Node*> nodes_of(size_t card) const;
-
-  // "GPU-" and the id that ROCm knows it by. A card that has none is named by its host and address.
-  std::string uuid_of(size_t card) const;
   std::string uuid_of(const Node& node) const;
 };
 

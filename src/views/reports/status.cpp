@@ -38,20 +38,24 @@ std::string throttling(const analysis::GpuSummary& gpu) {
 // What the table cannot show, a line each.
 std::string footnotes(const analysis::Summary& summary, const TextStyle& style) {
   std::map<std::string_view, std::vector<std::string>> by_scope;
-  std::vector<std::string> ordinals;
+  std::map<int, std::string> by_ordinal;
   bool is_reordered = false;
   for (const analysis::GpuSummary& gpu : summary.gpus) {
     if (const auto scope = power_scope(gpu.device); !scope.empty() && last(gpu, Metric::power_w))
       by_scope[scope].push_back(gpu.label);
     if (gpu.device.vendor != kAmd || !gpu.device.cuda_index) continue;
     is_reordered |= gpu.device.cuda_index != gpu.device.index || gpu.device.mig_index;
-    ordinals.push_back(fmt::format("{}={}", gpu.label, *gpu.device.cuda_index));
+    by_ordinal[*gpu.device.cuda_index] = gpu.label;
   }
   std::string lines;
   const auto add = [&](const std::string& text) { lines += wrap(text, style.columns, 2) + "\n"; };
   for (const auto& [scope, labels] : by_scope)
     add(fmt::format("The power of GPU {} is {}.", first_few(labels, 4), scope));
-  if (is_reordered) add("A job has other numbers for them (GPU=device): " + join(ordinals, ", "));
+  std::vector<std::string> pairs;
+  pairs.reserve(by_ordinal.size());
+  for (const auto& [ordinal, label] : by_ordinal)
+    pairs.push_back(fmt::format("{} is GPU {}", ordinal, label));
+  if (is_reordered) add("To a job started from here, device " + join(pairs, ", ") + ".");
   return lines;
 }
 

@@ -50,7 +50,12 @@ std::string holders_text(const analysis::MachineUsage& usage, const analysis::Ta
 std::string usage_text(const analysis::MachineUsage& usage, const analysis::TapeSet& tapes,
                        const TextStyle& style) {
   std::set<std::string> hosts;
-  for (const analysis::SetGpu& gpu : tapes.gpus()) hosts.insert(gpu.host);
+  const char* note = "";
+  for (const analysis::SetGpu& gpu : tapes.gpus()) {
+    hosts.insert(gpu.host);
+    if (tapes.device(gpu.appearances.front()).power_includes_cpu)
+      note = "An APU's energy includes its CPU's.\n";
+  }
   double held_hours = 0;
   for (const analysis::UserUsage& of : usage.users) held_hours += of.gpu_hours();
   const double all_hours = to_seconds(usage.recorded_gpu_ms) / 3600;
@@ -68,7 +73,7 @@ std::string usage_text(const analysis::MachineUsage& usage, const analysis::Tape
                         hours_text(all_hours, all_hours), hours_text(held_hours, all_hours),
                         usage_table(usage).text(style));
   return style.bold(title) + (usage.is_simulated ? style.notable(" [simulated GPUs]") : "") + "\n" +
-         held + holders_text(usage, tapes, style);
+         held + note + holders_text(usage, tapes, style);
 }
 
 std::string usage_json(const analysis::MachineUsage& usage) {

@@ -183,10 +183,12 @@ std::string energy(const analysis::Summary& summary, const Gpus& gpus) {
   if (!total.energy_j) return unknown(gpus, Metric::power_w);
   std::string text = format_energy(*total.energy_j);
   double sum_w = 0;
-  std::string_view scope;
+  std::vector<std::string> scopes;
   for (const analysis::GpuSummary* gpu : gpus) {
     sum_w += gpu->mean_power_w.value_or(NAN);
-    if (scope.empty()) scope = power_scope(gpu->device);
+    const std::string scope(power_scope(gpu->device));
+    if (!scope.empty() && std::count(scopes.begin(), scopes.end(), scope) == 0)
+      scopes.push_back(scope);
   }
   if (!std::isnan(sum_w)) {
     text += fmt::format(", {:.0f} W mean{}", sum_w / static_cast<double>(gpus.size()),
@@ -194,7 +196,12 @@ std::string energy(const analysis::Summary& summary, const Gpus& gpus) {
                         : gpus.front()->device.mig_index ? " a card"
                                                          : " a GPU");
   }
-  if (!scope.empty()) text += fmt::format(" ({})", scope);
+  const auto has_own_power = [](auto* gpu) { return power_scope(gpu->device).empty(); };
+  const bool is_mixed = scopes.size() > 1 || std::any_of(gpus.begin(), gpus.end(), has_own_power);
+  if (!scopes.empty())
+    text += fmt::format(" ({}{})", is_mixed ? "for some, " : "", join(scopes, "; or "));
+  if (std::any_of(gpus.begin(), gpus.end(), [](auto* gpu) { return gpu->device.is_asleep(); }))
+    text += "; without the GPUs that slept";
   const Figure figure = analysis::figure_of(summary, "energy_j");
   text += figure.coverage == 1 ? if_unsure(figure) : if_partly_read(gpus, figure, "too low");
   if (figure.has(Doubt::Kind::frozen)) text += "; unsound, as the power sensor seems frozen";

@@ -116,6 +116,34 @@ TEST(Throttled, ByHeatFromStartToEndIsTroubleOfUnknownSize) {
   EXPECT_EQ(found.at_stake_gpu_s, std::nullopt);
 }
 
+TEST(Throttled, GivesEachGpuItsOwnCause) {
+  MadeRun run(20.05);
+  for (const Metric cause : {Metric::power_throttled_pct, Metric::thermal_throttled_pct})
+    run.constant(run.busy_gpu(always(100)).source, cause, 100);
+  const std::string message = only_finding(run, "throttled").message;
+  EXPECT_THAT(message, testing::StartsWith("Heat held down the clocks of GPU 1 for"));
+  EXPECT_THAT(message, testing::EndsWith("On GPU 0 it was the power limit."));
+}
+
+TEST(SharedPower, IsNoEvidenceAboutAPartitionOrAnApu) {
+  for (const bool is_apu : {false, true}) {
+    MadeRun run(60);
+    DeviceInfo& device = run.gpu("A");
+    device.vendor = kAmd;
+    device.power_includes_cpu = is_apu;
+    if (!is_apu) device.mig_index = 1;
+    // Others draw much while it rests, and little while it works.
+    run.series(1, Metric::utilization_pct, during(30, 60, 100));
+    run.series(1, Metric::power_w,
+               [](Millis ms) { return (ms <= 30'000 ? 600 : 150) + ms % 300 / 100; });
+    run.constant(1, Metric::power_limit_w, 700);
+    const Summary summary = run.summary();
+    EXPECT_THAT(summary.events, IsEmpty());
+    EXPECT_THAT(summary.verdict.spins, IsEmpty());
+    EXPECT_TRUE(summary.total.energy_j);
+  }
+}
+
 TEST(Throttled, ByAHardwareSlowdownIsByPowerUnlessHeatIsNamed) {
   EXPECT_TRUE(is_among(0x8, kPowerThrottleReasons));
   EXPECT_FALSE(is_among(0x8 | 0x40, kPowerThrottleReasons));

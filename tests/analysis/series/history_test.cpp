@@ -31,6 +31,26 @@ History history_of(Millis to_ms, Millis step_ms) {
           {step_ms, {Metric::power_w, Metric::memory_used_mib}}};
 }
 
+TEST(History, KeepsItsGpusApartAfterOneThatWasNotYetDescribed) {
+  MadeTape early(1000);
+  early.constant(1, Metric::power_w, 100);
+  MadeTape later(2000);
+  for (const char* uuid : {"GPU-a", "GPU-b", "GPU-c"}) {
+    DeviceInfo& device = later.gpu(uuid);
+    device.vendor = device.source == 1 ? kAmd : kNvidia;
+    later.constant(device.source, Metric::power_w, 100);
+  }
+  History history = history_of(2000, 1000);
+  TapeSet tapes = tape_set(early.reader());
+  history.read(tapes);
+  ASSERT_EQ(history.gpus().size(), 1);
+  tapes = tape_set(later.reader());
+  for (int look = 0; look < 2; ++look) history.read(tapes);
+  std::vector<std::string> uuids;
+  for (const GpuHistory& gpu : history.gpus()) uuids.push_back(gpu.identity + gpu.device.uuid);
+  EXPECT_THAT(uuids, testing::ElementsAre("GPU-bGPU-b", "GPU-cGPU-c", "GPU-aGPU-a"));
+}
+
 TEST(History, AgreesWithTheSummaryAtAnyStep) {
   for (const Millis step_ms : {30, 1000, 7000, 20'000}) {
     TapeSet tapes = uneven_tape(true);

@@ -32,6 +32,11 @@ std::vector<Lack> lacks_of(const DiagnosisInput& run) {
   const bool has_steps = !run.marks.ranks.empty();
   const std::string source = run.tapes.facts(0).header.is_imported() ? "the log" : "the tape";
 
+  const std::string no_power =
+      any([](const GpuTimeline* gpu) { return !gpu->device.has_own_power(); })
+          ? "the power is not the GPU's alone"
+          : source + " has no power";
+
   std::vector<Lack> lacks;
   const auto check = [&](Need need, bool is_met, std::string reason) {
     if (!is_met) lacks.push_back({need, std::move(reason)});
@@ -49,12 +54,11 @@ std::vector<Lack> lacks_of(const DiagnosisInput& run) {
         "the job marks no waits for data");
   check(Need::steps_or_utilization, has_steps || has(Metric::utilization_pct),
         source + " has no utilization");
-  check(Need::steps_or_power, has_steps || has(Metric::power_w), source + " has no power");
+  check(Need::steps_or_power, has_steps || has(Metric::power_w), no_power);
   check(Need::steps_or_spinning,
-        has_steps || any([&](auto* gpu) { return run.doubts[gpu->position].can_tell; }),
-        source + " has no power");
+        has_steps || any([&](auto* gpu) { return run.doubts[gpu->position].can_tell; }), no_power);
   check(Need::clocks, run.can_tell_throttling,
-        source + (has(Metric::sm_clock_mhz) ? " has no power" : " has no clocks"));
+        has(Metric::sm_clock_mhz) ? no_power : source + " has no clocks");
   check(Need::sm_activity, has(Metric::sm_active_pct), source + " has no SM activity");
   check(Need::process_list, any(is_listed), "the job's processes cannot be told from others");
   check(Need::memory, has(Metric::memory_used_mib) || has(Metric::job_memory_mib),

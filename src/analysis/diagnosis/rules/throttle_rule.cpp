@@ -90,6 +90,8 @@ std::string throttling_advice(const Throttling& found, ClockLimit limit) {
 
 std::optional<Finding> find_throttled(const DiagnosisInput& run) {
   Gpus gpus;
+  Gpus by_heat;
+  Gpus by_power;
   std::optional<Throttling> worst;
   std::optional<double> lost_s;
   const auto limit = [&](const Throttling& of) {
@@ -102,6 +104,7 @@ std::optional<Finding> find_throttled(const DiagnosisInput& run) {
     const auto found = throttling_of(run, *gpu);
     if (!found) continue;
     gpus.push_back(gpu);
+    (found->is_heat ? by_heat : by_power).push_back(gpu);
     if (found->clock_lost() && is_fault(*found)) lost_s = lost_s.value_or(0) + found->lost_s();
     if (!worst ||
         std::pair(is_fault(*found), found->lost_s()) > std::pair(is_fault(*worst), worst->lost_s()))
@@ -112,12 +115,18 @@ std::optional<Finding> find_throttled(const DiagnosisInput& run) {
   const auto lost = worst->clock_lost();
   const auto limit_w = gpu.lowest(Metric::power_limit_w, gpu.recorded);
   const auto heat_c = gpu.highest(Metric::temperature_c, gpu.recorded);
-  std::string message = fmt::format("{} held down the clocks of {} for {} of the work",
-                                    worst->is_heat ? "Heat" : "The power limit", names_of(gpus),
-                                    (gpus.size() > 1 ? "up to " : "") + percent_text(worst->share));
+  const Gpus& alike = worst->is_heat ? by_heat : by_power;
+  const Gpus& others = worst->is_heat ? by_power : by_heat;
+  std::string message =
+      fmt::format("{} held down the clocks of {} for {} of the work",
+                  worst->is_heat ? "Heat" : "The power limit", names_of(alike),
+                  (alike.size() > 1 ? "up to " : "") + percent_text(worst->share));
   message += lost ? fmt::format(", by {}: {:.0f} MHz in place of {:.0f}.", percent_text(*lost),
                                 *worst->clock_mhz, *worst->free_clock_mhz)
                   : "; no unthrottled clock was read, so the loss is unknown.";
+  if (!others.empty())
+    message += fmt::format(" On {} it was {}.", names_of(others),
+                           worst->is_heat ? "the power limit" : "heat");
   return Finding{"throttled",
                  is_fault(*worst) ? Severity::trouble : Severity::hint,
                  positions_of(gpus),

@@ -389,6 +389,9 @@ Timeline read_timeline(TapeSet& tapes, TimeRange range, size_t most_buckets) {
     const auto add = [&](const Appearance& on, Metric metric, Metric stored_as, TimeRange when) {
       if (gpu.curves[metric].size() == 0) gpu.curves[metric] = Buckets(metric, range, buckets);
       if (is_unseen && info(metric).kind == MetricKind::window) return;
+      if ((metric == Metric::power_w || metric == Metric::energy_j) &&
+          !tapes.device(on).has_own_power())
+        return;
       std::vector<PauseFinder> finders;
       if (metric == Metric::utilization_pct)
         finders = {{kPausedPct, gpu.pauses}, {kCopyingPct, lulls[gpu.position]}};
