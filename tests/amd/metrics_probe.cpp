@@ -6,7 +6,7 @@
 #include "os/files/fd.hpp"
 #include "sources/amd/gpu_metrics.hpp"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   using namespace gputape;
   const auto metrics =
       sources::amd::decode_gpu_metrics(argc == 2 ? os::read_file(argv[1]).value_or("") : "");
@@ -16,4 +16,7 @@ int main(int argc, char** argv) {
                               {"cycles", {cycles.all, cycles.power}},
                               {"heat", cycles.heat},
                               {"dies", metrics->die_busy_pct}};
+} catch (const std::exception& error) {
+  std::cerr << error.what();
+  return 1;
 }

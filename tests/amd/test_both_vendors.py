@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from captured_cards import add_card, needs_captures, one_card
 from machine import GPUTAPE, JOB, until
 from recorded_job import RecordedJob, troubles
 from terminal import Terminal
@@ -101,6 +102,25 @@ def test_a_job_is_not_blamed_for_the_other_vendors_gpus(machine):
     assert (troubles(summary), summary["findings"]) == ([], [])
     machine.env["CUDA_VISIBLE_DEVICES"] = "1"
     assert troubles(machine.record("true")) == []
+
+
+@needs_captures
+@pytest.mark.parametrize("has_node", [True, False], ids=["known to ROCm", "too old"])
+def test_a_desktop_on_a_radeon_is_not_counted_as_the_job_on_nvidia(machine, has_node):
+    root = machine.folder / "tree"
+    used = (one_card if has_node else add_card)(root, "rx6900xt") / "mem_info_vram_used"
+    machine.env["GPUTAPE_SYSFS_ROOT"] = str(root)
+    job = RecordedJob(machine, "run")
+    hold(job, 700, 0)
+    used.write_text(f"{4000 << 20}\n")
+    until(lambda: 4000 in [of["memory_used_mib"] for of in job.do("gputape.latest()")])
+    seen_s = machine.recorded_s()
+    until(lambda: machine.recorded_s() > seen_s + 2.5)
+    summary = job.finish()
+    assert [gpu["used_by_job"] for gpu in summary["gpus"]] == [True, False]
+    total = summary["total"]
+    assert (total["job_memory_peak_mib"], total["job_memory_method"]) == (700, "process")
+    assert total["energy_j"] == summary["gpus"][0]["energy_j"]
 
 
 @pytest.mark.parametrize("beside", ["h100", "rx7800xt"])

@@ -168,6 +168,17 @@ def test_in_a_container_a_hosts_pid_is_not_taken_for_the_jobs(machine, tree, nam
     assert peak(machine.record("sleep", "1", launcher=OWN_PIDS)) == (0, "process")
 
 
+@needs_captures
+def test_a_virtual_function_with_only_its_memory_is_not_lost(machine, tree):
+    device = one_card(tree, "vega56")
+    shutil.rmtree(device / "hwmon")
+    (device / "gpu_busy_percent").unlink()
+    summary = machine.record("true")
+    assert troubles(summary) == []
+    assert summary["gpus"][0]["metrics"]["memory_used_mib"]["max"] == 16
+    assert summary["gpus"][0]["missing"]["power_w"] == "not supported"
+
+
 def test_a_root_that_is_not_there_is_named(machine, tree):
     tree.rmdir()
     result = machine.gputape("status")

@@ -28,7 +28,7 @@ def test_status_and_doctor_say_nothing_of_nvidia(machine):
             said.replace(str(machine.folder), "")
         )
     assert ", driver amdgpu 6.14.14 " in status.stdout
-    assert "The power of GPU 2 is the whole chip's" in status.stdout
+    assert "on GPU 2 the whole chip's" in " ".join(status.stdout.split())
     assert re.search(r"^1 .* asleep ", status.stdout, re.MULTILINE)
     assert "gpu_busy_percent" in doctor.stdout and "Missing, :" not in doctor.stdout
 

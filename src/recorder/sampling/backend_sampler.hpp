@@ -30,6 +30,7 @@ class BackendSampler {
   void sample_fast(SamplerThread& thread, Tick tick);
   void sample_slow(SamplerThread& thread, Tick tick);
 
+  void note_job_seen() { plan_.pids_match = true; }
   void note_stall(const SamplerThread::Call& call);
 
   sources::Vendor vendor() const { return backend_->vendor(); }

@@ -405,7 +405,10 @@ void DeviceSampler::judge_job(DeviceInfo& device) {
   Attribution::Verdict verdict = attribution_.verdict(plan_.pids_match);
   const Millis interval_ms = schedules_[memory_probe_].interval_ms;
   const bool is_unseen = !plan_.pids_match && !verdict.used_by_job.value_or(true);
-  if (unlisted_peak_mib_ && verdict.method == JobMemoryMethod::process) {
+  if (plan_.pids_match && plan_.pid_rules.are_partial && probes_[list_].is_refused) {
+    // The runtime does not know this GPU, and the job has been found on another.
+    verdict = {JobMemoryMethod::process, false};
+  } else if (unlisted_peak_mib_ && verdict.method == JobMemoryMethod::process) {
     verdict = attribution_.verdict_without_lists();
     device.missing[Metric::job_memory_mib] = "the process list failed while memory rose";
   } else if (is_unseen && interval_ms > kSparseMs && recording_.now_ms() < 10 * interval_ms) {

@@ -20,7 +20,7 @@ struct SamplingPlan {
   Millis interval_ms = 0;
   Millis slow_interval_ms = 0;  // about a second, in whole ticks
   sources::PidRules pid_rules;
-  // The job was recognised on one GPU of this driver, and so would be on any other.
+  // The job was recognised on one GPU, and so would be on any other.
   bool pids_match = false;
   const sources::JobTree* job = nullptr;
   std::function<void(const std::string& text)> warn;

@@ -30,6 +30,9 @@ bool Sampler::choose(BackendSampler& backend) {
 void Sampler::sample(BackendSampler& backend, SamplerThread& thread, Tick tick) {
   backend.sample_fast(thread, tick);
   if (thread.is_relieved) return;
+  for (BackendSampler& other : backends_) {
+    if (backend.plan().pids_match) other.note_job_seen();
+  }
   if (tick.is_last && child_ != nullptr) note_job_left_running(backend);
   write_totals(tick, backend.plan().slow_interval_ms);
   settle(backend);

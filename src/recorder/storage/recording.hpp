@@ -36,7 +36,7 @@ class Recording {
     writer().write(item);
     if constexpr (requires { latest_.put(item); }) latest_.put(item);
     if constexpr (std::is_same_v<Item, DeviceInfo>)
-      devices_[item.source] = {item.uuid, item.vendor == kAmd && item.used_by_job != false};
+      devices_[item.source] = {item.uuid, item.vendor == kAmd && item.used_by_job.value_or(true)};
   }
 
   // By a UUID as PyTorch gives it. Many AMD GPUs have none, so the only one in use will do.

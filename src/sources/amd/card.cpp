@@ -101,6 +101,17 @@ bool Card::has_north_bridge() const {
   return read_attribute(paths()->hwmon + "/in1_label") == "vddnb";
 }
 
+// The state of power is the bus's file, and outlasts the driver's.
+bool Card::is_gone() const {
+  const auto all = paths();
+  bool had_any = false;
+  for (size_t i = slot(File::runtime_status) + 1; i < kFileCount; ++i) {
+    if (all->were_there[i] && os::file_status(all->files[i])) return false;
+    had_any |= all->were_there[i];
+  }
+  return had_any;
+}
+
 Result Card::failure(File file, int error) {
   // Newer kernels refuse, where older ones would wake the card.
   if (error == EPERM || error == EBUSY) return {Outcome::asleep, kAsleep};
@@ -109,12 +120,10 @@ Result Card::failure(File file, int error) {
   const std::string_view name = kNamings[slot(file)].name;
   if (error != ENOENT && error != ENODEV)
     return {Outcome::passing, fmt::format("{}: {}", name, errno_text(error))};
-  const bool has_monitors = os::file_status(folder_ + "/hwmon").has_value();
-  if (!has_monitors && !os::file_status(folder_ + "/gpu_busy_percent"))
-    return {Outcome::lost, "its driver has let go of it"};
+  if (is_gone()) return {Outcome::lost, "its driver has let go of it"};
   const bool was_there = has(file);
   // A driver that is bound again numbers that folder anew.
-  if (has_monitors && !os::file_status(paths()->hwmon)) find_files();
+  if (!os::file_status(paths()->hwmon) && os::file_status(folder_ + "/hwmon")) find_files();
   return was_there ? Result{Outcome::passing, fmt::format("{} has vanished", name)}
                    : Result{Outcome::unsupported, "not supported"};
 }

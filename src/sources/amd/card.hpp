@@ -96,6 +96,7 @@ class Card {
   void find_files();
   std::shared_ptr<const Opened> open(File file, SteadyTime now);
   Answer<std::string> read(File file);
+  bool is_gone() const;
   Result failure(File file, int error);
 
   const std::string folder_;

@@ -114,7 +114,7 @@ void AmdDevice::read_memory_busy() {
 
 Answer<double> AmdDevice::pooled_mib(File vram, File gtt) {
   const Answer<double> own = card_->number(vram);
-  const Answer<double> lent =
+  Answer<double> lent =
       own.result.is_ok() && traits_.uses_gtt ? card_->number(gtt) : Answer<double>{own.result};
   if (!lent.result.is_ok()) return lent;
   return {{}, own.value < 0 || lent.value < 0 ? -1 : std::ceil((own.value + lent.value) / 0x1p20)};

@@ -126,6 +126,7 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
   std::string missing;
   std::vector<std::string> unread;
   std::string remark;
+  PowerScopes scopes;
   bool is_shared = false;
   bool lacks_utilization = false;
   for (size_t line = 0; line < history.gpus().size(); ++line) {
@@ -138,13 +139,13 @@ OrderedJson gpu_panel_json(const analysis::History& history, const PanelKind& ki
     lacks_utilization |= !gpu.series[Metric::utilization_pct].last;
     if (metric == Metric::job_memory_mib && gpu.device.is_job_memory_estimate())
       remark = ", an estimate";
-    if (const auto scope = power_scope(gpu.device); metric == Metric::power_w && !scope.empty())
-      remark = ", " + std::string(scope);
+    scopes.add(gpu.label, gpu.device);
     if (const auto last = kind.limit ? gpu.series[*kind.limit].last : std::nullopt)
       limit =
           std::max(limit.value_or(0), from_stored(*kind.limit, static_cast<double>(last->value)));
   }
   if (!has_values && !kind.is_main) return nullptr;
+  if (metric == Metric::power_w && !scopes.text().empty()) remark = ", " + scopes.text();
   const bool is_memory = info(metric).unit == "MiB";
   const double per_unit = is_memory ? 1024 : 1;
   return {{"id", info(metric).name},

@@ -37,20 +37,18 @@ std::string throttling(const analysis::GpuSummary& gpu) {
 
 // What the table cannot show, a line each.
 std::string footnotes(const analysis::Summary& summary, const TextStyle& style) {
-  std::map<std::string_view, std::vector<std::string>> by_scope;
+  PowerScopes scopes;
   std::map<int, std::string> by_ordinal;
   bool is_reordered = false;
   for (const analysis::GpuSummary& gpu : summary.gpus) {
-    if (const auto scope = power_scope(gpu.device); !scope.empty() && last(gpu, Metric::power_w))
-      by_scope[scope].push_back(gpu.label);
+    scopes.add(gpu.label, gpu.device);
     if (gpu.device.vendor != kAmd || !gpu.device.cuda_index) continue;
     is_reordered |= gpu.device.cuda_index != gpu.device.index || gpu.device.mig_index;
     by_ordinal[*gpu.device.cuda_index] = gpu.label;
   }
   std::string lines;
   const auto add = [&](const std::string& text) { lines += wrap(text, style.columns, 2) + "\n"; };
-  for (const auto& [scope, labels] : by_scope)
-    add(fmt::format("The power of GPU {} is {}.", first_few(labels, 4), scope));
+  if (const std::string scope = scopes.text(); !scope.empty()) add("Power is " + scope + ".");
   std::vector<std::string> pairs;
   pairs.reserve(by_ordinal.size());
   for (const auto& [ordinal, label] : by_ordinal)

@@ -183,23 +183,17 @@ std::string energy(const analysis::Summary& summary, const Gpus& gpus) {
   if (!total.energy_j) return unknown(gpus, Metric::power_w);
   std::string text = format_energy(*total.energy_j);
   double sum_w = 0;
-  std::vector<std::string> scopes;
+  PowerScopes scopes;
   for (const analysis::GpuSummary* gpu : gpus) {
     sum_w += gpu->mean_power_w.value_or(NAN);
-    const std::string scope(power_scope(gpu->device));
-    if (!scope.empty() && std::count(scopes.begin(), scopes.end(), scope) == 0)
-      scopes.push_back(scope);
+    scopes.add(gpu->label, gpu->device);
   }
+  const std::string scope = scopes.text();
   if (!std::isnan(sum_w)) {
     text += fmt::format(", {:.0f} W mean{}", sum_w / static_cast<double>(gpus.size()),
-                        gpus.size() == 1                 ? ""
-                        : gpus.front()->device.mig_index ? " a card"
-                                                         : " a GPU");
+                        gpus.size() > 1 && !gpus.front()->device.mig_index ? " a GPU" : "");
   }
-  const auto has_own_power = [](auto* gpu) { return power_scope(gpu->device).empty(); };
-  const bool is_mixed = scopes.size() > 1 || std::any_of(gpus.begin(), gpus.end(), has_own_power);
-  if (!scopes.empty())
-    text += fmt::format(" ({}{})", is_mixed ? "for some, " : "", join(scopes, "; or "));
+  if (!scope.empty()) text += fmt::format(" ({})", scope);
   if (std::any_of(gpus.begin(), gpus.end(), [](auto* gpu) { return gpu->device.is_asleep(); }))
     text += "; without the GPUs that slept";
   const Figure figure = analysis::figure_of(summary, "energy_j");

@@ -91,6 +91,16 @@ std::string_view power_scope(const DeviceInfo& device) {
                                    : "";
 }
 
+std::string PowerScopes::text() const {
+  if (labels_.size() == 1) return std::string(labels_.begin()->first);
+  std::vector<std::string> parts;
+  for (const auto& [scope, labels] : labels_) {
+    if (!scope.empty())
+      parts.push_back("on GPU " + first_few(labels, 2) + " " + std::string(scope));
+  }
+  return join(parts, "; ");
+}
+
 std::string short_name(const DeviceInfo& device) {
   std::string_view name = device.name;
   for (const std::string_view brand : {"NVIDIA ", "GeForce ", "Tesla ", "AMD ", "Instinct "}) {

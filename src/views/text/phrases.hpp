@@ -16,6 +16,18 @@ std::string title_of(const analysis::Summary& summary, TitleLines lines = TitleL
 // Whose power and energy a GPU reads, unless they are just its own.
 std::string_view power_scope(const DeviceInfo& device);
 
+// The same of several. It names them unless all are alike, and is empty if all read their own.
+class PowerScopes {
+ public:
+  void add(const std::string& label, const DeviceInfo& device) {
+    labels_[power_scope(device)].push_back(label);
+  }
+  std::string text() const;
+
+ private:
+  std::map<std::string_view, std::vector<std::string>> labels_;
+};
+
 // "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3".
 std::string short_name(const DeviceInfo& device);
 

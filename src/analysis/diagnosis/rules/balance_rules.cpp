@@ -123,8 +123,11 @@ Finding describe_imbalance(const DiagnosisInput& run, Metric metric, const Load&
                   least.mean, unit, least.gpu->name, most.mean, unit,
                   have_spun ? waiting_sentence(run, late, pace.active) : ""),
       may_be_reversed
-          ? "Either the work is unequal, or the GPUs at 100% only spin while they wait for the "
-            "others. Record power too, which tells the two apart."
+          ? std::string(
+                "Either the work is unequal, or the GPUs at 100% only spin while they wait for the "
+                "others. ") +
+                (most.gpu->device.has_own_power() ? "Record power too, which tells the two apart."
+                                                  : "A profiler tells the two apart.")
       : have_spun || run.marks.ranks.size() > 1 || most.gpu != loads.front().gpu
           ? "The busiest GPU sets the pace. Even out batches or layers, and move extra work "
             "such as evaluation off it."
