@@ -18,7 +18,7 @@ def run(station: Station, result: Result) -> None:
     history, attached = (str(station.tape(name)) for name in ("history", "attached"))
 
     def ask(*arguments: str) -> Any:
-        return json.loads(subprocess.check_output([gputape, *arguments, "--json", "-"]))
+        return json.loads(subprocess.check_output([gputape, *arguments]))
 
     load = station.start("unwrapped", station.job("load.py"))
     load.answer()
@@ -31,7 +31,7 @@ def run(station: Station, result: Result) -> None:
     attach = station.start(
         "attached", [gputape, "attach", str(load.process.pid), "-o", attached, *options]
     )
-    (status,) = ask("status", "--gpus", station.uuid)
+    (status,) = ask("status", "--gpus", station.uuid, "--json")
     for program in (attach, record):
         program.finish()
     load.answer()
@@ -45,13 +45,13 @@ def run(station: Station, result: Result) -> None:
         return
     result.job_memory("the attached job's peak MiB", gpu, reserved_mib)
     result.among("why there are no stacks", summary["code_missing"], [None])
-    peaks = [row["job_memory_peak_mib"] for row in ask("runs", attached)]
+    peaks = [row["job_memory_peak_mib"] for row in ask("runs", attached, "--json", "-")]
     result.among("the peak in runs", peaks, [[gpu["job_memory_peak_mib"]]])
 
     me = pwd.getpwuid(os.geteuid()).pw_name
     owners = [[process["pid"], process["user"]] for process in status["processes"]]
     result.among("the processes in status", owners, [[[load.process.pid, me]]])
-    (usage,) = ask("usage", history)
+    (usage,) = ask("usage", history, "--json", "-")
     whole = station.gpu_in(station.summary("history"))
     result.figures(usage=usage, energy_j=whole["energy_j"])
     result.among("the user in usage", usage["user"], [me])
