@@ -1,32 +1,17 @@
 """Runs what the manual and --help show, in a folder with the files that they speak of."""
 
-import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from machine import GPUTAPE, SIM, Machine, python
+from machine import GPUTAPE, python
 from manual import COMMANDS, blocks, help_of
 
 # These install or set up a machine; tests/packaging and CI itself run those that they can.
 SETS_UP = re.compile(r"(\S+=\S+ )*(sudo|\./dev|\S*pip|python3 -m venv|systemctl|loginctl|cmake)\b")
 # Slurm's test is opt-in, and tests/frameworks has the trainers.
 NEEDS_MORE = re.compile(r"#SBATCH|GpuMonitor")
-
-TRAIN = f"""
-import ctypes, time, gputape
-gpu = ctypes.CDLL("{SIM}/libgputape-simjob.so")
-gpu.gputape_sim_hold(0, ctypes.c_double(4096))
-gpu.gputape_sim_busy(0, ctypes.c_double(0.9))
-with gputape.span("epoch"):
-    for _ in gputape.steps(range(20)): time.sleep(0.03)
-"""
-
-LOG = "timestamp, index, utilization.gpu [%], memory.used [MiB]\n" + "".join(
-    f"2026/01/05 09:30:{second:02}.000, 0, 80 %, 4096 MiB\n" for second in range(60)
-)
 
 PYTHON_PRELUDE = """
 import ctypes, time, gputape, h5py, numpy, pandas
@@ -57,48 +42,23 @@ def ready(examples):
     return [place for place, text in examples.items() if not NEEDS_MORE.search(text)]
 
 
-@pytest.fixture(scope="module")
-def users_files(tmp_path_factory):
-    machine = Machine(tmp_path_factory.mktemp("user"))
-    folder = machine.folder
-    (folder / "train.py").write_text(TRAIN)
-    (folder / "gpu.csv").write_text(LOG)
-    machine.record("-o", "run.tape", sys.executable, "train.py")
-    machine.gputape("record", "--duration", "200ms", "-o", "history/")
-    shutil.copytree(folder / "history", folder / f"gputape-history/{os.uname().nodename}")
-    for name in ["old", "new", "gputape-runs/run", ".nv_gpu_stat/collect.h5.tapes/run"]:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(folder / "run.tape", folder / f"{name}.tape")
-    for name in ["run.parquet", "run.h5"]:
-        assert machine.gputape("export", "run.tape", "-o", name).returncode == 0
-    return folder
-
-
-@pytest.fixture
-def user(machine, users_files):
-    own = shutil.ignore_patterns("state", "tmp", "scenario.json")
-    shutil.copytree(users_files, machine.folder, ignore=own, dirs_exist_ok=True)
-    prefix = machine.folder / "build/dev"
-    (prefix / "bin").mkdir(parents=True)
-    (prefix / "lib").symlink_to(SIM.parents[1])
-    (prefix / "bin/gputape").write_text(GPUTAPE_OF_A_USER)
-    (prefix / "bin/gputape").chmod(0o755)
-    machine.env["PATH"] = f"{prefix}/bin:{os.path.dirname(sys.executable)}:{machine.env['PATH']}"
-    machine.env["LD_LIBRARY_PATH"] = str(SIM)
-    return machine
+def install(user, name, script):
+    (user.bin / name).unlink(missing_ok=True)
+    (user.bin / name).write_text(script)
+    (user.bin / name).chmod(0o755)
 
 
 @pytest.mark.parametrize("place", ready(SHELL_EXAMPLES))
 def test_a_shell_example_works(user, place):
+    install(user, "gputape", GPUTAPE_OF_A_USER)
     if "gputape attach" in SHELL_EXAMPLES[place]:
         (user.folder / "running/train.py").parent.mkdir()
-        (user.folder / "running/train.py").write_text(f"{TRAIN}print(flush=True); time.sleep(60)")
+        train = (user.folder / "train.py").read_text()
+        (user.folder / "running/train.py").write_text(f"{train}print(flush=True); time.sleep(60)")
         job = user.spawn(sys.executable, "running/train.py")
         job.stdout.readline()
         # So that the example finds no other test's job.
-        pgrep = user.folder / "build/dev/bin/pgrep"
-        pgrep.write_text(f"#!/bin/sh\necho {job.pid}\n")
-        pgrep.chmod(0o755)
+        install(user, "pgrep", f"#!/bin/sh\necho {job.pid}\n")
     result = user.call("bash", "-e", "-o", "pipefail", "-c", SHELL_EXAMPLES[place])
     assert result.returncode == 0, result.stderr
 
