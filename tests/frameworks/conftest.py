@@ -101,5 +101,5 @@ print(huggingface_hub.snapshot_download(
 def tensorpack_trainings(machine):
     folder = os.environ.get("GPUTAPE_TENSORPACK_ENV")
     if not folder:
-        pytest.skip("set GPUTAPE_TENSORPACK_ENV; see docs/frameworks.md")
+        pytest.skip("set GPUTAPE_TENSORPACK_ENV; see CONTRIBUTING.md")
     return Trainings(machine, Path(folder))
