@@ -42,8 +42,15 @@ def keys_in(schema):
 
 def test_it_is_a_schema_whose_every_key_is_explained():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
-    explained = set(re.findall(r"`(\w+)`", (REPO / "docs/summary.md").read_text()))
+    explained = set(re.findall(r"`(\w+)`", (REPO / "docs/reference/summary.md").read_text()))
     assert keys_in(SCHEMA) - explained == set()
+
+
+def test_every_metric_is_explained(machine):
+    gpu = machine.record(*JOB, "hold=100", "sleep=0.3")["gpus"][0]
+    page = (REPO / "docs/reference/summary.md").read_text()
+    table = re.search(r"<!-- metrics gpu -->(.*?)<!-- end -->", page, re.S)[1]
+    assert set(re.findall(r"`(\w+)`", table)) == {*gpu["metrics"], *gpu["missing"]}
 
 
 def test_it_is_what_the_table_of_figures_gives(machine):
