@@ -1,4 +1,7 @@
-"""Real Slurm, with two nodes on this machine. docs/clusters.md says how to run this.
+"""Real Slurm, with two nodes on this machine. To run this:
+
+    sudo apt-get install slurmctld slurmd slurm-client munge iproute2
+    sudo GPUTAPE_TEST_SLURM=1 ./dev test tests/clusters/test_slurm.py
 
 Its daemons have a network and a process table of their own, so they are out of everyone's reach
 and end together.

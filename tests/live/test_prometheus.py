@@ -184,7 +184,7 @@ def test_run_serves_its_job_and_ends_as_it_does(machine):
     assert "python" not in text
     check = machine.call("promtool", "check", "metrics", input=text)
     assert (check.returncode, check.stderr) == (0, "")
-    documented = (REPO / "docs/prometheus.md").read_text()
+    documented = (REPO / "docs/reference/prometheus.md").read_text()
     for name in re.findall(r"# TYPE gputape_(?:gpu_)?(\w+)", text):
         assert f"{name}`" in documented
 

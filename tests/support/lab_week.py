@@ -35,7 +35,7 @@ def scenario(pids, gpus):
 
 
 def truth(gpus, from_s=0, to_s=WEEK_S):
-    """By PID, under the rule of docs/commands/usage.md; and the energy of the whole machine."""
+    """By PID, under the rules of docs/guides/shared-machine.md; and the whole machine's energy."""
     users = defaultdict(lambda: defaultdict(float))
     lines = [of["timeline"] for gpu in gpus for of in gpu["neighbours"]]
     changes = {phase["at_s"] for line in lines for phase in line if from_s < phase["at_s"] < to_s}
