@@ -1,5 +1,6 @@
 #include "os/process/proc.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/kcmp.h>
 #include <sys/stat.h>
@@ -7,23 +8,50 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <filesystem>
 #include <utility>
 
 #include "base/text.hpp"
-#include "os/files/fd.hpp"
 
 namespace gputape::os {
 namespace {
 
-// The number on the line that begins with `key`, which is not the first line.
+// The number on the line that begins with `key` and a colon.
 std::optional<double> keyed_number(std::string_view text, std::string_view key) {
-  const size_t found = text.find(fmt::format("\n{}:", key));
-  if (found == std::string_view::npos) return std::nullopt;
-  text.remove_prefix(found + key.size() + 2);
-  const std::string_view rest = trim(text.substr(0, text.find('\n')));
-  return parse_number<double>(rest.substr(0, rest.find_first_of(" \t")));  // more may follow
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (!line.starts_with(key) || !line.substr(key.size()).starts_with(':')) continue;
+    const std::string_view rest = trim(line.substr(key.size() + 1));
+    return parse_number<double>(rest.substr(0, rest.find_first_of(" \t")));  // more may follow
+  }
+  return std::nullopt;
+}
+
+// The first words of a line of numbers, which are empty where it has fewer.
+template <size_t kCount>
+std::array<std::string_view, kCount> first_words(std::string_view text) {
+  std::array<std::string_view, kCount> words;
+  for (std::string_view& word : words) {
+    word = text.substr(0, text.find(' '));
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+  }
+  return words;
+}
+
+// Room for any of the short files, which the kernel makes anew for a read from their start.
+using ShortText = std::array<char, 2048>;
+
+// Opens `file` unless it is open. Empty if it cannot be read.
+template <class... Parts>
+std::string_view reread(Fd& file, ShortText& text, fmt::format_string<Parts...> path,
+                        Parts... parts) {
+  if (!file)
+    file.reset(::open(fmt::format(path, std::move(parts)...).c_str(), O_RDONLY | O_CLOEXEC));
+  const ssize_t size = file ? ::pread(file.get(), text.data(), text.size(), 0) : 0;
+  return {text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
 }
 
 double mib_per_page() {
@@ -45,24 +73,28 @@ std::vector<pid_t> numbered_entries(const std::string& folder) {
 
 }  // namespace
 
-std::optional<ProcessStat> read_stat(pid_t pid) {
-  const auto text = read_file(fmt::format("/proc/{}/stat", pid));
+std::optional<ProcessStat> ProcessCounters::stat() {
+  ShortText room;
+  const std::string_view text = reread(stat_, room, "/proc/{}/stat", pid_);
   // The name may hold anything, brackets and spaces too.
-  const size_t name_end = text ? text->rfind(") ") : std::string::npos;
+  const size_t name_end = text.rfind(") ");
   if (name_end == std::string::npos) return std::nullopt;
-  const auto fields = split(std::string_view(*text).substr(name_end + 2), ' ');
   constexpr size_t kFirstField = 3;  // as proc(5) numbers them
-  if (fields.size() + kFirstField <= 24) return std::nullopt;
+  constexpr size_t kLastField = 24;
+  const auto fields = first_words<kLastField - kFirstField + 1>(text.substr(name_end + 2));
+  if (fields.back().empty()) return std::nullopt;
   const auto field = [&](size_t number) {
-    return parse_number<double>(fields[number - kFirstField]).value_or(0);
+    return static_cast<double>(
+        parse_number<std::int64_t>(fields[number - kFirstField]).value_or(0));
   };
   static const auto ticks_per_s = static_cast<double>(::sysconf(_SC_CLK_TCK));
 
   ProcessStat stat;
-  const size_t name_begin = text->find('(') + 1;
-  stat.name = text->substr(name_begin, name_end - name_begin);
+  const size_t name_begin = text.find('(') + 1;
+  stat.name = text.substr(name_begin, name_end - name_begin);
+  stat.threads = static_cast<size_t>(field(20));
   // A process whose first thread has ended shows as a zombie while its other threads run.
-  stat.ended = (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1;
+  stat.ended = (fields[0] == "Z" || fields[0] == "X") && stat.threads <= 1;
   stat.stopped = fields[0] == "T";
   constexpr std::uint64_t kForkedWithoutExec = 0x40;
   stat.is_fork = (static_cast<std::uint64_t>(field(9)) & kForkedWithoutExec) != 0;
@@ -72,12 +104,13 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
   stat.reaped_cpu_s = (field(16) + field(17)) / ticks_per_s;
   stat.start_ticks = static_cast<std::uint64_t>(field(22));
   stat.rss_mib = field(24) * mib_per_page();
+  stat.faulted_mib = (field(10) + field(12)) * mib_per_page();
   return stat;
 }
 
-std::optional<ProcessIo> read_io(pid_t pid) {
-  const std::string text =
-      fmt::format("\n{}", read_file(fmt::format("/proc/{}/io", pid)).value_or(""));
+std::optional<ProcessIo> ProcessCounters::io() {
+  ShortText room;
+  const std::string_view text = reread(io_, room, "/proc/{}/io", pid_);
   auto read = keyed_number(text, "rchar");
   // gVisor long spelt it so.
   if (!read) read = keyed_number(text, "char");
@@ -115,10 +148,9 @@ std::optional<double> read_thread_writes(pid_t pid, pid_t thread) {
                       "syscw");
 }
 
-std::optional<double> read_anonymous_mib(pid_t pid) {
-  const std::string text = read_file(fmt::format("/proc/{}/statm", pid)).value_or("");
-  const auto fields = split(text, ' ');
-  if (fields.size() < 3) return std::nullopt;
+std::optional<double> ProcessCounters::anonymous_mib() {
+  ShortText room;
+  const auto fields = first_words<3>(reread(statm_, room, "/proc/{}/statm", pid_));
   const auto resident = parse_number<double>(fields[1]);
   const auto shared = parse_number<double>(fields[2]);
   if (!resident || !shared) return std::nullopt;
@@ -145,13 +177,18 @@ std::string_view InitialEnvironment::value_of(std::string_view name) const {
   return {};
 }
 
-std::optional<double> read_cpu_wait_s(pid_t pid) {
-  const std::string text = read_file(fmt::format("/proc/{}/schedstat", pid)).value_or("");
-  const auto fields = split(text, ' ');
+std::optional<double> ProcessCounters::cpu_wait_s() {
+  ShortText room;
+  const auto fields = first_words<3>(reread(schedstat_, room, "/proc/{}/schedstat", pid_));
   // A kernel that keeps no such account shows zeros.
-  if (fields.size() < 3 || trim(fields[2]) == "0") return std::nullopt;
+  if (fields[2].empty() || trim(fields[2]) == "0") return std::nullopt;
   const auto nanoseconds = parse_number<double>(fields[1]);
   return nanoseconds ? std::optional(*nanoseconds / 1e9) : std::nullopt;
+}
+
+std::optional<pid_t> NewestPid::read() {
+  ShortText room;
+  return parse_number<pid_t>(trim(reread(file_, room, "/proc/sys/kernel/ns_last_pid")));
 }
 
 std::optional<pid_t> process_of(pid_t id) {
@@ -163,6 +200,7 @@ std::optional<pid_t> process_of(pid_t id) {
 
 std::vector<pid_t> children_of(pid_t pid) {
   static const bool kernel_lists_children = ::access("/proc/thread-self/children", R_OK) == 0;
+  static const bool lists_threads = on_gvisor();
   std::vector<pid_t> children;
   if (!kernel_lists_children) {
     for (const pid_t candidate : numbered_entries("/proc")) {
@@ -176,7 +214,7 @@ std::vector<pid_t> children_of(pid_t pid) {
         read_file(fmt::format("/proc/{}/task/{}/children", pid, thread)).value_or("");
     for (const std::string_view word : split(list, ' ')) {
       const auto child = parse_number<pid_t>(word);
-      if (child && process_of(*child) == child) children.push_back(*child);
+      if (child && (!lists_threads || process_of(*child) == child)) children.push_back(*child);
     }
   }
   return children;

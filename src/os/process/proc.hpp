@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "os/files/fd.hpp"
 
 namespace gputape::os {
 
@@ -24,6 +25,8 @@ struct ProcessStat {
   double own_cpu_s = 0;
   double reaped_cpu_s = 0;  // of the children that it has waited for
   double rss_mib = 0;
+  double faulted_mib = 0;  // a page for each page fault so far
+  size_t threads = 0;
 };
 
 // Bytes, its reaped children's included.
@@ -34,8 +37,30 @@ struct ProcessIo {
   double disk_written = 0;
 };
 
-std::optional<ProcessStat> read_stat(pid_t pid);
-std::optional<ProcessIo> read_io(pid_t pid);
+// Reads the counters of one process. Each file stays open from its first use, as opening one costs
+// more than reading it, and so never comes to be about a later process with that PID.
+class ProcessCounters {
+ public:
+  static constexpr size_t kMostFiles = 4;
+
+  explicit ProcessCounters(pid_t pid) : pid_(pid) {}
+
+  std::optional<ProcessStat> stat();
+  std::optional<ProcessIo> io();
+  // How long its first thread has been ready to run and had no core.
+  std::optional<double> cpu_wait_s();
+  // Its resident memory that is neither a file's nor shared memory. A fork starts with its
+  // parent's.
+  std::optional<double> anonymous_mib();
+
+  void close_files() { *this = ProcessCounters(pid_); }
+
+ private:
+  pid_t pid_;
+  Fd stat_, io_, schedstat_, statm_;
+};
+
+inline std::optional<ProcessStat> read_stat(pid_t pid) { return ProcessCounters(pid).stat(); }
 std::optional<std::uint32_t> read_user(pid_t pid);
 
 // As `ps` shows it; empty if it has ended or is hidden. Reading it can block.
@@ -46,9 +71,6 @@ Millis age_ms(std::uint64_t start_ticks);
 
 // How many calls of `write` and its kin that one thread has made. A socket's `send` is not one.
 std::optional<double> read_thread_writes(pid_t pid, pid_t thread);
-
-// Its resident memory that is neither a file's nor shared memory. A fork starts with its parent's.
-std::optional<double> read_anonymous_mib(pid_t pid);
 
 struct MemoryShare {
   double proportional_mib = 0;  // each resident page, divided by the processes that have it
@@ -70,8 +92,14 @@ class InitialEnvironment {
   std::string entries_;
 };
 
-// How long its first thread has been ready to run and had no core.
-std::optional<double> read_cpu_wait_s(pid_t pid);
+// The id that this PID namespace last gave to a process or thread. Not every kernel tells.
+class NewestPid {
+ public:
+  std::optional<pid_t> read();
+
+ private:
+  Fd file_;
+};
 
 // The process that a process or thread id belongs to.
 std::optional<pid_t> process_of(pid_t id);

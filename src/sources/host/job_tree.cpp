@@ -3,6 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
+
+#include "os/process/self.hpp"
 
 namespace gputape::sources {
 namespace {
@@ -29,7 +32,7 @@ JobTree::JobTree(pid_t wrapper)
     : usable_(os::proc_is_ours()),
       wrapper_(wrapper),
       wrapper_before_(os::read_stat(wrapper)),
-      wrapper_io_before_(os::read_io(wrapper)) {
+      wrapper_io_before_(os::ProcessCounters(wrapper).io()) {
   for (const pid_t child : os::children_of(wrapper)) bystanders_.insert(child);
 }
 
@@ -113,31 +116,82 @@ std::shared_ptr<const std::vector<JobTree::Process>> JobTree::last_walk() const 
   return last_walk_;
 }
 
+// A walk reads a file for each thread, and a rank has a hundred. Looking up the few PIDs that were
+// given out meanwhile is cheaper. Each is looked up twice, as it is given out before it shows.
+bool JobTree::may_have_grown() {
+  const auto newest = newest_pid_.read();
+  const auto [first, second] = std::exchange(newest_before_, {newest_before_[1], newest});
+  if (!newest || !first || first > second || second > newest) return true;
+  size_t threads = 0;
+  for (const Process& process : known_) threads += process.stat.threads;
+  constexpr size_t kLookupsForEachThread = 4;
+  if (static_cast<size_t>(*newest - *first) > kLookupsForEachThread * threads) return true;
+  for (pid_t pid = *first + 1; pid <= *newest; ++pid) {
+    const auto stat = counters_.contains(pid) ? std::nullopt : os::read_stat(pid);
+    if (stat && (stat->parent == wrapper_ || counters_.contains(stat->parent))) return true;
+  }
+  return false;
+}
+
+// False if one of them has gone, or has another parent.
+bool JobTree::reread_known() {
+  for (auto& [pid, stat] : known_) {
+    auto now = counters_.at(pid).stat();
+    if (!now || now->start_ticks != stat.start_ticks || now->parent != stat.parent) return false;
+    stat = std::move(*now);
+  }
+  return true;
+}
+
+void JobTree::walk_again() {
+  calls_since_walk_ = 0;
+  counters_.clear();
+  known_ = walk_with_zombies();
+  std::map<pid_t, std::uint64_t> members;
+  for (const auto& [pid, stat] : known_) {
+    counters_.emplace(pid, os::ProcessCounters(pid));
+    members[pid] = stat.start_ticks;
+  }
+  const std::lock_guard lock(mutex_);
+  state_.members = std::move(members);
+}
+
 // Parents are read before their children. A child that is reaped in between is then missed for one
 // reading; the other order would count its time twice.
 std::optional<JobUsage> JobTree::measure() {
+  // PIDs can wrap around unseen, and a privileged process can choose its child's.
+  constexpr int kMostCallsWithoutWalk = 30;
+  // Most descriptors are left to the job's marks and stacks.
+  static const size_t most_kept = os::open_file_limit() / 8 / os::ProcessCounters::kMostFiles;
   if (!usable_) return std::nullopt;
   JobUsage usage;
-  if (const auto wrapper = wrapper_stat()) {
+  const auto wrapper = wrapper_before_ ? wrapper_counters_.stat() : std::nullopt;
+  if (wrapper && wrapper->start_ticks == wrapper_before_->start_ticks) {
     usage.cpu_s = wrapper->reaped_cpu_s - wrapper_before_->reaped_cpu_s;
-    add_io(usage.io, os::read_io(wrapper_));
+    add_io(usage.io, wrapper_counters_.io());
     if (usage.io) add_io(usage.io, wrapper_io_before_, -1);
   }
-  std::map<pid_t, std::uint64_t> members;
+  if (may_have_grown() || ++calls_since_walk_ > kMostCallsWithoutWalk || known_.empty() ||
+      known_.size() > most_kept || !reread_known())
+    walk_again();
+
   std::map<pid_t, double> cpu_waits_s;
   std::vector<Process> running;
-  for (const auto& [pid, stat] : walk_with_zombies()) {
-    members[pid] = stat.start_ticks;
+  for (const auto& [pid, stat] : known_) {
+    os::ProcessCounters& counters = counters_.at(pid);
     usage.cpu_s += stat.own_cpu_s + stat.reaped_cpu_s;
     if (!stat.ended) running.push_back({pid, stat});
-    add_io(usage.io, os::read_io(pid));
-    if (const auto wait_s = os::read_cpu_wait_s(pid)) cpu_waits_s[pid] = *wait_s;
+    add_io(usage.io, counters.io());
+    if (const auto wait_s = counters.cpu_wait_s()) cpu_waits_s[pid] = *wait_s;
+    if (known_.size() > most_kept) counters.close_files();
   }
-  usage.rss_mib = memory_.total_mib(running);
+  usage.rss_mib = memory_.total_mib(running, [&](pid_t pid) {
+    return known_.size() > most_kept ? os::ProcessCounters(pid).anonymous_mib()
+                                     : counters_.at(pid).anonymous_mib();
+  });
   has_ended_ = running.empty();
   has_processes_ = !running.empty();
   const std::lock_guard lock(mutex_);
-  state_.members = std::move(members);
   last_walk_ = std::make_shared<const std::vector<Process>>(std::move(running));
   for (const auto& [pid, wait_s] : cpu_waits_s)
     cpu_wait_s_ = cpu_wait_s_.value_or(0) + std::max(0.0, wait_s - cpu_waits_s_[pid]);

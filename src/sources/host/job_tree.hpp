@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <map>
 #include <memory>
@@ -49,7 +50,7 @@ class JobTree {
   // Those that measure() last found running, at no cost. Null before that.
   std::shared_ptr<const std::vector<Process>> last_walk() const;
 
-  // Walks the tree. Nothing if /proc cannot show it.
+  // Nothing if /proc cannot show the tree. For one thread at a time.
   std::optional<JobUsage> measure();
 
  private:
@@ -62,6 +63,9 @@ class JobTree {
   std::optional<os::ProcessStat> wrapper_stat() const;
   State state() const;
   std::vector<Process> walk_with_zombies() const;
+  bool may_have_grown();
+  bool reread_known();
+  void walk_again();
 
   const bool usable_;
   const pid_t wrapper_;
@@ -73,6 +77,14 @@ class JobTree {
   std::shared_ptr<const std::vector<Process>> last_walk_;
   std::atomic<bool> has_ended_ = false;
   std::atomic<bool> has_processes_ = false;
+
+  // What measure() keeps, so that it need walk the tree only when that has changed.
+  std::vector<Process> known_;
+  std::map<pid_t, os::ProcessCounters> counters_;
+  os::ProcessCounters wrapper_counters_{wrapper_};
+  os::NewestPid newest_pid_;
+  std::array<std::optional<pid_t>, 2> newest_before_;  // at the last two calls, the earlier first
+  int calls_since_walk_ = 0;
   ResidentMemory memory_;
   // The kernel does not hand these on to a parent, so they are added up as they grow.
   std::map<pid_t, double> cpu_waits_s_;
