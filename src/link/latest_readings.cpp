@@ -162,13 +162,16 @@ void ReadingsWriter::put(SeriesKey key, const Sample& sample) {
   if (!last || (kind != MetricKind::counter && is_gap(*last, sample))) return;
   const Millis between_ms = sample.time_ms - last->time_ms;
   Sum& sum = sum_at(memory_, key.source - 1, static_cast<size_t>(key.metric));
-  ++sum.writes;
-  sum.stored_s = sum.stored_s + (kind == MetricKind::counter
-                                     ? static_cast<double>(sample.value - last->value)
-                                     : static_cast<double>(holder_of(kind, *last, sample).value) *
-                                           to_seconds(between_ms));
-  sum.covered_ms += between_ms;
-  ++sum.writes;
+  const double more =
+      kind == MetricKind::counter
+          ? static_cast<double>(sample.value - last->value)
+          : static_cast<double>(holder_of(kind, *last, sample).value) * to_seconds(between_ms);
+  // There is one writer, so plain stores in order will do, and each costs far less than a swap.
+  const std::uint64_t writes = sum.writes;
+  sum.writes.store(writes + 1, std::memory_order_relaxed);
+  sum.stored_s.store(sum.stored_s + more, std::memory_order_release);
+  sum.covered_ms.store(sum.covered_ms + between_ms, std::memory_order_release);
+  sum.writes.store(writes + 2, std::memory_order_release);
 }
 
 void ReadingsWriter::put(const Event& event) {

@@ -34,7 +34,9 @@ void MarkServer::serve() {
 
 void MarkServer::listen() {
   const size_t known = clients_.size();
-  while (listener_ && clients_.size() < kMostClients) {
+  // An accept makes a socket before it looks whether anyone waits, which a poll does not.
+  while (listener_ && clients_.size() < kMostClients &&
+         os::wait_readable({listener_.get()}, 0).front()) {
     errno = 0;
     os::Channel channel = os::Channel::accept_from(listener_);
     // The listener would stay readable, and the recorder would spin.

@@ -77,6 +77,7 @@ double driver_allowance(size_t gpus) {
 
 double fit_budget(std::span<ProbeSchedule> schedules, double allowance) {
   for (ProbeSchedule& schedule : schedules) schedule.interval_ms = schedule.wanted_ms;
+  if (const double share = total_share(schedules); share <= allowance) return share;
   while (slow_costliest(schedules, allowance)) {
   }
   // The last step can free more than was lacking.

@@ -69,6 +69,13 @@ bool DeviceSampler::is_due(size_t probe, Tick tick) const {
   return tick.time_ms - *state.asked_ms >= interval_ms;
 }
 
+// Whatever the budget does meanwhile.
+Millis DeviceSampler::earliest_due_ms(size_t probe) const {
+  const ProbeState& state = probes_[probe];
+  if (!state.asked_ms) return 0;
+  return *state.asked_ms + (state.is_refused ? kRetryRefusedMs : schedules_[probe].wanted_ms);
+}
+
 template <class Ask>
 void DeviceSampler::ask(SamplerThread& thread, size_t probe, Tick tick, Ask question) {
   probes_[probe].asked_ms = tick.time_ms;
@@ -115,6 +122,7 @@ void DeviceSampler::note_failures(ProbeState& state, const sources::Result& resu
 
 void DeviceSampler::sample_fast(SamplerThread& thread, Tick tick) {
   if (!may_ask(thread, tick)) return;
+  read_ms_.reset();
   read_probes(thread, true, tick);
   if (may_ask(thread, tick) &&
       (is_due(list_, tick) || (may_job_memory_have_changed() && !probes_[list_].is_refused &&
@@ -140,8 +148,13 @@ void DeviceSampler::sample_fast(SamplerThread& thread, Tick tick) {
 }
 
 void DeviceSampler::sample_slow(SamplerThread& thread, Tick tick) {
+  if (tick.time_ms < slow_due_ms_ && !tick.is_last && !tick.is_extra) return;
   read_probes(thread, false, tick);
   if (is_recorded() && may_ask(thread, tick) && is_due(loads_, tick)) read_loads(thread, tick);
+  slow_due_ms_ = earliest_due_ms(loads_);
+  for (size_t probe = 0; probe < list_; ++probe) {
+    if (!own_probes_[probe].is_fast) slow_due_ms_ = std::min(slow_due_ms_, earliest_due_ms(probe));
+  }
 }
 
 double DeviceSampler::fit_to(double allowance) {
@@ -161,16 +174,15 @@ void DeviceSampler::read_probe(SamplerThread& thread, size_t probe, Tick tick) {
   static const sources::Result kNothingYet{sources::Outcome::no_data};
   ProbeState& state = probes_[probe];
   const bool is_cumulative = own_probes_[probe].is_cumulative;
-  const Millis unread_ms = recording_.now_ms() - state.asked_ms.value_or(0);
   // A glimpse taken after the job's end must not stand for a long time before it.
-  const bool is_after_job_end =
-      tick.is_last && !is_cumulative && state.cost.count() >= 2 && unread_ms > 250;
+  const bool is_after_job_end = tick.is_last && !is_cumulative && state.cost.count() >= 2 &&
+                                recording_.now_ms() - state.asked_ms.value_or(0) > 250;
   std::span<const sources::Reading> readings;
   ask(thread, probe, tick, [&] { readings = device_->read(probe); });
   device_->describe(info_);
   if (probe == memory_probe_) used_mib_.reset();
 
-  const Millis time_ms = recording_.now_ms();
+  const Millis time_ms = time_of_reading(probe);
   const sources::Result* best = readings.empty() ? &kNothingYet : &readings.front().result;
   for (const sources::Reading& reading : readings) {
     if (is_after_job_end && info(reading.metric).kind == MetricKind::window) continue;
@@ -189,6 +201,15 @@ void DeviceSampler::read_probe(SamplerThread& thread, size_t probe, Tick tick) {
                         ? std::optional(state.opened_ms.value_or(time_ms))
                         : std::nullopt;
   note_result(probe, *best, tick);
+}
+
+// Series that are read at the same times share those on the tape. A hundredth of an interval is far
+// less than any sensor's own lag.
+Millis DeviceSampler::time_of_reading(size_t probe) {
+  const Millis now_ms = recording_.now_ms();
+  const Millis slack_ms = std::min(schedules_[probe].interval_ms, Millis{1000}) / 100;
+  if (!read_ms_ || now_ms - *read_ms_ > slack_ms) read_ms_ = now_ms;
+  return *read_ms_;
 }
 
 void DeviceSampler::take(const sources::Reading& reading, Millis time_ms, Millis interval_ms) {
@@ -289,7 +310,7 @@ void DeviceSampler::list_processes(SamplerThread& thread, Tick tick) {
   if (!is_recorded()) return;
 
   const SourceId source = info_.source;
-  const Millis time_ms = recording_.now_ms();
+  const Millis time_ms = time_of_reading(list_);
   if (census.processes != written_processes_) {
     recording_.write(ProcessList{time_ms, source, census.processes});
     written_processes_ = std::move(census.processes);
@@ -323,7 +344,7 @@ void DeviceSampler::read_loads(SamplerThread& thread, Tick tick) {
 
 void DeviceSampler::take_job_load(const sources::ProcessLoads& loads) {
   constexpr Metric kMetric = Metric::job_utilization_pct;
-  take({kMetric, loads.result, attribution_.job_utilization_pct(loads)}, recording_.now_ms(),
+  take({kMetric, loads.result, attribution_.job_utilization_pct(loads)}, time_of_reading(loads_),
        schedules_[loads_].interval_ms);
   if (loads.result.outcome == sources::Outcome::no_data) {
     ++silent_loads_;

@@ -67,6 +67,7 @@ class DeviceSampler {
   std::span<const GpuProcess> processes() const {
     return written_processes_ ? *written_processes_ : std::span<const GpuProcess>();
   }
+  bool has_listed_in(Tick tick) const { return probes_[list_].asked_ms == tick.time_ms; }
   // Nothing unless it is recorded, and its last list of processes holds.
   std::optional<GpuLook> look() const;
   std::optional<std::int64_t> job_memory_mib() const { return job_memory_mib_; }
@@ -90,12 +91,14 @@ class DeviceSampler {
 
   bool may_ask(const SamplerThread& thread, Tick tick) const;
   bool is_due(size_t probe, Tick tick) const;
+  Millis earliest_due_ms(size_t probe) const;
   template <class Ask>
   void ask(SamplerThread& thread, size_t probe, Tick tick, Ask question);
   void note_result(size_t probe, const sources::Result& result, Tick tick);
   void note_failures(ProbeState& state, const sources::Result& result, Tick tick);
   void read_probes(SamplerThread& thread, bool are_fast, Tick tick);
   void read_probe(SamplerThread& thread, size_t probe, Tick tick);
+  Millis time_of_reading(size_t probe);
   void take(const sources::Reading& reading, Millis time_ms, Millis interval_ms);
   bool may_job_memory_have_changed() const;
   void list_processes(SamplerThread& thread, Tick tick);
@@ -123,8 +126,10 @@ class DeviceSampler {
   std::vector<ProbeSchedule> schedules_;
   size_t memory_probe_ = list_;
   ExtraCalls extra_lists_;
+  Millis slow_due_ms_ = 0;  // so that most ticks need not look at the slow probes
 
   PerMetric<std::optional<double>> latest_;
+  std::optional<Millis> read_ms_;         // the time that this tick's last reading was given
   std::optional<std::int64_t> used_mib_;  // nothing if the last look failed
   std::optional<std::int64_t> used_when_listed_mib_;
   std::optional<std::int64_t> unlisted_peak_mib_;  // a level that came while the list failed

@@ -37,7 +37,13 @@ void Sampler::sample(BackendSampler& backend, SamplerThread& thread, Tick tick) 
   write_totals(tick, backend.plan().slow_interval_ms);
   settle(backend);
   backend.sample_slow(thread, tick);
-  if (!thread.is_relieved) write_users(thread, tick, backend.plan().slow_interval_ms);
+  const auto has_listed = [tick](const DeviceSampler& of) { return of.has_listed_in(tick); };
+  // A job's tape only describes the processes, and those come with a list.
+  const bool has_news = usage_ || tick.is_last ||
+                        std::any_of(backend.devices().begin(), backend.devices().end(), has_listed);
+  if (has_news && !thread.is_relieved) write_users(thread, tick, backend.plan().slow_interval_ms);
+  if (thread.is_relieved) return;
+  for (const ProcessInfo& process : descriptions_.take()) recording_.write(process);
   // A GPU that opens late can show that an entry names none.
   if ((!backend.unmatched().empty() || !backend.shows_any()) && settled_.size() == backends_.size())
     tell_of_choices();
@@ -102,8 +108,6 @@ void Sampler::write_users(SamplerThread& thread, Tick tick, Millis interval_ms) 
   // So that a view of this tick, or the only look that `status` takes, has the names.
   if (tick.is_last || (has_newcomer && usage_))
     thread.call(nullptr, [&] { descriptions_.wait(tick.is_last ? 200 : 20); });
-  if (thread.is_relieved) return;
-  for (const ProcessInfo& process : descriptions_.take()) recording_.write(process);
 }
 
 void Sampler::settle(BackendSampler& backend) {

@@ -9,11 +9,13 @@ RollingTape& Recording::writer() {
     started_at_ = clock_.now();
     latest_.begin(started_at_);
     writer_.emplace(sink_, clock_, segment_ms_);
+    has_started_ = true;
   }
   return *writer_;
 }
 
 SteadyTime Recording::started_at() {
+  if (has_started_) return started_at_;
   const std::lock_guard lock(mutex_);
   writer();
   return started_at_;
@@ -21,12 +23,25 @@ SteadyTime Recording::started_at() {
 
 bool Recording::add(SeriesKey key, double value, Millis time_ms, Millis interval_ms) {
   const auto stored = to_stored(key.metric, value);
-  const std::lock_guard lock(mutex_);
   if (!stored) return false;
-  writer().add(key, {time_ms, *stored, interval_ms});
-  // A tape in segments has no job to read them.
-  if (!segment_ms_) latest_.put(key, {time_ms, *stored, interval_ms});
+  const Sample sample{time_ms, *stored, interval_ms};
+  const std::lock_guard lock(mutex_);
+  RollingTape& tape = writer();
+  // A tape in segments has no job to read them, and must know them to end a segment.
+  if (segment_ms_) {
+    tape.add(key, sample);
+    return true;
+  }
+  latest_.put(key, sample);
+  constexpr size_t kMostQueued = 1024;
+  queued_.emplace_back(key, sample);
+  if (queued_.size() == kMostQueued) pass_on_queued();
   return true;
+}
+
+void Recording::pass_on_queued() {
+  for (const auto& [key, sample] : queued_) writer().add(key, sample);
+  queued_.clear();
 }
 
 std::optional<SourceId> Recording::source_of(std::string_view uuid) {
@@ -66,12 +81,14 @@ void Recording::end_tick() {
 
 void Recording::flush() {
   const std::lock_guard lock(mutex_);
+  pass_on_queued();
   if (writer_) writer_->flush();
 }
 
 void Recording::finish(const Overhead& overhead) {
   const Millis time_ms = now_ms();
   const std::lock_guard lock(mutex_);
+  pass_on_queued();
   writer().finish({time_ms, overhead});
 }
 

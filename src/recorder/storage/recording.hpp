@@ -63,6 +63,7 @@ class Recording {
 
  private:
   RollingTape& writer();
+  void pass_on_queued();
 
   std::mutex mutex_;
   tape::TapeSink sink_;
@@ -77,7 +78,10 @@ class Recording {
   std::map<SourceId, Named> devices_;
   std::atomic<SourceId> last_source_ = kHost;
   std::optional<RollingTape> writer_;
+  // A tick finds the caches cold, so it appends here and not to each of the tape's columns.
+  std::vector<std::pair<SeriesKey, Sample>> queued_;
   SteadyTime started_at_;
+  std::atomic<bool> has_started_ = false;  // after which that is read without the lock
   std::atomic<Millis> end_ms_ = TimeRange::kForever;
 };
 

@@ -45,7 +45,7 @@ void part_span_edges(std::vector<Mark>& marks, std::span<Note> notes) {
     std::int64_t& time_us = marks[i].time_us;
     if (movable[i] && edge_us) {
       const std::int64_t next_ms_us = (*edge_us / 1000 + 1) * 1000;
-      time_us = std::max(time_us, count_us ? std::max(*count_us, next_ms_us) : *edge_us);
+      time_us = std::max(time_us, count_us ? std::max(count_us.value_or(0), next_ms_us) : *edge_us);
     }
     edge_us = time_us;
     count_us.reset();

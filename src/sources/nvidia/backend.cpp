@@ -21,7 +21,9 @@ class NvmlDevice : public Device {
 
   std::span<const Probe> probes() const override { return Sensors::probes(); }
   std::span<const Reading> read(size_t probe) override { return sensors_.read(probe); }
-  void describe(DeviceInfo& info) const override { info.power_reading = sensors_.power_reading(); }
+  void describe(DeviceInfo& info) const override {
+    if (info.power_reading.empty()) info.power_reading = sensors_.power_reading();
+  }
   Listing processes(std::optional<std::int64_t> used_mib) override {
     return processes_.list(used_mib);
   }
