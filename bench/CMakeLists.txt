@@ -23,6 +23,11 @@ add_executable(floor monitors/floor.c)
 target_link_options(floor PRIVATE LINKER:--no-as-needed $<TARGET_FILE:sim_nvml>)
 add_dependencies(floor sim_nvml)
 
+add_library(null_nvml MODULE monitors/null_nvml.cpp)
+target_include_directories(null_nvml PRIVATE ${PROJECT_SOURCE_DIR}/src)
+set_target_properties(null_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/null)
+
 add_executable(file-floor monitors/file_floor.c)
 
 add_subdirectory(findings)

@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from tape_bytes import breakdown
+
 GPUS = 8
 SAMPLE_EVERY_S = 2
 
@@ -84,9 +86,12 @@ class Bench:
         settled_mib = memory_mib[len(memory_mib) // 4 :]
         growth_mib = max(settled_mib) - settled_mib[0]
         self.show("  growth over the last three quarters", growth_mib, "MiB", 0.5)
-        self.show(
-            "Tape, a GPU and day", tape.stat().st_size / GPUS / duration_s * 86400 / 2**20, "MiB"
-        )
+        to_daily_mib = 86400 / GPUS / duration_s / 2**20
+        parts, in_long_blocks = breakdown(tape, 10_000)
+        self.show("Tape, a GPU and day", sum(parts.values()) * to_daily_mib, "MiB", 10)
+        for name, size in parts.most_common():
+            self.show(f"  {name}", size * to_daily_mib, "MiB")
+        self.show("  if it were written every 10 s", in_long_blocks * to_daily_mib, "MiB")
 
     def marks(self) -> None:
         self.script()

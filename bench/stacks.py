@@ -6,7 +6,6 @@ The jobs with and without stacks run side by side, so that both meet the same ma
 from __future__ import annotations
 
 import argparse
-import runpy
 import subprocess
 import sys
 import tempfile
@@ -15,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from overhead import GPUS, Bench, cpu_s, own_processes, pss_mib
+from tape_bytes import READER
 
-TAPE_READER = Path(__file__).resolve().parents[1] / "tests/support/tape_reader.py"
-read_tape = runpy.run_path(str(TAPE_READER))["read_tape"]
+read_tape = READER["read_tape"]
 
 EARLY_S = 90  # for which the recorder hurries, whatever the GPUs do
 SETTLED_S = 150  # by when it has spent what it may save up
@@ -39,7 +38,7 @@ class Spent:
 
 
 class Run:
-    def __init__(self, build: Path, folder: Path, load: float, *options: str) -> None:
+    def __init__(self, build: Path, folder: Path, load: float, *options: str, **env: str) -> None:
         folder.mkdir()
         bench = Bench(build, folder)
         bench.script()
@@ -50,7 +49,7 @@ class Run:
         self.began_s = time.monotonic()
         self.wrapper = subprocess.Popen(
             [bench.gputape, "run", "-q", "-o", self.tape, *options, *job],
-            env={**bench.env, "WORLD_SIZE": str(GPUS), "LOAD": str(load)},
+            env={**bench.env, "WORLD_SIZE": str(GPUS), "LOAD": str(load), **env},
             stdin=subprocess.PIPE,
         )
         self.spent = [Spent(0, 0, 0)]
