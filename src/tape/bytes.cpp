@@ -104,7 +104,9 @@ double ByteReader::f64() { return std::bit_cast<double>(little_endian(8)); }
 
 std::uint64_t ByteReader::long_varint(std::uint64_t highest) {
   std::uint64_t value = 0;
-  for (size_t i = 0; i < std::min<size_t>(rest_.size(), 10); ++i) {
+#pragma GCC unroll 10
+  for (size_t i = 0; i < 10; ++i) {
+    if (i == rest_.size()) break;
     const auto byte = static_cast<unsigned char>(rest_[i]);
     if (i == 9 && byte > 1) break;
     value |= std::uint64_t{byte & 0x7FU} << (7 * i);
@@ -127,9 +129,7 @@ void ByteReader::skip_varints(size_t count) {
   }
 }
 
-void ByteReader::packed(std::span<std::int64_t> values) {
-  values[0] = signed_varint();
-  if (values.size() == 1) return;
+void ByteReader::unpack_rest(std::span<std::int64_t> values) {
   const auto smallest = static_cast<std::uint64_t>(signed_varint());
   const size_t width = varint(64);
   const char* next = take(packed_bytes(values.size(), width)).data();

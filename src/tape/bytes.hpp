@@ -69,7 +69,10 @@ class ByteReader {
   }
 
   // At least one value.
-  void packed(std::span<std::int64_t> values);
+  void packed(std::span<std::int64_t> values) {
+    values[0] = signed_varint();
+    if (values.size() > 1) unpack_rest(values);
+  }
 
   void skip_packed(size_t count) {
     varint();
@@ -90,6 +93,7 @@ class ByteReader {
 
  private:
   std::uint64_t long_varint(std::uint64_t highest);
+  void unpack_rest(std::span<std::int64_t> values);
   std::string_view take(size_t count) {
     if (count > rest_.size()) throw MalformedRecord();
     const std::string_view taken = rest_.substr(0, count);

@@ -16,6 +16,7 @@ constexpr size_t kHeadBytes = kSync.size() + 1 + 4;
 constexpr size_t kChecksumBytes = 4;
 constexpr size_t kLargestPayload = size_t{1} << 24;
 constexpr size_t kWindowBytes = size_t{1} << 16;
+constexpr size_t kBytesAfterSeek = size_t{1} << 13;
 
 }  // namespace
 
@@ -70,8 +71,11 @@ std::string_view RecordFile::bytes_at(Offset offset, size_t count) {
   count = std::min<Offset>(count, size_ - offset);
   if (offset < window_begin_ || offset + count > window_begin_ + window_.size()) {
     if (!file_) reopen();
+    // Rollups lie far apart, so it pays to read far ahead only when reading in sequence.
+    const bool is_sequential = offset > window_begin_ && offset <= window_begin_ + window_.size();
+    const size_t wanted = std::max(count, is_sequential ? kWindowBytes : kBytesAfterSeek);
     window_begin_ = offset;
-    window_.resize(std::min<Offset>(std::max(count, kWindowBytes), size_ - offset));
+    window_.resize(std::min<Offset>(wanted, size_ - offset));
     const std::ptrdiff_t got = os::read_at(file_->get(), window_, offset);
     if (got < 0) throw Error(fmt::format("cannot read {}: {}", name_, errno_text(errno)));
     if (got < std::ssize(window_)) {

@@ -201,8 +201,9 @@ Buckets GpuFigures::new_curve(Metric metric, TimeRange span) const {
 void GpuFigures::add_curve(Metric metric, const Buckets& part, Buckets& whole) const {
   if (part.size() != 1 || curve_buckets_ == 1) return whole.merge(part);
   if (whole.size() == 0) whole = new_curve(metric);
-  if (const Buckets::Cell& cell = part.cells().front(); !cell.empty())
-    whole.add(part.range_of(0), cell.mean(), cell.lowest, cell.highest);
+  if (!part.has_values()) return;
+  const Buckets::Cell& cell = part.cells().front();
+  whole.add(part.range_of(0), cell.mean(), cell.lowest, cell.highest);
 }
 
 void GpuFigures::pool(Metric metric, const Series& series, Pooled& into) const {

@@ -3,7 +3,7 @@
 namespace gputape::analysis {
 
 Buckets::Buckets(Metric metric, TimeRange range, size_t buckets)
-    : metric_(metric), range_(range), cells_(buckets) {}
+    : metric_(metric), range_(range), size_(buckets) {}
 
 Buckets Buckets::aligned(TimeRange range, Millis step_ms) {
   Buckets made;
@@ -18,7 +18,8 @@ void Buckets::slide_to(TimeRange range) {
   cells_.erase(cells_.begin(), cells_.begin() + std::min<Millis>(passed, std::ssize(cells_)));
   range_.from_ms += passed * step_ms_;
   const Millis count = std::max<Millis>(0, range.to_ms - range_.from_ms) / step_ms_ + 1;
-  cells_.resize(static_cast<size_t>(count));
+  size_ = static_cast<size_t>(count);
+  cells_.resize(size_);
   range_.to_ms = range_.from_ms + count * step_ms_ - 1;
   inner_ = {0, -1};
 }
@@ -53,7 +54,7 @@ std::optional<Buckets::Bucket> Buckets::bucket_of(const Cell& cell) const {
 }
 
 std::optional<Buckets::Bucket> Buckets::operator[](size_t bucket) const {
-  return bucket_of(cells_[bucket]);
+  return cells_.empty() ? std::nullopt : bucket_of(cells_[bucket]);
 }
 
 template <class Take>
@@ -93,6 +94,7 @@ Buckets::Cell Buckets::merged(TimeRange when) const {
 }
 
 Buckets::Cell* Buckets::cell_around(TimeRange when) {
+  if (!when.empty() && is_within_a_bucket(when)) return &cells_[inner_bucket_];
   const bool has_all = range_.holds(when) && bucket_at(when.from_ms) == bucket_at(when.to_ms);
   return has_all ? &cells_[bucket_at(when.from_ms)] : nullptr;
 }
@@ -105,6 +107,7 @@ void Buckets::find_inner(Millis time_ms) {
 }
 
 void Buckets::add(TimeRange when, double mean, Stored lowest, Stored highest) {
+  make_cells();
   // An instant has no length, and must still show.
   const auto put = [&](size_t bucket, double shared_ms) {
     const double weight = std::max(1e-6, shared_ms);
@@ -121,7 +124,8 @@ void Buckets::add(TimeRange when, double mean, Stored lowest, Stored highest) {
 }
 
 void Buckets::add_between(const Column& column) {
-  if (cells_.empty()) return;
+  if (size_ == 0) return;
+  make_cells();
   const bool is_window = info(metric_).kind == MetricKind::window;
   const std::span<const Millis> times_ms = column.times_ms;
   const std::span<const Stored> holders = column.values.subspan(is_window ? 1 : 0);
@@ -155,7 +159,8 @@ void Buckets::erase(TimeRange when) {
 }
 
 void Buckets::add(Millis middle_ms, const Tally& stretch) {
-  if (cells_.empty() || !range_.holds(middle_ms)) return;
+  if (size_ == 0 || !range_.holds(middle_ms)) return;
+  make_cells();
   cells_[bucket_at(middle_ms)].merge({stretch.weighted_sum, static_cast<double>(stretch.covered_ms),
                                       stretch.lowest, stretch.highest});
   for (const Stored extreme : {stretch.lowest, stretch.highest})
@@ -163,10 +168,12 @@ void Buckets::add(Millis middle_ms, const Tally& stretch) {
 }
 
 void Buckets::merge(const Buckets& other) {
-  if (cells_.empty()) {
+  if (size_ == 0) {
     *this = other;
     return;
   }
+  if (other.cells_.empty()) return;
+  make_cells();
   for (size_t i = 0; i < std::min(size(), other.size()); ++i) cells_[i].merge(other.cells_[i]);
 }
 

@@ -47,7 +47,7 @@ class Buckets {
 
   bool has_values() const;
   Millis begins_ms() const { return range_.from_ms; }
-  size_t size() const { return cells_.size(); }
+  size_t size() const { return size_; }
   Millis bucket_ms() const;
 
   // The longest at which the series was meant to be read.
@@ -62,6 +62,7 @@ class Buckets {
 
   TimeRange range_of(size_t bucket) const;
 
+  // Unless they are aligned, there are none until something is added.
   const std::vector<Cell>& cells() const { return cells_; }
   // Of aligned buckets: those whose middle is in that time, as one.
   Cell merged(TimeRange when) const;
@@ -78,7 +79,7 @@ class Buckets {
   // Empties the buckets whose middle is in that time.
   void erase(TimeRange when);
 
-  // Lowers a bucket's mean to that share of it.
+  // Lowers the mean of a bucket that has one to that share of it.
   void scale(size_t bucket, double share) { cells_[bucket].weighted_sum *= share; }
 
   // A stretch that is no longer than a bucket.
@@ -88,6 +89,11 @@ class Buckets {
   void merge(const Buckets& other);
 
  private:
+  // Most curves of a timeline stay empty, and so take neither memory nor time.
+  void make_cells() {
+    if (cells_.empty()) cells_.resize(size_);
+  }
+
   size_t bucket_at(Millis time_ms) const;
   void find_inner(Millis time_ms);
   std::optional<Bucket> bucket_of(const Cell& cell) const;
@@ -106,6 +112,7 @@ class Buckets {
   TimeRange range_;
   Millis step_ms_ = 0;  // only if they are aligned
   Millis interval_ms_ = 0;
+  size_t size_ = 0;
   std::vector<Cell> cells_;
   // The bucket that was last added to, and a time that is surely within it.
   size_t inner_bucket_ = 0;

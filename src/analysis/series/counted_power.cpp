@@ -53,7 +53,7 @@ CounterFaults faults_of(const Buckets& counted) {
   // One step is spread over this many buckets, which must be seen together to find a jump.
   const auto spread = static_cast<size_t>(counted.interval_ms() / (counted.bucket_ms() + 1)) + 2;
   double spread_j = 0;
-  for (size_t i = 0; i < counted.size(); ++i) {
+  for (size_t i = 0; i < counted.cells().size(); ++i) {
     const Buckets::Cell& cell = counted.cells()[i];
     if (!cell.empty()) faults.add(counted.range_of(i), counted_joules(cell));
     spread_j +=

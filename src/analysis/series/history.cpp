@@ -113,7 +113,11 @@ class History::SampleTaker : public tape::TapeVisitor {
   bool take_rollup(const tape::Rollup& rollup) override {
     const TimeRange when = rollup.time_range().shifted(origin_ms_);
     if (when.within(wanted_).empty()) return true;
-    if (when.length_ms() > history_.step_ms() || !history_.range_.holds(when)) return false;
+    if (!history_.range_.holds(when)) return false;
+    if (when.length_ms() > history_.step_ms()) {
+      if (rollup.level == 0 && wanted_.holds(when)) take_constant_series(rollup);
+      return false;
+    }
     for (const auto& [key, tally] : rollup.series) {
       const Sink* sink = sink_for(key);
       if (sink == nullptr) continue;
@@ -135,6 +139,11 @@ class History::SampleTaker : public tape::TapeVisitor {
     return true;
   }
 
+  void leave_rollup() override {
+    for (const SeriesKey key : served_) sinks_[key.source][key.metric].is_served = false;
+    served_.clear();
+  }
+
   bool wants_histogram(SeriesKey /*key*/) const override { return false; }
   bool wants_series(SeriesKey key) const override { return sink_for(key) != nullptr; }
 
@@ -150,20 +159,42 @@ class History::SampleTaker : public tape::TapeVisitor {
   struct Sink {
     SeriesHistory* series = nullptr;
     Buckets* curve = nullptr;
+    bool is_served = false;  // by the rollup whose readings now come for the others
   };
 
   const Sink* sink_for(SeriesKey key) const {
     if (key.source >= sinks_.size()) return nullptr;
     const Sink& sink = sinks_[key.source][key.metric];
-    return sink.series == nullptr ? nullptr : &sink;
+    return sink.series == nullptr || sink.is_served ? nullptr : &sink;
+  }
+
+  // A series with one value and no gap is told in full by its tally, and need not be decoded.
+  void take_constant_series(const tape::Rollup& rollup) {
+    for (const auto& [key, tally] : rollup.series) {
+      const Sink* sink = sink_for(key);
+      const MetricKind kind = info(key.metric).kind;
+      const Millis length_ms = tally.last->time_ms - tally.first->time_ms;
+      if (sink == nullptr || kind == MetricKind::counter || tally.lowest != tally.highest ||
+          length_ms == 0 || tally.covered_ms < length_ms)
+        continue;
+      std::optional<Sample>& last = sink->series->last;
+      if (last && last->time_ms >= tally.first->time_ms + origin_ms_) continue;
+      take(*sink, kind, *tally.first);
+      // The long interval bridges the stretch, and the true one tells a gap after it.
+      take(*sink, kind, {tally.last->time_ms, tally.lowest, length_ms});
+      last->interval_ms = tally.last->interval_ms;
+      sinks_[key.source][key.metric].is_served = true;
+      served_.push_back(key);
+    }
   }
 
   // The usual case in a long range, and several times as fast: with no gap, and within one bucket.
   bool take_whole(const Sink& sink, MetricKind kind, const Column& column) const {
     SeriesHistory& series = *sink.series;
-    if (sink.curve == nullptr || !series.last || kind == MetricKind::counter) return false;
+    if (!series.last || kind == MetricKind::counter) return false;
     const TimeRange when{series.last->time_ms, column.times_ms.back() + origin_ms_};
-    Buckets::Cell* bucket = sink.curve->cell_around(when);
+    Buckets::Cell unused;
+    Buckets::Cell* bucket = sink.curve != nullptr ? sink.curve->cell_around(when) : &unused;
     if (bucket == nullptr || when.to_ms > wanted_.to_ms) return false;
     Stored lowest = kind == MetricKind::window ? column.values[0] : series.last->value;
     Stored highest = lowest;
@@ -172,7 +203,8 @@ class History::SampleTaker : public tape::TapeVisitor {
     for (size_t i = 0; i < column.size(); ++i) {
       const Sample next = column[i];
       if (next.time_ms <= last.time_ms || is_gap(last, next)) return false;
-      sum += static_cast<double>(holder_of(kind, last, next).value) *
+      // With holder_of(), the compiler would keep both samples in memory.
+      sum += static_cast<double>(kind == MetricKind::window ? next.value : last.value) *
              static_cast<double>(next.time_ms - last.time_ms);
       lowest = std::min(lowest, next.value);
       highest = std::max(highest, next.value);
@@ -217,6 +249,7 @@ class History::SampleTaker : public tape::TapeVisitor {
   Millis origin_ms_;
   TimeRange wanted_;
   std::vector<PerMetric<Sink>> sinks_;  // by source
+  std::vector<SeriesKey> served_;
 };
 
 std::optional<Stored> GpuHistory::current(Metric metric, Millis now_ms) const {

@@ -22,6 +22,10 @@ class Gatherer : public tape::TapeVisitor {
       }
     }
     for (const auto& [tally, series] : matches_) {
+      if (offset_ms_ == 0) {
+        series->add(*tally);
+        continue;
+      }
       moved_ = *tally;
       moved_.first->time_ms += offset_ms_;
       moved_.last->time_ms += offset_ms_;

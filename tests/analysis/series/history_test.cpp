@@ -68,6 +68,38 @@ TEST(History, AgreesWithTheSummaryAtAnyStep) {
   }
 }
 
+TEST(History, TakesAConstantSeriesFromRollupsAsFromItsReadings) {
+  const auto read = [](bool through_rollups) {
+    MadeTape tape(kHistoryLengthMs);
+    tape.gpu("GPU-a");
+    for (const Metric metric : {Metric::power_w, Metric::memory_used_mib}) {
+      tape.series(1, metric, [](Millis time_ms) -> std::optional<double> {
+        if (time_ms > 101'500 && time_ms < 103'500) return std::nullopt;
+        if (time_ms > 200'000 && time_ms < 210'000) return std::nullopt;
+        return time_ms < 333'300 ? 100 : 200;
+      });
+    }
+    TapeSet tapes = tape_set(tape.reader(through_rollups));
+    History history = history_of(kHistoryLengthMs, 700);
+    history.read(tapes);
+    return history.gpus()[0].series;
+  };
+  const PerMetric<SeriesHistory> quick = read(true);
+  const PerMetric<SeriesHistory> slow = read(false);
+  for (const Metric metric : {Metric::power_w, Metric::memory_used_mib}) {
+    EXPECT_EQ(quick[metric].last, slow[metric].last);
+    EXPECT_EQ(quick[metric].integral, slow[metric].integral);
+    EXPECT_EQ(quick[metric].covered_ms, slow[metric].covered_ms);
+    for (size_t i = 0; i < slow[metric].curve->size(); ++i) {
+      const Buckets::Cell& ours = quick[metric].curve->cells()[i];
+      const Buckets::Cell& theirs = slow[metric].curve->cells()[i];
+      ASSERT_NEAR(ours.weight, theirs.weight, 1e-3) << i;
+      ASSERT_EQ(std::pair(ours.lowest, ours.highest), std::pair(theirs.lowest, theirs.highest))
+          << i;
+    }
+  }
+}
+
 TEST(History, ForgetsAGpuThatWasReadBeforeItWasDescribed) {
   History history = history_of(kHistoryLengthMs, 1000);
   for (const bool is_described : {false, true}) {

@@ -24,6 +24,11 @@ class PauseFinder {
     follow(when, static_cast<double>(busy_pct) <= most_pct_, 1);
   }
 
+  // Whether it has no use for the time up to that reading, be it a gap or not.
+  bool ignores(Stored busy_pct) const {
+    return has_worked_ && !pause_ && static_cast<double>(busy_pct) > most_pct_;
+  }
+
   // Whether no edge of a pause can hide in it.
   bool can_take(const Tally& stretch) const;
   void add(TimeRange when, const Tally& stretch);

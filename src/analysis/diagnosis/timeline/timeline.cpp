@@ -52,6 +52,7 @@ class SeriesBuilder {
     curve_->add_between(column);
     for (PauseFinder& finder : finders_) {
       for (size_t i = 1; i < column.size(); ++i) {
+        if (finder.ignores(column.values[i])) continue;
         const TimeRange when{column.times_ms[i - 1], column.times_ms[i]};
         if (is_gap(column[i - 1], column[i])) {
           finder.note_gap();
@@ -243,16 +244,19 @@ size_t bucket_count(const TapeSet& tapes, TimeRange range, size_t most_buckets) 
       {static_cast<size_t>(range.length_ms() / kFinestMs) + 1, most_buckets, affordable});
 }
 
-std::optional<double> mean_if_covered(const Buckets& curve, const Periods& when, double share) {
+std::optional<double> mean_if_covered(const Buckets& curve, std::span<const TimeRange> when,
+                                      double share) {
   double sum = 0;
   double covered_ms = 0;
+  Millis length_ms = 0;
   for (const TimeRange period : when) {
+    length_ms += period.length_ms();
     const auto part = curve.over(period);
     if (!part) continue;
     sum += part->mean * part->covered_ms;
     covered_ms += part->covered_ms;
   }
-  if (covered_ms == 0 || covered_ms < share * static_cast<double>(length_of(when))) return {};
+  if (covered_ms == 0 || covered_ms < share * static_cast<double>(length_ms)) return {};
   return sum / covered_ms;
 }
 
@@ -278,7 +282,7 @@ void void_faulty_counter(GpuTimeline& gpu) {
 }  // namespace
 
 std::optional<double> GpuTimeline::mean(Metric metric, TimeRange when) const {
-  return mean_if_covered(curves[metric], {when}, 0);
+  return mean_if_covered(curves[metric], {&when, 1}, 0);
 }
 
 std::optional<double> GpuTimeline::highest(Metric metric, TimeRange when) const {
