@@ -1,6 +1,6 @@
 // libgputape-hostfaults.so: preloaded, it gives a process a full or stalled disk, a stepped wall
 // clock and trouble with others' memory, with no privilege and no effect on any other.
-// docs/simulator.md has its switches.
+// docs/development/simulator.md has its switches.
 
 // It would define open() and pread() in the headers.
 #undef _FORTIFY_SOURCE

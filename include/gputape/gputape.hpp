@@ -1,8 +1,9 @@
 #pragma once
 
-// gputape's C++ interface; docs/library.md is its manual. It needs C++17, and is thread-safe apart
-// from using one object in two threads at once. With no recorder, marks do nothing. What cannot be
-// read throws std::runtime_error, whose message names the cause and the cure.
+// gputape's C++ interface; docs/reference/library.md is its manual. It needs C++17, and is
+// thread-safe apart from using one object in two threads at once. With no recorder, marks do
+// nothing. What cannot be read throws std::runtime_error, whose message names the cause and the
+// cure.
 
 #include <chrono>
 #include <cstdint>

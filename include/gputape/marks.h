@@ -1,5 +1,6 @@
-/* gputape's marks, for C and for any language that can call C. docs/library.md is the manual.
- * All of these are thread-safe, never wait, and do nothing if no recorder is running. */
+/* gputape's marks, for C and for any language that can call C. The manual is
+ * docs/reference/library.md. All of these are thread-safe, never wait, and do nothing if no
+ * recorder is running. */
 
 #ifndef GPUTAPE_MARKS_H
 #define GPUTAPE_MARKS_H

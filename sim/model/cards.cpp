@@ -6,7 +6,7 @@ namespace {
 using A = Architecture;
 using F = Family;
 
-// docs/simulator.md gives the source of each power.
+// docs/development/simulator.md gives the source of each power.
 // clang-format off
 constexpr Card kCards[] = {
     // model, name, architecture, family, PCI id, compute capability,

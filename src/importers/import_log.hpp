@@ -7,7 +7,7 @@
 
 namespace gputape::importers {
 
-// Reads a log of any format in docs/commands/import.md from `fd`, and writes a finished tape to
+// Reads a log of any format in docs/reference/import.md from `fd`, and writes a finished tape to
 // `sink`, perhaps from another thread. From a pipe, the tape grows as rows come. A log that cannot
 // be understood throws Error, naming `name` and the cure, perhaps after part of the tape was
 // written. A bad option throws UsageError. A sink that cannot write should throw.

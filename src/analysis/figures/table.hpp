@@ -1,7 +1,8 @@
 #pragma once
 
 // The table of figures: every entry of the summary, with its unit and what it rests on. The JSON,
-// its schema, `check` and `compare` all go by it. docs/summary.md says what each entry means.
+// its schema, `check` and `compare` all go by it. docs/reference/summary.md says what each entry
+// means.
 
 #include "analysis/figures/field.hpp"
 #include "analysis/summary/summary.hpp"

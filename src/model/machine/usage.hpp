@@ -1,6 +1,6 @@
 #pragma once
 
-// Who had a machine's GPUs for a stretch of time. docs/commands/usage.md has the rules.
+// Who had a machine's GPUs for a stretch of time. docs/guides/shared-machine.md has the rules.
 
 #include "model/samples.hpp"
 

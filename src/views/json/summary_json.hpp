@@ -5,7 +5,7 @@
 
 namespace gputape::views {
 
-// The public summary of docs/summary.md.
+// The public summary of docs/reference/summary.md.
 void write_summary_json(const analysis::Summary& summary, const TextSink& write);
 std::string summary_json(const analysis::Summary& summary);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Prometheus' text format. docs/prometheus.md lists the names.
+// Prometheus' text format. docs/reference/prometheus.md lists the names.
 
 #include "analysis/marks/step_counter.hpp"
 #include "analysis/series/history.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
-// A function for each kind of finding. docs/findings.md states the rules and their limits.
+// A function for each kind of finding. docs/reference/findings.md states the rules and their
+// limits.
 
 #include "analysis/diagnosis/signs/waiting.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A GPU that waits in a collective reads as fully busy. docs/findings.md says how that is told.
+// A GPU that waits in a collective reads as fully busy. docs/reference/findings.md has the signs.
 
 #include "analysis/diagnosis/timeline/team.hpp"
 #include "analysis/marks/lockstep.hpp"
