@@ -148,11 +148,6 @@ Frame location_in(const Stack& stack) {
   return Sites(table).location(table.add(stack));
 }
 
-Activity activity_of(const Stack& stack) {
-  StackTable table;
-  return Sites(table).of(table.add(stack)).activity;
-}
-
 std::string place_of(const Frame& frame) {
   return fmt::format("{} ({}{})", frame.function, short_path(frame.file),
                      frame.line > 0 ? fmt::format(":{}", frame.line) : "");

@@ -44,7 +44,6 @@ class Sites {
 
 // The same for one stack, which is not empty.
 Frame location_in(const Stack& stack);
-Activity activity_of(const Stack& stack);
 
 // "log_metrics (train.py:32)", and with its call "log_metrics (train.py:32), in sleep".
 std::string place_of(const Frame& frame);

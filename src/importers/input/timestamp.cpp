@@ -183,6 +183,17 @@ std::optional<Timestamp> take_unix_style(Scanner& in, bool after_weekday) {
   return stamp;
 }
 
+// That long after an unknown start.
+Timestamp dateless_timestamp(Millis since_ms) {
+  Timestamp stamp;
+  stamp.year = 1970;
+  stamp.month = stamp.day = 1;
+  stamp.dateless = true;
+  stamp.of_day_ms = since_ms;
+  stamp.has_fraction = since_ms % 1000 != 0;
+  return stamp;
+}
+
 std::optional<Timestamp> take_timestamp(Scanner& in) {
   const bool after_weekday = in.weekday();
   const Scanner start = in;
@@ -242,16 +253,6 @@ std::optional<Timestamp> parse_timestamp(std::string_view cell) {
   const std::optional<Timestamp> stamp = take_timestamp(in);
   if (!stamp) return parse_counted_time(cell);
   if (!in.rest.empty() || (!stamp->wall_ms(false) && !stamp->wall_ms(true))) return std::nullopt;
-  return stamp;
-}
-
-Timestamp dateless_timestamp(Millis since_ms) {
-  Timestamp stamp;
-  stamp.year = 1970;
-  stamp.month = stamp.day = 1;
-  stamp.dateless = true;
-  stamp.of_day_ms = since_ms;
-  stamp.has_fraction = since_ms % 1000 != 0;
   return stamp;
 }
 

@@ -39,9 +39,6 @@ struct Timestamp {
 // Unix time, and a time of day alone.
 std::optional<Timestamp> parse_timestamp(std::string_view cell);
 
-// That long after an unknown start.
-Timestamp dateless_timestamp(Millis since_ms);
-
 // A count of units since an unknown start, or else whatever parse_timestamp() reads.
 std::optional<Timestamp> parse_elapsed(std::string_view cell, double unit_s);
 

@@ -24,6 +24,18 @@ std::optional<double> smi_value(const Checkup& checkup, const analysis::GpuSumma
   return std::nullopt;
 }
 
+// Whether nvidia-smi's figure lies in or near the range that gputape saw. Nothing if either has
+// none.
+std::optional<bool> agrees_with_smi(const Checkup& checkup, const analysis::GpuSummary& gpu,
+                                    Metric metric) {
+  const auto theirs = smi_value(checkup, gpu, metric);
+  const auto& ours = gpu.metrics[metric];
+  if (!theirs || !ours) return std::nullopt;
+  // The two look at different moments, and may round or average differently.
+  const double slack = std::max(2.0, info(metric).kind == MetricKind::window ? ours->max / 10 : 0);
+  return *theirs >= ours->min - slack && *theirs <= ours->max + slack;
+}
+
 std::string with_unit(std::optional<double> value, Metric metric) {
   if (!value) return "";
   return fmt::format("{:.{}f} {}", *value, info(metric).decimals, info(metric).unit);
@@ -74,16 +86,6 @@ double mean_ms(const CallCost& cost) {
 }
 
 }  // namespace
-
-std::optional<bool> agrees_with_smi(const Checkup& checkup, const analysis::GpuSummary& gpu,
-                                    Metric metric) {
-  const auto theirs = smi_value(checkup, gpu, metric);
-  const auto& ours = gpu.metrics[metric];
-  if (!theirs || !ours) return std::nullopt;
-  // The two look at different moments, and may round or average differently.
-  const double slack = std::max(2.0, info(metric).kind == MetricKind::window ? ours->max / 10 : 0);
-  return *theirs >= ours->min - slack && *theirs <= ours->max + slack;
-}
 
 std::string doctor_text(const Checkup& checkup, const TextStyle& style) {
   const analysis::Summary& own = checkup.own;

@@ -19,11 +19,6 @@ struct Checkup {
   std::optional<analysis::Summary> smi;  // nvidia-smi's answer, asked meanwhile
 };
 
-// Whether nvidia-smi's figure lies in or near the range that gputape saw. Nothing if either has
-// none.
-std::optional<bool> agrees_with_smi(const Checkup& checkup, const analysis::GpuSummary& gpu,
-                                    Metric metric);
-
 std::string doctor_text(const Checkup& checkup, const TextStyle& style);
 std::string doctor_json(const Checkup& checkup);
 

@@ -7,6 +7,11 @@
 namespace gputape::analysis {
 namespace {
 
+Activity activity_of(const Stack& stack) {
+  StackTable table;
+  return Sites(table).of(table.add(stack)).activity;
+}
+
 std::string site_text(const Stack& stack) {
   return std::string(activity_name(activity_of(stack))) + ": " +
          place_and_call_of(location_in(stack));
