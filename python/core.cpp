@@ -325,7 +325,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
       "The recorder's newest readings, a dict for each GPU.");
   module.def(
       "status", [] { return list_of(without_gil(status)); },
-      "One look at the GPUs, a dict for each.");
+      "The GPUs' current readings, a dict for each GPU.");
   module.def("status_of_all", [] { return list_of(without_gil([] { return status_of("all"); })); });
   module.def("executable", [] { return bytes_of(link::find_gputape_executable()); });
   module.def("readings", &readings);

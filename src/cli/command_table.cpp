@@ -21,10 +21,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"top", top, "watch the GPUs in the terminal, or replay a tape",
      "gputape top\n"
      "gputape top run.tape"},
-    {"serve", serve, "watch them in a browser, and from Prometheus",
+    {"serve", serve, "show the GPUs in a browser, and serve metrics to Prometheus",
      "gputape serve\n"
      "gputape serve run.tape"},
-    {"report", report, "summarise tapes or a log",
+    {"report", report, "print the summary and findings of a run, a tape or a log",
      "gputape report\n"
      "gputape report run.tape --last 60s --html end.html\n"
      "gputape report gpu.csv --json -"},
@@ -38,10 +38,10 @@ constexpr auto kCommands = std::to_array<Command>({
      "gputape stacks\n"
      "gputape stacks run.tape"},
     {"compare", compare, "show how runs differ", "gputape compare old.tape new.tape"},
-    {"check", check, "hold a run to limits, for CI",
+    {"check", check, "check a run against limits or a baseline, for CI",
      "gputape check --max job_memory_peak_mib=20GiB new.tape\n"
      "gputape check --baseline old.tape --tolerance 10% new.tape"},
-    {"status", status, "take one look at the GPUs",
+    {"status", status, "show the GPUs and their processes once",
      "gputape status\n"
      "gputape status --gpus 0 --json"},
     {"import", import_command, "turn a log, such as nvidia-smi's, into a tape",
@@ -50,7 +50,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"export", export_command, "write a tape's readings for other programs",
      "gputape export run.tape -o run.parquet\n"
      "gputape export run.tape -o run.trace.json"},
-    {"doctor", doctor, "show what this machine can measure, and why not the rest",
+    {"doctor", doctor, "show what this machine can and cannot measure, and why",
      "gputape doctor\n"
      "gputape doctor --json doctor.json"},
     {"demo", demo, "record a job on simulated GPUs",

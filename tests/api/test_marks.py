@@ -72,7 +72,7 @@ show(summaries + [gputape.load("run.tape").summary("train", nth) for nth in rang
     assert machine.report("run.tape", "--span", "train:1")["steps"]["count"] == 30
     text = machine.gputape("report", "run.tape").stdout
     assert "Stopped recording" in text
-    assert "Energy a step" in text
+    assert "Energy/step" in text
     assert "train, validation" in machine.gputape("report", "run.tape", "--span", "x").stderr
 
 

@@ -231,7 +231,7 @@ def test_a_pipe_is_not_read_and_the_advice_says_so(machine):
     result = machine.gputape("run", "--json", "-", *python("1 / 0"))
     found = json.loads(result.stdout)["post_mortem"]
     assert (found["cause"], found["error"]) == ("unknown", None)
-    assert "only from a file" in found["advice"]
+    assert "only if standard error goes to a file" in found["advice"]
 
 
 @pytest.mark.parametrize("name", ["TERM", "KILL"])

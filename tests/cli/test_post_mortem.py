@@ -22,7 +22,7 @@ def test_a_job_that_fills_its_gpu_is_told_who_else_was_on_it(machine):
     (gpu,) = found["gpus"]
     assert (gpu["job_memory_mib"], gpu["memory_used_mib"]) == (49152, 49152 + 30720)
     assert [(other["pid"], other["memory_mib"]) for other in gpu["others"]] == [(4194000, 30720)]
-    assert "Others held 30,720 MiB" in text
+    assert "Other processes held 30,720 MiB" in text
 
 
 def test_an_xid_is_put_in_plain_words(machine):

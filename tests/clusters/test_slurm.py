@@ -149,7 +149,7 @@ def test_scancel_leaves_whole_tapes(cluster, slurm):
     slurm.wait_for(job)
     summary = cluster.machine.report("runs")
     assert (summary["complete"], [each["signal"] for each in summary["jobs"]]) == (True, [15, 15])
-    assert "told to stop, by SIGTERM" in summary["post_mortem"]["message"]
+    assert "told to stop by SIGTERM" in summary["post_mortem"]["message"]
 
 
 @pytest.mark.timeout(240)

@@ -58,7 +58,7 @@ def test_keras_on_jax_fetches_inside_the_step_so_only_stacks_show_the_wait(train
     assert (summary["steps"]["count"], summary["steps"]["wait_ms"]) == (80, None)
     (found,) = (each for each in summary["findings"] if each["kind"] != "slow_start")
     assert found["kind"] == "input_bound" and found["location"]["function"] == "batches"
-    assert "want of data" not in json.dumps(summary)
+    assert "other than data loading" not in json.dumps(summary)
 
 
 def test_tensorpack(tensorpack_trainings):

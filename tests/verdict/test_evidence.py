@@ -99,7 +99,7 @@ def test_a_signal_that_the_job_turns_into_exit_1_told_it_to_stop(machine):
     os.kill(wrapper.pid, signal.SIGTERM)
     assert wrapper.wait() == 1
     found = machine.report("run.tape")["post_mortem"]
-    assert found["cause"] == "neither" and "told to stop, by SIGTERM" in found["message"]
+    assert found["cause"] == "neither" and "told to stop by SIGTERM" in found["message"]
 
 
 def test_ranks_that_also_open_gpu_0_are_told_so(machine):

@@ -68,5 +68,5 @@ def test_the_last_readings_of_the_job_before_are_not_the_start_of_work(report):
 
 
 def test_tensor_use_says_when_it_is_not_the_jobs_alone(text):
-    assert "clock; with others' work" in text("second-of-two")
-    assert "others' work" not in text("healthy")
+    assert "clock; includes other processes' work" in text("second-of-two")
+    assert "other processes' work" not in text("healthy")

@@ -95,7 +95,7 @@ def test_tensor_use_is_activity_times_the_share_of_the_highest_clock(machine, re
     faults = [{"kind": "throttle", "reasons": reasons}] if reasons else []
     machine.script(gpus=[{"tensor_active_pct": 80}], faults=faults)
     machine.record("-o", "a.tape", *JOB, "hold=1000", "busy=1", "sleep=3.5")
-    assert "of their peak, an estimate" in machine.stderr and "MFU" not in machine.stderr
+    assert "of their peak, estimated from" in machine.stderr and "MFU" not in machine.stderr
     total = machine.report("a.tape", "--from", "2s", "--to", "3s")["total"]
     assert total["tensor_use_estimate_pct"] == approx(80 * clock_share, abs=2)
 

@@ -110,7 +110,8 @@ class Walk {
       pass(word);
     } else {
       const auto position = parse_number<size_t>(next_word());
-      if (!position) refuse(fmt::format("needs a position from 0 after \"{}\"", path_.field.key));
+      if (!position)
+        refuse(fmt::format("needs an index, counted from 0, after \"{}\"", path_.field.key));
       if (*position < members.size()) chosen = &members[*position];
       if (path_.field.is_of_gpus) path_.gpu = position;
       lack = fmt::format("\"{}\" has no number {}", path_.field.key, *position);

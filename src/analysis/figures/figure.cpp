@@ -67,7 +67,7 @@ void add_reading_doubts(const Summary& summary, std::optional<size_t> position, 
     if (is_memory && of.event.kind == "left_running")
       figure.doubts.push_back(
           {run_is_partial,
-           "processes of the job were still on the GPU, or yet to use it, at its end"});
+           "when the job ended, some of its processes were still on the GPU or had yet to use it"});
   }
   bool has_gpu = false;
   for (size_t i = 0; i < summary.gpus.size(); ++i) {
@@ -90,7 +90,7 @@ Figure troubles_in(const Summary& summary) {
   if (figure.value > 0) return figure;
   figure.doubts = summary.verdict.is_judged
                       ? figure_of(summary, "wasted.time_pct").doubts
-                      : std::vector<Doubt>{{unmeasured, "a run under 10 s gets none"}};
+                      : std::vector<Doubt>{{unmeasured, "a run under 10 s gets no findings"}};
   return figure;
 }
 
@@ -111,7 +111,8 @@ Figure figure_of(const Summary& summary, std::string_view name) {
       !name.ends_with("_each");
   if (is_amount && is_attached(summary))
     figure.doubts.push_back(
-        {run_is_partial, "the job was attached to, so this is of a part of it"});
+        {run_is_partial,
+         "gputape attached to the job while it ran, so this covers only a part of it"});
   if (field.basis.marks && summary.steps && summary.steps->dropped_marks > 0)
     figure.doubts.push_back({marks_lost, "marks were lost"});
   const auto& lacking = summary.run.missing.hosts_without_gpus;

@@ -84,7 +84,7 @@ std::vector<MainFigure> main_figures(const Summary& a, const Summary& b) {
       {"energy_j", "Energy", true, energy_spread},
       {"steps.duration_ms.mean", "Step", false, step_spread},
       {"steps.wait_ms.mean", "Data wait", false, wait_spread},
-      {"steps.energy_j_per_step", "Energy a step", false, step_energy_spread},
+      {"steps.energy_j_per_step", "Energy per step", false, step_energy_spread},
   };
   std::set<std::string> names;
   for (const Summary* run : {&a, &b}) {
@@ -169,10 +169,11 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b, 
   std::vector<std::string> caveats;
   for (const auto& [name, run] : {std::pair{'A', &a}, {letter_of_b, &b}}) {
     if (is_attached(*run))
-      caveats.push_back(fmt::format("{} was attached to, so its totals are of a part.", name));
+      caveats.push_back(fmt::format(
+          "{} was recorded with `attach`, so its totals cover only a part of the job.", name));
     if (!run->complete) {
       caveats.push_back(
-          fmt::format("{} is cut off or still running, so its totals are short.", name));
+          fmt::format("{} is cut off or still running, so its totals are too low.", name));
     } else if (run->verdict.post_mortem) {
       caveats.push_back(fmt::format("{} failed, so it may have done less work.", name));
     }
@@ -197,10 +198,11 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b, 
   }
   if (gpus_in_words(a) != gpus_in_words(b))
     caveats.push_back(
-        fmt::format("A used {}, and {} {}.", gpus_in_words(a), letter_of_b, gpus_in_words(b)));
+        fmt::format("A used {}, and {} used {}.", gpus_in_words(a), letter_of_b, gpus_in_words(b)));
   if (a.steps && b.steps && a.steps->count != b.steps->count) {
-    caveats.push_back(fmt::format("A made {} steps and {} {}, so go by the figures for a step.",
-                                  a.steps->count, letter_of_b, b.steps->count));
+    caveats.push_back(
+        fmt::format("A made {} steps and {} made {}, so compare the figures per step.",
+                    a.steps->count, letter_of_b, b.steps->count));
   }
   return caveats;
 }

@@ -51,8 +51,8 @@ std::optional<std::filesystem::path> tape_of_run_named(const std::string& name) 
       static_cast<size_t>(std::count(matches.begin(), matches.end(), NameMatch::run));
   if (count > 1) {
     os::tell(
-        fmt::format("{} runs are named \"{}\", and the newest is read; `gputape runs --json -` has "
-                    "the tapes of the others",
+        fmt::format("{} runs are named \"{}\", and the newest is read; `gputape runs --json -` "
+                    "lists the tapes of the others",
                     count, name));
   }
   for (size_t i = files.size(); i-- > 0;) {

@@ -39,11 +39,11 @@ void check_needs(const std::vector<analysis::Limit>& limits, bool has_baseline,
 }  // namespace
 
 int check(Arguments arguments) {
-  Options options(
-      "check [OPTIONS] [RUN|TAPE|FOLDER|LOG...]",
-      "Hold a run to limits, for CI. NAME is as in the summary's JSON: job_memory_peak_mib, "
-      "energy_j, utilization_pct.mean, steps.duration_ms.p95. LIMIT may have a unit: 20GiB, 2kWh. "
-      "Exits with 1 if a limit is broken, and else with 3 if a figure is unknown.");
+  Options options("check [OPTIONS] [RUN|TAPE|FOLDER|LOG...]",
+                  "Check a run against limits or a baseline, for CI. NAME is a key of the "
+                  "summary's JSON, such as job_memory_peak_mib, energy_j, utilization_pct.mean or "
+                  "steps.duration_ms.p95. LIMIT may have a unit, as in 20GiB or 2kWh. The exit "
+                  "code is 1 if a limit is broken, and otherwise 3 if a figure is unknown.");
   std::vector<std::string> paths;
   std::vector<analysis::Limit> limits;
   std::optional<std::string> baseline_path;
@@ -52,16 +52,16 @@ int check(Arguments arguments) {
   analysis::Rates rates;
   options.operands(paths);
   options.each(
-      "--max", "NAME=LIMIT", "the most that it may be; may be repeated",
+      "--max", "NAME=LIMIT", "fail if NAME is over LIMIT; may be repeated",
       [&](const std::string& text) { limits.push_back(analysis::Limit::parse(text, true)); });
-  options.each("--min", "NAME=LIMIT", "the least that it may be", [&](const std::string& text) {
-    limits.push_back(analysis::Limit::parse(text, false));
-  });
+  options.each(
+      "--min", "NAME=LIMIT", "fail if NAME is under LIMIT; may be repeated",
+      [&](const std::string& text) { limits.push_back(analysis::Limit::parse(text, false)); });
   options.value("--baseline", "TAPE", baseline_path,
-                "the run that gives the limit to each NAME without one; if there is no such "
-                "NAME, to time, utilization, memory, energy and steps");
+                "take the limit from this run for each NAME given without =LIMIT; if there is no "
+                "such NAME, check time, utilization, memory, energy and steps");
   options.value("--tolerance", "PERCENT", tolerance,
-                "how much worse than that will do (default: 5%)");
+                "how much worse than the baseline still passes (default: 5%)");
   options.value("--json", "FILE", outputs.json, "write the results as JSON; - is standard output");
   add_rate_options(options, rates);
   RuleOptions rule_options;

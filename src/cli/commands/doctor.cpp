@@ -48,9 +48,10 @@ std::string ask_smi(std::optional<analysis::Summary>& answer) {
 }
 
 std::string about_pids(const std::string& driver_version) {
-  if (!os::proc_is_ours()) return "/proc is missing or another namespace's: no figures of the job";
+  if (!os::proc_is_ours())
+    return "/proc is missing or belongs to another PID namespace, so the job cannot be measured";
   if (os::on_gvisor())
-    return "gVisor is one process to the driver, so a job's memory is an estimate";
+    return "the driver sees all of gVisor as one process, so a job's memory is an estimate";
   const bool in_container = os::in_nested_pid_namespace();
   const sources::PidRules rules =
       sources::nvml::pid_rules(driver_version, in_container, os::on_wsl());
@@ -101,10 +102,10 @@ std::string about_helper(const char* name) {
 }  // namespace
 
 int doctor(Arguments arguments) {
-  Options options(
-      "doctor [OPTIONS]",
-      "Record every GPU for a moment, and show what can be measured and why the rest "
-      "cannot, what each driver call costs, and nvidia-smi's figures beside gputape's.");
+  Options options("doctor [OPTIONS]",
+                  "Record every GPU for a moment, and show which metrics can be read and why the "
+                  "others cannot. It also shows what each driver call costs, and nvidia-smi's "
+                  "figures beside gputape's.");
   Outputs outputs;
   outputs.operand_use = {};
   options.value("--json", "FILE", outputs.json, "write the same as JSON; - is standard output");

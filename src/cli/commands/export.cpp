@@ -35,7 +35,7 @@ void tell_of_faults(analysis::TapeSet& tapes) {
     os::tell("cut off, or still being written: " + views::first_few(unfinished, 3));
   if (const analysis::Missing missing = analysis::missing_tapes(tapes); missing.any_tape())
     os::tell("there is " + views::missing_tapes_text(missing) +
-             ", so the export is not of the whole job");
+             ", so the export does not cover the whole job");
 }
 
 void tell_of_namesakes(const analysis::TapeSet& tapes) {
@@ -73,14 +73,14 @@ int export_command(Arguments arguments) {
       "--layout", "NAME", layout,
       "another tool's layout: memory-log (CSV, and max.json beside it) or nv-gpu-stat (HDF5)");
   std::optional<std::string> job;
-  options.value("--job", "ID", job, "which run of a folder, as in `report`");
+  options.value("--job", "ID", job, "choose a run in a folder, as in `report`");
   RangeOptions part;
   part.add_to(options);
   const LogOptions log_options(options);
   options.parse(arguments);
   part.check();
   if (format_name && is_tracker(*format_name)) {
-    if (layout) throw UsageError("a tracker has no --layout");
+    if (layout) throw UsageError("--layout is for files, and cannot be used with a tracker");
     if (output == "-" || (!output && format_name == "tensorboard"))
       throw UsageError("give -o TensorBoard's folder, MLflow's tracking URI, or W&B's project");
     analysis::TapeSet tapes = api::open_inputs(paths, log_options.checked(), job);

@@ -21,7 +21,8 @@ int import_command(Arguments arguments) {
   std::vector<std::string> logs;
   std::optional<std::string> output;
   options.operands(logs);
-  options.value("-o,--output", "TAPE", output, "an older tape of that name is kept, numbered");
+  options.value("-o,--output", "TAPE", output,
+                "the tape to write; an older tape of that name is kept under a numbered name");
   const LogOptions log_options(options);
   options.parse(arguments);
   if (logs.size() != 1) throw UsageError("name one log, or - for standard input");

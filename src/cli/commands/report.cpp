@@ -42,11 +42,11 @@ void tell_of_unlike_rates(const analysis::Summary& summary) {
 }  // namespace
 
 int report(Arguments arguments) {
-  Options options("report [OPTIONS] [NAME|TAPE|FOLDER|LOG...]",
-                  "Summarise a run by its name, tapes, or a log that `import` can read. Several "
-                  "are taken as one job. A "
-                  "folder stands for its newest run, on all its nodes; the default is "
-                  "./gputape-runs (or $GPUTAPE_DIR).");
+  Options options(
+      "report [OPTIONS] [NAME|TAPE|FOLDER|LOG...]",
+      "Print the summary and findings of a run. Give the run's name, its tapes, or a log that "
+      "`import` can read. Several inputs are taken as one job. A folder stands for its newest run, "
+      "on all its nodes; the default is ./gputape-runs (or $GPUTAPE_DIR).");
   std::vector<std::string> paths;
   Outputs outputs;
   RangeOptions part;
@@ -54,12 +54,14 @@ int report(Arguments arguments) {
   options.operands(paths);
   outputs.add_options(options);
   part.add_to(options);
-  options.duration("--last", last_ms, "only this much of the end");
+  options.duration("--last", last_ms, "report only on the last TIME, such as 60s");
   std::optional<std::string> span;
-  options.value("--span", "NAME[:N]", span, "only the spans of this name, or the Nth from 0");
+  options.value("--span", "NAME[:N]", span,
+                "report only on the spans of this name, or on the Nth of them, counted from 0");
   std::optional<std::string> job;
-  options.value("--job", "ID", job,
-                "which run of a folder: its name, its job id, or the name of a tape");
+  options.value(
+      "--job", "ID", job,
+      "choose a run in a folder, by its name, its job id or the name of one of its tapes");
   analysis::Rates rates;
   add_rate_options(options, rates);
   RuleOptions rule_options;

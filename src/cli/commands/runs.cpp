@@ -31,10 +31,9 @@ std::string figure_named(const std::string& word) {
   try {
     analysis::unit_of(name);
   } catch (const UsageError& error) {
-    throw UsageError(
-        std::string("--sort takes time, memory, utilization, energy, throughput, waste, name, "
-                    "started, or a figure as `check` does: ") +
-        error.what());
+    throw UsageError(std::string("--sort takes time, memory, utilization, energy, throughput, "
+                                 "waste, name, started, or a figure that `check` takes: ") +
+                     error.what());
   }
   return name;
 }
@@ -45,7 +44,8 @@ void sort_runs(views::RunList& list, const std::string& word, bool is_reversed) 
     list.sorted_by = analysis::throughput_figure(runs);
     if (list.sorted_by.empty() && !runs.empty())
       os::tell(
-          "no run has a throughput; that takes `run --instrument`, a callback, or marked steps");
+          "no run has a throughput; to record one, use `run --instrument`, a callback, or marked "
+          "steps");
   }
   if (!list.sorted_by.empty()) {
     list.ranked = analysis::rank_runs(runs, list.sorted_by, is_reversed);
@@ -69,9 +69,9 @@ int runs(Arguments arguments) {
   options.value("--name", "GLOB", query.name, "only the runs whose name matches, such as 'lr-*'");
   add_tag_option(options, query.tags, "only those with this tag; VALUE may be a glob");
   options.value("--sort", "FIGURE", sort,
-                "the best first, by time, memory, utilization, energy, throughput, waste, or any "
-                "figure of `check`; or by name");
-  options.flag("--reverse", is_reversed, "the other way round");
+                "list the best first, by time, memory, utilization, energy, throughput, waste, or "
+                "any figure that `check` takes; or sort by name");
+  options.flag("--reverse", is_reversed, "reverse the order");
   const ListOptions shared(options);
   options.parse(arguments);
   shared.check();

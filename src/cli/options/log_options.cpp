@@ -23,11 +23,14 @@ void show_import(ProgressBar& bar, const importers::ImportProgress& progress) {
 }  // namespace
 
 LogOptions::LogOptions(Options& options) {
-  options.value("--columns", "A,B,C", columns_, "a log's columns in order, in place of any header");
+  options.value("--columns", "A,B,C", columns_,
+                "name a log's columns in order, instead of using its header");
   options.duration("--interval", interval_ms_,
                    "for a log without timestamps: time between readings");
-  options.value("--gpu-count", "N", gpu_count_, "for a log whose rows do not name their GPU");
-  options.value("--timezone", "ZONE", timezone_, "of a log's timestamps (default: this machine's)");
+  options.value("--gpu-count", "N", gpu_count_,
+                "the number of GPUs, for a log whose rows do not name their GPU");
+  options.value("--timezone", "ZONE", timezone_,
+                "the time zone of a log's timestamps (default: this machine's)");
 }
 
 importers::ImportOptions LogOptions::checked() const {

@@ -151,10 +151,10 @@ void check_interval_option(std::optional<Millis> interval_ms) {
 }
 
 void add_gpus_option(Options& options, std::optional<std::string>& target) {
-  options.value("--gpus", "LIST", target,
-                "indices as `gputape status` shows them, UUID prefixes, \"nvidia\", \"amd\" or "
-                "\"all\" (default: those that "
-                "CUDA_VISIBLE_DEVICES and its kin show)");
+  options.value(
+      "--gpus", "LIST", target,
+      "which GPUs: indices as `gputape status` shows them, UUID prefixes, \"nvidia\", \"amd\" or "
+      "\"all\" (default: those that CUDA_VISIBLE_DEVICES or its AMD equivalents select)");
 }
 
 void check_gpus_option(const std::optional<std::string>& list) {

@@ -23,7 +23,7 @@ void Outputs::add_options(Options& options) {
   options.value("--json", "FILE", json, "write the summary as JSON; - is standard output");
   options.value("--csv", "FILE", csv, "write every reading as CSV");
   options.value("--plot", "FILE", plot, "draw charts as .png, .jpg, .svg or .pdf");
-  options.value("--html", "FILE", html, "write the report, with charts to zoom, as one page");
+  options.value("--html", "FILE", html, "write the report, with zoomable charts, as one HTML file");
 }
 
 void Outputs::name_for_rank(std::optional<int> of_job) {

@@ -12,7 +12,7 @@ void RangeOptions::add_to(Options& options) {
   options.each("--from", "TIME",
                "begin this long after the start, such as 90s, or at 14:30 or \"2026-01-05 14:30\"",
                [this](const std::string& text) { from.emplace("--from", text); });
-  options.each("--to", "TIME", "end then",
+  options.each("--to", "TIME", "end at this time, given as for --from",
                [this](const std::string& text) { to.emplace("--to", text); });
 }
 

@@ -10,7 +10,8 @@ namespace gputape::cli {
 
 void add_rule_options(Options& options, RuleOptions& target) {
   options.each("--workload", "KIND",
-               "training, or serving, whose idle time is spare capacity (default: by the command)",
+               "training or serving; a server's idle time counts as spare capacity (default: "
+               "guessed from the command)",
                [&target](const std::string& word) {
                  if (word != kTraining && word != kServing)
                    throw UsageError("--workload takes training or serving, not \"" + word + "\"");

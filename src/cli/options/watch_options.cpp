@@ -22,8 +22,8 @@ std::unique_ptr<api::Watch> WatchOptions::open(std::optional<Millis> usual_inter
   }
   if (machine_.interval_ms || machine_.gpus) {
     throw UsageError(
-        "--interval and --gpus are for this machine's GPUs; a log that needs options is first "
-        "made a tape by `gputape import`");
+        "--interval and --gpus are for this machine's GPUs; if a log needs options, first turn it "
+        "into a tape with `gputape import`");
   }
   std::vector<std::string> paths;
   for (const std::string& path : paths_) {

@@ -58,7 +58,7 @@ void export_memory_log(analysis::TapeSet& tapes, TimeRange range, const std::str
   if (!tapes.is_dated())
     throw Error("memory-log needs times of day, and this log has none; export it without --layout");
   if (views::has_simulated(tapes))
-    os::tell("these GPUs are simulated, which memory-log has no place to say");
+    os::tell("these GPUs are simulated, and a memory-log file cannot say so");
   os::OutputFile log(path);
   views::write_memory_log(tapes, range, log, on_progress);
   if (!is_stream(path))

@@ -95,7 +95,7 @@ StacksText stacks_below(int pid, const views::TextStyle& style) {
     found.notes.push_back(fmt::format("neither process {} nor any below it runs CPython", pid));
   if (live.unconfirmed > 0) {
     found.notes.push_back(
-        fmt::format("{} never stood still, so the frames may be of different moments",
+        fmt::format("{} kept running while being read, so the frames may be from different moments",
                     counted(live.unconfirmed, "thread")));
   }
   for (const auto& [reason, group] : live.unread)

@@ -53,7 +53,7 @@ class Scraping {
  private:
   static std::string why_unread(const HttpAnswer& answer) {
     if (answer.status == 0) return answer.body;
-    if (answer.status == 200) return "its answer has no sound figures of vLLM, SGLang or llama.cpp";
+    if (answer.status == 200) return "its answer has no valid metrics of vLLM, SGLang or llama.cpp";
     return fmt::format("it answers with HTTP status {}{}", answer.status,
                        answer.status / 100 == 3 ? ", and no redirect is followed" : "");
   }

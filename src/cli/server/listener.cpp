@@ -59,7 +59,7 @@ void Listener::tell_address() const {
 void ListenOptions::add_to(Options& options, const std::string& listen_help) {
   options.value("--listen", "ADDRESS", address, listen_help);
   options.value("--metric-names", "NAMES", metric_names,
-                "gputape, or dcgm to add dcgm-exporter's names to /metrics");
+                "\"dcgm\" adds dcgm-exporter's names to /metrics (default: gputape)");
 }
 
 void ListenOptions::check() const {

@@ -60,7 +60,7 @@ void HangStop::advance(const os::JobProcess& job) {
     enter(Stage::killing);
   } else if (stage_ == Stage::killing && waited_ms >= kLongestDeathMs) {
     os::tell(
-        "part of the job outlives SIGKILL, as when it is stuck in a driver; the node may need a "
+        "part of the job outlives SIGKILL, and may be stuck in a driver; the node may need a "
         "reset");
     enter(Stage::done);
   }

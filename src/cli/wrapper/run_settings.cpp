@@ -13,14 +13,15 @@ namespace gputape::cli {
 void RunSettings::add_options(Options& options) {
   options.value("-o,--output", "TAPE", output,
                 "a file, or a folder ending in / (default: ./gputape-runs/ or $GPUTAPE_DIR)");
-  options.each("--name", "NAME", "what `runs` shows, and `report`, `compare` and `check` take",
+  options.each("--name", "NAME",
+               "name the run; `runs` shows the name, and `report`, `compare` and `check` accept it",
                [this](const std::string& name) { labels.name = name; });
   add_tag_option(options, labels.tags, "label the run, for `runs`; may be repeated");
   add_interval_option(options, interval_ms);
   options.flag("-q,--quiet", quiet, "print no summary");
   outputs.add_options(options);
   add_rate_options(options, rates);
-  listening.add_to(options, "meanwhile show the job as `serve` does, at a port or HOST:PORT");
+  listening.add_to(options, "show the running job as `serve` does, at a port or HOST:PORT");
 }
 
 void RunSettings::add_job_options(Options& options) {
@@ -30,11 +31,11 @@ void RunSettings::add_job_options(Options& options) {
                 "read tokens and requests from the /metrics of vLLM, SGLang or llama.cpp");
   add_rule_options(options, rule_options);
   options.duration("--hang-after", hang_after_ms,
-                   "how long the job may get nowhere before that is a hang (default: 30s to 5m, "
-                   "by the signs)");
+                   "report a hang after this long without progress (default: 30s to 5m, depending "
+                   "on the evidence)");
   options.value("--on-warning", "COMMAND", on_warning,
-                "run this shell command on a warning of a hang, a leak or a GPU, which is in "
-                "$GPUTAPE_WARNING");
+                "run this shell command on each warning about a hang, a leak or a GPU; the "
+                "warning's text is in $GPUTAPE_WARNING");
 }
 
 void RunSettings::check() const {

@@ -70,7 +70,8 @@ void ColumnNotes::add_notes(Notes& notes) const {
                     ambiguous_.count(), ambiguous_.list()));
   }
   if (!unread_stated_.empty()) {
-    notes.push_back(fmt::format("Of --columns, gputape does not read {}.", unread_stated_.list()));
+    notes.push_back(
+        fmt::format("gputape does not read these names in --columns: {}.", unread_stated_.list()));
   }
   if (!in_mib_.empty()) {
     notes.push_back(fmt::format(

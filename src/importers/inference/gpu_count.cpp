@@ -214,8 +214,8 @@ TickShape stated_shape(Rows rows, size_t gpus) {
   }
   if (!seen || seen == gpus) return {gpus, std::nullopt, ""};
   return {gpus, std::nullopt,
-          fmt::format("--gpu-count is {}, but by {} the rows seem to be of {}; if so, each GPU's "
-                      "figures are wrong.",
+          fmt::format("--gpu-count is {}, but by {} the rows seem to come from {}; if so, each "
+                      "GPU's figures are wrong.",
                       gpus, evidence, counted(*seen, "GPU"))};
 }
 
@@ -242,10 +242,10 @@ TickShape find_tick_shape(Rows rows, std::optional<size_t> stated_gpus) {
   const std::optional<size_t> gpus = gpus_by_values(rows);
   if (bursts && may_hide_fast_gpu(rows, steps) && gpus != bursts->usual.size &&
       gpus_by_headers(rows) != bursts->usual.size) {
-    throw LogError(fmt::format(
-        "has {} rows to a second, which do not name their GPU and have no milliseconds; say how "
-        "many GPUs they are of with --gpu-count",
-        bursts->usual.size));
+    throw LogError(
+        fmt::format("has {} rows to a second, which do not name their GPU and have no "
+                    "milliseconds; give the number of GPUs with --gpu-count",
+                    bursts->usual.size));
   }
   if (bursts && bursts->usual.share > 0.5) {
     return assumed(bursts->usual.size, bursts->pause_ms, "by their timing");
@@ -258,7 +258,7 @@ TickShape find_tick_shape(Rows rows, std::optional<size_t> stated_gpus) {
   if (gpus) return assumed(*gpus, std::nullopt, "by their values");
   if (bursts) {
     throw LogError(
-        "seems to hold several GPUs, but its rows do not name them and come in ticks of uneven "
+        "seems to hold several GPUs, but its rows do not name them and come in groups of uneven "
         "size; say how many with --gpu-count, and add index to --query-gpu in future");
   }
   const Millis longest_ms = *std::max_element(steps.begin(), steps.end());

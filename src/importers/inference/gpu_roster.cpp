@@ -123,8 +123,8 @@ std::optional<size_t> GpuRoster::by_position(std::span<const LogRow> rows) {
     TickShape shape = find_tick_shape(alike, stated_gpus_);
     if (is_hurried_ && !stated_gpus_ && shape.assumption.empty()) {
       shape.assumption = fmt::format(
-          "The rows do not name their GPU: by the first {} they are taken as one GPU's. "
-          "--gpu-count overrides this.",
+          "The rows do not name their GPU: judging by the first {} rows, they are taken as one "
+          "GPU's. --gpu-count overrides this.",
           alike.size());
     }
     ticks_.emplace(std::move(shape));
@@ -179,10 +179,11 @@ DeviceInfo GpuRoster::describe(size_t gpu) const {
 void GpuRoster::add_notes(Notes& notes) const {
   if (ticks_) ticks_->add_notes(notes);
   if (namesake_line_) {
-    notes.push_back(fmt::format(
-        "The rows that name the GPU of line {} seem to be of several, as if hosts shared the log, "
-        "but are taken as one GPU's; keep one log for each host, or add uuid to --query-gpu.",
-        *namesake_line_));
+    notes.push_back(
+        fmt::format("The rows that name the GPU of line {} seem to come from several GPUs, as if "
+                    "hosts shared the log, but are taken as one GPU's; keep one log for each host, "
+                    "or add uuid to --query-gpu.",
+                    *namesake_line_));
   }
   if (renamed_) {
     notes.push_back(
@@ -195,8 +196,8 @@ void GpuRoster::add_notes(Notes& notes) const {
   };
   if (std::any_of(gpus_.begin(), gpus_.end(), is_instance)) {
     notes.emplace_back(
-        "dcgmi does not say which GPU a MIG instance is of: each is shown by itself, without the "
-        "power, which is its GPU's.");
+        "dcgmi does not say which GPU a MIG instance belongs to, so each is shown by itself. Power "
+        "is left out, because it is the whole GPU's.");
   }
   if (nameless_) {
     notes.push_back(fmt::format("Skipped {} of an unknown GPU ({}).",

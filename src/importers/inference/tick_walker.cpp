@@ -99,13 +99,14 @@ void TickWalker::add_notes(Notes& notes) const {
   if (!shape_.assumption.empty()) notes.push_back(shape_.assumption);
   if (skipped_) {
     notes.push_back(
-        fmt::format("Skipped {} in ticks that do not have {} ({}); add index to --query-gpu.",
+        fmt::format("Skipped {} in samples that do not have {} ({}); add index to --query-gpu.",
                     counted(skipped_.count, "row"), counted(shape_.gpus, "row"), skipped_.place()));
   }
   if (stand_ins_) {
-    notes.push_back(fmt::format(
-        "Took {} as in the place of a GPU's row ({}); if not, GPUs are swapped from there on.",
-        counted(stand_ins_.count, "error"), stand_ins_.place()));
+    notes.push_back(
+        fmt::format("Assumed that {} stood in place of a GPU's row ({}); if that is wrong, GPUs "
+                    "are swapped from there on.",
+                    counted(stand_ins_.count, "error"), stand_ins_.place()));
   }
   if (after_strays_) {
     notes.push_back(fmt::format(
@@ -116,7 +117,7 @@ void TickWalker::add_notes(Notes& notes) const {
   if (crowded_) {
     notes.push_back(fmt::format(
         "{} had more than {} ({}), so GPUs may be mixed up; add index to --query-gpu.",
-        counted(crowded_.count, "tick"), counted(shape_.gpus, "row"), crowded_.place()));
+        counted(crowded_.count, "sample"), counted(shape_.gpus, "row"), crowded_.place()));
   }
 }
 

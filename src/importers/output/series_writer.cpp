@@ -97,8 +97,8 @@ void SeriesWriter::add_notes(Notes& notes) const {
   if (longest.count == 0) return;
   const bool is_one = longest.count == 1;
   notes.push_back(fmt::format(
-      "The rows have {} of {}{} {} after the start. Gaps count toward the duration, but "
-      "toward no mean and no energy; report's --from and --to choose a part.",
+      "The rows have {} of {}{} {} after the start. Gaps count toward the duration, but not toward "
+      "means or energy; report's --from and --to choose a part.",
       is_one ? "a gap" : counted(longest.count, "gap"),
       format_duration(to_seconds(longest.total_ms)), is_one ? "," : " in all, the first",
       format_duration(to_seconds(longest.first_ms))));

@@ -231,7 +231,7 @@ void TapeMaker::collect_notes(const Notes& notes_of_reading) {
   if (seems_buffered_ && timed_) {
     notes.emplace_back(
         "The times before the lines come in bursts, as when a pipe holds rows back, so means and "
-        "energy are unsound; give --interval, and in future run the tool under stdbuf -oL.");
+        "energy are unreliable; give --interval, and in future run the tool under stdbuf -oL.");
   }
   series_->add_notes(notes);
   notes.insert(notes.end(), notes_of_reading.begin(), notes_of_reading.end());
@@ -240,7 +240,7 @@ void TapeMaker::collect_notes(const Notes& notes_of_reading) {
   }
   if (other_host_line_) {
     notes.push_back(
-        fmt::format("The log is of several hosts (from line {}): their GPUs are kept apart, and "
+        fmt::format("The log covers several hosts (from line {}): their GPUs are kept apart, and "
                     "the job's CPU, RAM and I/O are left out.",
                     *other_host_line_));
   }

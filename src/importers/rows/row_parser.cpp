@@ -356,9 +356,9 @@ char RowParser::thousands_mark(std::string_view cell) {
 void RowParser::add_notes(Notes& notes) const {
   column_notes_.add_notes(notes);
   if (!unclear_marks_) return;
-  notes.push_back(fmt::format("In {} a mark may separate thousands or decimals: {} ({}).",
-                              counted(unclear_marks_.count, "cell"), unclear_mark_,
-                              unclear_marks_.place()));
+  notes.push_back(fmt::format(
+      "In {} it is unclear whether a comma or point separates thousands or decimals: {} ({}).",
+      counted(unclear_marks_.count, "cell"), unclear_mark_, unclear_marks_.place()));
 }
 
 std::string_view RowParser::reason_for(std::string_view placeholder) {

@@ -127,7 +127,7 @@ void RowReader::refuse_rowless() const {
   }
   throw LogError(not_data_ ? "has a header but no readings, only " + excerpt(first_not_data_, 300)
                            : "has a header but no whole row; nvidia-smi may have been killed "
-                             "before it wrote any, which running it under stdbuf -oL prevents");
+                             "before it wrote any; run it under stdbuf -oL to prevent that");
 }
 
 inline bool RowReader::next_line(Line& line) {
@@ -232,8 +232,9 @@ void RowReader::add_notes(Notes& notes) const {
                                 counted(stated_->width(), "name")));
   }
   if (other_headers_) {
-    notes.push_back(fmt::format("Rows under another header are read by it, not by --columns ({}).",
-                                other_headers_.place()));
+    notes.push_back(
+        fmt::format("Rows under another header are read by that header, not by --columns ({}).",
+                    other_headers_.place()));
   }
   if (tables_) tables_->add_notes(notes);
   parser_.add_notes(notes);

@@ -58,8 +58,9 @@ std::string labelled_file(const std::string& hwmon, const Naming& naming) {
 }
 
 Result unreadable(File file, std::string_view text) {
-  return {Outcome::passing, fmt::format("{} {}", kNamings[slot(file)].name,
-                                        trim(text).empty() ? "is empty" : "holds nonsense")};
+  return {Outcome::passing,
+          fmt::format("{} {}", kNamings[slot(file)].name,
+                      trim(text).empty() ? "is empty" : "holds an invalid value")};
 }
 
 }  // namespace
@@ -120,7 +121,7 @@ Result Card::failure(File file, int error) {
   const std::string_view name = kNamings[slot(file)].name;
   if (error != ENOENT && error != ENODEV)
     return {Outcome::passing, fmt::format("{}: {}", name, errno_text(error))};
-  if (is_gone()) return {Outcome::lost, "its driver has let go of it"};
+  if (is_gone()) return {Outcome::lost, "its driver was unbound from it"};
   const bool was_there = has(file);
   // A driver that is bound again numbers that folder anew.
   if (!os::file_status(paths()->hwmon) && os::file_status(folder_ + "/hwmon")) find_files();
@@ -192,7 +193,7 @@ Answer<double> Card::level_mhz(File file) {
     const auto mhz = parse_number<int>(level.substr(0, level.find('M')));
     if (mhz && level.ends_with('*')) return {{}, static_cast<double>(*mhz)};
   }
-  return {{Outcome::no_data, "the driver marks no present level"}};
+  return {{Outcome::no_data, "the driver marks no clock level as current"}};
 }
 
 Answer<GpuMetrics> Card::metrics() {

@@ -68,7 +68,7 @@ Listing AmdDevice::processes(std::optional<std::int64_t> used_mib) {
 }
 
 ProcessLoads AmdDevice::loads(bool /*was_busy*/) {
-  return {unsupported("AMD's driver does not tell whose work it is"), {}};
+  return {unsupported("AMD's driver does not give utilization by process"), {}};
 }
 
 void AmdDevice::put(Metric metric, const Answer<double>& answer) {

@@ -125,8 +125,9 @@ std::map<std::string, std::string> tracker_texts(const analysis::Summary& summar
   const TextStyle plain;
   std::string findings(trim(findings_text(summary, plain) + post_mortem_text(summary, plain)));
   if (summary.verdict.findings.empty()) {
-    findings.insert(0, summary.verdict.is_judged ? "No findings.\n"
-                                                 : "No findings; a run under 10 s gets none.\n");
+    findings.insert(0, summary.verdict.is_judged
+                           ? "No findings.\n"
+                           : "No findings; a run under 10 s is too short to diagnose.\n");
   }
   if (summary.simulated) findings.insert(0, "The GPUs are simulated.\n");
   return {{"gputape/tape", join(paths, "\n")}, {"gputape/findings", std::string(trim(findings))}};

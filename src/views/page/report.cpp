@@ -66,7 +66,7 @@ Table gpu_page_table(const analysis::Summary& summary) {
         fmt::format("{} more; --json has them all.", summary.gpus.size() - kMostPageRows));
   } else if (std::any_of(summary.gpus.begin(), summary.gpus.end(), has_mean_above_peak)) {
     table.set_note(
-        "Mean W is from the energy counter, which also sees what the readings of power miss.");
+        "Mean W is from the energy counter, which includes spikes that the power readings miss.");
   }
   return table;
 }

@@ -284,9 +284,10 @@ void add_work(Exposition& out, const analysis::WorkRates& work, Millis now_ms) {
     for (const auto& [labels, count] : counts) out.add(name, help, labels, count.*figure);
   };
   add("gputape_job_counted_total", "What the job has counted under that name.", &Count::total);
-  add("gputape_job_counted_per_second", "Its rate in the last minute.", &Count::per_s);
+  add("gputape_job_counted_per_second", "The rate of that count in the last minute.",
+      &Count::per_s);
   add("gputape_job_counted_energy_joules",
-      "The energy of the job's GPUs for each, in the last minute.", &Count::energy_j_each);
+      "The energy of the job's GPUs per item counted, in the last minute.", &Count::energy_j_each);
   for (const auto& [labels, in_flight] : requests)
     out.add("gputape_job_requests", "The server's requests, running or queued.", labels, in_flight);
 }

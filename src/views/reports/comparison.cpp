@@ -109,8 +109,9 @@ std::string findings_table(const analysis::Summary& a, const analysis::Summary& 
     if (finding_in(a, finding.kind) == nullptr) add(finding.kind);
   }
   if (!a.verdict.findings.empty() || !b.verdict.findings.empty()) return table.text(style);
-  return a.verdict.is_judged && b.verdict.is_judged ? "No findings in either run.\n"
-                                                    : "No findings; a run under 10 s gets none.\n";
+  return a.verdict.is_judged && b.verdict.is_judged
+             ? "No findings in either run.\n"
+             : "No findings; a run under 10 s is too short to diagnose.\n";
 }
 
 std::string changed_lines_text(const analysis::CodeChanges& changes, const TextStyle& style) {

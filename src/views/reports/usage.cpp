@@ -42,7 +42,8 @@ std::string holders_text(const analysis::MachineUsage& usage, const analysis::Ta
                command_of(use, style.columns_left(52))});
   }
   if (table.rows().empty()) return "";
-  return "\n" + style.bold("Idle holders at the end of that time") + "\n" + table.text(style);
+  return "\n" + style.bold("Processes that held a GPU idle at the end of that time") + "\n" +
+         table.text(style);
 }
 
 }  // namespace

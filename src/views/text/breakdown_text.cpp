@@ -139,7 +139,7 @@ void add_cost(Facts& facts, const analysis::Cost& cost, const analysis::SpareGpu
   }
   if (!cost.rates.carbon_g_per_kwh) return;
   facts.emplace_back("CO2", cost.co2_g ? grams(*cost.co2_g) + wasted(cost.wasted_co2_g, grams)
-                                       : "unknown, as the energy is");
+                                       : "unknown, because the energy is unknown");
 }
 
 bool has_known_phases(const analysis::Summary& summary) {

@@ -56,8 +56,8 @@ Table code_table(const analysis::Summary& summary) {
   }
   if (table.rows().empty()) return table;
   std::string note =
-      "GPU idle counts pauses of a second or more. Host time is the share of the time from the "
-      "first work to the last, and may overlap the GPU's work.";
+      "GPU idle counts pauses of a second or more. Host time is the share of the time between the "
+      "first and the last GPU work, and may overlap the GPU's work.";
   if (has_several_gpus(summary))
     note += " It is the mean of all ranks, and GPU idle counts each rank's own GPU.";
   table.set_note(std::move(note));

@@ -98,7 +98,7 @@ std::string if_partly_read(const Gpus& gpus, const Figure& figure, std::string_v
 // For a mean, which gaps make neither too high nor too low.
 std::string if_unsure(const Figure& figure) {
   for (const Doubt& doubt : figure.doubts) {
-    if (doubt.kind == Doubt::Kind::gaps) return "; unsure, as " + printable(doubt.text);
+    if (doubt.kind == Doubt::Kind::gaps) return "; uncertain, as " + printable(doubt.text);
   }
   return "";
 }
@@ -167,7 +167,7 @@ std::string utilization(const analysis::Summary& summary, const Gpus& gpus) {
   if (metrics[metric]->p95) text += fmt::format(", {:.0f}% p95", *metrics[metric]->p95);
   if (metric != Metric::utilization_pct) text += " (SM activity)";
   const Figure mean = analysis::figure_of(summary, std::string(info(metric).name) + ".mean");
-  text += mean.has(Doubt::Kind::frozen) ? "; unsound, as the sensor froze" : if_unsure(mean);
+  text += mean.has(Doubt::Kind::frozen) ? "; unreliable, as the sensor froze" : if_unsure(mean);
   if (metric != Metric::utilization_pct) return text;
   if (std::any_of(gpus.begin(), gpus.end(),
                   [](const analysis::GpuSummary* gpu) { return gpu->is_shared; })) {
@@ -198,7 +198,7 @@ std::string energy(const analysis::Summary& summary, const Gpus& gpus) {
     text += "; without the GPUs that slept";
   const Figure figure = analysis::figure_of(summary, "energy_j");
   text += figure.coverage == 1 ? if_unsure(figure) : if_partly_read(gpus, figure, "too low");
-  if (figure.has(Doubt::Kind::frozen)) text += "; unsound, as the power sensor seems frozen";
+  if (figure.has(Doubt::Kind::frozen)) text += "; unreliable, as the power sensor seems frozen";
   if (summary.jobs.empty()) return text;
   if (!total.job_energy_j) return text + "; the job's share is unknown";
   if (!analysis::figure_of(summary, "job_energy_j").is_estimate()) return text;
@@ -317,8 +317,8 @@ std::vector<std::pair<std::string, std::string>> headlines_of(const analysis::Su
       const bool is_shared =
           std::any_of(gpus.begin(), gpus.end(), [](auto* gpu) { return gpu->is_shared; });
       lines.emplace_back("Tensor cores",
-                         fmt::format("{:.0f}% of their peak, an estimate by activity and clock{}",
-                                     *pct, is_shared ? "; with others' work" : ""));
+                         fmt::format("{:.0f}% of their peak, estimated from activity and clock{}",
+                                     *pct, is_shared ? "; includes other processes' work" : ""));
     }
     lines.emplace_back("Energy", energy(summary, gpus));
   } else if (!summary.gpus.empty()) {

@@ -63,7 +63,7 @@ Table step_table(const analysis::StepSummary& steps) {
                {"Data wait ms", true},
                {"p50", true, 3},
                {"p95", true, 4},
-               {"Energy a step", true}});
+               {"Energy/step", true}});
   std::vector<std::string> all = step_row("all", steps.count, steps.durations, steps.waits);
   all.push_back(energy_cell(steps.energy_j_per_step));
   table.add(std::move(all));
@@ -118,10 +118,10 @@ std::vector<std::string> marks_notes(const analysis::Summary& summary) {
   std::vector<std::string> open;
   for (const analysis::SpanSummary& span : summary.spans) {
     if (span.group.name == kOtherSpans) {
-      notes.push_back(fmt::format(
-          "Spans have over {} names, so the later ones count together as \"{}\". Give those that "
-          "repeat one name; gputape numbers them.",
-          grouped_digits(kMostSpanNames), kOtherSpans));
+      notes.push_back(
+          fmt::format("Spans have over {} names, so the later ones count together as \"{}\". Use "
+                      "one name for a span that repeats; gputape numbers the repeats.",
+                      grouped_digits(kMostSpanNames), kOtherSpans));
     }
     const auto& instances = span.group.instances;
     const auto is_open = [](const SpanInstance& of) { return of.is_open; };
@@ -135,7 +135,7 @@ std::vector<std::string> marks_notes(const analysis::Summary& summary) {
     open.emplace_back("a step");
   }
   const std::string unless =
-      summary.steps && summary.steps->dropped_marks > 0 ? ", unless the mark of that was lost" : "";
+      summary.steps && summary.steps->dropped_marks > 0 ? ", unless its end mark was lost" : "";
   const std::string lead = summary.complete ? "Still open at the end" : "Open when last recorded";
   if (!open.empty()) notes.push_back(lead + unless + ": " + join(open, ", "));
   return notes;

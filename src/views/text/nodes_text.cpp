@@ -166,7 +166,7 @@ Facts run_facts(const analysis::Summary& summary) {
     facts.emplace_back("Unfinished", "cut off, or still recording: " + some_hosts(unfinished));
   if (!unseen.empty())
     facts.emplace_back("No exit",
-                       "likely killed, as nobody saw how it ended: " + some_hosts(unseen));
+                       "likely killed, as no exit status was recorded: " + some_hosts(unseen));
   return facts;
 }
 

@@ -169,7 +169,7 @@ std::vector<std::string> notes_of(const analysis::Summary& summary) {
   if (left_out > 0) add(fmt::format("{} more; --json has them all.", left_out));
   for (const std::string& caveat : caveats(summary)) add(caveat);
   if (summary.verdict.serving && summary.verdict.serving->is_by_command)
-    add("By its command the job is a server. If it is not, give --workload training.");
+    add("Judging by its command, the job is a server. If it is not, give --workload training.");
   if (const std::string note = instrument_note(summary); !note.empty()) add(note);
   return notes;
 }

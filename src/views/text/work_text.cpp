@@ -19,7 +19,7 @@ std::vector<std::string> count_row(const analysis::CountSummary& count, const st
 
 Table count_table(const analysis::Summary& summary, size_t most) {
   Table table(
-      {{"Counted"}, {"In span"}, {"Total", true}, {"A second", true}, {"Energy each", true}});
+      {{"Counted"}, {"In span"}, {"Total", true}, {"Per second", true}, {"Energy each", true}});
   for (const analysis::CountSummary& count : summary.counts) table.add(count_row(count, ""));
   size_t of_spans = 0;
   for (const analysis::SpanSummary& span : summary.spans) {
@@ -44,7 +44,7 @@ Facts request_facts(const analysis::Summary& summary) {
   }
   if (!serving->unanswered.empty()) {
     text += fmt::format(
-        "; no answer for {}, which the rates of tokens leave out and their totals may lack",
+        "; no answer for {}, so the token rates leave out that time and the totals may be too low",
         format_duration(to_seconds(analysis::length_of(serving->unanswered))));
   }
   return {{"Requests", text}};

@@ -130,7 +130,7 @@ TEST(Blame, WaitsForTheGpuNeverExceedItsWork) {
   const Finding converting =
       first_of_steps(28, {{72, in_loop(41, "to")}, {28, in_loop(45, "item")}});
   EXPECT_EQ(converting.location, own_frame("train", 41, "to"));
-  EXPECT_THAT(converting.advice, HasSubstr("no wait for the GPU"));
+  EXPECT_THAT(converting.advice, HasSubstr("not just waiting for the GPU"));
   EXPECT_EQ(first_of_steps(43, {{57, below_loop(41, {own_frame("fetch", 9, "sleep")})},
                                 {43, in_loop(45, "sleep")}})
                 .location,
@@ -145,7 +145,7 @@ TEST(Blame, OfTwoCausesTheLargerIsNamedAndTheOtherMentioned) {
                           {26, below_loop(46, {own_frame("log_metrics", 32, "recv")})},
                           {30, in_loop(45, "item")}});
   EXPECT_EQ(finding.location.value().function, "get_batch");
-  EXPECT_THAT(finding.message, HasSubstr("Next comes log_metrics (train.py:32)"));
+  EXPECT_THAT(finding.message, HasSubstr("The next largest share is at log_metrics (train.py:32)"));
 }
 
 TEST(Blame, RanksThatWaitInTheirBackwardPassAreNotTheCause) {
@@ -263,8 +263,9 @@ TEST(Blame, ASlowStartNamesTheImport) {
   sample_loop(run, {25'000, 60'000}, {{100, in_loop(45, "item")}});
   const Finding finding = only_finding(run, "slow_start");
   EXPECT_EQ(finding.location, own_frame("<module>", 3, "import"));
-  EXPECT_THAT(finding.message,
-              HasSubstr("100% of its time on imports, the most at <module> (train.py:3)"));
+  EXPECT_THAT(
+      finding.message,
+      HasSubstr("100% of its time on imports, with the largest part at <module> (train.py:3)"));
   EXPECT_THAT(finding.advice, HasSubstr("importtime"));
 }
 

@@ -122,7 +122,7 @@ TEST(Throttled, GivesEachGpuItsOwnCause) {
     run.constant(run.busy_gpu(always(100)).source, cause, 100);
   const std::string message = only_finding(run, "throttled").message;
   EXPECT_THAT(message, testing::StartsWith("Heat held down the clocks of GPU 1 for"));
-  EXPECT_THAT(message, testing::EndsWith("On GPU 0 it was the power limit."));
+  EXPECT_THAT(message, testing::EndsWith("On GPU 0 the cause was the power limit."));
 }
 
 TEST(SharedPower, IsNoEvidenceAboutAPartitionOrAnApu) {

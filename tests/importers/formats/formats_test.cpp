@@ -181,7 +181,7 @@ TEST(StatedColumns, MistakesAreNamed) {
   EXPECT_THAT(refusal(row, with_columns("index,timestamp,power.draw")), HasSubstr("in order"));
   EXPECT_THROW(imported(row, with_columns("a,b,c")), UsageError);
   EXPECT_THAT(imported(row, with_columns("timestamp,fan.sped,power.draw")).notes,
-              HasSubstr("does not read \"fan.sped\""));
+              HasSubstr("does not read these names in --columns: \"fan.sped\""));
 }
 
 // In stored blocks, as only the part of zlib that reads may have been built.

@@ -211,7 +211,8 @@ TEST(StatedColumns, StandInForTheFirstHeaderOnly) {
                with_columns("timestamp,utilization.gpu"));
   EXPECT_THAT(log.utilization(), ElementsAre(1, 2, 3));
   EXPECT_THAT(log.values(fan_pct), ElementsAre(4));
-  EXPECT_EQ(log.notes, "Rows under another header are read by it, not by --columns (line 6).");
+  EXPECT_EQ(log.notes,
+            "Rows under another header are read by that header, not by --columns (line 6).");
 }
 
 TEST(StatedColumns, ThatDoNotFitGiveWayWithANote) {

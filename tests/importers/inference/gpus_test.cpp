@@ -109,8 +109,9 @@ TEST(UnnamedGpus, TicksThatLackARowAreSkipped) {
     log.ticks(20, left);
     const Imported got = imported(log.text);
     expect_apart(got, 4, 240);
-    EXPECT_THAT(got.notes, HasSubstr(fmt::format("Skipped {} rows in ticks that do not have 4 rows",
-                                                 1 + 20 * left)));
+    EXPECT_THAT(got.notes,
+                HasSubstr(fmt::format("Skipped {} rows in samples that do not have 4 rows",
+                                      1 + 20 * left)));
   }
 }
 
@@ -128,7 +129,7 @@ TEST(UnnamedGpus, MoreGpusLaterAreReported) {
   Unnamed log;
   log.ticks(100, 1);
   log.ticks(3, 2);
-  EXPECT_THAT(imported(log.text).notes, HasSubstr("3 ticks had more than 1 row"));
+  EXPECT_THAT(imported(log.text).notes, HasSubstr("3 samples had more than 1 row"));
 }
 
 TEST(UnnamedGpus, ARowWithNoTimeKeepsItsTurn) {
@@ -202,7 +203,7 @@ TEST(UnnamedGpus, AWrongCountIsWarnedOf) {
     log.ticks(20, gpus);
     for (const int stated : {1, 2, 3, 4, 8}) {
       EXPECT_EQ(contains(imported(log.text, of_gpus(stated)).notes,
-                         fmt::format("seem to be of {} GPU", gpus)),
+                         fmt::format("seem to come from {} GPU", gpus)),
                 stated != gpus)
           << gpus << " as " << stated;
     }
@@ -223,7 +224,7 @@ TEST(UnnamedGpus, TheTicksBeforeALossAreKeptHoweverFew) {
       }
       const Imported got = imported(log.text);
       expect_apart(got, gpus, std::int64_t{5} * gpus);
-      EXPECT_THAT(got.notes, HasSubstr(fmt::format("Skipped {} rows in ticks", later * left)));
+      EXPECT_THAT(got.notes, HasSubstr(fmt::format("Skipped {} rows in samples", later * left)));
     }
   }
 }
@@ -242,7 +243,7 @@ TEST(UnnamedGpus, TheErrorOfALostGpuTakesItsTurn) {
       expect_apart(imported(log.text), gpus, 60 * gpus - 50);
       const Imported untimed = imported(replaced(log.text, "timestamp", "x"), every(1000));
       expect_apart(untimed, gpus, 60 * gpus - 50);
-      EXPECT_THAT(untimed.notes, HasSubstr("Took 50 errors as in the place of a GPU's row"));
+      EXPECT_THAT(untimed.notes, HasSubstr("Assumed that 50 errors stood in place of a GPU's row"));
     }
   }
 }

@@ -19,7 +19,7 @@ TEST(Trust, AMeanOfPartOfTheTimeSaysSo) {
   MadeRun run(100);
   run.busy_gpu(during(0, 16, 95, std::nullopt));
   EXPECT_THAT(unwrapped_text(run.summary()),
-              testing::HasSubstr("95% p95; unsure, as it was read for only 16% of the time"));
+              testing::HasSubstr("95% p95; uncertain, as it was read for only 16% of the time"));
 }
 
 TEST(Trust, AMeanOfAFewGlimpsesSaysSo) {
@@ -29,7 +29,7 @@ TEST(Trust, AMeanOfAFewGlimpsesSaysSo) {
     run.writer.add({1, Metric::utilization_pct}, {time_ms, 0, 10'000});
   const analysis::Summary summary = run.summary();
   EXPECT_THAT(unwrapped_text(summary),
-              testing::HasSubstr("unsure, as it rests on only 3 readings"));
+              testing::HasSubstr("uncertain, as it rests on only 3 readings"));
   EXPECT_FALSE(analysis::figure_of(summary, "utilization_pct.mean").trusted_value());
   EXPECT_FALSE(analysis::figure_of(summary, "wasted.time_pct").trusted_value());
 }

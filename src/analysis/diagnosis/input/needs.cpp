@@ -34,7 +34,7 @@ std::vector<Lack> lacks_of(const DiagnosisInput& run) {
 
   const std::string no_power =
       any([](const GpuTimeline* gpu) { return !gpu->device.has_own_power(); })
-          ? "the power is not the GPU's alone"
+          ? "the power readings cover more than this GPU"
           : source + " has no power";
 
   std::vector<Lack> lacks;
@@ -44,7 +44,7 @@ std::vector<Lack> lacks_of(const DiagnosisInput& run) {
   check(Need::job, !run.timeline.jobs.empty(), source + " does not show a job");
   check(Need::start, !run.is_attached(), "the job's start was not recorded");
   check(Need::users, has_usage(run.tapes.facts(run.tapes.size() - 1)),
-        "the tape is of an earlier release, which kept no process's work");
+        "the tape is from an earlier release, which did not record each process's utilization");
   check(Need::utilization, has(Metric::utilization_pct), source + " has no utilization");
   check(Need::dense_readings, !any([](const GpuTimeline* gpu) { return is_sparse(*gpu); }),
         "the readings are too far apart");
@@ -62,10 +62,10 @@ std::vector<Lack> lacks_of(const DiagnosisInput& run) {
   check(Need::sm_activity, has(Metric::sm_active_pct), source + " has no SM activity");
   check(Need::process_list, any(is_listed), "the job's processes cannot be told from others");
   check(Need::memory, has(Metric::memory_used_mib) || has(Metric::job_memory_mib),
-        source + " has no memory");
+        source + " has no memory readings");
   check(Need::many_readings, !any(has_few_readings), source + " has too few readings");
   check(Need::memory_size, has(Metric::memory_total_mib) || has(Metric::memory_free_mib),
-        source + " has no size of the memory");
+        source + " does not give the GPU's total memory");
   check(Need::requests, run.server_load.requests_mean.has_value(),
         "the requests are not known; `run --scrape URL` reads them");
   return lacks;

@@ -31,11 +31,12 @@ struct Cause {
 };
 
 constexpr const char* kHostMemoryAdvice =
-    "Ask for more memory, or hold less: fewer loader workers, less prefetching, no copy of the "
-    "data set in each rank.";
+    "Ask for more memory, or use less: run fewer loader workers, prefetch less, and avoid a copy "
+    "of the data set in each rank.";
 
 std::string crash_advice(bool has_stack) {
-  return std::string("Suspect an extension, or libraries that do not match. ") +
+  return std::string(
+             "The usual cause is a native extension, or library versions that do not match. ") +
          (has_stack ? "Python printed the stack of the crash to standard error."
                     : "With PYTHONFAULTHANDLER=1, Python prints the stack of a crash.");
 }
@@ -172,8 +173,8 @@ std::optional<Cause> gpu_fault_cause(const FailureContext& context) {
                              time_text(event.time_ms), event.message),
                  is_programs ? "Run it with CUDA_LAUNCH_BLOCKING=1 or compute-sanitizer to find "
                                "the kernel; the fault is usually the program's own."
-                             : "This is the hardware or the driver. Tell the administrator, and "
-                               "resume on another GPU.",
+                             : "This is a fault of the hardware or the driver. Tell the "
+                               "administrator, and resume on another GPU.",
                  culprits_on(context.run, {gpu})};
   }
   return std::nullopt;
@@ -200,12 +201,13 @@ std::optional<Cause> hang_cause(const FailureContext& context) {
                                               : "it ended");
   if (has_timed_out) {
     cause.advice =
-        "Look for the rank that did not join the collective: one that times out only waited for "
-        "it. Raise the time-out of init_process_group only if that rank was merely slow.";
+        "Look for the rank that did not join the collective; the ranks that timed out were only "
+        "waiting for it. Raise the timeout of init_process_group only if that rank was merely "
+        "slow.";
   } else if (context.error && !context.has_error(ErrorKind::peer_lost)) {
     if (auto raiser = raiser_of(context)) cause.at_fault = std::move(raiser);
     cause.message += fmt::format(" It hung after an error{}.", raiser_text(context));
-    cause.advice = "Mend that error: a process or a thread that fails leaves the rest waiting.";
+    cause.advice = "Fix that error: a process or a thread that fails leaves the rest waiting.";
   }
   return cause;
 }
@@ -268,7 +270,7 @@ bool is_crowded(const FailureContext& context, const LastMinute& gpu) {
 std::string gpu_memory_advice(const FailureContext& context, const LastMinute* gpu,
                               bool blames_others) {
   if (blames_others) {
-    return fmt::format("Others held {} of it. Choose a free GPU with {}.",
+    return fmt::format("Other processes held {} of the GPU's memory. Choose a free GPU with {}.",
                        format_mib(others_mib(*gpu)), context.run.toolkit().choosing_variable);
   }
   if (gpu != nullptr && context.was_filling(gpu->gpu))
@@ -317,8 +319,8 @@ std::optional<Cause> error_cause(const FailureContext& context) {
                       "the program's, and not the card's.",
                       where),
           fmt::format(
-              "Look for an index out of range, such as a label or a token beyond its table. "
-              "{} makes the traceback show the right line.",
+              "Look for an index out of range, such as a label beyond the number of classes, or a "
+              "token beyond the embedding table. {} makes the traceback show the right line.",
               context.run.toolkit().serial_launches)};
     case ErrorKind::crash:
       return Cause{"error", fmt::format("The job crashed in native code{}.", where),
@@ -336,7 +338,7 @@ std::optional<Cause> echoed_error_cause(const FailureContext& context) {
   if (context.stop_signal()) return std::nullopt;
   if (context.has_error(ErrorKind::child_failed)) {
     return Cause{"error", "A process that the job had started failed.",
-                 "That one's own output, or `dmesg` if it was killed, will tell why."};
+                 "Look for the reason in that process's output, or in `dmesg` if it was killed."};
   }
   if (!context.has_error(ErrorKind::peer_lost)) return std::nullopt;
   Cause cause{"error", "A rank lost its connection to another, which had likely ended first.",
@@ -374,8 +376,8 @@ std::optional<Cause> gpu_memory_cause(const FailureContext& context) {
 Cause unknown_cause(const FailureContext& context) {
   // The tape does not say whether standard error was a file.
   const std::string advice =
-      "The job's own output may tell. gputape knows only tracebacks and common native errors "
-      "there, and reads them only from a file (2>job.log), not from a terminal or a pipe.";
+      "Look at the job's own output. gputape recognizes tracebacks and common native errors in it, "
+      "but only if standard error goes to a file (2>job.log), not to a terminal or a pipe.";
   if (context.run.used_gpus().empty()) {
     const bool has_gpus = !context.run.timeline.gpus.empty();
     return {"unknown",
@@ -390,11 +392,13 @@ Cause unknown_cause(const FailureContext& context) {
   const auto gpus = suspect_gpus(context);
   if (!gpus.empty() && is_nearly_full(*gpus.front())) {
     message +=
-        " GPU memory was nearly full but not rising, which is usual where a framework takes "
-        "it in advance.";
+        " GPU memory was nearly full but not rising, which is usual where a framework preallocates "
+        "it.";
   } else if (!gpus.empty()) {
-    message += fmt::format(" GPU memory had {} free; a larger request would have left no trace.",
-                           format_mib(*gpus.front()->memory_free_mib));
+    message += fmt::format(
+        " GPU memory had {} free, but a failed request for more than that would not show in the "
+        "readings.",
+        format_mib(*gpus.front()->memory_free_mib));
   }
   return {"unknown", message, advice};
 }
@@ -402,7 +406,8 @@ Cause unknown_cause(const FailureContext& context) {
 Cause remaining_cause(const FailureContext& context) {
   if (const auto signal = context.stop_signal()) {
     return {"neither",
-            fmt::format("The job was told to stop, by {}: a person, or a scheduler's time limit.",
+            fmt::format("The job was told to stop by {}, which usually comes from a person or from "
+                        "a scheduler's time limit.",
                         signal_name(*signal)),
             ""};
   }
@@ -410,22 +415,24 @@ Cause remaining_cause(const FailureContext& context) {
     return {"unknown",
             "The tape stops with no ending: the recorder was killed, the machine went down, or the "
             "job is still running elsewhere. Nothing on it points to a cause.",
-            "The scheduler's records or `dmesg` may tell."};
+            "Look for the cause in the scheduler's records or in `dmesg`."};
   }
   if (context.has_vanished()) {
     return {"unknown",
-            "The job ended here with nobody left to tell how, as when SIGKILL takes both it and "
-            "gputape.",
-            "The scheduler's records or `dmesg` may tell."};
+            "The job ended here, but its exit status was not recorded. That happens when SIGKILL "
+            "ends both the job and gputape.",
+            "Look for the cause in the scheduler's records or in `dmesg`."};
   }
   const bool is_host_clear = context.found.oom_kills.has_value();
   if (context.signal() == SIGKILL) {
     if (is_host_clear) {
       return {"neither", "SIGKILL came from a person or a program, not from the OOM killer.",
-              "A scheduler's records may name a limit that the job passed."};
+              "A scheduler's records may name a limit that the job exceeded."};
     }
-    return {"unknown", "SIGKILL may have come from the OOM killer, whose count could not be read.",
-            "`dmesg` or the scheduler's records will tell."};
+    return {
+        "unknown",
+        "SIGKILL may have come from the OOM killer; gputape could not read the count of OOM kills.",
+        "Look for the cause in `dmesg` or in the scheduler's records."};
   }
   return unknown_cause(context);
 }

@@ -119,7 +119,7 @@ Finding describe_imbalance(const DiagnosisInput& run, Metric metric, const Load&
       positions_of(behind),
       lost_gpu_s,
       fmt::format("{} {} than {}: {} was {:.0f}{} on {}, against {:.0f}{}.{}", names_of(behind),
-                  may_be_reversed ? "read less busy" : "did less work", most.gpu->name, what,
+                  may_be_reversed ? "showed less load" : "did less work", most.gpu->name, what,
                   least.mean, unit, least.gpu->name, most.mean, unit,
                   have_spun ? waiting_sentence(run, late, pace.active) : ""),
       may_be_reversed
@@ -132,7 +132,8 @@ Finding describe_imbalance(const DiagnosisInput& run, Metric metric, const Load&
           ? "The busiest GPU sets the pace. Even out batches or layers, and move extra work "
             "such as evaluation off it."
           : "The busiest GPU sets the pace. Even out batches or layers, and move extra work off "
-            "it. If the job uses DataParallel, that alone does this.",
+            "it. DataParallel causes this by itself; if the job uses it, switch to "
+            "DistributedDataParallel.",
       {{"metric", std::string(info(metric).name)},
        {"lowest", least.mean},
        {"highest", most.mean},

@@ -30,8 +30,8 @@ std::string advice_for(const Blame& blame, const Toolkit& toolkit) {
       return "Save less often, to a faster disk, or in the background, as "
              "torch.distributed.checkpoint.async_save does.";
     case Activity::load:
-      return "Read the model or data from a local disk, in a format that can be mapped, such as "
-             "safetensors. Download it ahead of time, in a job that holds no GPU.";
+      return "Read the model or data from a local disk, in a format that can be memory-mapped, "
+             "such as safetensors. Download it ahead of time, in a job that holds no GPU.";
     case Activity::logger:
       return "The training waits for its logging. Log less often, or hand the records to a "
              "background thread.";
@@ -59,9 +59,9 @@ std::string advice_for(const Blame& blame, const Toolkit& toolkit) {
       break;
   }
   if (copies(call)) {
-    return "That takes longer than the GPU works, so it is no wait for the GPU but a conversion on "
-           "the CPU or a slow copy. Convert less, do it in a loader's workers, or copy from pinned "
-           "memory.";
+    return "That call takes longer than the GPU's work, so it is not just waiting for the GPU: it "
+           "is converting on the CPU, or copying slowly. Convert less, do it in a loader's "
+           "workers, or copy from pinned memory.";
   }
   if (launches_kernels(blame.part) && !blame.is_of_pauses) {
     return fmt::format(
@@ -69,9 +69,9 @@ std::string advice_for(const Blame& blame, const Toolkit& toolkit) {
         "waits there for a result. Use larger batches, torch.compile or {} graphs.",
         toolkit.runtime);
   }
-  return "That is work on the CPU, which the GPU cannot get ahead of. Replace Python loops with "
-         "tensor operations, do it less often or ahead of time, or move it to another process, "
-         "such as a loader's worker.";
+  return "That is work on the CPU, and the GPU has to wait for it. Replace Python loops with "
+         "tensor operations, do the work less often or ahead of time, or move it to another "
+         "process, such as a loader's worker.";
 }
 
 const CodePart* first_loader_part(const TimeByCode& time) {
@@ -111,8 +111,8 @@ std::string share_text(const CodePart& part, std::string_view whole) {
   const std::string place = place_and_call_of(*part.location);
   if (is_one_line(part))
     return fmt::format("{} of {} at {}", percent_text(part.line_share), whole, place);
-  return fmt::format("{} of {} {}, the most at {}", percent_text(part.share), whole, doing_of(part),
-                     place);
+  return fmt::format("{} of {} {}, with the largest part at {}", percent_text(part.share), whole,
+                     doing_of(part), place);
 }
 
 std::string blame_sentence(const Finding& finding, const DiagnosisInput& run, const Blame& blame) {
@@ -211,8 +211,9 @@ std::string rivals_advice(const DiagnosisInput& run, const Gpus& gpus, const Per
   }
   if (places.size() < 2) return "";
   return fmt::format(
-      "Of its time the host spent {}. One of those keeps the GPU waiting, but another is likely "
-      "the host's own wait for the GPU, and the stacks cannot tell which. torch.profiler can.",
+      "The host's time was split between lines: {}. One of those keeps the GPU waiting, but "
+      "another is likely the host's own wait for the GPU, and the stacks cannot tell which. "
+      "torch.profiler can.",
       join(places, "; and "));
 }
 
@@ -230,7 +231,8 @@ void add_blame(Finding& finding, const DiagnosisInput& run, const std::optional<
   if (!blame) return;
   finding.message += blame_sentence(finding, run, *blame);
   if (blame->next)
-    finding.message += fmt::format(" Next comes {}.", place_and_call_of(*blame->next->location));
+    finding.message +=
+        fmt::format(" The next largest share is at {}.", place_and_call_of(*blame->next->location));
   finding.advice = advice_for(*blame, run.toolkit());
   add_location(finding, *blame);
 }

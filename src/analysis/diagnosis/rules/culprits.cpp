@@ -123,7 +123,7 @@ std::string waiting_sentence(const DiagnosisInput& run, const Culprits& culprits
   if (culprits.empty()) {
     const double share = spinning_gpu_s(spinning, periods) / seen_gpu_s(spinning, periods);
     if (!(share >= 0.1)) return "";
-    return fmt::format(" {} spun meanwhile, as in waiting for {}a rank that was not recorded.",
+    return fmt::format(" {} spun meanwhile, perhaps waiting for {}a rank that was not recorded.",
                        names_of(spinning),
                        spinning.size() > 1 ? "each other in turn, for the network, or for " : "");
   }

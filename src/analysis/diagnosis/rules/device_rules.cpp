@@ -85,9 +85,8 @@ std::optional<Finding> find_shared_gpu(const DiagnosisInput& run) {
                   others_pct
                       ? fmt::format(", and took {:.0f}% of that time for their work.", *others_pct)
                       : "; how much they computed is unknown."),
-      fmt::format("Timings from this run are not the job's alone. `gputape status` shows who is "
-                  "there; choose "
-                  "a free GPU with {}.",
+      fmt::format("Sharing the GPU may have slowed this run. `gputape status` shows who is using "
+                  "it; choose a free GPU with {}.",
                   run.toolkit().choosing_variable),
       {{"shared_pct", 100 * worst->present}, {"others_utilization_pct", others_pct}}};
 }

@@ -55,7 +55,7 @@ std::optional<Finding> find_idle_holder(const DiagnosisInput& run) {
   }
   if (idle.size() > kMostNamedHolders)
     sentences.push_back(
-        fmt::format("There were {} more such holds.", idle.size() - kMostNamedHolders));
+        fmt::format("There were {} more such cases.", idle.size() - kMostNamedHolders));
   std::vector<size_t> gpus;
   double held_s = 0;
   for (auto& [gpu, periods] : by_gpu) {

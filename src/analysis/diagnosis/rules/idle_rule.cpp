@@ -130,7 +130,7 @@ Pattern pattern_of(const DiagnosisInput& run, const Idleness& idleness) {
             fmt::format("Apart from {} of {} in all, utilization was {}.",
                         counted(pauses.size(), "pause"), time_text(length_of(pauses)), level)};
   }
-  return {"steady", "Utilization was " + level + ", so the waits are briefer than a reading."};
+  return {"steady", "Utilization was " + level + ", so each wait is shorter than one reading."};
 }
 
 std::string host_sentence(const HostLoad& load) {
@@ -147,13 +147,13 @@ std::string host_sentence(const HostLoad& load) {
 std::string way_to_learn_more(const DiagnosisInput& run, const Pattern& pattern,
                               const HostLoad& load, double share, bool have_spun) {
   if (pattern.name == "turns") {
-    return "That is the price of splitting by layers. To overlap them, keep several batches or "
-           "requests in flight, or use tensor parallelism.";
+    return "That is the price of splitting a model by layers. To overlap the GPUs' work, keep "
+           "several batches or requests in flight, or use tensor parallelism.";
   }
   if (load.is_starved(share)) {
     return fmt::format(
-        "The job was kept waiting for {:.1f} more cores: see what else runs on the "
-        "machine, or reserve cores for the job.",
+        "The job could have used {:.1f} more cores than it got: see what else runs on the machine, "
+        "or reserve cores for the job.",
         *load.wanted_cores);
   }
   const std::string if_server =
@@ -175,8 +175,8 @@ std::string way_to_learn_more(const DiagnosisInput& run, const Pattern& pattern,
            stacks + ".";
   }
   if (!run.marks.ranks.empty()) {
-    return "The cause is not known: the steps are marked but the wait for data is not, and it may "
-           "be inside them. " +
+    return "The cause is not known: the steps are marked but the wait for data is not, so the "
+           "steps may include it. " +
            stacks + ".";
   }
   if (has_enough_stacks(run)) return "The cause is not known. " + stacks + ".";
@@ -201,7 +201,7 @@ Finding describe_idleness(const DiagnosisInput& run, const Idleness& idleness, b
                                : (are_all ? "The GPU" : names_of(idleness.gpus)) + " was",
       (idleness.is_remainder ? "a further " : "") + percent_text(share),
       !is_of_work           ? "the whole recording"
-      : run.team.is_one_job ? "the time from the first work to the last"
+      : run.team.is_one_job ? "the time between the first and the last GPU work"
                             : "the time in which jobs held memory there",
       pattern.text);
   if (idleness.gpus.size() > 1 && !run.team.is_one_job && pattern.name != "turns")

@@ -28,28 +28,29 @@ std::pair<std::string, std::string> shortage_of(const HostLoad& load, size_t fee
                        "ahead of time, or decode it on the GPU."};
   }
   if (load.is_starved(waiting_share)) {
-    return {"cpu",
-            fmt::format("{} and was kept waiting for {:.1f} more, so the machine is short of "
-                        "CPU: see what else runs on it, or reserve cores for the job.",
-                        cores, *load.wanted_cores)};
+    return {"cpu", fmt::format("{} and could have used {:.1f} more, so the machine is short of "
+                               "CPU: see what else runs on it, or reserve cores for the job.",
+                               cores, *load.wanted_cores)};
   }
   if ((cores_each < 0.7 && disk_mib_per_s >= 1) || (cores_each < 2 && disk_mib_per_s >= 50)) {
-    return {"storage",
-            fmt::format("{} and read {:.0f} MiB/s from storage, which is likely short: copy the "
-                        "data to a local disk, pack small files into shards, or add workers.",
-                        cores, disk_mib_per_s)};
+    return {
+        "storage",
+        fmt::format("{} and read {:.0f} MiB/s from storage, which is likely the bottleneck: copy "
+                    "the data to a local disk, pack small files into shards, or add workers.",
+                    cores, disk_mib_per_s)};
   }
   // Loading in the main process takes a core only while the GPU waits.
   if (cores_each >= 0.7 * waiting_share)
     return {"workers", cores + ": add loader workers (num_workers), or make each sample cheaper."};
   if (!load.wanted_cores) {
     return {"", cores +
-                    ", so loading either sleeps or gets no core. Unless the machine is "
+                    ", so loading is either blocked or short of CPU time. Unless the machine is "
                     "overloaded, more loader workers (num_workers) and prefetching will help."};
   }
-  return {"latency", cores +
-                         ", so loading mostly sleeps, as on a network or a lock: overlap the "
-                         "waits with more loader workers (num_workers) and prefetching."};
+  return {"latency",
+          cores +
+              ", so loading is mostly blocked, for example on the network or a lock: overlap the "
+              "waits with more loader workers (num_workers) and prefetching."};
 }
 
 constexpr double kLeastDataShare = 0.12;
@@ -189,8 +190,8 @@ std::optional<Finding> find_input_bound_in_stacks(const DiagnosisInput& run) {
                     time);
   if (!is_paused)
     finding.message +=
-        " Each wait is too brief for the GPU's sensor, so the first figure is the loader's share "
-        "of the host's time.";
+        " Each wait is too short to show in the GPU's readings, so the time spent waiting is "
+        "estimated from the loader's share of the host's time.";
   if (const auto& stalls = run.phases_on(*gpus.front()).stalls; is_paused && stalls) {
     finding.advice += fmt::format(
         " The waits come every {}. If that is between epochs, keep the workers with "
@@ -209,14 +210,13 @@ std::optional<Finding> find_host_bound(const DiagnosisInput& run, const Waiting&
       Severity::trouble,
       positions_of(waiting.gpus),
       share * waiting.active_gpu_s,
-      fmt::format("{} idle for {} of training, and not for want of data.{}",
+      fmt::format("{} idle for {} of training, for a reason other than data loading.{}",
                   waiting.gpus.size() > 1 ? "The GPUs were" : "The GPU was", percent_text(share),
                   gain_sentence(share)),
       load.is_starved(share)
-          ? fmt::format(
-                "The job {} and was kept waiting for {:.1f} more: see what else runs on the "
-                "machine, or reserve cores for the job.",
-                load.cores_text(), *load.wanted_cores)
+          ? fmt::format("The job {} and could have used {:.1f} more: see what else runs on the "
+                        "machine, or reserve cores for the job.",
+                        load.cores_text(), *load.wanted_cores)
           : profiling_advice(run) +
                 ". Move logging, saving and .item() out of the step; for many small operations, "
                 "use larger batches or torch.compile.",

@@ -20,7 +20,9 @@ struct Grower {
 
 Grower grower_of(const Growth& growth) {
   if (growth.is_of_tensors)
-    return {"tensors", " That is of PyTorch's tensors, which so far fit in its cache."};
+    return {"tensors",
+            " Those figures are for PyTorch's tensors, which so far fit in the memory that it has "
+            "reserved."};
   const Periods parts = windows_of(growth.when, growth.when.length_ms() / 4);
   const auto rise_mib = [&](Metric metric) -> std::optional<double> {
     const auto first = growth.gpu->mean(metric, parts.front());
@@ -34,12 +36,11 @@ Grower grower_of(const Growth& growth) {
   const Toolkit& toolkit = toolkit_of(growth.gpu->device);
   if (*allocated_mib >= half_mib / 2) return {"tensors", " PyTorch's tensors grew with it."};
   if (*reserved_mib >= half_mib) {
-    return {
-        "cache", " It is PyTorch's cache that grew, and not the tensors that outlive a step.",
-        fmt::format(
-            "PyTorch empties its cache before it runs out. Shapes that vary make it grow: pad them "
-            "to a few sizes, or set {}=expandable_segments:True.",
-            toolkit.allocator_variable)};
+    return {"cache", " It is PyTorch's cache that grew, and not the tensors that outlive a step.",
+            fmt::format(
+                "PyTorch empties its cache before it runs out of memory. Tensor shapes that vary "
+                "make the cache grow: pad them to a few sizes, or set {}=expandable_segments:True.",
+                toolkit.allocator_variable)};
   }
   return {
       "other", " It is not PyTorch's allocator that grew.",

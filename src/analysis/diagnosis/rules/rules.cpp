@@ -60,8 +60,8 @@ const char* lone_rank_advice(bool is_working) {
   return is_working
              ? "If that is an evaluation on one rank, share it among all ranks, or run it less "
                "often."
-             : "See what that rank does then. If it saves a checkpoint, save less often, in the "
-               "background, or in shards from all ranks.";
+             : "See what that rank does during the pauses. If it saves a checkpoint, save less "
+               "often, in the background, or in shards from all ranks.";
 }
 
 std::string percent_text(double share) { return fmt::format("{:.0f}%", 100 * share); }

@@ -10,8 +10,8 @@ namespace gputape::analysis {
 namespace {
 
 constexpr const char* kStallAdvice =
-    "The cause is not known. See the server's log for that time, and for a Python server `gputape "
-    "stacks TAPE`.";
+    "The cause is not known. See the server's log for that time. For a Python server, `gputape "
+    "stacks TAPE` shows where it last was.";
 
 // SGLang goes on showing its last requests for up to 30 s after it has served them.
 Millis shortest_stall_ms(const TapeSet& tapes) {
@@ -43,7 +43,7 @@ std::optional<Finding> find_server_stall(const DiagnosisInput& run) {
   const Gpus gpus = run.gpus_at(run.used_gpus());
   const TimeRange longest = longest_of(stalls, 1).front();
   const std::string when =
-      fmt::format("{} from {} on", time_text(longest.length_ms()), time_text(longest.from_ms));
+      fmt::format("{}, starting at {}", time_text(longest.length_ms()), time_text(longest.from_ms));
   return Finding{
       "server_stall",
       Severity::trouble,

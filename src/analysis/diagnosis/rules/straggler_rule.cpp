@@ -87,8 +87,9 @@ std::optional<Finding> steady_straggler(const DiagnosisInput& run) {
   return straggler_finding(
       {slowest, is_data ? "wait" : "step", own_ms, others_ms, share}, std::move(culprits),
       share * rank.timing.total().cycle_ms / 1000 * static_cast<double>(rank_count),
-      fmt::format("{} {} {:.0f} ms a step, the others {:.0f} ms. That costs {} of the time.", who,
-                  is_data ? "waits for data" : "takes", own_ms, others_ms, percent_text(share)),
+      fmt::format(
+          "{} {} {:.0f} ms a step, against {:.0f} ms for the others. That costs {} of the time.",
+          who, is_data ? "waits for data" : "takes", own_ms, others_ms, percent_text(share)),
       is_data ? "Look at what feeds that rank: larger samples in its shard, fewer cores, or slower "
                 "storage."
               : slow_step_advice(rank));
@@ -124,14 +125,15 @@ std::optional<Finding> changing_straggler(const DiagnosisInput& run) {
                   longest_ms / count, middle_ms / count,
                   is_one ? "mostly " + names_of(run, culprits) : "not always the same one",
                   percent_text(share)),
-      is_one ? slow_step_advice(*late_ranks.front())
-             : "Even out the work of each step, as by batching samples of like length.");
+      is_one
+          ? slow_step_advice(*late_ranks.front())
+          : "Even out the work of each step, for example by batching samples of similar length.");
 }
 
 // Beside a GPU that works, only the middle of each spin is known, and so not its length.
 std::string spins_sentence(const Periods& spins, double lost_s) {
   if (to_seconds(length_of(spins)) >= 0.85 * lost_s) return " " + pauses_sentence(spins);
-  return fmt::format(" That was in {}.", counted(spins.size(), "pause"));
+  return fmt::format(" The waiting came in {}.", counted(spins.size(), "pause"));
 }
 
 // Where the stacks show the others waiting for a rank's host.
@@ -211,9 +213,10 @@ std::optional<Finding> find_spun_for_straggler(const DiagnosisInput& run,
                   names_of(others), percent_text(share), whom, is_working ? "worked" : "idled",
                   is_paused ? spins_sentence(spins, lost_s) : "",
                   span.empty() ? "" : fmt::format(" The job was in span \"{}\".", span)),
-      is_paused    ? lone_rank_advice(is_working)
-      : is_working ? kSlowStepAdvice
-                   : "Its host holds it up. " + profiling_advice(run) + ".");
+      is_paused ? lone_rank_advice(is_working)
+      : is_working
+          ? kSlowStepAdvice
+          : "That GPU is waiting for its own host process. " + profiling_advice(run) + ".");
   add_late_line(finding, run, judged);
   return finding;
 }

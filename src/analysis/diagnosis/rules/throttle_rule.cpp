@@ -118,14 +118,14 @@ std::optional<Finding> find_throttled(const DiagnosisInput& run) {
   const Gpus& alike = worst->is_heat ? by_heat : by_power;
   const Gpus& others = worst->is_heat ? by_power : by_heat;
   std::string message =
-      fmt::format("{} held down the clocks of {} for {} of the work",
+      fmt::format("{} held down the clocks of {} for {} of the working time",
                   worst->is_heat ? "Heat" : "The power limit", names_of(alike),
                   (alike.size() > 1 ? "up to " : "") + percent_text(worst->share));
-  message += lost ? fmt::format(", by {}: {:.0f} MHz in place of {:.0f}.", percent_text(*lost),
+  message += lost ? fmt::format(", by {}: {:.0f} MHz instead of {:.0f}.", percent_text(*lost),
                                 *worst->clock_mhz, *worst->free_clock_mhz)
                   : "; no unthrottled clock was read, so the loss is unknown.";
   if (!others.empty())
-    message += fmt::format(" On {} it was {}.", names_of(others),
+    message += fmt::format(" On {} the cause was {}.", names_of(others),
                            worst->is_heat ? "the power limit" : "heat");
   return Finding{"throttled",
                  is_fault(*worst) ? Severity::trouble : Severity::hint,

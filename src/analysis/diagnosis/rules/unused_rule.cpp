@@ -73,7 +73,7 @@ std::optional<Finding> idle_in_log(const DiagnosisInput& run) {
   std::erase_if(idle, [](const GpuTimeline* gpu) { return !stayed_idle(*gpu); });
   if (idle.empty()) return std::nullopt;
   return unused_finding(idle, Severity::hint, "free",
-                        fmt::format("Next to no work was done on {} in {}.", names_of(idle),
+                        fmt::format("Almost no work was done on {} in {}.", names_of(idle),
                                     time_text(run.timeline.range.length_ms())),
                         "If a job was meant to run there, check that its model is moved there.");
 }
@@ -101,8 +101,8 @@ std::optional<Finding> idle_since_attaching(const DiagnosisInput& run, const Gpu
       held, Severity::hint, "idle",
       fmt::format("The job held memory on {}, and did no work there in the {} that were recorded.",
                   names_of(held), time_text(run.timeline.range.length_ms())),
-      "`gputape stacks PID` shows where it stands. If it may hang, attach for 5 min, or give "
-      "--hang-after.");
+      "`gputape stacks PID` shows where the job is. To find out whether it hangs, attach for 5 "
+      "min, or give a shorter --hang-after.");
 }
 
 }  // namespace
@@ -156,7 +156,7 @@ std::optional<Finding> find_gpu_unused(const DiagnosisInput& run) {
     spare.insert(spare.begin(), held.begin(), held.end());
     return unused_finding(
         spare, Severity::trouble, "memory_only",
-        fmt::format("The job held memory on {} but did next to no work there.", names_of(held)),
+        fmt::format("The job held memory on {} but did almost no work there.", names_of(held)),
         used == held.size()
             ? "Check that both the model and its inputs are moved to the GPU."
             : fmt::format("Give each GPU a rank, or hide those that the job does not need with {}.",

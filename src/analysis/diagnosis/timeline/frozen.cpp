@@ -104,13 +104,12 @@ std::vector<FrozenSensor> void_frozen_sensors(Timeline& timeline) {
         if (!witness) continue;
         gpu.curves[metric].erase(plateau.when);
         if (metric == Metric::utilization_pct) gpu.pauses = without(gpu.pauses, {plateau.when});
-        frozen.push_back(
-            {gpu.position, metric, plateau.when,
-             fmt::format("{} of {} stayed at {:g} for {}, which {} does not bear out: the sensor "
-                         "seems frozen, so do not trust its figures",
-                         info(metric).name, gpu.name, plateau.value,
-                         format_duration(to_seconds(plateau.when.length_ms())),
-                         info(*witness).name)});
+        frozen.push_back({gpu.position, metric, plateau.when,
+                          fmt::format("{} of {} stayed at {:g} for {}, which {} contradicts: the "
+                                      "sensor seems frozen, so do not trust its figures",
+                                      info(metric).name, gpu.name, plateau.value,
+                                      format_duration(to_seconds(plateau.when.length_ms())),
+                                      info(*witness).name)});
       }
     }
   }

@@ -11,18 +11,19 @@
 namespace gputape::cli {
 
 int serve(Arguments arguments) {
-  Options options("serve [OPTIONS] [TAPE|FOLDER|LOG...]",
-                  "Show this machine's GPUs, or tapes as they grow, on a web page and to "
-                  "Prometheus at /metrics, until Ctrl-C. The page needs the token in the printed "
-                  "address. Of the machine, the last hour is kept. Of a folder, the page shows the "
-                  "newest run.");
+  Options options(
+      "serve [OPTIONS] [TAPE|FOLDER|LOG...]",
+      "Show this machine's GPUs, or tapes as they grow, on a web page and to Prometheus at "
+      "/metrics, until Ctrl-C. The page needs the token in the printed address. Without tapes, the "
+      "last hour of readings is kept. Given a folder, the page shows the newest run.");
   ListenOptions listen_options;
   listen_options.add_to(options,
                         "a port, or HOST:PORT (default: 127.0.0.1:9488, or the next free port)");
   options.value("--token-file", "FILE", listen_options.token_file,
-                "keep the token there, so that an open page outlasts a restart");
+                "keep the token in this file, so that an open page still works after a restart");
   std::optional<std::string> job;
-  options.value("--job", "ID", job, "which run of a folder: its job id, or the name of a tape");
+  options.value("--job", "ID", job,
+                "choose a run in a folder, by its job id or the name of one of its tapes");
   WatchOptions watch_options(
       options, "time between readings (default: 100ms, or longer if the driver is slow)");
   options.parse(arguments);

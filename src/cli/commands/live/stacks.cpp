@@ -21,7 +21,7 @@ int show_process(const std::string& number, const views::TextStyle& style) {
     throw Error("there is no process " + number +
                 (is_file ? "; for the file of that name, give ./" + number : ""));
   }
-  if (!os::proc_is_ours()) throw Error("/proc is missing, or is that of another PID namespace");
+  if (!os::proc_is_ours()) throw Error("/proc is missing, or belongs to another PID namespace");
   const StacksText found = stacks_below(id, style);
   os::write_output("-", found.text);
   for (const std::string& note : found.notes) os::tell(note);
@@ -41,10 +41,11 @@ bool is_pid(const std::string& word) {
 }  // namespace
 
 int stacks(Arguments arguments) {
-  Options options("stacks [PID | TAPE|FOLDER...]",
-                  "Show where each Python process at or below PID is now, with all its threads, or "
-                  "where each one on the tapes last was. A folder stands for its newest run; the "
-                  "default is ./gputape-runs (or $GPUTAPE_DIR).");
+  Options options(
+      "stacks [PID | TAPE|FOLDER...]",
+      "Show the current Python stack of each thread of process PID and its descendants. Given "
+      "tapes, show the last stack recorded for each process. A folder stands for its newest run; "
+      "the default is ./gputape-runs (or $GPUTAPE_DIR).");
   std::vector<std::string> operands;
   options.operands(operands);
   options.parse(arguments);

@@ -10,7 +10,8 @@
 namespace gputape::cli {
 
 int status(Arguments arguments) {
-  Options options("status [OPTIONS]", "Take one look at the GPUs and at who is on them.");
+  Options options("status [OPTIONS]",
+                  "Show the GPUs' current readings and the processes on them, once.");
   bool as_json = false;
   bool as_csv = false;
   std::optional<std::string> gpus;

@@ -49,7 +49,7 @@ void show_until_quit(api::Watch& watch, const std::optional<std::string>& user) 
 int top(Arguments arguments) {
   Options options("top [OPTIONS] [TAPE|FOLDER|LOG...]",
                   "Watch this machine's GPUs in the terminal. Given tapes, follow them if they are "
-                  "being written, and else replay them. The key h shows the keys, and q quits.");
+                  "being written, and otherwise replay them. Press h for help, and q to quit.");
   WatchOptions watch_options(options, "time between readings and frames (default: 1s)");
   std::optional<std::string> user;
   options.value("-u,--user", "NAME", user, "list only this user's processes");

@@ -92,7 +92,7 @@ int attach(Arguments arguments) {
   Options options("attach [OPTIONS] [PID]",
                   "Record a running process and its descendants until it ends or Ctrl-C, and print "
                   "a summary to standard error. The job is never signalled. With no PID, list your "
-                  "jobs on the GPUs, and take the only one.");
+                  "jobs on the GPUs, and record the job if there is only one.");
   RunSettings settings;
   std::vector<std::string> operands;
   std::optional<Millis> duration_ms;

@@ -87,7 +87,7 @@ int record(Arguments arguments) {
   options.duration("--duration", duration_ms, "stop after this long");
   std::optional<std::string> keep;
   options.value("--keep", "TIME", keep,
-                "keep only this much, such as 24h, in a folder of tapes that it rotates");
+                "keep a rolling history of this length, such as 24h, in a folder of tapes");
   options.parse(arguments);
   if (keep) {
     request.storage = link::Storage::history;
@@ -97,7 +97,7 @@ int record(Arguments arguments) {
   check_gpus_option(request.gpus);
   if (duration_ms == 0) throw UsageError("--duration must be at least 1ms");
   if (keep && request.keep_ms < std::max(kShortestKeepMs, request.interval_ms.value_or(0) * 4))
-    throw UsageError("--keep must be at least 2s, and four times --interval");
+    throw UsageError("--keep must be at least 2s, and at least four times --interval");
   request.output = place_to_record(output, keep.has_value());
   prepare_place(request.output);
 

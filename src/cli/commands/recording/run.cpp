@@ -22,13 +22,13 @@ bool read_switch(const std::string& option, const std::string& text) {
 int run(Arguments arguments) {
   Options options("run [OPTIONS] [--] COMMAND...",
                   "Run COMMAND untouched, record its GPUs on a tape, and print a summary to "
-                  "standard error. Ends as COMMAND ended.");
+                  "standard error. gputape exits with COMMAND's own exit code or signal.");
   RunSettings settings;
   settings.add_options(options);
   settings.add_job_options(options);
   options.flag("--instrument", settings.instrument,
-               "put a hook in the job's Python, for PyTorch's steps, waits for data, samples and "
-               "allocator, and for an uncaught exception");
+               "load a hook into the job's Python, which records PyTorch's steps, waits for data, "
+               "sample counts and allocator memory, and any uncaught exception");
   options.value("--on-hang", "ACTION", settings.on_hang,
                 "\"stop\" ends a job that hangs, and exits with 124 (default: only warn)");
   std::optional<std::string> show_plot;

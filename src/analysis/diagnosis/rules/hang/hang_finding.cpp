@@ -130,8 +130,9 @@ std::string symptom_of(const DiagnosisInput& run, const Hang& hang, const HangSi
         "Utilization of {} sat at 100% for {} {}{}.", names_of(signs.spinning), length,
         spin->power_w ? fmt::format("with power flat at {:.0f} W", *spin->power_w)
                       : fmt::format("while the card cooled by {:.0f} C", *spin->cooled_c),
-        spin->working_power_w ? fmt::format(", where work drew {:.0f} W", *spin->working_power_w)
-                              : ""));
+        spin->working_power_w
+            ? fmt::format(", whereas real work drew {:.0f} W", *spin->working_power_w)
+            : ""));
   }
   if (!sentences.empty()) return join(sentences, " ");
   return fmt::format("The job's Python code stood still for {}{}.", length,
@@ -169,7 +170,9 @@ std::string advice_for(const DiagnosisInput& run, const HangSigns& signs,
   if (waits_for_data && (standstill || !signs.spin))
     advice += "A loader's worker may be dead or deadlocked. ";
   if (is_in_collective && grouping.of_ranks == 1)
-    advice += "No rank stands apart here, so look at any other nodes, and at the network. ";
+    advice +=
+        "All the recorded ranks are at the same place, so look at any other nodes, and at the "
+        "network. ";
   advice += where_to_look(run, signs);
   // On CPUs alone the collectives are not NCCL's.
   const bool may_be_nccl =

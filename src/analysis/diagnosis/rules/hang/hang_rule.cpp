@@ -141,7 +141,7 @@ std::optional<Hang> hang_by_signs(const DiagnosisInput& run, TapeSet& tapes,
 // What the recorder said of the hang for which the job was stopped.
 std::string last_warning_in(const TapeSet& tapes) {
   constexpr std::string_view kStart = "hang: ";
-  std::string text = "The job got nowhere until gputape stopped it.";
+  std::string text = "The job made no progress until gputape stopped it.";
   for (size_t tape = 0; tape < tapes.size(); ++tape) {
     if (hang_stop_of(tapes.facts(tape)) == nullptr) continue;
     for (const Event& event : tapes.facts(tape).events) {
