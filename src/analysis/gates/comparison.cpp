@@ -130,6 +130,21 @@ std::string gpus_in_words(const Summary& run) {
   return parts.empty() ? "no GPU" : join(parts, ", ");
 }
 
+// A count of which one run's steps hold more than the other's, as with another batch size.
+std::optional<std::string> count_that_differs_per_step(const Summary& a, const Summary& b) {
+  if (!a.steps || !b.steps || a.steps->count == 0 || b.steps->count == 0) return std::nullopt;
+  // A short last batch, or a step that was cut off, moves the mean a little.
+  constexpr double kAlike = 1.1;
+  for (const CountSummary& of_a : a.counts) {
+    for (const CountSummary& of_b : b.counts) {
+      const double x = of_a.total / static_cast<double>(a.steps->count);
+      const double y = of_b.total / static_cast<double>(b.steps->count);
+      if (of_a.name == of_b.name && std::max(x, y) > kAlike * std::min(x, y)) return of_a.name;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<double> Difference::change_pct() const {
@@ -150,7 +165,8 @@ std::vector<Difference> differences_between(const Summary& a, const Summary& b) 
     if (!x.value && !y.value) continue;
     Difference& of = differences.emplace_back(
         Difference{main.name, main.title, x.unit, x.is_more_better, x.value, y.value, {}});
-    of.is_whole = x.doubts.empty() && y.doubts.empty();
+    of.is_whole = x.doubts.empty() && y.doubts.empty() &&
+                  !(main.name.starts_with("steps.") && count_that_differs_per_step(a, b));
     const Spread in_a = main.spread(a);
     const Spread in_b = main.spread(b);
     if (!x.value || !y.value || !in_a.relative_error || !in_b.relative_error) continue;
@@ -199,7 +215,11 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b, 
   if (gpus_in_words(a) != gpus_in_words(b))
     caveats.push_back(
         fmt::format("A used {}, and {} used {}.", gpus_in_words(a), letter_of_b, gpus_in_words(b)));
-  if (a.steps && b.steps && a.steps->count != b.steps->count) {
+  if (const auto count = count_that_differs_per_step(a, b)) {
+    caveats.push_back(
+        fmt::format("A and {} differ in {} per step, so compare their rates and not their steps.",
+                    letter_of_b, fit_width(printable(*count), 16)));
+  } else if (a.steps && b.steps && a.steps->count != b.steps->count) {
     caveats.push_back(
         fmt::format("A made {} steps and {} made {}, so compare the figures per step.",
                     a.steps->count, letter_of_b, b.steps->count));

@@ -48,6 +48,23 @@ TEST(Comparison, TellsAChangeFromTheNoiseWithinRuns) {
   EXPECT_LE(false_changes, 1);
 }
 
+TEST(Comparison, DoesNotJudgeStepsOfDifferentSizes) {
+  const auto with_batch = [](double step_ms, double samples) {
+    Summary run = jittery_run(step_ms, 1);
+    run.counts.push_back(
+        {"samples", samples * static_cast<double>(run.steps.value().count), {}, {}});
+    return run;
+  };
+  const Summary small = with_batch(50, 32);
+  const auto step_verdict = [&](const Summary& other) {
+    return difference_in("steps.duration_ms.mean", small, other).exceeds_noise();
+  };
+  EXPECT_EQ(step_verdict(with_batch(150, 32)), true);
+  EXPECT_EQ(step_verdict(with_batch(150, 128)), std::nullopt);
+  EXPECT_THAT(comparison_caveats(small, with_batch(150, 128)),
+              testing::Contains(testing::StartsWith("A and B differ in samples per step")));
+}
+
 TEST(Comparison, GivesNoCreditForWhatARunLacks) {
   const Summary whole = summary_of_nodes(launched(3));
   const auto energy_verdict = [&](const MadeNodes& nodes) {
