@@ -135,8 +135,7 @@ void LiveAlerts::warn_of(const Alert& alert) {
 
 void LiveAlerts::warn_of_failure(const std::string& how) {
   const std::string warning = fmt::format(
-      "the check for hangs and leaks {}, so one may go without a warning; the recording goes on",
-      how);
+      "the check for hangs and leaks {}, so they may go unreported; the recording goes on", how);
   if (told_.emplace("failure").second) warn(warning, warning);
 }
 

@@ -101,4 +101,4 @@ def test_record_says_how_much_of_its_history_a_full_disk_cost(machine, host_swit
     until(lambda: any(tape.stat().st_size for tape in machine.folder.glob("out/*.tape")))
     record.send_signal(signal.SIGTERM)
     stderr = record.communicate(timeout=60)[1]
-    assert re.search(r"written again; [\d,]+ bytes of it could not be, and are lost", stderr)
+    assert re.search(r"written again, but it lacks [\d,]+ bytes", stderr)

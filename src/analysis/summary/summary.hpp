@@ -1,6 +1,6 @@
 #pragma once
 
-// Every figure that a view shows. docs/summary.md defines them.
+// Every figure that a view shows. docs/reference/summary.md defines them.
 
 #include <memory>
 

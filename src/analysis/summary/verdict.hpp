@@ -1,6 +1,6 @@
 #pragma once
 
-// What is concluded from a tape's figures. docs/findings.md has the rules.
+// What is concluded from a tape's figures. docs/reference/findings.md has the rules.
 
 #include <algorithm>
 #include <memory>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which tapes belong together. docs/clusters.md has the rules.
+// Which tapes belong together. docs/reference/clusters.md has the rules.
 
 #include "model/launch/placement.hpp"
 #include "tape/reader.hpp"

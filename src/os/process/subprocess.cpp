@@ -157,7 +157,7 @@ void FedProgram::fail(int status) const {
   std::string reason = last_line(contents_of(errors_));
   if (reason.empty()) {
     reason = WIFSIGNALED(status) ? "its helper was ended by " + signal_name(WTERMSIG(status))
-                                 : "its helper gave up";
+                                 : "its helper process failed";
   }
   throw Error(failing_ + reason);
 }

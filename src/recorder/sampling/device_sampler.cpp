@@ -236,7 +236,8 @@ void DeviceSampler::take(const sources::Reading& reading, Millis time_ms, Millis
   if (metric == Metric::energy_j) {
     const auto step = energy_.take(value, time_ms, limit_w);
     if (step.has_stuck)
-      report("warning", "has an energy counter that stands still; power fills in");
+      report("warning",
+             "has an energy counter that stands still, so energy is computed from power");
     if (step.was_reset) report("counter_reset", "restarted its energy counter");
     if (!step.total_j) return;
     value = *step.total_j;
@@ -368,7 +369,7 @@ void DeviceSampler::note_sleep(Tick tick) {
   if (is_asleep && !first_slept_ms_) first_slept_ms_ = recording_.now_ms();
   if (!first_slept_ms_) return;
   if ((tick.time_ms > 0 || tick.is_last) && !std::exchange(has_reported_sleep_, true))
-    report(kAsleep, "is asleep; it is left so, and counts as idle until it is used",
+    report(kAsleep, "is asleep; gputape does not wake it, and it counts as idle until it is used",
            first_slept_ms_);
   sleep_.offer(recording_, {info_.source, Metric::asleep}, is_asleep ? 1 : 0,
                plan_.slow_interval_ms, tick.is_last);
@@ -434,7 +435,8 @@ void DeviceSampler::judge_job(DeviceInfo& device) {
     device.missing[Metric::job_memory_mib] = "the process list failed while memory rose";
   } else if (is_unseen && interval_ms > kSparseMs && recording_.now_ms() < 10 * interval_ms) {
     verdict = {};
-    device.missing[Metric::job_memory_mib] = "the job may have fallen between two readings";
+    device.missing[Metric::job_memory_mib] =
+        "the job may have used the GPU only between two readings";
   }
   device.job_memory_method = verdict.method;
   device.used_by_job = verdict.used_by_job;

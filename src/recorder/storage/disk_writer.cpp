@@ -16,9 +16,10 @@ bool DiskWriter::take(std::string_view bytes, tape::RecordType type) {
   if (closing_) return false;
   if (!QueueRoom().admits(type, unwritten_bytes_)) {
     if (!std::exchange(has_refused_, true)) {
-      owner_.send(link::warning_message(
-          "the tape's disk does not keep up, so marks are dropped, and in the end readings; the "
-          "summary will count them"));
+      owner_.send(
+          link::warning_message("the tape's disk does not keep up, so marks are dropped, and "
+                                "readings too if it goes on; the "
+                                "summary will count them"));
     }
     return false;
   }

@@ -104,9 +104,9 @@ void TapeStore::write_or_throw(std::string_view& bytes, bool is_last) {
   count_written(offered.substr(0, offered.size() - bytes.size()));
   if (write_failure != 0) throw Error(errno_text(write_failure));
   if (lost_bytes_ > 0) {
-    owner_.send(link::warning_message(
-        fmt::format("the history is written again; {} of it could not be, and are lost",
-                    counted(std::exchange(lost_bytes_, 0), "byte"))));
+    owner_.send(
+        link::warning_message(fmt::format("the history can be written again, but it lacks {}",
+                                          counted(std::exchange(lost_bytes_, 0), "byte"))));
   }
   if (storage_ == link::Storage::live_view) return;
   // The job's exit does not wait for a sync.

@@ -6,7 +6,7 @@ namespace gputape::recorder {
 
 std::optional<size_t> Counts::number_of(const std::string& name, double amount) {
   if (!(amount >= 0) || name.empty()) {
-    warn_("a count with no name, or of no number from 0 up, is left out");
+    warn_("a count was left out: it needs a name and a number of 0 or more");
     return std::nullopt;
   }
   const auto number =

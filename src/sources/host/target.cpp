@@ -66,7 +66,7 @@ Target own_target() {
 }
 
 Target attached_target(int pid) {
-  if (!os::proc_is_ours()) throw Error("/proc is missing, or is that of another PID namespace");
+  if (!os::proc_is_ours()) throw Error("/proc is missing, or belongs to another PID namespace");
   const pid_t root = os::process_of(pid).value_or(pid);
   const auto stat = os::read_stat(root);
   if (stat ? stat->ended : !os::process_exists(root))
