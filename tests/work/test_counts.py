@@ -67,7 +67,7 @@ for arguments in (("tokens", -1), ("tokens", float("nan")), ("", 1), (5, 1), ("t
 """
     assert machine.call(*python(program)).stdout.split() == ["5", "tokens"]
     assert machine.record(*python(program))["counts"]["tokens"]["total"] == 3
-    assert "is left out" in machine.stderr
+    assert "a count was left out" in machine.stderr
 
 
 def test_counts_survive_a_kill_and_are_served_to_prometheus(machine):

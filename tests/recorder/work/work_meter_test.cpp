@@ -284,7 +284,7 @@ TEST_F(Metering, CountsThatCannotBeKeptAreToldOfAndCostNoOthers) {
   finish();
   EXPECT_EQ(counted(), 3);
   EXPECT_EQ(job.counts.size(), 8);
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("from 0 up"), HasSubstr("from 0 up"),
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("0 or more"), HasSubstr("0 or more"),
                                     HasSubstr("10^15"), HasSubstr("8 names")));
 }
 
