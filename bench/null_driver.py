@@ -6,6 +6,7 @@ The loop and three recorded Python jobs run side by side, so that all meet the s
 from __future__ import annotations
 
 import argparse
+import contextlib
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ import time
 from pathlib import Path
 
 import psutil
-from overhead import GPUS, Bench, cpu_s
+from overhead import GPUS, Bench, children_named, cpu_s
 from stacks import SETTLED_S, Run
 
 
@@ -35,6 +36,17 @@ def start(bench: Bench, name: str, *options: str, ranks: int = GPUS) -> Run:
     return run
 
 
+def threads_of(run: Run) -> dict[int, tuple[float, int]]:
+    """The CPU time and the wake-ups so far of each of the recorder's threads. 0 is the main."""
+    (recorder,) = children_named(run.wrapper.pid, "gputape-record")
+    threads = {}
+    for file in Path(f"/proc/{recorder}/task").glob("*/schedstat"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            cpu_ns, _, runs = map(int, file.read_text().split())
+            threads[int(file.parent.name) - recorder] = (cpu_ns / 1e9, runs)
+    return threads
+
+
 def measure(bench: Bench, settled_s: float, seconds: float) -> None:
     single, unread, read = runs = [
         start(bench, "single", "--no-stacks", ranks=1),
@@ -46,10 +58,11 @@ def measure(bench: Bench, settled_s: float, seconds: float) -> None:
         "NULL_NVML_PIDS": str(bench.folder / "read/pids"),
     }
     with subprocess.Popen(bench.build / "bench/floor", env=env) as floor:
-        floor_s = []
+        floor_s, threads = [], []
         for wait_s in (settled_s, seconds):
             time.sleep(wait_s)
             floor_s.append(cpu_s(floor.pid))
+            threads.append(threads_of(unread))
             for run in runs:
                 run.look()
         floor.terminate()
@@ -65,6 +78,15 @@ def measure(bench: Bench, settled_s: float, seconds: float) -> None:
         cpu_pct = run.rates(1)[0]
         print(f"{'CPU of gputape, ' + name:<46}{cpu_pct:>9.3f} %")
         bench.show("  over the floor's", cpu_pct / floor_pct, "times", most)
+    before, after = threads
+    sampler = max(before.keys() & after.keys(), key=lambda thread: after[thread][1])
+    rest_pct = unread.rates(1)[0]
+    print("Of the 8 ranks' figure without stacks, over the floor's:")
+    for name, thread in (("the sampler's thread", sampler), ("the main thread", 0)):
+        cpu_pct = 100 * (after[thread][0] - before[thread][0]) / seconds
+        rest_pct -= cpu_pct
+        bench.show(f"  {name}", cpu_pct / floor_pct, "times")
+    bench.show("  the disk, the checks for hangs and the rest", rest_pct / floor_pct, "times")
 
 
 def main() -> None:
