@@ -191,7 +191,8 @@ std::vector<std::string> comparison_caveats(const Summary& a, const Summary& b, 
       caveats.push_back(
           fmt::format("{} is cut off or still running, so its totals are too low.", name));
     } else if (run->verdict.post_mortem) {
-      caveats.push_back(fmt::format("{} failed, so it may have done less work.", name));
+      caveats.push_back(
+          fmt::format("{} failed or was stopped, so it may have done less work.", name));
     }
     if (run->run.missing.any())
       caveats.push_back(fmt::format("{} lacks some nodes or ranks; `report` names them.", name));

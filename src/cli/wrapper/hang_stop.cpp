@@ -31,7 +31,7 @@ void HangStop::watch(SteadyTime now) {
   if (millis_between(std::exchange(since_, now), now) > kShortestSuspensionMs) resumed_ = now;
   if (!std::exchange(is_asked_, false)) return;
   if (resumed_ && millis_between(*resumed_, now) < patience_ms_) return;
-  announce_("gputape stopped the job for its hang, as --on-hang stop asked");
+  announce_("the job was stopped because it hung, as --on-hang stop asked");
   stage_ = Stage::announced;
 }
 

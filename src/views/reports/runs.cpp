@@ -29,7 +29,8 @@ std::string outcome_cell(const RunDigest& of) {
 
 // What ended a job matters more than what slowed it.
 std::string finding_cell(const RunDigest& of) {
-  const bool has_cause = !of.cause.empty() && of.cause != "unknown" && of.outcome != "cut_off";
+  const bool names_fault = !of.cause.empty() && of.cause != "unknown" && of.cause != "neither";
+  const bool has_cause = names_fault && of.outcome != "cut_off";
   return printable(has_cause ? of.cause : of.finding);
 }
 

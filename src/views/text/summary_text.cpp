@@ -69,9 +69,9 @@ std::string gpu_table(const analysis::Summary& summary, const TextStyle& style) 
   Table table({{"GPU"},
                {"Name", false, 4},
                {"Peak MiB", true},
-               {"", false, 2},
+               {"over time", false, 2},
                {"Util", true},
-               {"", false, 1},
+               {"over time", false, 1},
                {"Power", true, 3},
                {"Temp", true, 5},
                {"Energy", true}});

@@ -36,7 +36,10 @@ std::string advice_for(const Blame& blame, const Toolkit& toolkit) {
       return "The training waits for its logging. Log less often, or hand the records to a "
              "background thread.";
     case Activity::collective:
-      return "The host waited there for other ranks or for the network. Call it less often, or "
+      return "The host waited there for other ranks or for the network. A slow rank shows only in "
+             "a "
+             "report on the tapes of all ranks, so look there first. If none is slow, make this "
+             "call less often, or "
              "start it with async_op=True and wait for it later.";
     case Activity::import:
       return "Keep the environment on a local disk or in a container image, with its bytecode "
@@ -248,7 +251,9 @@ std::string profiling_advice(const DiagnosisInput& run) {
   if (std::any_of(events.begin(), events.end(),
                   [](const Event& of) { return of.kind == "stacks_off"; }))
     return "A run without --no-stacks shows what the host is doing";
-  return "`py-spy top --pid PID` shows what the host is doing";
+  if (!run.tapes.facts(0).job)
+    return "For a Python job, `gputape run` shows what the host is doing";
+  return fmt::format("A profiler such as {} shows what the host is doing", run.toolkit().profiler);
 }
 
 }  // namespace gputape::analysis
