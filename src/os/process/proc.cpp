@@ -200,7 +200,6 @@ std::optional<pid_t> process_of(pid_t id) {
 
 std::vector<pid_t> children_of(pid_t pid) {
   static const bool kernel_lists_children = ::access("/proc/thread-self/children", R_OK) == 0;
-  static const bool lists_threads = on_gvisor();
   std::vector<pid_t> children;
   if (!kernel_lists_children) {
     for (const pid_t candidate : numbered_entries("/proc")) {
@@ -214,7 +213,7 @@ std::vector<pid_t> children_of(pid_t pid) {
         read_file(fmt::format("/proc/{}/task/{}/children", pid, thread)).value_or("");
     for (const std::string_view word : split(list, ' ')) {
       const auto child = parse_number<pid_t>(word);
-      if (child && (!lists_threads || process_of(*child) == child)) children.push_back(*child);
+      if (child && process_of(*child) == child) children.push_back(*child);
     }
   }
   return children;
