@@ -95,7 +95,9 @@ worker.kill()
     (gpu,) = json.loads(sandboxed(*python(program)))
     assert gpu["memory_used_mib"] == 3000
     # The sandbox's first process is not the one that holds it.
-    assert gpu["processes"] == [{"pid": 1, "name": None, "memory_mib": 3000}]
+    assert gpu["processes"] == [
+        {"pid": 1, "name": None, "user": None, "command": None, "memory_mib": 3000}
+    ]
 
 
 def test_a_killed_job_leaves_the_simulated_gpu(sandboxed):
