@@ -32,7 +32,8 @@ class ObedientJob : public testing::Test {
   [[noreturn]] static void obey(int orders) {
     pid_t worker = 0;
     for (char order = 0; ::read(orders, &order, 1) == 1;) {
-      if (order == 's' && (worker = ::fork()) == 0) ::_exit(::pause());
+      if (order == 's') worker = ::fork();
+      if (order == 's' && worker == 0) ::_exit(::pause());
       if (order == 'e' && ::kill(worker, SIGKILL) == 0) ::waitpid(worker, nullptr, 0);
       if (::write(orders, &order, 1) != 1) break;
     }
