@@ -56,10 +56,10 @@ std::string place_text(const analysis::PostMortem& found) {
   std::vector<std::string> parts;
   if (const auto& step = found.last_step) {
     parts.push_back(fmt::format(
-        "step {}{}, which began {} before the end{}", step->number,
+        "step {}{}, begun {} before the end{}", step->number,
         step->rank ? fmt::format(" of rank {}", *step->rank) : "",
         format_duration(to_seconds(std::max<Millis>(0, found.time_ms - step->begin_ms))),
-        step->is_open ? " and did not finish" : " and finished"));
+        step->is_open ? " and unfinished" : " and finished"));
   }
   std::vector<std::string> spans;
   spans.reserve(found.spans.size());

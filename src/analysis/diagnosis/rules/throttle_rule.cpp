@@ -68,8 +68,7 @@ ClockLimit limit_of(const GpuTimeline& gpu, const Phases& phases) {
 
 std::string throttling_advice(const Throttling& found, ClockLimit limit) {
   const GpuTimeline& gpu = *found.gpu;
-  if (found.is_heat)
-    return "Have the fans, the airflow and the room's cooling checked, or use another GPU.";
+  if (found.is_heat) return "Have the fans and the room's cooling checked, or use another GPU.";
   if (limit == ClockLimit::by_design)
     return "That is the card's default limit, so it is working as designed.";
   if (limit == ClockLimit::braked)
