@@ -145,11 +145,13 @@ bool JobTree::reread_known() {
 
 void JobTree::walk_again() {
   calls_since_walk_ = 0;
-  counters_.clear();
   known_ = walk_with_zombies();
+  const State before = state();
+  auto open = std::exchange(counters_, {});
   std::map<pid_t, std::uint64_t> members;
   for (const auto& [pid, stat] : known_) {
-    counters_.emplace(pid, os::ProcessCounters(pid));
+    if (is_member(before.members, pid, stat)) counters_.insert(open.extract(pid));
+    counters_.try_emplace(pid, pid);
     members[pid] = stat.start_ticks;
   }
   const std::lock_guard lock(mutex_);
